@@ -1,0 +1,32 @@
+"""Who a call is for and how long it may take, as it passes from service to service."""
+
+import os
+import time
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+DEFAULT_TENANT = "default"
+TENANT_KEY = "backstory-tenant-bin"
+RUN_ID_KEY = "backstory-run-id"
+PEER_TOKEN_KEY = "backstory-peer-token-bin"
+MAX_MESSAGE_BYTES = 256 * 2**20
+
+# Stamped on every log line.
+current_run_id: ContextVar[str] = ContextVar("run_id", default="")
+
+
+def new_run_id() -> str:
+    return os.urandom(8).hex()
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    tenant: str = DEFAULT_TENANT
+    run_id: str = field(default_factory=new_run_id)
+    # On the clock of `time.monotonic`.
+    deadline: float | None = None
+    # The only user that the credential may name, if it is bound to one.
+    bound_user: str | None = None
+
+    def time_remaining(self) -> float | None:
+        return None if self.deadline is None else max(self.deadline - time.monotonic(), 0)

@@ -1,0 +1,87 @@
+"""How the memory and inference services listen: gRPC for their peers, HTTP for probes."""
+
+import asyncio
+import hmac
+import socket
+import threading
+from collections.abc import Awaitable, Callable, Mapping
+from http.server import ThreadingHTTPServer
+
+from prometheus_client import MetricsHandler
+
+from backstory.errors import InvalidArgument, Unauthenticated
+from backstory.serving.call import (
+    DEFAULT_TENANT,
+    PEER_TOKEN_KEY,
+    RUN_ID_KEY,
+    TENANT_KEY,
+    Call,
+    new_run_id,
+)
+from backstory.serving.process import port_taken, wait_for_stop_signal
+from backstory.serving.server import GrpcServer
+from backstory.serving.settings import ServerSettings
+
+_READINESS_INTERVAL_SECONDS = 1
+
+
+class InnerServer(GrpcServer):
+    """Make it before loading anything slow: `/livez` answers from then on."""
+
+    def __init__(self, name: str, settings: ServerSettings) -> None:
+        if not settings.is_loopback and settings.peer_token is None:
+            raise InvalidArgument(
+                "PEER_TOKEN_MISSING",
+                f"on {settings.host} anyone could call the {name} service; "
+                "give all three services the same BACKSTORY_PEER_TOKEN",
+            )
+        super().__init__(name, settings, self._accept_peer)
+        self._token = (
+            settings.peer_token.get_secret_value().encode() if settings.peer_token else b""
+        )
+        self._ready = threading.Event()
+        _serve_probes(settings, self._ready)
+
+    async def run(self, is_ready: Callable[[], Awaitable[bool]] | None = None) -> None:
+        """Serves until SIGINT or SIGTERM, then drains. `is_ready` drives health and `/readyz`."""
+        await self.start()
+        self._ready.set()
+        stop = asyncio.create_task(wait_for_stop_signal())
+        while not (await asyncio.wait([stop], timeout=_READINESS_INTERVAL_SECONDS))[0]:
+            if is_ready and (ready := await is_ready()) != self._ready.is_set():
+                (self._ready.set if ready else self._ready.clear)()
+                await self.set_serving(ready)
+        self._ready.clear()
+        await self.stop()
+
+    async def _accept_peer(self, metadata: Mapping[str, str | bytes]) -> Call:
+        token, tenant = metadata.get(PEER_TOKEN_KEY, b""), metadata.get(TENANT_KEY, b"")
+        assert isinstance(token, bytes) and isinstance(tenant, bytes)  # as all `-bin` keys are
+        if self._token and not hmac.compare_digest(token, self._token):
+            raise Unauthenticated(
+                "NOT_A_PEER",
+                "this service answers only its peers; call the gateway, "
+                "or give all three services the same BACKSTORY_PEER_TOKEN",
+            )
+        run_id = str(metadata.get(RUN_ID_KEY) or new_run_id())
+        return Call(tenant.decode() or DEFAULT_TENANT, run_id)
+
+
+def _serve_probes(settings: ServerSettings, ready: threading.Event) -> None:
+    class Handler(MetricsHandler):
+        def do_GET(self) -> None:
+            if self.path.startswith("/metrics"):
+                super().do_GET()
+                return
+            statuses = {"/livez": 200, "/readyz": 200 if ready.is_set() else 503}
+            self.send_response(statuses.get(self.path, 404))
+            self.end_headers()
+
+    class Server(ThreadingHTTPServer):
+        address_family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+
+    try:
+        server = Server((settings.host, settings.http_port), Handler)
+    except OSError:
+        raise port_taken(f"{settings.host}:{settings.http_port}", "BACKSTORY_HTTP_PORT") from None
+    threading.Thread(target=server.serve_forever, name="probes", daemon=True).start()

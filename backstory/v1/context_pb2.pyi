@@ -1,0 +1,119 @@
+from backstory.v1 import facts_pb2 as _facts_pb2
+from backstory.v1 import message_pb2 as _message_pb2
+from backstory.v1 import search_pb2 as _search_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class RecallOptions(_message.Message):
+    __slots__ = ("max_tokens", "filter", "retrieval")
+    MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    RETRIEVAL_FIELD_NUMBER: _ClassVar[int]
+    max_tokens: int
+    filter: _search_pb2.SearchFilter
+    retrieval: _search_pb2.RetrievalOptions
+    def __init__(self, max_tokens: _Optional[int] = ..., filter: _Optional[_Union[_search_pb2.SearchFilter, _Mapping]] = ..., retrieval: _Optional[_Union[_search_pb2.RetrievalOptions, _Mapping]] = ...) -> None: ...
+
+class SummaryOptions(_message.Message):
+    __slots__ = ("enabled", "trigger", "keep_messages", "max_tokens")
+    ENABLED_FIELD_NUMBER: _ClassVar[int]
+    TRIGGER_FIELD_NUMBER: _ClassVar[int]
+    KEEP_MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    enabled: bool
+    trigger: float
+    keep_messages: int
+    max_tokens: int
+    def __init__(self, enabled: bool = ..., trigger: _Optional[float] = ..., keep_messages: _Optional[int] = ..., max_tokens: _Optional[int] = ...) -> None: ...
+
+class AssembleContextRequest(_message.Message):
+    __slots__ = ("user_id", "agent", "thread_id", "system_prompt", "messages", "tools", "tokenizer", "token_budget", "max_window_tokens", "recall", "explain", "explain_message_ids")
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    SYSTEM_PROMPT_FIELD_NUMBER: _ClassVar[int]
+    MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    TOOLS_FIELD_NUMBER: _ClassVar[int]
+    TOKENIZER_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_BUDGET_FIELD_NUMBER: _ClassVar[int]
+    MAX_WINDOW_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    RECALL_FIELD_NUMBER: _ClassVar[int]
+    EXPLAIN_FIELD_NUMBER: _ClassVar[int]
+    EXPLAIN_MESSAGE_IDS_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    agent: str
+    thread_id: str
+    system_prompt: str
+    messages: _containers.RepeatedCompositeFieldContainer[_message_pb2.Message]
+    tools: _containers.RepeatedCompositeFieldContainer[_message_pb2.Tool]
+    tokenizer: str
+    token_budget: int
+    max_window_tokens: int
+    recall: RecallOptions
+    explain: bool
+    explain_message_ids: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., system_prompt: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., tools: _Optional[_Iterable[_Union[_message_pb2.Tool, _Mapping]]] = ..., tokenizer: _Optional[str] = ..., token_budget: _Optional[int] = ..., max_window_tokens: _Optional[int] = ..., recall: _Optional[_Union[RecallOptions, _Mapping]] = ..., explain: bool = ..., explain_message_ids: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ContextUsage(_message.Message):
+    __slots__ = ("budget", "total", "system", "tools", "new_turn", "notes", "summary", "window", "facts", "recall")
+    BUDGET_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    SYSTEM_FIELD_NUMBER: _ClassVar[int]
+    TOOLS_FIELD_NUMBER: _ClassVar[int]
+    NEW_TURN_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    WINDOW_FIELD_NUMBER: _ClassVar[int]
+    FACTS_FIELD_NUMBER: _ClassVar[int]
+    RECALL_FIELD_NUMBER: _ClassVar[int]
+    budget: int
+    total: int
+    system: int
+    tools: int
+    new_turn: int
+    notes: int
+    summary: int
+    window: int
+    facts: int
+    recall: int
+    def __init__(self, budget: _Optional[int] = ..., total: _Optional[int] = ..., system: _Optional[int] = ..., tools: _Optional[int] = ..., new_turn: _Optional[int] = ..., notes: _Optional[int] = ..., summary: _Optional[int] = ..., window: _Optional[int] = ..., facts: _Optional[int] = ..., recall: _Optional[int] = ...) -> None: ...
+
+class ContextReport(_message.Message):
+    __slots__ = ("usage", "recalled", "facts", "summary", "messages_left_out", "omissions", "tokenizer")
+    USAGE_FIELD_NUMBER: _ClassVar[int]
+    RECALLED_FIELD_NUMBER: _ClassVar[int]
+    FACTS_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    MESSAGES_LEFT_OUT_FIELD_NUMBER: _ClassVar[int]
+    OMISSIONS_FIELD_NUMBER: _ClassVar[int]
+    TOKENIZER_FIELD_NUMBER: _ClassVar[int]
+    usage: ContextUsage
+    recalled: _containers.RepeatedCompositeFieldContainer[_search_pb2.Hit]
+    facts: _containers.RepeatedCompositeFieldContainer[_facts_pb2.Fact]
+    summary: str
+    messages_left_out: int
+    omissions: _containers.RepeatedCompositeFieldContainer[_search_pb2.Omission]
+    tokenizer: str
+    def __init__(self, usage: _Optional[_Union[ContextUsage, _Mapping]] = ..., recalled: _Optional[_Iterable[_Union[_search_pb2.Hit, _Mapping]]] = ..., facts: _Optional[_Iterable[_Union[_facts_pb2.Fact, _Mapping]]] = ..., summary: _Optional[str] = ..., messages_left_out: _Optional[int] = ..., omissions: _Optional[_Iterable[_Union[_search_pb2.Omission, _Mapping]]] = ..., tokenizer: _Optional[str] = ...) -> None: ...
+
+class AssembleContextResponse(_message.Message):
+    __slots__ = ("messages", "token_count", "truncated", "degraded", "path", "degraded_reason", "report")
+    MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_COUNT_FIELD_NUMBER: _ClassVar[int]
+    TRUNCATED_FIELD_NUMBER: _ClassVar[int]
+    DEGRADED_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    DEGRADED_REASON_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    messages: _containers.RepeatedCompositeFieldContainer[_message_pb2.Message]
+    token_count: int
+    truncated: bool
+    degraded: bool
+    path: _search_pb2.Path
+    degraded_reason: str
+    report: ContextReport
+    def __init__(self, messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., token_count: _Optional[int] = ..., truncated: bool = ..., degraded: bool = ..., path: _Optional[_Union[_search_pb2.Path, str]] = ..., degraded_reason: _Optional[str] = ..., report: _Optional[_Union[ContextReport, _Mapping]] = ...) -> None: ...
