@@ -58,7 +58,7 @@ class GrpcServer:
         self._settings = settings
         self._authenticate = authenticate
         self._service_names: list[str] = []
-        self._health = health.aio.HealthServicer()  # type: ignore[attr-defined]
+        self._health = health.aio.HealthServicer()
         self._server = grpc.aio.server(
             options=[
                 ("grpc.so_reuseport", 0),

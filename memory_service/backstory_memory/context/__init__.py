@@ -1,0 +1,1 @@
+"""Builds a prompt inside a token budget."""

@@ -1,0 +1,1 @@
+"""The write path: check, sanitise, split, embed, commit."""

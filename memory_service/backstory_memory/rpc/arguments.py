@@ -1,0 +1,125 @@
+"""Checks on what requests carry. Each refusal names the field."""
+
+import base64
+import json
+import math
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from google.protobuf.struct_pb2 import Struct, Value
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from backstory.errors import InvalidArgument
+from backstory.serving.call import Call
+from backstory_memory.storage.owners import Owner
+
+DEFAULT_AGENT = "default"
+RESERVED_PREFIX = "backstory:"
+# Three ids and a search term must fit one B-tree entry of 2,704 bytes.
+MAX_ID_BYTES = 256
+_DEFAULT_PAGE, _MAX_PAGE = 100, 1000
+# Wide enough for any history, and far enough from `datetime`'s ends for date arithmetic.
+_EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1000, 9000))
+
+Item = TypeVar("Item")
+Position = TypeVar("Position")
+
+
+def check_text(field: str, text: str) -> str:
+    if "\0" in text:
+        raise InvalidArgument(
+            "NUL_IN_TEXT", f"{field} holds U+0000, which Postgres can't store; remove or escape it"
+        )
+    return text
+
+
+def check_id(field: str, value: str, *, required: bool = True) -> str:
+    if required and not value:
+        raise InvalidArgument(f"{field.upper()}_MISSING", f"{field} is empty; give one")
+    if len(value.encode()) > MAX_ID_BYTES:
+        raise InvalidArgument(
+            "ID_TOO_LONG", f"{field} is longer than {MAX_ID_BYTES} bytes; use a shorter one"
+        )
+    if value.startswith(RESERVED_PREFIX):
+        raise InvalidArgument(
+            "ID_RESERVED", f"{field} begins with `{RESERVED_PREFIX}`, which is reserved; rename it"
+        )
+    return check_text(field, value)
+
+
+def owner_of(call: Call, user_id: str) -> Owner:
+    return Owner(call.tenant, check_id("user_id", user_id))
+
+
+def agent_of(agent: str) -> str:
+    return check_id("agent", agent or DEFAULT_AGENT)
+
+
+def check_count(field: str, count: int) -> int:
+    if count < 0:
+        raise InvalidArgument("NEGATIVE_COUNT", f"{field} is {count}; give 0 or more")
+    return count
+
+
+def check_time(field: str, time: Timestamp) -> datetime:
+    if not (_EARLIEST <= time.seconds < _LATEST and 0 <= time.nanos < 10**9):
+        raise InvalidArgument(
+            "TIME_OUT_OF_RANGE", f"{field} is not in the years 1000 to 8999; correct or omit it"
+        )
+    return time.ToDatetime(UTC)
+
+
+def check_struct(field: str, struct: Struct) -> None:
+    for key, value in struct.fields.items():
+        check_text(field, key)
+        _check_value(field, value)
+
+
+def _check_value(field: str, value: Value) -> None:
+    check_text(field, value.string_value)
+    if not math.isfinite(value.number_value):
+        raise InvalidArgument("NOT_A_NUMBER", f"{field} holds NaN or infinity; send it as text")
+    check_struct(field, value.struct_value)
+    for item in value.list_value.values:
+        _check_value(field, item)
+
+
+def page_size_of(requested: int) -> int:
+    return min(check_count("page_size", requested) or _DEFAULT_PAGE, _MAX_PAGE)
+
+
+def page_token(position: object) -> str:
+    return base64.urlsafe_b64encode(json.dumps(position).encode()).decode()
+
+
+def page_position(token: str, start: Position) -> Position:
+    """Where a page begins: `start`, or the value of the same shape that `token` holds."""
+    if not token:
+        return start
+    try:
+        position: Position = json.loads(base64.urlsafe_b64decode(token))
+        if _same_shape(position, start):
+            return position
+    except (ValueError, RecursionError):
+        pass
+    raise InvalidArgument(
+        "BAD_PAGE_TOKEN", "page_token is not one that this call gave; start again without it"
+    )
+
+
+def _same_shape(value: Any, model: Any) -> bool:
+    if type(value) is not type(model):
+        return False
+    if isinstance(value, list):
+        return len(value) == len(model) and all(map(_same_shape, value, model))
+    if isinstance(value, str):
+        return b"\0" not in value.encode()
+    return not isinstance(value, int) or 0 <= value < 2**31
+
+
+def cut_page(
+    items: Sequence[Item], size: int, position: Callable[[Item], object]
+) -> tuple[Sequence[Item], str]:
+    """Given one item more than `size` where there is one: the page, and the next page's token."""
+    return items[:size], page_token(position(items[size - 1])) if len(items) > size else ""

@@ -1,0 +1,178 @@
+"""The connection pool. Each use enters an owner for one transaction, and keeps no session state,
+so that PgBouncer can sit in between."""
+
+import json
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import asyncpg
+from pgvector.asyncpg import register_vector
+from pydantic import Field, SecretStr
+
+from backstory.errors import BackstoryError, FailedPrecondition, Unavailable
+from backstory.serving.settings import Settings
+from backstory_memory.storage.owners import Owner
+
+if TYPE_CHECKING:
+    Connection: TypeAlias = (
+        asyncpg.Connection[asyncpg.Record] | asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
+    )
+else:
+    Connection = asyncpg.Connection
+
+Isolation = Literal["read_committed", "repeatable_read"]
+
+_CONNECT_SECONDS = 5
+_OUTAGES = (
+    OSError,  # and so TimeoutError
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.ReadOnlySQLTransactionError,  # a primary that has become a standby
+    asyncpg.TransactionRollbackError,
+    asyncpg.InternalClientError,
+)
+
+
+class DatabaseSettings(Settings):
+    database_url: SecretStr = Field(description="The Postgres database, as a `postgresql://` URL.")
+    database_connections: int = Field(10, ge=2, description="The most connections to Postgres.")
+    database_timeout_seconds: float = Field(
+        60, gt=0, description="How long one statement, or the wait for a connection, may take."
+    )
+    migrate_at_start: bool = Field(
+        True, description="Off: the schema must have been brought up to date by `backstory migrate`."
+    )
+
+
+class Database:
+    def __init__(self, pool: "asyncpg.Pool[asyncpg.Record]", timeout: float) -> None:
+        self._pool = pool
+        self._timeout = timeout
+
+    @classmethod
+    async def open(cls, settings: DatabaseSettings) -> "Database":
+        with connection_errors():
+            pool = await asyncpg.create_pool(
+                settings.database_url.get_secret_value(),
+                min_size=2,
+                max_size=settings.database_connections,
+                max_inactive_connection_lifetime=0,
+                timeout=_CONNECT_SECONDS,
+                command_timeout=settings.database_timeout_seconds,
+                init=_register_codecs,
+                reset=_keep_session,
+                server_settings={"application_name": "backstory"},
+            )
+        return cls(pool, settings.database_timeout_seconds)
+
+    def transaction(
+        self, owner: Owner, isolation: Isolation | None = None
+    ) -> AbstractAsyncContextManager[Connection]:
+        """Sees one user's rows. A write begins with `lock_owner`."""
+        return self._transaction("SELECT backstory.enter($1, $2)", *owner, isolation=isolation)
+
+    def tenant_transaction(self, tenant: str) -> AbstractAsyncContextManager[Connection]:
+        """Sees every user of one tenant."""
+        return self.transaction(Owner(tenant, ""))
+
+    def all_owners_transaction(self) -> AbstractAsyncContextManager[Connection]:
+        """Sees everyone: for claiming jobs and for sweeps, never for a request."""
+        return self._transaction(
+            "SELECT backstory.enter('', ''), set_config('backstory.all_owners', 'on', true)"
+        )
+
+    async def call(self, function: str, owner: Owner, *arguments: object) -> list[asyncpg.Record]:
+        """One round trip: a SQL function that takes the owner first, and begins by entering it."""
+        places = ", ".join(f"${number + 1}" for number in range(2 + len(arguments)))
+        async with self._connection() as connection:
+            return await connection.fetch(
+                f"SELECT * FROM backstory.{function}({places})", *owner, *arguments
+            )
+
+    async def is_reachable(self) -> bool:
+        try:
+            async with self._connection() as connection:
+                await connection.execute("SELECT 1", timeout=_CONNECT_SECONDS)
+        except Unavailable:
+            return False
+        return True
+
+    def close(self) -> None:
+        self._pool.terminate()
+
+    @asynccontextmanager
+    async def _transaction(
+        self, enter: str, *arguments: str, isolation: Isolation | None = None
+    ) -> AsyncIterator[Connection]:
+        async with self._connection() as connection, connection.transaction(isolation=isolation):
+            await connection.execute(enter, *arguments)
+            yield connection
+
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator[Connection]:
+        try:
+            async with self._pool.acquire(timeout=self._timeout) as connection:
+                yield connection
+        except _OUTAGES as failure:
+            raise _unavailable(failure) from failure
+        except asyncpg.InterfaceError as failure:
+            # The driver has no class for "this connection closed while it was borrowed".
+            if isinstance(failure, ValueError):
+                raise
+            raise _unavailable(failure) from failure
+
+
+def _unavailable(failure: Exception) -> BackstoryError:
+    return Unavailable(
+        "DATABASE_UNAVAILABLE",
+        f"Postgres is not answering ({type(failure).__name__}); "
+        "retry, with the same request_id for a write",
+    )
+
+
+@contextmanager
+def connection_errors() -> Iterator[None]:
+    """Explains why the first connection failed."""
+    try:
+        yield
+    except _OUTAGES as failure:
+        raise Unavailable(
+            "DATABASE_UNAVAILABLE",
+            f"can't reach Postgres ({failure or type(failure).__name__}); "
+            "check that it is running, and the database URL",
+        ) from None
+    except (asyncpg.InvalidAuthorizationSpecificationError, asyncpg.InvalidCatalogNameError) as no:
+        raise FailedPrecondition(
+            "DATABASE_REFUSED", f"Postgres refused the connection: {no}; check the database URL"
+        ) from None
+    except ValueError:
+        raise FailedPrecondition(
+            "BAD_SETTING",
+            "the database URL is malformed; write it as postgresql://USER:PASSWORD@HOST:PORT/NAME",
+        ) from None
+
+
+async def vector_schema(connection: Connection) -> str | None:
+    schema: str | None = await connection.fetchval(
+        "SELECT nspname FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace"
+        " WHERE extname = 'vector'"
+    )
+    return schema
+
+
+async def _register_codecs(connection: Any) -> None:
+    await register_vector(connection, schema=await vector_schema(connection))
+    # Binary, because a row that travels as one value can't mix formats. Byte 1 is jsonb's version.
+    await connection.set_type_codec(
+        "jsonb",
+        schema="pg_catalog",
+        format="binary",
+        encoder=lambda value: b"\x01" + json.dumps(value).encode(),
+        decoder=lambda data: json.loads(data[1:]),
+    )
+
+
+async def _keep_session(connection: Any) -> None:
+    """Replaces the pool's reset, which costs a round trip and has nothing to undo."""

@@ -1,0 +1,111 @@
+-- Every table of users' data starts its key with the owner, cascades from `owners`, and is
+-- passed to `protect`. A row then shows only inside a transaction that has entered its owner.
+CREATE PROCEDURE protect(target regclass) LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY', target);
+    -- The subqueries read each setting once, not once a row. An expired setting reads as ''.
+    EXECUTE format($policy$
+        CREATE POLICY owner_only ON %s USING (
+            (SELECT current_setting('backstory.all_owners', true) = 'on')
+            OR tenant = (SELECT current_setting('backstory.tenant', true)) AND (
+                user_id = (SELECT current_setting('backstory.user_id', true))
+                OR (SELECT coalesce(current_setting('backstory.user_id', true), '') = '')
+            )
+        )$policy$, target);
+END $$;
+
+CREATE TABLE owners (
+    tenant text COLLATE "C" NOT NULL CHECK (tenant <> ''),
+    user_id text COLLATE "C" NOT NULL CHECK (user_id <> ''),
+    -- Replaced by anything but an append to the searchable text, which drops every cache.
+    epoch uuid NOT NULL DEFAULT gen_random_uuid(),
+    -- Raised by every write under this row's lock, so it follows commit order, as do the rest.
+    version bigint NOT NULL DEFAULT 1,
+    last_seq bigint NOT NULL DEFAULT 0,
+    last_thread_no integer NOT NULL DEFAULT 0,
+    facts_version bigint NOT NULL DEFAULT 0,
+    PRIMARY KEY (tenant, user_id)
+);
+CALL protect('owners');
+
+CREATE TABLE threads (
+    tenant text COLLATE "C" NOT NULL,
+    user_id text COLLATE "C" NOT NULL,
+    thread_no integer NOT NULL,
+    agent text COLLATE "C" NOT NULL,
+    thread_id text COLLATE "C" NOT NULL,
+    head_seq bigint,
+    updated_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (tenant, user_id, thread_no),
+    UNIQUE (tenant, user_id, agent, thread_id),
+    FOREIGN KEY (tenant, user_id) REFERENCES owners ON DELETE CASCADE
+);
+CALL protect('threads');
+
+-- A thread's messages form a tree. The path from its root to its head is the active branch.
+CREATE TABLE messages (
+    tenant text COLLATE "C" NOT NULL,
+    user_id text COLLATE "C" NOT NULL,
+    seq bigint NOT NULL,
+    id uuid NOT NULL,
+    thread_no integer NOT NULL,
+    parent_seq bigint,
+    depth integer NOT NULL,
+    active boolean NOT NULL DEFAULT true,
+    -- What the path from the root up to here takes in a window, roughly, in bytes.
+    chain_bytes bigint NOT NULL,
+    -- Recognises the message in a resent history.
+    text_hash bytea NOT NULL,
+    -- A deleted message keeps only its place and its hash, so that resending can't bring it back.
+    deleted boolean NOT NULL DEFAULT false,
+    role text NOT NULL,
+    name text NOT NULL DEFAULT '',
+    created_at timestamptz NOT NULL,
+    -- UTF-8: plain (0), LZ4 (1) or Zstandard (2).
+    codec smallint NOT NULL DEFAULT 0,
+    body bytea NOT NULL DEFAULT '',
+    -- Set for a large message, which stands in a window as a reference with this summary.
+    reference_summary text,
+    importance real NOT NULL DEFAULT 0,
+    pinned boolean NOT NULL DEFAULT false,
+    metadata jsonb,
+    -- The remaining fields of `Message`, as protobuf JSON.
+    extras jsonb,
+    PRIMARY KEY (tenant, user_id, seq),
+    UNIQUE (tenant, user_id, id),
+    FOREIGN KEY (tenant, user_id, thread_no) REFERENCES threads ON DELETE CASCADE
+);
+CREATE INDEX messages_by_place ON messages (tenant, user_id, thread_no, depth);
+CREATE INDEX messages_by_hash ON messages (tenant, user_id, text_hash);
+CALL protect('messages');
+
+-- A chat turn in progress.
+CREATE TABLE leases (
+    tenant text COLLATE "C" NOT NULL,
+    user_id text COLLATE "C" NOT NULL,
+    thread_no integer NOT NULL,
+    turn_id text NOT NULL,
+    expires_at timestamptz NOT NULL,
+    gateway_address text NOT NULL,
+    gateway_run text NOT NULL,
+    -- The turn's own messages.
+    message_seqs bigint[] NOT NULL,
+    -- The turn's last message has an answer already, which the new one replaces.
+    regenerates boolean NOT NULL,
+    PRIMARY KEY (tenant, user_id, thread_no),
+    FOREIGN KEY (tenant, user_id, thread_no) REFERENCES threads ON DELETE CASCADE
+);
+CALL protect('leases');
+
+-- The replies to writes that came with a retry key.
+CREATE TABLE requests (
+    tenant text COLLATE "C" NOT NULL,
+    user_id text COLLATE "C" NOT NULL,
+    request_id text COLLATE "C" NOT NULL,
+    digest bytea NOT NULL,
+    response bytea NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (tenant, user_id, request_id),
+    FOREIGN KEY (tenant, user_id) REFERENCES owners ON DELETE CASCADE
+);
+CALL protect('requests');
