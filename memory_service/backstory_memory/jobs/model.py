@@ -1,0 +1,55 @@
+"""Asks the language model on behalf of background work."""
+
+import time
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from backstory.serving.call import Call, current_run_id, new_run_id
+from backstory.serving.peer import Peer
+from backstory.v1.inference_pb2 import GenerateRequest, GenerateResponse, Sampling
+from backstory.v1.message_pb2 import Message
+from backstory_memory.storage.owners import Owner
+
+
+class Answer(NamedTuple):
+    text: str
+    cut_off: bool
+
+
+@dataclass(frozen=True, slots=True)
+class JobModel:
+    inference: Peer
+    # `JobSettings.job_model`.
+    name: str
+
+    async def ask(
+        self,
+        owner: Owner,
+        instructions: str,
+        text: str,
+        *,
+        max_tokens: int,
+        timeout: float,
+        json_schema: str = "",
+    ) -> Answer:
+        """A greedy answer, behind chat requests. `instructions` must hold nothing of the user's."""
+        request = GenerateRequest(
+            model=self.name,
+            messages=[
+                Message(role="system", content=instructions),
+                Message(role="user", content=text),
+            ],
+            sampling=Sampling(temperature=0, max_tokens=max_tokens),
+            json_schema=json_schema,
+            background=True,
+            user_id=owner.user_id,
+            shared_prompt=instructions,
+        )
+        call = Call(owner.tenant, current_run_id.get() or new_run_id(), time.monotonic() + timeout)
+        pieces, cut_off = [], False
+        async with aclosing(self.inference.stream(request, GenerateResponse, call)) as events:
+            async for event in events:
+                pieces.append(event.text)
+                cut_off = event.finish.reason == "length"
+        return Answer("".join(pieces), cut_off)

@@ -1,0 +1,62 @@
+"""Background work that gave up."""
+
+from uuid import UUID
+
+from backstory.errors import InvalidArgument
+from backstory.serving.call import Call
+from backstory.v1.lifecycle_pb2 import (
+    FailedJob,
+    ListFailedJobsRequest,
+    ListFailedJobsResponse,
+    RetryFailedJobsRequest,
+    RetryFailedJobsResponse,
+)
+from backstory_memory.rpc.arguments import check_id, cut_page, page_position, page_size_of
+from backstory_memory.storage import jobs
+from backstory_memory.storage.database import Database
+from backstory_memory.storage.owners import Owner
+
+
+class JobRpcs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def ListFailedJobs(
+        self, request: ListFailedJobsRequest, call: Call
+    ) -> ListFailedJobsResponse:
+        scope, size = _scope_of(call, request.user_id), page_size_of(request.page_size)
+        after = page_position(request.page_token, ["", ""])
+        async with self._database.transaction(scope) as connection:
+            rows = await jobs.list_failed(connection, scope, after, size + 1)
+        page, token = cut_page(rows, size, lambda row: [row["user_id"], str(row["id"])])
+        failed = [
+            FailedJob(
+                id=str(row["id"]),
+                user_id=row["user_id"],
+                kind=row["kind"],
+                attempts=row["attempts"],
+                error=row["error"],
+                failed_at=row["failed_at"],
+            )
+            for row in page
+        ]
+        return ListFailedJobsResponse(jobs=failed, next_page_token=token)
+
+    async def RetryFailedJobs(
+        self, request: RetryFailedJobsRequest, call: Call
+    ) -> RetryFailedJobsResponse:
+        scope = _scope_of(call, request.user_id)
+        try:
+            ids = [UUID(job_id) for job_id in request.job_ids]
+        except ValueError:
+            raise InvalidArgument(
+                "BAD_JOB_ID", "job_ids holds something that is no job's id; see ListFailedJobs"
+            ) from None
+        async with self._database.transaction(scope) as connection:
+            retried = await jobs.retry_failed(connection, scope, ids or None)
+        return RetryFailedJobsResponse(retried=retried)
+
+
+def _scope_of(call: Call, user_id: str) -> Owner:
+    """With no user, the whole tenant."""
+    return Owner(call.tenant, check_id("user_id", user_id, required=False))
