@@ -1,0 +1,1 @@
+"""Backstory on one machine: an embedded Postgres and the supervisor behind `backstory up`."""

@@ -1,0 +1,18 @@
+"""Real services for tests and benchmarks, as processes that never outlive their caller."""
+
+from tests.harness.postgres import Postgres, shared_postgres
+from tests.harness.proxy import TcpProxy
+from tests.harness.servers import BACKSTORY, MODEL, Service, Stack, environment
+from tests.harness.waiting import eventually
+
+__all__ = [
+    "BACKSTORY",
+    "MODEL",
+    "Postgres",
+    "Service",
+    "Stack",
+    "TcpProxy",
+    "environment",
+    "eventually",
+    "shared_postgres",
+]

@@ -1,0 +1,59 @@
+"""A throwaway Postgres."""
+
+import atexit
+import functools
+import shutil
+import signal
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+from typing import Self
+
+from backstory.local.postgres import EmbeddedPostgres, programs
+
+# Without fsync only a crash of the machine loses data; one of Postgres doesn't.
+_SETTINGS = {"fsync": "off", "max_connections": "300"}
+
+
+class Postgres(EmbeddedPostgres):
+    """A context manager. Keyword arguments are Postgres settings."""
+
+    def __init__(self, **settings: str) -> None:
+        self._folder = Path(tempfile.mkdtemp(prefix="backstory-test-"))
+        super().__init__(self._folder, _SETTINGS | settings)
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def kill(self) -> None:
+        self.stop(signal.SIGQUIT)
+
+    def restart(self) -> None:
+        self.start()
+
+    def new_database(self) -> str:
+        """The superuser's URL for a new, empty database."""
+        name = f"test_{uuid.uuid4().hex[:12]}"
+        self.sql(f"CREATE DATABASE {name} TEMPLATE template0")
+        return self.url(name)
+
+    def sql(self, statement: str, url: str | None = None) -> str:
+        """What psql prints: a line a row, with `|` between columns."""
+        command = [programs() / "psql", "-XAtq", "-c", statement, url or self.url()]
+        result = subprocess.run(command, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+        return result.stdout.strip()
+
+
+@functools.cache
+def shared_postgres() -> Postgres:
+    """One server for the whole process. A test that stops Postgres must start its own."""
+    postgres = Postgres()
+    atexit.register(postgres.__exit__)
+    return postgres.__enter__()
