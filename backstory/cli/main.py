@@ -1,0 +1,54 @@
+"""Parses the command line, runs a subcommand, and turns its failure into one line."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from backstory.cli import migrate, up
+from backstory.errors import BackstoryError
+
+_COMMANDS = (up, migrate)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="backstory",
+        description="A self-hosted memory server for LLM agents. Start with `backstory up`.",
+    )
+    parser.add_argument("--version", action="version", version=f"backstory {version('backstory')}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command")
+    for command in _COMMANDS:
+        command.register(subparsers)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    arguments = parser.parse_args(argv)
+    if arguments.command is None:
+        parser.print_help()
+        return 2
+    try:
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except ModuleNotFoundError as missing:
+        if "extra" not in arguments:
+            raise
+        problem = (
+            f"{missing.name} is not installed; run: pip install 'backstory[{arguments.extra}]'"
+        )
+    except (BackstoryError, OSError) as error:
+        problem = str(error)
+    else:
+        return status
+    print(f"backstory {arguments.command}: {problem}", file=sys.stderr)
+    return 1

@@ -1,0 +1,90 @@
+"""Messages and tools in OpenAI's shape, to and from the contract's."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Protocol, TypeVar
+
+from google.protobuf import json_format
+from google.protobuf.message import Message as Proto
+
+from backstory.errors import InvalidArgument
+from backstory.v1.message_pb2 import Message, Tool
+
+
+class Model(Protocol):
+    """A Pydantic model, such as the message in an OpenAI reply."""
+
+    def model_dump(self) -> dict[str, Any]: ...
+
+
+MessageLike = Mapping[str, Any] | Message | Model
+_Parsed = TypeVar("_Parsed", bound=Proto)
+
+_ROLE_ALIASES = {"developer": "system", "function": "tool"}
+
+
+def to_message(given: MessageLike) -> Message:
+    """Reads the fields of `Message`, and drops the rest, such as OpenAI's `annotations`."""
+    if isinstance(given, Message):
+        return given
+    if not isinstance(given, Mapping):
+        if not hasattr(given, "model_dump"):
+            raise InvalidArgument(
+                "BAD_MESSAGE",
+                f"a message can't be a {type(given).__name__}; "
+                "pass a list of dicts such as {'role': 'user', 'content': 'Hello'}",
+            )
+        given = given.model_dump()
+    fields = {key: value for key, value in given.items() if value is not None}
+    role = str(fields.get("role", ""))
+    fields["role"] = _ROLE_ALIASES.get(role, role)
+    content = fields.get("content", fields.get("refusal", ""))
+    if isinstance(content, list):
+        texts = [_text_of(part) for part in content]
+        fields["parts"] = [part for part in content if _text_of(part) is None]
+        content = "\n".join(text for text in texts if text is not None)
+    fields["content"] = content
+    moment = fields.pop("created_at") if isinstance(fields.get("created_at"), datetime) else None
+    message = _parse(fields, Message())
+    if moment:
+        message.created_at.FromDatetime(moment)
+    return message
+
+
+def _text_of(part: object) -> str | None:
+    if isinstance(part, Mapping):
+        part = part.get("text")
+    return part if isinstance(part, str) else None
+
+
+def to_tool(given: Mapping[str, Any]) -> Tool:
+    return _parse(given, Tool())
+
+
+def _parse(fields: Mapping[str, Any], into: _Parsed) -> _Parsed:
+    try:
+        return json_format.ParseDict(dict(fields), into, ignore_unknown_fields=True)
+    except (json_format.ParseError, OverflowError, RecursionError, SystemError) as problem:
+        raise InvalidArgument(f"BAD_{into.DESCRIPTOR.name.upper()}", str(problem)) from None
+
+
+def to_openai(message: Message) -> dict[str, Any]:
+    """The message with only what a chat completions API accepts."""
+    shaped: dict[str, Any] = {"role": message.role, "content": message.content}
+    if message.parts:
+        text = [{"type": "text", "text": message.content}] if message.content else []
+        shaped["content"] = text + [json_format.MessageToDict(part) for part in message.parts]
+    if message.name:
+        shaped["name"] = message.name
+    if message.tool_calls:
+        shaped["tool_calls"] = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.function.name, "arguments": call.function.arguments},
+            }
+            for call in message.tool_calls
+        ]
+    if message.role == "tool":
+        shaped["tool_call_id"] = message.tool_call_id
+    return shaped

@@ -1,0 +1,64 @@
+"""Where a server is, and what the ways of reaching it have in common."""
+
+import os
+from collections.abc import AsyncGenerator, Iterable
+from dataclasses import dataclass
+from typing import Any, Protocol
+from urllib.parse import urlsplit
+
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message import Message
+
+from backstory.errors import InvalidArgument
+
+Request = Message | Iterable[Message]
+
+
+class Transport(Protocol):
+    """A blocking transport has the same coroutines, but finishes them without suspending."""
+
+    def replies(
+        self, method: MethodDescriptor, request: Request, timeout: float | None
+    ) -> AsyncGenerator[Any, None]:
+        """Makes one attempt at a call. Closing the generator cancels it."""
+
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    scheme: str
+    host_and_port: str
+    path: str
+    headers: dict[str, str]
+    ca_file: str | os.PathLike[str] | None
+
+    @classmethod
+    def parse(cls, url: str, api_key: str, ca_file: str | os.PathLike[str] | None) -> "Endpoint":
+        implied_scheme = "" if "://" in url else "grpcs://" if ca_file else "grpc://"
+        try:
+            parts = urlsplit(implied_scheme + url.strip())
+            valid = parts.hostname and parts.port != 0 and "@" not in parts.netloc
+        except ValueError:
+            valid = False
+        if not valid or parts.scheme not in ("grpc", "grpcs", "http", "https"):
+            raise InvalidArgument(
+                "BAD_URL",
+                "the server's address must look like http(s)://HOST:PORT for its HTTP port, "
+                "or HOST:PORT or grpcs://HOST:PORT for its gRPC port",
+            )
+        api_key = api_key.strip()
+        if not (api_key.isascii() and api_key.isprintable()):
+            raise InvalidArgument("BAD_API_KEY", "the API key must be one line of ASCII")
+        headers = {"authorization": f"Bearer {api_key}"} if api_key else {}
+        # People paste the base URL that they gave an OpenAI client.
+        path = parts.path.rstrip("/").removesuffix("/v1")
+        return cls(parts.scheme, parts.netloc, path, headers, ca_file)
+
+    @property
+    def url(self) -> str:
+        return f"{self.scheme}://{self.host_and_port}{self.path}"
+
+
+def route(method: MethodDescriptor) -> str:
+    return f"/{method.containing_service.full_name}/{method.name}"

@@ -1,0 +1,153 @@
+"""Archives messages in batches, off the caller's path."""
+
+import atexit
+import logging
+import threading
+import uuid
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Self
+
+from backstory.client.blocking import Client
+from backstory.client.messages import MessageLike, to_message
+from backstory.errors import BackstoryError, FailedPrecondition, InvalidArgument
+from backstory.v1.message_pb2 import Message
+
+_log = logging.getLogger(__name__)
+
+_BACKLOG_BATCHES = 10
+
+
+@dataclass
+class _Batch:
+    user_id: str
+    agent: str
+    thread_id: str
+    messages: list[Message]
+    # Kept across attempts, so that a batch whose reply was lost is stored once.
+    request_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+
+class BufferedWriter:
+    """Sends what was added once `batch_size` messages wait, every `interval` seconds, and on close.
+
+    Each thread keeps its order. While the server is away, messages wait and are tried again.
+    They are durable only when `flush` or `close` has returned.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        *,
+        batch_size: int = 50,
+        interval: float = 2.0,
+        extract_facts: bool = False,
+    ) -> None:
+        if batch_size < 1 or interval <= 0:
+            raise InvalidArgument("BAD_BATCHING", "batch_size and interval must be above 0")
+        self._client = client
+        self._batch_size = batch_size
+        self._interval = interval
+        self._extract_facts = extract_facts
+        self._added: list[tuple[tuple[str, str, str], Message]] = []
+        self._batches: deque[_Batch] = deque()
+        self._refusals: list[InvalidArgument] = []
+        self._closed = False
+        self._adding = threading.Lock()
+        self._sending = threading.Lock()
+        self._wake = threading.Event()
+        self._sender = threading.Thread(target=self._run, name="backstory-writer", daemon=True)
+        self._sender.start()
+        atexit.register(self.close)
+
+    def add(self, user_id: str, thread_id: str, message: MessageLike, *, agent: str = "") -> None:
+        """Queues a message, dated now. Far behind, it first waits for the server, or raises."""
+        dated = Message()
+        dated.CopyFrom(to_message(message))
+        if not dated.HasField("created_at"):
+            dated.created_at.GetCurrentTime()
+        if len(self._added) >= _BACKLOG_BATCHES * self._batch_size:
+            self._send()
+        with self._adding:
+            if self._closed:
+                raise FailedPrecondition("WRITER_CLOSED", "the writer is closed; make a new one")
+            self._added.append(((user_id, agent, thread_id), dated))
+            if len(self._added) >= self._batch_size:
+                self._wake.set()
+
+    def flush(self) -> None:
+        """Stores all that was added, or raises and keeps it for the next attempt.
+
+        A message that the server refuses is dropped alone, and its `InvalidArgument` raised here.
+        """
+        self._send()
+        with self._sending:
+            refusals, self._refusals = self._refusals, []
+        if refusals:
+            problem = f"{len(refusals)} refused and not stored; the first: {refusals[0]}"
+            raise InvalidArgument(refusals[0].reason, problem)
+
+    def close(self) -> None:
+        """Flushes. If that raises, it can be called again."""
+        with self._adding:
+            self._closed = True
+        self._wake.set()
+        self._sender.join()
+        atexit.unregister(self.close)
+        self.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_failure: object) -> None:
+        self.close()
+
+    def _run(self) -> None:
+        while not self._closed:
+            self._wake.wait(self._interval)
+            self._wake.clear()
+            try:
+                self._send()
+            except BackstoryError as error:
+                _log.warning("messages are waiting to be archived: %s", error)
+
+    def _send(self) -> None:
+        with self._sending:
+            # Earlier batches first: while they fail, `_added` grows, and `add` pushes back.
+            self._send_batches()
+            self._make_batches()
+            self._send_batches()
+
+    def _make_batches(self) -> None:
+        with self._adding:
+            added, self._added = self._added, []
+        filling: dict[tuple[str, str, str], _Batch] = {}
+        for thread, message in added:
+            if thread not in filling or len(filling[thread].messages) == self._batch_size:
+                filling[thread] = _Batch(*thread, [])
+                self._batches.append(filling[thread])
+            filling[thread].messages.append(message)
+
+    def _send_batches(self) -> None:
+        while self._batches:
+            batch = self._batches[0]
+            retry_alone: list[Message] = []
+            try:
+                self._client.append(
+                    batch.user_id,
+                    batch.thread_id,
+                    batch.messages,
+                    agent=batch.agent,
+                    extract_facts=self._extract_facts,
+                    request_id=batch.request_id,
+                )
+            except InvalidArgument as refusal:
+                if len(batch.messages) > 1:
+                    retry_alone = batch.messages
+                else:
+                    _log.error("a message was refused: %s", refusal)
+                    self._refusals.append(refusal)
+            self._batches.popleft()
+            for message in reversed(retry_alone):
+                alone = _Batch(batch.user_id, batch.agent, batch.thread_id, [message])
+                self._batches.appendleft(alone)
