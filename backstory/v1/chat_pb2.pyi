@@ -9,18 +9,22 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ChatRequest(_message.Message):
-    __slots__ = ("agent", "user_id", "thread_id", "text", "explain")
+    __slots__ = ("agent", "user_id", "thread_id", "text", "explain", "request_id", "archive_only")
     AGENT_FIELD_NUMBER: _ClassVar[int]
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    ARCHIVE_ONLY_FIELD_NUMBER: _ClassVar[int]
     agent: str
     user_id: str
     thread_id: str
     text: str
     explain: bool
-    def __init__(self, agent: _Optional[str] = ..., user_id: _Optional[str] = ..., thread_id: _Optional[str] = ..., text: _Optional[str] = ..., explain: bool = ...) -> None: ...
+    request_id: str
+    archive_only: bool
+    def __init__(self, agent: _Optional[str] = ..., user_id: _Optional[str] = ..., thread_id: _Optional[str] = ..., text: _Optional[str] = ..., explain: bool = ..., request_id: _Optional[str] = ..., archive_only: bool = ...) -> None: ...
 
 class ChatResponse(_message.Message):
     __slots__ = ("start", "text", "reasoning", "finish")
@@ -92,7 +96,9 @@ class ListAgentsRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class ListAgentsResponse(_message.Message):
-    __slots__ = ("agents",)
+    __slots__ = ("agents", "has_model")
     AGENTS_FIELD_NUMBER: _ClassVar[int]
+    HAS_MODEL_FIELD_NUMBER: _ClassVar[int]
     agents: _containers.RepeatedCompositeFieldContainer[Agent]
-    def __init__(self, agents: _Optional[_Iterable[_Union[Agent, _Mapping]]] = ...) -> None: ...
+    has_model: bool
+    def __init__(self, agents: _Optional[_Iterable[_Union[Agent, _Mapping]]] = ..., has_model: bool = ...) -> None: ...

@@ -1,0 +1,86 @@
+"""Turns a bearer credential into a tenant and, for a JWT, the one user that it may name."""
+
+from collections.abc import Mapping
+from typing import Self
+
+from pydantic import Field, FilePath, HttpUrl, SecretStr, model_validator
+
+from backstory.errors import PermissionDenied, Unauthenticated
+from backstory.serving.call import Call
+from backstory.serving.settings import Settings
+from backstory_gateway.access.api_keys import ApiKeys
+from backstory_gateway.access.tokens import KeySet, Tokens
+
+
+class CredentialSettings(Settings):
+    api_keys: SecretStr | None = Field(None, description="API keys, as `tenant:key,tenant:key`.")
+    api_keys_file: FilePath | None = Field(
+        None, description="A file with one `tenant:key` a line. Changes apply within a second."
+    )
+    jwt_secret: SecretStr | None = Field(
+        None, min_length=32, description="The shared secret that signs JWTs."
+    )
+    jwt_jwks_url: HttpUrl | None = Field(
+        None, description="Where the public keys that sign JWTs are published."
+    )
+    jwt_issuer: str = Field("", description="The `iss` that a JWT must have.")
+    jwt_audience: str = Field("", description="The `aud` that a JWT must have.")
+    jwt_tenant_claim: str = Field(
+        "", description="The claim that names a JWT's tenant. When empty, that is `default`."
+    )
+
+    @model_validator(mode="after")
+    def _jwt_is_whole(self) -> Self:
+        keys = bool(self.jwt_secret) + bool(self.jwt_jwks_url)
+        wanted = keys or self.jwt_issuer or self.jwt_audience or self.jwt_tenant_claim
+        if wanted and not (keys == 1 and self.jwt_issuer and self.jwt_audience):
+            raise ValueError(
+                "JWTs need BACKSTORY_JWT_ISSUER, BACKSTORY_JWT_AUDIENCE, and exactly one of "
+                "BACKSTORY_JWT_SECRET and BACKSTORY_JWT_JWKS_URL"
+            )
+        return self
+
+
+class Credentials:
+    def __init__(self, settings: CredentialSettings) -> None:
+        listed = settings.api_keys.get_secret_value() if settings.api_keys else ""
+        self._api_keys = ApiKeys(listed, settings.api_keys_file)
+        self._tokens: Tokens | None = None
+        if key := settings.jwt_secret or settings.jwt_jwks_url:
+            self._tokens = Tokens(
+                key.get_secret_value() if isinstance(key, SecretStr) else KeySet(str(key)),
+                settings.jwt_issuer,
+                settings.jwt_audience,
+                settings.jwt_tenant_claim,
+            )
+        self.required = bool(settings.api_keys or settings.api_keys_file or self._tokens)
+
+    async def authenticate(self, headers: Mapping[str, str | bytes]) -> Call:
+        if not self.required:
+            return Call()
+        scheme, _, credential = str(headers.get("authorization", "")).partition(" ")
+        credential = credential.strip()
+        if scheme.lower() != "bearer" or not credential:
+            raise Unauthenticated(
+                "CREDENTIAL_MISSING", "send an API key or a JWT as `Authorization: Bearer ...`"
+            )
+        if tenant := self._api_keys.tenant_of(credential):
+            return Call(tenant)
+        if self._tokens and credential.count(".") == 2:
+            return await self._tokens.verify(credential)
+        raise Unauthenticated(
+            "CREDENTIAL_INVALID", "this API key is not known; ask the server's operator for one"
+        )
+
+
+def permitted_user(call: Call, named: str) -> str:
+    """The user that a request is for. A JWT supplies its own, and may name no other."""
+    if call.bound_user is None:
+        return named
+    if named and named != call.bound_user:
+        raise PermissionDenied(
+            "WRONG_USER",
+            "this token is bound to another user; name that one, or use an API key",
+            user_id=call.bound_user,
+        )
+    return call.bound_user

@@ -1,0 +1,1 @@
+"""Agents: the presets that say how each one prompts, samples and remembers."""

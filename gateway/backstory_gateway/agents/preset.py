@@ -1,0 +1,146 @@
+"""The keys of a `NAME.agent.json` file. Running this module prints their JSON Schema."""
+
+import json
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from backstory_gateway.validation import StrictModel
+
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+PositiveCount = Annotated[int, Field(ge=1, lt=2**31)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Penalty = Annotated[float, Field(ge=-2, le=2)]
+Name = Annotated[str, Field(min_length=1, max_length=256)]
+MemoryTool = Literal["add_note", "edit_notes", "read_notes", "search_memory", "fetch_reference"]
+
+
+class Sampling(StrictModel):
+    """How the model picks tokens. An unset key takes the back end's default."""
+
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    """0 is greedy."""
+    top_p: Share | None = None
+    top_k: Count | None = None
+    min_p: Share | None = None
+    repeat_penalty: Annotated[float, Field(gt=0)] | None = None
+    frequency_penalty: Penalty | None = None
+    presence_penalty: Penalty | None = None
+    seed: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None = None
+    stop: list[Name] = Field([])
+    max_tokens: PositiveCount = 1024
+    """The room reserved for the answer; never more than half of the model's context."""
+
+
+class ThreadWindow(StrictModel):
+    """The thread's latest messages, shown as they are."""
+
+    max_context_tokens: PositiveCount | None = None
+    """The most tokens for the window. Unset: only the model's context bounds it."""
+
+
+class RecallFilter(StrictModel):
+    """Narrows recall. Every key that is set must hold."""
+
+    agents: list[Name] = Field([])
+    thread_ids: list[Name] = Field([])
+    roles: list[Literal["system", "user", "assistant", "tool"]] = Field([])
+    metadata: dict[Name, Name | bool | float] = Field({})
+
+
+class Retrieval(StrictModel):
+    """Switches for comparing ways to retrieve. An unset key follows the memory service."""
+
+    hybrid: bool | None = None
+    """Off: keywords and recency only, without vectors."""
+    slow_path: bool | None = None
+    """Off: a user who isn't cached waits for their index, or gets a degraded context."""
+    fast_deadline_ms: Count | None = None
+    """0 means no deadline."""
+    slow_deadline_ms: Count | None = None
+    """0 means no deadline."""
+    index_cache: bool | None = None
+    """Off: reads skip the in-process index."""
+    rerank: bool | None = None
+    """Reorders the best hits with the memory service's cross-encoder."""
+
+
+class Recall(StrictModel):
+    """Facts and passages from outside the window."""
+
+    max_tokens: Count | None = None
+    """0 turns recall off. Unset: 256 for a model on a CPU, otherwise 1,024."""
+    filter: RecallFilter = RecallFilter()
+    retrieval: Retrieval = Retrieval()
+
+
+class Summary(StrictModel):
+    """Folding older messages into a summary. An unset key follows the memory service."""
+
+    enabled: bool | None = None
+    trigger: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Fold when the unsummarised history fills this share of the window."""
+    keep_messages: PositiveCount | None = None
+    """The latest messages, which stay as they are."""
+    max_tokens: PositiveCount | None = None
+
+
+class Redaction(StrictModel):
+    """What is removed before storage. An unset key follows the memory service."""
+
+    phone_numbers: bool | None = None
+    ssns: bool | None = None
+    card_numbers: bool | None = None
+    secrets: bool | None = None
+    thinking: bool | None = None
+
+
+class Memory(StrictModel):
+    """What a `thread_window` agent reads and stores."""
+
+    agent: Name | None = None
+    """Whose threads and notes it uses; presets that name the same share them. Unset: its own."""
+    default_thread: Literal["auto"] | None = None
+    """Lets a request omit `thread_id`: the history that it sends identifies the thread."""
+    tokenizer: Name = "model"
+    """`model`, `estimate`, or a tiktoken encoding such as `o200k_base`."""
+    thread_window: ThreadWindow = ThreadWindow()
+    recall: Recall = Recall()
+    summary: Summary = Summary()
+    redaction: Redaction = Redaction()
+    extract_facts: bool = True
+    """Reads the user's messages for facts, after the reply."""
+    tools: list[MemoryTool] = Field([])
+    """The memory tools that the model may call. The gateway runs them."""
+    max_tool_steps: Annotated[int, Field(ge=1, le=32)] = 4
+    """How many rounds of memory tools a turn may take before the model must answer."""
+
+
+class Preset(StrictModel):
+    """An agent of Backstory's gateway."""
+
+    json_schema: str = Field("", alias="$schema")
+    """Where an editor finds this schema."""
+    description: str = ""
+    aliases: list[Name] = Field([])
+    """Other model names that lead to this agent."""
+    prompt_file: Annotated[str, Field(min_length=1)] | None = None
+    """The system prompt, relative to this file. Unset: `NAME.prompt.md`."""
+    model: Name | None = None
+    """An upstream model's name. Unset: the inference service's own."""
+    sampling: Sampling = Sampling()
+    timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 300
+    """How long a turn may take, with any wait for the turn before it."""
+    memory_policy: Literal["none", "thread_window"]
+    """`none` reads and stores nothing. `thread_window` needs a user and a thread."""
+    memory: Memory = Memory()
+
+    @model_validator(mode="after")
+    def _memory_has_a_policy(self) -> Self:
+        if self.memory_policy == "none" and self.memory != Memory():
+            raise ValueError('memory: has no effect while memory_policy is "none"; remove it')
+        return self
+
+
+if __name__ == "__main__":
+    print(json.dumps(Preset.model_json_schema(), indent=2))

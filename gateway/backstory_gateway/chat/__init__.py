@@ -1,0 +1,1 @@
+"""The chat turn that every door leads to."""

@@ -1,0 +1,53 @@
+"""What a door asks of the chat turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from backstory.errors import InvalidArgument
+from backstory.v1.message_pb2 import Message, Tool
+from backstory_gateway.agents.catalogue import Agent
+
+AUTO_THREAD = "auto"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnRequest:
+    agent: Agent
+    user_id: str
+    thread_id: str
+    # The new turn or, with `resent_history`, the whole conversation. Never a system message.
+    messages: Sequence[Message]
+    resent_history: bool = False
+    # The new turn may be stored already.
+    retry: bool = False
+    request_id: str = ""
+    remember: bool = True
+    explain: bool = False
+    client_prompt: str = ""
+    # Overrides of the preset's, by the field names of `Sampling`.
+    sampling: dict[str, Any] = field(default_factory=dict)
+    client_tools: Sequence[Tool] = ()
+    tool_choice: str = "auto"
+    required_tool: str = ""
+    parallel_tool_calls: bool = True
+    json_schema: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.agent.remembers:
+            return
+        if not self.user_id:
+            raise InvalidArgument(
+                "USER_ID_MISSING",
+                f"the agent {self.agent.name!r} keeps a memory for each user; send a user_id",
+            )
+        if self.remember and not self.thread_id:
+            raise InvalidArgument(
+                "THREAD_ID_MISSING",
+                f"the agent {self.agent.name!r} keeps each conversation in a thread; "
+                f'send a thread_id: any name, or "{AUTO_THREAD}" to have the server pick',
+            )
+
+    @property
+    def system_prompt(self) -> str:
+        return "\n\n".join(filter(None, (self.agent.prompt, self.client_prompt)))

@@ -1,0 +1,77 @@
+"""The tools of one turn: the preset's memory tools, which we run, beside the client's own."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from backstory import tools
+from backstory.errors import InvalidArgument
+from backstory.serving.call import Call
+from backstory.v1.message_pb2 import Message, Tool, ToolCall
+from backstory.v1.search_pb2 import SearchFilter
+from backstory_gateway.chat.context import keys_set
+from backstory_gateway.chat.request import TurnRequest
+from backstory_gateway.memory_api import MemoryApi
+
+
+class Toolbox:
+    def __init__(self, turn: TurnRequest, memory_api: MemoryApi, call: Call) -> None:
+        self._turn = turn
+        memory = turn.agent.preset.memory
+        self._max_steps = memory.max_tool_steps
+        self._client_names = {tool.function.name for tool in turn.client_tools}
+        # A client's tool hides ours of the same name.
+        self._ours: dict[str, tools.Tool] = {
+            name: tool
+            for name, tool in tools.AGENT_TOOLS.items()
+            if name in memory.tools
+            and name not in self._client_names
+            and (turn.remember or tool.read_only)
+        }
+        self._scope = tools.Scope(
+            partial(memory_api.by_name, call=call),
+            turn.user_id,
+            turn.agent.memory_agent,
+            SearchFilter(**keys_set(memory.recall.filter)),
+        )
+        self.definitions = [*(t.definition() for t in self._ours.values()), *turn.client_tools]
+        self._check_choice()
+
+    def offer(self, step: int) -> tuple[Sequence[Tool], str, str]:
+        """The tools, the `tool_choice` and the required tool for one step of the turn."""
+        turn = self._turn
+        offered = self.definitions if step < self._max_steps else turn.client_tools
+        if not offered:
+            return (), "", ""
+        # A demand for a call, once a memory tool has met it, must let the model answer.
+        if step and (turn.required_tool in self._ours or not turn.client_tools):
+            return offered, "auto", ""
+        return offered, turn.tool_choice, turn.required_tool
+
+    def split(self, calls: list[ToolCall], step: int) -> tuple[list[ToolCall], list[ToolCall]]:
+        """The calls for us to run, and those for the client. We answer made-up names."""
+        theirs = [call for call in calls if call.function.name in self._client_names]
+        ours = [call for call in calls if call.function.name not in self._client_names]
+        return ours if step < self._max_steps else [], theirs
+
+    async def run(self, calls: list[ToolCall]) -> list[Message]:
+        """Runs the calls in order, and returns them with their results."""
+        messages = [Message(role="assistant", tool_calls=calls)]
+        for call in calls:
+            if tool := self._ours.get(call.function.name):
+                text = (await tool.run(self._scope, call.function.arguments)).text
+            else:
+                text = "Error: there is no such tool."
+            messages.append(Message(role="tool", tool_call_id=call.id, content=text))
+        return messages
+
+    def _check_choice(self) -> None:
+        names = [tool.function.name for tool in self.definitions]
+        required = self._turn.required_tool
+        if (required and required not in names) or (
+            self._turn.tool_choice == "required" and not names
+        ):
+            raise InvalidArgument(
+                "UNKNOWN_TOOL",
+                f"tool_choice needs one of this turn's tools: {', '.join(names) or 'it has none'}",
+                param="tool_choice",
+            )

@@ -1,0 +1,100 @@
+"""`MemoryService` as the public sees it: each call is checked, counted and passed on."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message_factory import GetMessageClass
+
+from backstory.errors import PermissionDenied
+from backstory.serving.call import Call
+from backstory.serving.peer import Peer
+from backstory.v1 import memory_pb2
+from backstory_gateway.access.credentials import permitted_user
+from backstory_gateway.access.limits import Limits, TenantQuota, within
+
+MEMORY_SERVICE = memory_pb2.DESCRIPTOR.services_by_name["MemoryService"]
+
+# A token's user is never implied where a forgotten `user_id` would delete, or would mean everyone.
+_USER_NEVER_IMPLIED = ("Delete", "Erase", "ApplyRetention", "ListFailedJobs", "RetryFailedJobs")
+
+
+@dataclass(frozen=True)
+class MemoryApi:
+    memory: Peer
+    limits: Limits
+    requests: TenantQuota
+    streams: TenantQuota
+
+    def handlers(self) -> dict[str, Callable[..., Any]]:
+        """One for every method of the contract, so that a new one is guarded like the rest."""
+        return {method.name: self._handler(method) for method in MEMORY_SERVICE.methods}
+
+    async def by_name(self, method: str, request: Any, call: Call) -> Any:
+        return await self._handler(MEMORY_SERVICE.methods_by_name[method])(request, call)
+
+    def _handler(self, method: MethodDescriptor) -> Callable[..., Any]:
+        forward: Callable[..., Any] = self._unary
+        if method.server_streaming:
+            forward = self._download
+        elif method.client_streaming:
+            forward = self._upload
+        return partial(forward, GetMessageClass(method.output_type))
+
+    async def _unary(self, response_type: Any, request: Any, call: Call) -> Any:
+        self._check(request, call)
+        with self.requests.place(call.tenant):
+            call = within(call, self.limits.request_timeout_seconds)
+            return await self.memory.unary(request, response_type, call)
+
+    async def _download(
+        self, response_type: Any, request: Any, call: Call
+    ) -> AsyncGenerator[Any, None]:
+        self._check(request, call)
+        with self.streams.place(call.tenant):
+            async with aclosing(self.memory.stream(request, response_type, call)) as responses:
+                async for response in responses:
+                    yield response
+
+    async def _upload(self, response_type: Any, requests: AsyncIterator[Any], call: Call) -> Any:
+        # gRPC reads the requests in a task of its own, and turns a failure there into a bare
+        # cancel. So the failure is kept, and raised here.
+        failures: list[Exception] = []
+
+        async def checked() -> AsyncIterator[Any]:
+            try:
+                async for request in requests:
+                    self._check(request, call)
+                    yield request
+            except Exception as failure:
+                failures.append(failure)
+                raise asyncio.CancelledError from None
+
+        with self.streams.place(call.tenant):
+            try:
+                return await self.memory.unary(checked(), response_type, call)
+            finally:
+                if failures:
+                    raise failures[0]
+
+    def _check(self, request: Any, call: Call) -> None:
+        self.limits.check_tools(getattr(request, "tools", ()))
+        if call.bound_user is None:
+            return
+        named = getattr(request, "user_id", None)
+        if (
+            named is None
+            or getattr(request, "all_users", False)
+            or (not named and request.DESCRIPTOR.name.startswith(_USER_NEVER_IMPLIED))
+        ):
+            raise PermissionDenied(
+                "NOT_FOR_ONE_USER",
+                "this token is bound to one user, and the request is not confined to them; "
+                "name that user as user_id where the call takes one, or use an API key",
+                user_id=call.bound_user,
+            )
+        request.user_id = permitted_user(call, named)

@@ -1,0 +1,46 @@
+"""`/v1/chat/completions` and `/v1/models`, where a model is an agent."""
+
+import time
+
+from starlette.requests import Request
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from backstory.serving.call import Call
+from backstory_gateway.agents.catalogue import Catalogue
+from backstory_gateway.chat.turn import Turns
+from backstory_gateway.openai.reply import Reply, failure, failure_in_stream
+from backstory_gateway.openai.request import validate
+from backstory_gateway.openai.translate import to_turn
+from backstory_gateway.web.bodies import parse_object
+from backstory_gateway.web.endpoint import Guard, Stream, json_response
+
+
+def openai_routes(guard: Guard, agents: Catalogue, turns: Turns) -> list[Route]:
+    loaded_at = int(time.time())
+
+    async def complete(request: Request, body: bytes, call: Call) -> ASGIApp:
+        asked = validate(parse_object(body, guard.limits))
+        agent = agents.find(asked.model)
+        turn = to_turn(asked, request, agent, guard.limits, call)
+        reply = Reply(turns.run(turn, call), asked.model or agent.name, call.run_id)
+        if asked.stream:
+            chunks = reply.chunks(bool(asked.stream_options.include_usage))
+            return Stream(chunks, "text/event-stream", failure_in_stream)
+        return json_response(await reply.completion())
+
+    def model(name: str) -> dict[str, object]:
+        return {"id": name, "object": "model", "created": loaded_at, "owned_by": "backstory"}
+
+    async def list_models(request: Request, _body: bytes, call: Call) -> ASGIApp:
+        return json_response({"object": "list", "data": [model(name) for name in agents.by_name]})
+
+    async def get_model(request: Request, _body: bytes, call: Call) -> ASGIApp:
+        agents.find(name := request.path_params["model"])
+        return json_response(model(name))
+
+    return [
+        guard.route("POST", "/v1/chat/completions", complete, fail=failure),
+        guard.route("GET", "/v1/models", list_models, fail=failure),
+        guard.route("GET", "/v1/models/{model:path}", get_model, fail=failure),
+    ]

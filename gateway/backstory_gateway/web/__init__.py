@@ -1,0 +1,1 @@
+"""The HTTP port: JSON routes, probes and what they share."""

@@ -1,0 +1,96 @@
+"""Reads JSON request bodies, within the limits on size and depth."""
+
+import json
+import math
+import re
+from collections.abc import AsyncIterator
+from typing import Any
+
+from starlette.requests import Request
+
+from backstory.errors import InvalidArgument
+from backstory_gateway.access.limits import Limits
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+async def read_body(request: Request, limits: Limits) -> bytes:
+    limits.check_request_size(int(request.headers.get("content-length", 0)))
+    chunks, size = [], 0
+    async for chunk in request.stream():
+        size += len(chunk)
+        limits.check_request_size(size)
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+async def read_lines(request: Request, limits: Limits) -> AsyncIterator[bytes]:
+    """The lines of a body of any length. The size limit holds for each."""
+    line = bytearray()
+    async for chunk in request.stream():
+        for piece in chunk.splitlines(keepends=True):
+            line += piece
+            limits.check_request_size(len(line))
+            if piece.endswith(b"\n"):
+                if line.strip():
+                    yield bytes(line)
+                line.clear()
+    if line.strip():
+        yield bytes(line)
+
+
+def parse_object(body: bytes, limits: Limits) -> dict[str, Any]:
+    """An empty body is an empty object."""
+    too_deep = False
+    try:
+        fields = _DECODER.decode(body.decode("utf-8-sig") or "{}")
+    except RecursionError:
+        fields, too_deep = {}, True
+    except ValueError as invalid:
+        raise InvalidArgument("BAD_JSON", f"the body is not JSON in UTF-8: {invalid}") from None
+    if not isinstance(fields, dict):
+        raise InvalidArgument("BAD_JSON", "the body must be a JSON object, in braces")
+    if too_deep or _is_deeper(fields, limits.max_json_depth):
+        raise InvalidArgument("JSON_TOO_DEEP", limits.refusal("max_json_depth", "levels of JSON"))
+    if b"\\ud" in body or b"\\uD" in body:
+        _refuse_surrogates(fields, "")
+    return fields
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:40]} is not a finite number")
+    return number
+
+
+_DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
+
+
+def _is_deeper(fields: dict[str, Any], most: int) -> bool:
+    level: list[Any] = [fields]
+    for _ in range(most):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return False
+    return True
+
+
+def _refuse_surrogates(value: object, path: str) -> None:
+    if isinstance(value, dict):
+        for key, child in value.items():
+            _refuse_surrogates(key, f"a key of {path or 'the body'}")
+            _refuse_surrogates(child, f"{path}.{key}" if path else key)
+    elif isinstance(value, list):
+        for index, child in enumerate(value):
+            _refuse_surrogates(child, f"{path}[{index}]")
+    elif isinstance(value, str) and _SURROGATE.search(value):
+        raise InvalidArgument(
+            "LONE_SURROGATE",
+            f"{path} holds a lone surrogate, which is half of a character; "
+            "cut text between characters, or replace it with U+FFFD",
+        )

@@ -1,0 +1,155 @@
+"""What surrounds every guarded HTTP route: the caller, cancellation, errors and metrics."""
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import to_json
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from backstory import errors
+from backstory.errors import BackstoryError
+from backstory.serving.call import Call, current_run_id
+from backstory.serving.server import as_backstory_error
+from backstory_gateway import metrics
+from backstory_gateway.access.browsers import refuse_foreign_pages
+from backstory_gateway.access.credentials import Credentials
+from backstory_gateway.access.limits import Limits
+from backstory_gateway.settings import GatewaySettings
+from backstory_gateway.web.bodies import read_body
+
+# Given the request, its body and the caller; returns the response.
+Handler = Callable[[Request, bytes, Call], Awaitable[ASGIApp]]
+
+_CLIENT_LEFT = 499
+
+
+def json_response(
+    content: object, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    return Response(to_json(content), status, headers, "application/json")
+
+
+def error_response(error: BackstoryError, body: object = None) -> Response:
+    response = json_response(body or errors.to_json(error), error.http_status)
+    if error.retry_after:
+        response.headers["retry-after"] = str(math.ceil(error.retry_after))
+    if error.http_status == 401:
+        response.headers["www-authenticate"] = "Bearer"
+    return response
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A streamed response. A failure before the first chunk still gets a status of its own."""
+
+    chunks: AsyncGenerator[bytes, None]
+    media_type: str
+    last_words: Callable[[BackstoryError], bytes]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with aclosing(self.chunks):
+            first, last = await anext(self.chunks, b""), b""
+            headers = [
+                (b"content-type", self.media_type.encode()),
+                (b"cache-control", b"no-store"),
+                (b"x-accel-buffering", b"no"),  # or nginx holds the chunks back
+            ]
+            await send({"type": "http.response.start", "status": 200, "headers": headers})
+            await send({"type": "http.response.body", "body": first, "more_body": True})
+            try:
+                async for chunk in self.chunks:
+                    await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            except Exception as failure:
+                last = self.last_words(_counted(failure))
+            await send({"type": "http.response.body", "body": last})
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Makes the routes that only admitted callers reach."""
+
+    settings: GatewaySettings
+    credentials: Credentials
+    limits: Limits
+
+    def route(self, methods: str, path: str, handler: Handler, **options: Any) -> Route:
+        return Route(path, _Endpoint(self, path, handler, **options), methods=methods.split())
+
+    async def admit(self, request: Request) -> Call:
+        if not self.credentials.required:
+            refuse_foreign_pages(request.headers, self.settings)
+        return await self.credentials.authenticate(request.headers)
+
+
+@dataclass(frozen=True)
+class _Endpoint:
+    guard: Guard
+    path: str
+    handler: Handler
+    fail: Callable[[BackstoryError], Response] = error_response
+    reads_own_body: bool = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started, status, run_id = time.monotonic(), _CLIENT_LEFT, ""
+
+        async def send_and_note(message: Any) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                if run_id:
+                    message["headers"] = [*message["headers"], (b"x-request-id", run_id.encode())]
+            await send(message)
+
+        try:
+            request = Request(scope, receive)
+            current_run_id.set("")
+            call = await self.guard.admit(request)
+            current_run_id.set(run_id := call.run_id)
+            if self.reads_own_body:
+                await (await self.handler(request, b"", call))(scope, receive, send_and_note)
+                return
+            body = await read_body(request, self.guard.limits)
+            async with _cancelled_by_disconnect(receive):
+                await (await self.handler(request, body, call))(scope, receive, send_and_note)
+        except ClientDisconnect:
+            pass
+        except Exception as failure:
+            await self.fail(_counted(failure))(scope, receive, send_and_note)
+        finally:
+            metrics.HTTP_REQUESTS.labels(self.path, status).inc()
+            metrics.HTTP_SECONDS.labels(self.path).observe(time.monotonic() - started)
+
+
+def _counted(failure: Exception) -> BackstoryError:
+    error = as_backstory_error(failure)
+    metrics.REFUSALS.labels(error.reason).inc()
+    return error
+
+
+@asynccontextmanager
+async def _cancelled_by_disconnect(receive: Receive) -> AsyncIterator[None]:
+    # An ASGI server lets a handler run on after its client has gone.
+    handling = asyncio.current_task()
+    assert handling
+
+    async def watch() -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        handling.cancel()
+
+    watcher = asyncio.create_task(watch())
+    try:
+        yield
+    except asyncio.CancelledError:
+        if not watcher.done() or handling.uncancel():
+            raise
+    finally:
+        watcher.cancel()

@@ -1,0 +1,42 @@
+"""`/mcp`: the memory tools for MCP clients, for the user of the credential or of a header."""
+
+from functools import partial
+
+from starlette.requests import Request
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from backstory import tools
+from backstory.errors import InvalidArgument
+from backstory.mcp_server import HttpEndpoint
+from backstory.serving.call import Call
+from backstory_gateway.access.credentials import permitted_user
+from backstory_gateway.memory_api import MemoryApi
+from backstory_gateway.web.endpoint import Guard
+from backstory_gateway.web.headers import header
+
+
+class McpDoor:
+    def __init__(self, guard: Guard, memory: MemoryApi) -> None:
+        self._memory = memory
+        self.endpoint = HttpEndpoint(self._tool_scope)
+        # It keeps no sessions, so there is no stream to GET and nothing to DELETE.
+        self.route: Route = guard.route("POST", "/mcp", self._serve, reads_own_body=True)
+
+    async def _serve(self, request: Request, _body: bytes, call: Call) -> ASGIApp:
+        request.state.call = call
+        request.state.user_id = permitted_user(call, header(request, "x-backstory-user"))
+        return self.endpoint
+
+    def _tool_scope(self, request: Request) -> tools.Scope:
+        if not request.state.user_id:
+            raise InvalidArgument(
+                "USER_ID_MISSING",
+                "no user is named; set the header X-Backstory-User in this MCP server's "
+                "configuration, or use a JWT",
+            )
+        return tools.Scope(
+            partial(self._memory.by_name, call=request.state.call),
+            request.state.user_id,
+            header(request, "x-backstory-agent"),
+        )

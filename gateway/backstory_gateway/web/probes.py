@@ -1,0 +1,90 @@
+"""Health, probes and metrics. They hold nothing of any user's, and need no credential."""
+
+import asyncio
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import httpx
+from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, Metric, generate_latest
+from prometheus_client.parser import text_string_to_metric_families
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from backstory.serving.logs import describe_error
+from backstory.serving.peer import Peer
+from backstory_gateway.web.endpoint import json_response
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Probes:
+    memory: Peer
+    inference: Peer | None
+    metrics_urls: Sequence[str]
+    http: httpx.AsyncClient
+    draining: bool = False
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("/health", self._health),
+            Route("/livez", self._livez),
+            Route("/readyz", self._readyz),
+            Route("/metrics", self._metrics),
+        ]
+
+    async def _health(self, request: Request) -> Response:
+        return await self._report(memory=self.memory, inference=self.inference)
+
+    async def _readyz(self, request: Request) -> Response:
+        # Memory is still served while the model is away.
+        return await self._report(memory=self.memory)
+
+    async def _livez(self, request: Request) -> Response:
+        return json_response({"status": "ok"})
+
+    async def _report(self, **peers: Peer | None) -> Response:
+        parts = {"gateway": "draining" if self.draining else "ready"}
+        parts |= zip(peers, await asyncio.gather(*map(_state, peers.values())), strict=True)
+        ready = set(parts.values()) <= {"ready", "off"}
+        report = {"status": "ok" if ready else "unavailable", "parts": parts}
+        return json_response(report, 200 if ready else 503)
+
+    async def _metrics(self, request: Request) -> Response:
+        pages = await asyncio.gather(*map(self._scrape, self.metrics_urls))
+        merged = _Merged()
+        merged.add(REGISTRY.collect())
+        for families in pages:
+            # Every process has its own `process_...` metrics, which would collide.
+            merged.add(family for family in families if family.name.startswith("backstory_"))
+        return Response(generate_latest(merged), media_type=CONTENT_TYPE_LATEST)
+
+    async def _scrape(self, url: str) -> list[Metric]:
+        try:
+            page = (await self.http.get(url)).raise_for_status().text
+            return await asyncio.to_thread(list, text_string_to_metric_families(page))
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError) as failure:
+            log.warning("cannot scrape", extra={"url": url, "error": describe_error(failure)})
+            return []
+
+
+async def _state(peer: Peer | None) -> str:
+    if peer is None:
+        return "off"
+    return "ready" if await peer.is_serving() else "unavailable"
+
+
+@dataclass
+class _Merged:
+    """Prometheus refuses a page that names a metric twice, so the first of each name stays."""
+
+    families: dict[str, Metric] = field(default_factory=dict)
+
+    def add(self, families: Iterable[Metric]) -> None:
+        for family in families:
+            self.families.setdefault(family.name, family)
+
+    def collect(self) -> Iterable[Metric]:
+        return self.families.values()

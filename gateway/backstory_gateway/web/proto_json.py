@@ -1,0 +1,97 @@
+"""Protobuf messages from and to JSON: `snake_case` out, either case in, defaults printed."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from operator import methodcaller
+from typing import Any, TypeVar
+
+from google.protobuf import json_format
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.message import Message
+from pydantic_core import to_json
+
+from backstory.errors import InvalidArgument
+
+Parsed = TypeVar("Parsed", bound=Message)
+Convert = Callable[[Any], Any]
+
+_PRINTED_AS_TEXT = (FieldDescriptor.CPPTYPE_INT64, FieldDescriptor.CPPTYPE_UINT64)
+_FLOAT_DIGITS = 7
+
+
+def parse(fields: dict[str, Any], message_type: type[Parsed]) -> Parsed:
+    try:
+        return json_format.ParseDict(fields, message_type())
+    except (json_format.ParseError, OverflowError) as invalid:
+        problem = " ".join(str(invalid).split()).rstrip(".")
+        if "imestamp" in problem:
+            problem += "; write a time with its zone, as in 2024-03-15T09:30:00Z"
+        raise InvalidArgument("BAD_REQUEST", problem) from None
+
+
+def dump(message: Message) -> bytes:
+    return to_json(as_dict(message))
+
+
+def as_dict(message: Message) -> dict[str, Any]:
+    """Like `json_format.MessageToDict`, which takes as long for a context as assembling it does.
+
+    That function inspects each field of each message anew; this one does so once for each type.
+    """
+    fields: dict[str, Any] = _message_converter(message.DESCRIPTOR)(message)
+    return fields
+
+
+@cache
+def _message_converter(descriptor: Descriptor) -> Convert:
+    if descriptor.full_name == "google.protobuf.Timestamp":
+        return methodcaller("ToJsonString")
+    if descriptor.file.package == "google.protobuf":
+        return json_format.MessageToDict
+    plan = [
+        (field.name, field.has_presence, _field_converter(field)) for field in descriptor.fields
+    ]
+
+    def convert(message: Message) -> dict[str, Any]:
+        return {
+            name: converter(getattr(message, name)) if converter else getattr(message, name)
+            for name, optional, converter in plan
+            if not optional or message.HasField(name)
+        }
+
+    return convert
+
+
+def _field_converter(field: Any) -> Convert | None:
+    if field.message_type and field.message_type.GetOptions().map_entry:
+        each_value = _value_converter(field.message_type.fields_by_name["value"])
+        return (
+            (lambda items: {key: each_value(items[key]) for key in items}) if each_value else dict
+        )
+    each = _value_converter(field)
+    # Protobuf 6 replaced `label` with `is_repeated`.
+    if field.is_repeated if hasattr(field, "is_repeated") else field.label == field.LABEL_REPEATED:
+        return (lambda items: [each(item) for item in items]) if each else list
+    return each
+
+
+def _value_converter(field: Any) -> Convert | None:
+    """None where the value is JSON as it is."""
+    if field.message_type:
+        return _message_converter(field.message_type)
+    if field.enum_type:
+        names = {value.number: value.name for value in field.enum_type.values}
+        return lambda number: names.get(number, number)
+    if field.cpp_type == field.CPPTYPE_FLOAT:
+        # Without the digits that widening from 32 bits makes up.
+        return lambda number: _number(float(f"{number:.{_FLOAT_DIGITS}g}"))
+    if field.cpp_type == field.CPPTYPE_DOUBLE:
+        return _number
+    return str if field.cpp_type in _PRINTED_AS_TEXT else None
+
+
+def _number(number: float) -> float | str:
+    if math.isfinite(number):
+        return number
+    return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
