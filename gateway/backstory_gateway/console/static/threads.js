@@ -1,0 +1,51 @@
+// The list of the user's threads.
+
+import { owner, threadLink } from "./agents.js";
+import { memory } from "./api.js";
+import { byId, el, latestOnly } from "./dom.js";
+import { count, day, dotted } from "./format.js";
+import { go, newThreadId, place } from "./place.js";
+
+const PAGE_SIZE = 50;
+
+const list = byId("threads");
+const toggle = byId("threads-toggle");
+const nextSignal = latestOnly();
+let listedUser;
+let nextPage;
+
+function entry(thread) {
+  const ours = thread.agent === owner().agent;
+  const details = dotted(day(thread.updated_at), count(thread.message_count, "message"), !ours && thread.agent);
+  const link = el(
+    "a",
+    { href: threadLink(thread), ariaCurrent: ours && thread.thread_id === place.thread ? "page" : null },
+    el("span.preview", { dir: "auto" }, thread.preview || thread.thread_id),
+    el("small", {}, details),
+  );
+  return el("li", {}, link);
+}
+
+export async function showThreads(page_token = "") {
+  if (listedUser !== place.user) list.replaceChildren();
+  listedUser = place.user;
+  const request = { user_id: place.user, page_size: PAGE_SIZE, page_token };
+  const page = await memory("ListThreads", request, nextSignal());
+  const focused = list.contains(document.activeElement) && document.activeElement.href;
+  list[page_token ? "append" : "replaceChildren"](...page.threads.map(entry));
+  [...list.querySelectorAll("a")].find(({ href }) => href === focused)?.focus();
+  nextPage = page.next_page_token;
+  byId("more-threads").hidden = !nextPage;
+}
+
+// On a phone the list folds away behind its button.
+const unfold = (open) => (toggle.ariaExpanded = String(open));
+toggle.addEventListener("click", () => unfold(toggle.ariaExpanded === "false"));
+list.addEventListener("click", () => unfold(false));
+
+byId("more-threads").addEventListener("click", () => showThreads(nextPage));
+byId("new-thread").addEventListener("click", () => {
+  unfold(false);
+  go({ thread: newThreadId() });
+  byId("message").focus();
+});
