@@ -1,0 +1,93 @@
+import re
+from datetime import date
+
+import Stemmer
+
+from backstory_memory.language.date_words import DateWordReader
+from backstory_memory.language.dates import find_periods
+from backstory_memory.language.english import ENGLISH
+from backstory_memory.language.folding import fold, unaccent
+from backstory_memory.language.german import GERMAN
+from backstory_memory.language.lexicon import Lexicon
+from backstory_memory.language.periods import Period
+from backstory_memory.language.terms import TOKEN, TermSplitter, bounded
+
+_LEXICONS = {"english": ENGLISH, "german": GERMAN}
+_WORD = re.compile(r"\w+")
+_YEAR_OR_CLOCK = re.compile(r"\b(?:(?:19|20)\d\d|\d\d?:\d\d|\d\d? ?[ap]m)\b")
+_QUESTION_MARK = re.compile(r"[?？؟](?![a-z0-9_]{1,40}=)")  # but not a URL's query
+_IDENTIFIER = re.compile(r"[_/\\@#+]|\w\w\.\w|[a-z][-.]?\d|\d[a-z]{1,40}\d")
+_FOLLOW_UP_WORDS = 12
+
+
+class Language:
+    """One language's reading of text. Safe to share between threads."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name.strip().lower()
+        if self.name not in Stemmer.algorithms():
+            valid = ", ".join(Stemmer.algorithms())
+            raise ValueError(f"unknown language {name!r}; choose one of: {valid}")
+        self._lexicon = lexicon = _LEXICONS.get(self.name, Lexicon())
+        self._terms = TermSplitter(self.name, lexicon)
+        self._date_words = DateWordReader(lexicon)
+        self._not_names = lexicon.stop_words | lexicon.time_words
+
+    def terms(self, text: str) -> list[str]:
+        """The keyword terms, with repeats and in no particular order. None is over 64 bytes."""
+        return self._terms.split(text)
+
+    def periods(self, text: str, said_at: date) -> list[Period]:
+        """The periods that the text names, with relative ones counted from `said_at`."""
+        return find_periods(self._date_words.read(text), said_at)
+
+    def asks_when(self, text: str) -> bool:
+        return self._lexicon.asks_when.search(fold(text).lstrip()) is not None
+
+    def is_first_person(self, text: str) -> bool:
+        return not self._lexicon.first_person.isdisjoint(_WORD.findall(fold(text)))
+
+    def has_time_word(self, text: str) -> bool:
+        folded = fold(text)
+        if not self._lexicon.time_words.isdisjoint(_WORD.findall(folded)):
+            return True
+        return _YEAR_OR_CLOCK.search(folded) is not None
+
+    def is_question(self, text: str) -> bool:
+        """Whether the text asks something, with a question mark or without."""
+        if _QUESTION_MARK.search(text):
+            return True
+        text = text.strip()
+        if text.endswith((".", "!")):
+            return False
+        return self._lexicon.question_opening.match(fold(text[:40])) is not None
+
+    def is_follow_up(self, text: str) -> bool:
+        """Whether the text is short and means little without the turns before it."""
+        if len(text) > 20 * _FOLLOW_UP_WORDS:
+            return False
+        words = _WORD.findall(fold(text))
+        if not 0 < len(words) <= _FOLLOW_UP_WORDS:
+            return False
+        if self._lexicon.follow_up_opening.match(" ".join(words)):
+            return True
+        refers_back = not self._lexicon.back_references.isdisjoint(words)
+        if refers_back and not self.entities(text):
+            return len(self.terms(text)) <= 2
+        return not self.terms(text)
+
+    def entities(self, text: str) -> list[str]:
+        """The names, word by word, and the identifiers: folded, each once, in order."""
+        text = unaccent(text)
+        lexicon, found, previous = self._lexicon, [], ""
+        for match in TOKEN.finditer(text):
+            token = match[0]
+            word = token.casefold()
+            if not token.isalpha() and _IDENTIFIER.search(word):
+                found.append(word)
+            elif token != word and previous not in lexicon.articles and not word.endswith("n't"):
+                name = word if word[1:2] == "'" and len(word) > 4 else word.partition("'")[0]
+                if len(name) > 1 and name not in self._not_names and name not in lexicon.openers:
+                    found.append(name.removesuffix("'s"))
+            previous = word
+        return [bounded(entity) for entity in dict.fromkeys(found)]
