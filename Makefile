@@ -1,0 +1,90 @@
+# Each target installs what it needs, into .venv, .tools and the cache folder.
+
+PYTHON ?= $(firstword $(shell for name in python3 python3.13 python3.12 python3.11; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name; done))
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: help run cuda test test-long lint format proto requirements llama tools \
+	bench bench-peers profile chaos
+
+help:
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s%s\n", $$1, $$2 }' Makefile
+
+run: .venv/.server $(if $(filter --no-model --upstream%,$(ARGS)),,llama) ## Start the server; ARGS holds flags for `backstory up`
+	@exec $(BIN)/backstory up $(ARGS)
+
+cuda: .venv/.server ## Compile llama.cpp for NVIDIA GPUs; `make run` then uses them
+	$(BIN)/python -m scripts.install_llama --cuda
+
+test: llama tools ## Run the tests; ARGS holds arguments for pytest
+	$(BIN)/pytest $(ARGS)
+
+test-long: llama tools ## Run the tests that take minutes each
+	$(BIN)/pytest -m long $(ARGS)
+
+lint: .venv/.dev llama ## Check style, types, imports, the contracts and their stubs
+	@$(BIN)/python -m scripts.install_tools buf
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	.tools/bin/buf lint protos
+	.tools/bin/buf format --diff --exit-code protos
+	@rm -rf .tools/stubs && mkdir .tools/stubs && scripts/generate_stubs.sh .tools/stubs
+	@diff -rq -x __init__.py -x __pycache__ .tools/stubs/backstory/v1 backstory/v1 \
+		|| { echo "The stubs are stale; run make proto"; exit 1; }
+
+format: .venv/.dev ## Apply Ruff's fixes and layout
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+proto: .venv/.dev ## Generate the stubs after a change in protos/
+	@$(BIN)/python -m scripts.install_tools buf
+	.tools/bin/buf format --write protos
+	.tools/bin/buf lint protos
+	scripts/generate_stubs.sh .
+
+LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+	--no-emit-package llama-cpp-python pyproject.toml
+requirements: .venv/.dev ## Pin the dependencies again after a change in pyproject.toml
+	$(LOCK) --all-extras --group dev --output-file requirements-dev.txt
+	$(LOCK) --extra server --constraint requirements-dev.txt --output-file requirements.txt
+
+bench: llama tools ## Measure recall and latency; DATA names folders of labelled conversations
+	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
+
+bench-peers: llama tools ## Measure other memory systems beside Backstory
+	$(BIN)/python -m benchmarks.peers $(DATA) $(ARGS)
+
+profile: .venv/.dev llama ## Show where a request's time goes
+	$(BIN)/python -m benchmarks.profile $(ARGS)
+
+chaos: llama tools ## Break services and connections under load, then check the store
+	$(BIN)/python -m benchmarks.chaos $(ARGS)
+
+llama: $(BIN)/python
+	@$(BIN)/python -m scripts.install_llama
+
+tools: .venv/.dev examples/node/node_modules
+	@$(BIN)/python -m scripts.install_tools
+
+examples/node/node_modules: examples/node/package.json | .venv/.dev
+	@$(BIN)/python -m scripts.install_tools node
+	cd examples/node && npm install --no-package-lock --no-audit --no-fund
+	@touch $@
+
+$(BIN)/python:
+	@test -n "$(PYTHON)" || { echo "Backstory needs Python 3.11 or later; name one with PYTHON=..."; exit 1; }
+	@$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+# The lists leave out llama-cpp-python, which `llama` installs.
+.venv/.server: requirements.txt
+.venv/.dev: requirements-dev.txt
+.venv/.server .venv/.dev: pyproject.toml | $(BIN)/python
+	@echo "Installing the Python packages of $(filter %.txt,$^)"
+	@$(PIP) install --quiet --requirement $(filter %.txt,$^) --editable '.[memory,inference,gateway]'
+	@touch $@
+
+.NOTPARALLEL:

@@ -1,0 +1,133 @@
+"""Puts the programs that the checks need into .tools/bin, with no need for root.
+
+    python -m scripts.install_tools [PROGRAM ...]
+
+They are kept in the cache folder, so a second checkout only links to them.
+"""
+
+import logging
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from backstory.errors import BackstoryError
+from backstory.local import conda
+from backstory.paths import cache_dir
+
+BIN = Path(__file__).resolve().parent.parent / ".tools" / "bin"
+STORE = cache_dir().resolve() / "tools"
+
+# Each program, and its conda-forge package.
+CONDA = {
+    "buf": "buf 1.66.*",
+    "docker-compose": "docker-compose 5.*",
+    "etcd": "etcd 3.*",
+    "grpcurl": "grpcurl 1.9.*",
+    "kube-apiserver": "kubernetes-server 1.34.*",
+    "kubectl": "kubernetes-client 1.34.*",
+    "llama-server": "llama.cpp 9222.* cpu*",
+    "prometheus": "prometheus >=2.34",
+    "promtool": "prometheus >=2.34",
+}
+NODE = "nodejs >=20"
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+
+
+def link(name: str, target: Path | str) -> None:
+    BIN.mkdir(parents=True, exist_ok=True)
+    (BIN / name).unlink(missing_ok=True)
+    (BIN / name).symlink_to(target)
+
+
+def from_conda(spec: str, *programs: str) -> None:
+    folder = conda.install(STORE / spec.split()[0], [spec])
+    for program in programs:
+        link(program, folder / program)
+
+
+def install_node() -> None:
+    node = shutil.which("node")
+    version = node and subprocess.run([node, "--version"], capture_output=True, text=True).stdout
+    if not (version and int(version[1:].split(".")[0]) >= 20 and shutil.which("npm")):
+        from_conda(NODE, "node", "npm")
+
+
+def install_chromium() -> None:
+    if any(map(shutil.which, BROWSERS)):
+        return
+    # Ubuntu's package only points at a snap, and macOS has none.
+    if shutil.which("apt-get") and "ID=debian" in Path("/etc/os-release").read_text().split():
+        from_apt("chromium", "usr/lib/chromium/chromium", "fonts-liberation")
+        return
+    from playwright.sync_api import sync_playwright
+
+    subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
+    with sync_playwright() as playwright:
+        write_launcher(BIN / "chromium", Path(playwright.chromium.executable_path))
+
+
+def install_pgbouncer() -> None:
+    # conda-forge has no PgBouncer.
+    if shutil.which("pgbouncer"):
+        return
+    if not shutil.which("apt-get"):
+        sys.exit("the tests need PgBouncer on PATH; on macOS, run: brew install pgbouncer")
+    from_apt("pgbouncer", "usr/sbin/pgbouncer")
+
+
+def from_apt(name: str, program: str, *more_packages: str) -> None:
+    """Unpacks a package, and those of its dependencies that the system lacks, into the cache."""
+    root = STORE / name
+    launcher = root / "launch"
+    if not launcher.exists():
+        logging.info("Downloading %s from the system's package archive, once", name)
+        STORE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(scratch).chmod(0o755)  # under root, apt downloads as a user of its own
+            for folder in ("lists/partial", "archives/partial"):
+                Path(scratch, folder).mkdir(parents=True)
+            apt = ["apt-get", "-qq", "-oDebug::NoLocking=1", f"-oDir::Cache={scratch}"]
+            apt.append(f"-oDir::State::Lists={scratch}/lists")
+            # It fails if any source does, even one that we take nothing from.
+            subprocess.run([*apt, "update"], capture_output=True)
+            download = ["install", "--download-only", "--reinstall", "--no-install-recommends"]
+            subprocess.run([*apt, *download, name, *more_packages], check=True)
+            for package in Path(scratch, "archives").glob("*.deb"):
+                subprocess.run(["dpkg-deb", "--extract", package, root], check=True)
+        folders = {lib.parent for lib in root.rglob("lib*") if re.search(r"\.so(\.|$)", lib.name)}
+        variables = {
+            "LD_LIBRARY_PATH": ":".join(sorted(map(str, folders))),
+            "XDG_DATA_HOME": str(root / "usr/share"),  # where its fonts are found
+        }
+        if (root / "etc/fonts/fonts.conf").exists():
+            variables["FONTCONFIG_PATH"] = str(root / "etc/fonts")
+        write_launcher(launcher, root / program, **variables)
+    link(name, launcher)
+
+
+def write_launcher(path: Path, program: Path, **variables: str) -> None:
+    words = [*(f"{name}={value}" for name, value in variables.items()), str(program)]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f'#!/bin/sh\nexec env {shlex.join(words)} "$@"\n')
+    path.chmod(0o755)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s", level=logging.INFO)
+    others = {"node": install_node, "chromium": install_chromium, "pgbouncer": install_pgbouncer}
+    try:
+        for program in sys.argv[1:] or [*CONDA, *others]:
+            if program in CONDA:
+                from_conda(CONDA[program], program)
+            else:
+                others[program]()
+    except BackstoryError as error:
+        sys.exit(error.message)
+
+
+if __name__ == "__main__":
+    main()
