@@ -3,11 +3,13 @@
 from tests.harness.postgres import Postgres, shared_postgres
 from tests.harness.proxy import TcpProxy
 from tests.harness.servers import BACKSTORY, MODEL, Service, Stack, environment
+from tests.harness.tools import ROOT, tool
 from tests.harness.waiting import eventually
 
 __all__ = [
     "BACKSTORY",
     "MODEL",
+    "ROOT",
     "Postgres",
     "Service",
     "Stack",
@@ -15,4 +17,5 @@ __all__ = [
     "environment",
     "eventually",
     "shared_postgres",
+    "tool",
 ]
