@@ -1,0 +1,1 @@
+"""The Markdown document that an agent keeps about a user."""

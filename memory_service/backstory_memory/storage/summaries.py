@@ -1,0 +1,89 @@
+"""A thread's summary, and the messages that it doesn't cover yet."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from backstory_memory.storage.database import Connection
+from backstory_memory.storage.jobs import enqueue
+from backstory_memory.storage.messages import StoredMessage
+from backstory_memory.storage.owners import Owner
+
+SUMMARY_JOB = "summary"
+# Lets a run of appends or deletes end first, so that it costs one fold.
+SUMMARY_DELAY_SECONDS = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """The defaults are those of a thread that has none."""
+
+    through_depth: int = -1
+    content: str = ""
+    limits: dict[str, Any] | None = None
+
+
+async def read_summary(connection: Connection, owner: Owner, thread_no: int) -> Summary:
+    row = await connection.fetchrow(
+        "SELECT through_depth, content, limits FROM summaries"
+        " WHERE tenant = $1 AND user_id = $2 AND thread_no = $3",
+        *owner,
+        thread_no,
+    )
+    return Summary(*row) if row else Summary()
+
+
+async def write_summary(
+    connection: Connection, owner: Owner, thread_no: int, summary: Summary
+) -> None:
+    await connection.execute(
+        """
+        INSERT INTO summaries VALUES ($1, $2, $3, $4, $5, $6)
+        ON CONFLICT (tenant, user_id, thread_no)
+        DO UPDATE SET through_depth = $4, content = $5, limits = $6
+        """,
+        *owner,
+        thread_no,
+        summary.through_depth,
+        summary.content,
+        summary.limits,
+    )
+
+
+async def discard_from(connection: Connection, owner: Owner, thread_no: int, depth: int) -> None:
+    """Drops a summary that covers `depth`, where the active branch has changed, and remakes it."""
+    row = await connection.fetchrow(
+        "DELETE FROM summaries WHERE tenant = $1 AND user_id = $2 AND thread_no = $3"
+        " AND through_depth >= $4 RETURNING limits",
+        *owner,
+        thread_no,
+        depth,
+    )
+    if row:
+        payload = {"thread_no": thread_no, "remake": True, "limits": row["limits"]}
+        key = f"{thread_no} remake"
+        await enqueue(connection, owner, SUMMARY_JOB, key, payload, SUMMARY_DELAY_SECONDS)
+
+
+async def read_stretch(
+    connection: Connection, owner: Owner, thread_no: int, depths: range, limit: int
+) -> list[StoredMessage]:
+    """The active branch at `depths`, oldest first. A large message comes without its body."""
+    rows = await connection.fetch(
+        """
+        SELECT seq, id, thread_no, parent_seq, depth, active, chain_bytes, text_hash, deleted, role,
+            name, created_at, reference_summary, importance, pinned, NULL AS metadata,
+            extras - 'parts' AS extras,
+            CASE WHEN reference_summary IS NULL THEN codec ELSE 0 END AS codec,
+            CASE WHEN reference_summary IS NULL THEN body ELSE '' END AS body
+        FROM messages
+        WHERE tenant = $1 AND user_id = $2 AND thread_no = $3 AND depth >= $4 AND depth < $5
+            AND active AND NOT deleted
+        ORDER BY depth LIMIT $6
+        """,
+        *owner,
+        thread_no,
+        depths.start,
+        depths.stop,
+        limit,
+    )
+    return [StoredMessage.from_row(row) for row in rows]

@@ -1,0 +1,1 @@
+"""Rolling summaries, which let a thread run for ever."""

@@ -1,0 +1,94 @@
+"""Summarises without a model, by quoting the sentences that cover the most.
+
+This is greedy budgeted coverage, with the scaled cost of Lin and Bilmes, "Multi-document
+Summarization via Budgeted Maximization of Submodular Functions" (2010).
+"""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from backstory_memory.language import Language
+from backstory_memory.summaries.lines import Line, Source, is_negated, quoted_lines, summary_lines
+
+# What users say of themselves can't be had again; an answer or a tool's output often can.
+_ROLE_WEIGHTS = {"assistant": 0.5, "tool": 0.3}
+_FIRST_PERSON, _QUESTION, _NAME = 1.6, 0.6, 1.5
+_COST_EXPONENT = 0.7
+
+
+def extract(
+    earlier: str,
+    sources: Sequence[Source],
+    max_tokens: int,
+    count: Callable[[str], int],
+    language: Language,
+) -> str:
+    """Extends the `earlier` summary. It and the sources can each claim half of the room."""
+    old = summary_lines(earlier)
+    lines = old + quoted_lines(sources)
+    selection = _Selection(lines, count, language)
+    selection.fill(range(len(old), len(lines)), max_tokens // 2)
+    selection.fill(range(len(old)), max_tokens)
+    selection.fill(range(len(old), len(lines)), max_tokens)
+    while True:
+        summary = "\n".join(str(lines[at]) for at in sorted(selection.chosen))
+        # Lines can take more tokens joined than apart.
+        if not summary or count(summary) <= max_tokens:
+            return summary
+        selection.chosen.pop()
+
+
+class _Selection:
+    def __init__(
+        self, lines: Sequence[Line], count: Callable[[str], int], language: Language
+    ) -> None:
+        self.chosen: list[int] = []
+        self._used = 0
+        self._costs = [count(str(line)) + 1 for line in lines]
+        self._terms = [_terms(line.text, language) for line in lines]
+        self._weights = [
+            _weight(line, terms, language) / cost**_COST_EXPONENT
+            for line, terms, cost in zip(lines, self._terms, self._costs, strict=True)
+        ]
+        # A term that recurs is a topic. Once a chosen line has it, it is worth nothing.
+        frequencies = Counter(term for terms in self._terms for term in terms)
+        self._worth = {term: 1 + math.log(times) / 2 for term, times in frequencies.items()}
+
+    def fill(self, candidates: range, budget: int) -> None:
+        # Gains only fall, so a line whose fresh gain still leads the heap is the best.
+        # Among equals the later line wins.
+        heap = [(-self._gain(at), -at) for at in candidates]
+        heapq.heapify(heap)
+        while heap:
+            at = -heapq.heappop(heap)[1]
+            if self._used + self._costs[at] > budget or not (gain := self._gain(at)):
+                continue
+            if heap and (-gain, -at) > heap[0]:
+                heapq.heappush(heap, (-gain, -at))
+                continue
+            self.chosen.append(at)
+            self._used += self._costs[at]
+            self._worth.update(dict.fromkeys(self._terms[at], 0))
+
+    def _gain(self, at: int) -> float:
+        return self._weights[at] * math.fsum(self._worth[term] for term in self._terms[at])
+
+
+def _terms(text: str, language: Language) -> set[str]:
+    """ "I am not vegan" says something that "I am vegan" doesn't cover."""
+    mark = "not " if is_negated(text, language) else ""
+    return {mark + term for term in language.terms(text)}
+
+
+def _weight(line: Line, terms: set[str], language: Language) -> float:
+    role = line.role or line.text.partition(":")[0].lower()
+    weight = _ROLE_WEIGHTS.get(role, 1.0)
+    if language.is_question(line.text):
+        weight *= _QUESTION
+    elif role not in _ROLE_WEIGHTS and language.is_first_person(line.text):
+        weight *= _FIRST_PERSON
+    elif len(terms) < 2:
+        return 0
+    return weight * _NAME if language.entities(line.text) else weight

@@ -1,0 +1,77 @@
+"""One fold: read without a lock, written only if what it read still stands."""
+
+from dataclasses import dataclass
+
+from backstory.v1.message_pb2 import Message
+from backstory_memory.context.tokenizer import Tokenizer
+from backstory_memory.storage.database import Connection
+from backstory_memory.storage.messages import StoredMessage
+from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.summaries import Summary, read_stretch, read_summary, write_summary
+from backstory_memory.summaries.limits import Limits, find_cut
+from backstory_memory.summaries.lines import Source
+
+
+@dataclass(frozen=True, slots=True)
+class Fold:
+    owner: Owner
+    thread_no: int
+    earlier: Summary
+    # The messages to fold, of which the last is at `through_depth`.
+    sources: tuple[Source, ...]
+    through_depth: int
+    # Of all the unsummarised messages that were read, kept ones included.
+    backlog_tokens: int
+    # False if more of the thread remains than one fold reads.
+    is_last: bool
+
+    async def commit(self, connection: Connection, summary: Summary) -> bool:
+        """Under the owner's lock. Refuses if another fold came first, or a source has changed."""
+        if await read_summary(connection, self.owner, self.thread_no) != self.earlier:
+            return False
+        depths = range(self.earlier.through_depth + 1, self.through_depth + 1)
+        stretch = await read_stretch(connection, self.owner, self.thread_no, depths, len(depths))
+        if await _sources(connection, self.owner, stretch) != self.sources:
+            return False
+        await write_summary(connection, self.owner, self.thread_no, summary)
+        return True
+
+
+async def plan_fold(
+    connection: Connection,
+    owner: Owner,
+    thread_no: int,
+    before_depth: int,
+    limits: Limits,
+    tokenizer: Tokenizer,
+) -> Fold | None:
+    """The next fold, if there is anything to fold."""
+    earlier = await read_summary(connection, owner, thread_no)
+    depths = range(earlier.through_depth + 1, before_depth)
+    stretch = await read_stretch(connection, owner, thread_no, depths, limits.batch_messages)
+    messages = [_as_in_window(stored) for stored in stretch]
+    tokens = [tokenizer.count_message(message) for message in messages]
+    if not (cut := find_cut(messages, tokens, limits)):
+        return None
+    return Fold(
+        owner,
+        thread_no,
+        earlier,
+        sources=await _sources(connection, owner, stretch[:cut]),
+        through_depth=stretch[cut - 1].depth,
+        backlog_tokens=sum(tokens),
+        is_last=len(stretch) < limits.batch_messages,
+    )
+
+
+def _as_in_window(stored: StoredMessage) -> Message:
+    if stored.reference_summary is not None:
+        stored.message.content = f"[MemoryRef: {stored.id} - {stored.reference_summary}]"
+    return stored.message
+
+
+async def _sources(
+    connection: Connection, owner: Owner, stretch: list[StoredMessage]
+) -> tuple[Source, ...]:
+    messages = map(_as_in_window, stretch)
+    return tuple(Source(m.role, m.name, m.content) for m in messages if m.role != "system")

@@ -1,0 +1,63 @@
+"""A summary is made of lines: a quoted sentence after its speaker, or a sentence of the model's."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from backstory_memory.language import Language, fold
+
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?…])\s+|(?<=[。！？؟।])|\n")
+_WORD = re.compile(r"[\w']+")
+# A message's point is nearly always near its start, and this bounds the work.
+_READ_CHARACTERS = 2000
+_LINE_CHARACTERS = 280
+
+
+class Source(NamedTuple):
+    """What a fold reads of one message."""
+
+    role: str
+    name: str
+    text: str
+
+    @property
+    def speaker(self) -> str:
+        return " ".join(self.name.split()) or self.role.capitalize()
+
+
+class Line(NamedTuple):
+    # Both empty for a line of an earlier summary, whose text holds any speaker.
+    role: str
+    speaker: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.speaker}: {self.text}" if self.speaker else self.text
+
+
+def sentences(text: str) -> Iterator[str]:
+    for piece in _SENTENCE_BREAK.split(text):
+        if sentence := " ".join(piece.split()):
+            yield sentence
+
+
+def summary_lines(summary: str) -> list[Line]:
+    return [Line("", "", text) for text in summary.splitlines()]
+
+
+def quoted_lines(sources: Iterable[Source]) -> list[Line]:
+    return [
+        Line(source.role, source.speaker, _clipped(sentence))
+        for source in sources
+        for sentence in sentences(_clipped(source.text, _READ_CHARACTERS))
+    ]
+
+
+def is_negated(text: str, language: Language) -> bool:
+    return any(map(language.is_negation, _WORD.findall(fold(text))))
+
+
+def _clipped(text: str, length: int = _LINE_CHARACTERS) -> str:
+    if len(text) <= length:
+        return text
+    return text[: text.rfind(" ", length // 2, length) + 1 or length] + "…"
