@@ -91,6 +91,10 @@ def test_long_repetitions_are_read(unit):
     [
         (english.asks_when, "When did I move?", "When I moved, it rained."),
         (english.asks_when, "In which year was that?", "Where did I move?"),
+        (english.asks_what_assistant_said, "What did you recommend?", "Can you recommend one?"),
+        (german.asks_what_assistant_said, "Was hast du mir empfohlen?", "Hast du eine Idee?"),
+        (english.is_negation, "don’t", "note"),
+        (german.is_negation, "keinen", "einen"),
         (english.is_first_person, "Well, I'm home", "Is it raining?"),
         (english.has_time_word, "two weeks ago", "two cats"),
         (english.is_question, "where is my key", "What a day!"),

@@ -114,12 +114,20 @@ ENGLISH = Lexicon(
     openers=word_set(_OPENERS),
     first_person=word_set("i me my mine myself we us our ours ourselves"),
     time_words=word_set(_TIME_WORDS),
+    negations=word_set("no not never none nor neither nothing nobody without cannot dont cant"),
+    asks_what_assistant_said=re.compile(
+        r"you(?:'ve| had| once| just| previously| earlier)?"
+        r" (?:said|told|recommended|suggested|mentioned|advised|proposed|explained|gave|wrote"
+        r"|listed|showed|provided|shared)\b"
+        r"|did you (?:say|tell|recommend|suggest|mention|advise|propose|explain|give|write|list)\b"
+        r"|your (?:earlier|previous|last) (?:advice|answer|recommendation|suggestion|idea)"
+        r"|(?:was|were|of) your (?:advice|answer|recommendation|suggestion|idea)"
+    ),
     asks_when=re.compile(
-        r"(?:^|[,.;:] ?|\b(?:and|but|so|since|until|know|remember|recall|me) )when"
-        r"(?: (?:did|do|does|is|are|was|were|will|has|have|had|should|exactly)\b|'s|\?)"
-        r"|\b(?:know|remember|recall|tell me|remind me) when\b"
-        r"|\b(?:what|which) (?:date|day|week|month|year|time)\b"
-        r"|\bhow (?:long|many (?:days|weeks|months|years))\b"
+        r"when(?: (?:did|do|does|is|are|was|were|will|has|have|had|should|exactly)\b|'s|\?)"
+        r"|when(?:(?<=know when)|(?<=remember when)|(?<=recall when)|(?<=tell me when))\b"
+        r"|wh(?:at|ich) (?:date|day|week|month|year|time)\b"
+        r"|how (?:long|many (?:days|weeks|months|years))\b"
     ),
     question_opening=re.compile(
         r"(?:what|when|where|which|who|why|how)(?:'s| (?:is|are|was|were|do|does|did|can|should"

@@ -106,6 +106,12 @@ GERMAN = Lexicon(
     articles=word_set(_ARTICLES),
     first_person=word_set(f"ich mich mir wir uns mein unser {_declined('mein unser')}"),
     time_words=word_set(_TIME_WORDS),
+    negations=word_set(f"nein nicht nichts nie niemals niemand ohne kein {_declined('kein')}"),
+    asks_what_assistant_said=re.compile(
+        r"(?:hast du|hattest du|du hast|du hattest)\b[^.?!]{0,80}"
+        r"(?:gesagt|empfohlen|vorgeschlagen|geraten|erwahnt|erklart|geschrieben|genannt)"
+        r"|du (?:sagtest|meintest)|war(?:en)? deine? (?:antwort|empfehlung|vorschlag|rat|tipp)"
+    ),
     asks_when=re.compile(
         r"\b(?:wann|wie lange|wie viele (?:tage|wochen|monate|jahre)"
         r"|welche[mnrs]? (?:datum|tag|woche|monat|jahr)|wie ?viel uhr)\b"

@@ -42,7 +42,14 @@ class Language:
         return find_periods(self._date_words.read(text), said_at)
 
     def asks_when(self, text: str) -> bool:
-        return self._lexicon.asks_when.search(fold(text).lstrip()) is not None
+        return self._lexicon.asks_when.search(fold(text)) is not None
+
+    def asks_what_assistant_said(self, text: str) -> bool:
+        return self._lexicon.asks_what_assistant_said.search(fold(text)) is not None
+
+    def is_negation(self, word: str) -> bool:
+        """Of one word, in lower case."""
+        return word in self._lexicon.negations or word.endswith(("n't", "n’t"))
 
     def is_first_person(self, text: str) -> bool:
         return not self._lexicon.first_person.isdisjoint(_WORD.findall(fold(text)))

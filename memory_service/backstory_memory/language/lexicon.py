@@ -84,6 +84,8 @@ class Lexicon:
     articles: frozenset[str] = frozenset()
     first_person: frozenset[str] = frozenset()
     time_words: frozenset[str] = frozenset()
+    negations: frozenset[str] = frozenset()
+    asks_what_assistant_said: re.Pattern[str] = _NEVER
     asks_when: re.Pattern[str] = _NEVER
     question_opening: re.Pattern[str] = _NEVER
     follow_up_opening: re.Pattern[str] = _NEVER
