@@ -31,7 +31,11 @@ CONDA = {
     "kubectl": "kubernetes-client 1.34.*",
     "llama-server": "llama.cpp 9222.* cpu*",
     "prometheus": "prometheus >=2.34",
-    "promtool": "prometheus >=2.34",
+}
+# conda-forge lacks these. Each one's place, and its package in Debian and Homebrew.
+APT = {
+    "pgbouncer": ("usr/sbin/pgbouncer", "pgbouncer"),
+    "promtool": ("usr/bin/promtool", "prometheus"),
 }
 NODE = "nodejs >=20"
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
@@ -61,7 +65,7 @@ def install_chromium() -> None:
         return
     # Ubuntu's package only points at a snap, and macOS has none.
     if shutil.which("apt-get") and "ID=debian" in Path("/etc/os-release").read_text().split():
-        from_apt("chromium", "usr/lib/chromium/chromium", "fonts-liberation")
+        from_apt("usr/lib/chromium/chromium", "chromium", "fonts-liberation")
         return
     from playwright.sync_api import sync_playwright
 
@@ -70,17 +74,18 @@ def install_chromium() -> None:
         write_launcher(BIN / "chromium", Path(playwright.chromium.executable_path))
 
 
-def install_pgbouncer() -> None:
-    # conda-forge has no PgBouncer.
-    if shutil.which("pgbouncer"):
+def install_from_system(name: str) -> None:
+    if shutil.which(name):
         return
+    program, package = APT[name]
     if not shutil.which("apt-get"):
-        sys.exit("the tests need PgBouncer on PATH; on macOS, run: brew install pgbouncer")
-    from_apt("pgbouncer", "usr/sbin/pgbouncer")
+        sys.exit(f"the tests need {name} on PATH; on macOS, run: brew install {package}")
+    from_apt(program, package)
 
 
-def from_apt(name: str, program: str, *more_packages: str) -> None:
-    """Unpacks a package, and those of its dependencies that the system lacks, into the cache."""
+def from_apt(program: str, *packages: str) -> None:
+    """Unpacks packages, and those of their dependencies that the system lacks, into the cache."""
+    name = Path(program).name
     root = STORE / name
     launcher = root / "launch"
     if not launcher.exists():
@@ -95,7 +100,7 @@ def from_apt(name: str, program: str, *more_packages: str) -> None:
             # It fails if any source does, even one that we take nothing from.
             subprocess.run([*apt, "update"], capture_output=True)
             download = ["install", "--download-only", "--reinstall", "--no-install-recommends"]
-            subprocess.run([*apt, *download, name, *more_packages], check=True)
+            subprocess.run([*apt, *download, *packages], check=True)
             for package in Path(scratch, "archives").glob("*.deb"):
                 subprocess.run(["dpkg-deb", "--extract", package, root], check=True)
         folders = {lib.parent for lib in root.rglob("lib*") if re.search(r"\.so(\.|$)", lib.name)}
@@ -118,11 +123,13 @@ def write_launcher(path: Path, program: Path, **variables: str) -> None:
 
 def main() -> None:
     logging.basicConfig(format="%(message)s", level=logging.INFO)
-    others = {"node": install_node, "chromium": install_chromium, "pgbouncer": install_pgbouncer}
+    others = {"node": install_node, "chromium": install_chromium}
     try:
-        for program in sys.argv[1:] or [*CONDA, *others]:
+        for program in sys.argv[1:] or [*CONDA, *APT, *others]:
             if program in CONDA:
                 from_conda(CONDA[program], program)
+            elif program in APT:
+                install_from_system(program)
             else:
                 others[program]()
     except BackstoryError as error:

@@ -1,0 +1,40 @@
+#!/bin/sh
+# Creates the namespace and the Secrets that the manifests expect, but for the database's:
+# a first API key, the peers' token, and a certificate from a new private authority.
+#
+#   k8s/create-secrets.sh [NAME ...]     NAME: a host name by which clients reach the gateway
+#
+# It never replaces a Secret. To renew the certificate, delete backstory-tls and run it again.
+set -eu
+umask 077
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+create() {
+    name=$1
+    shift
+    kubectl --namespace backstory get secret "$name" >/dev/null 2>&1 ||
+        kubectl --namespace backstory create secret generic "$name" "$@"
+}
+
+kubectl apply --filename "$(dirname "$0")/base/namespace.yaml"
+
+names=DNS:backstory-gateway,DNS:backstory-memory,DNS:backstory-inference
+for name in backstory-gateway.backstory.svc localhost "$@"; do names="$names,DNS:$name"; done
+openssl ecparam -name prime256v1 -genkey -noout -out "$work/ca.key"
+openssl ecparam -name prime256v1 -genkey -noout -out "$work/tls.key"
+openssl req -x509 -new -key "$work/ca.key" -days 825 -subj "/CN=Backstory authority" \
+    -addext keyUsage=critical,keyCertSign -out "$work/ca.crt"
+printf '%s\n' "subjectAltName=$names" extendedKeyUsage=serverAuth authorityKeyIdentifier=keyid \
+    >"$work/extensions"
+openssl req -new -key "$work/tls.key" -subj /CN=Backstory |
+    openssl x509 -req -CA "$work/ca.crt" -CAkey "$work/ca.key" -set_serial 1 -days 825 \
+        -extfile "$work/extensions" -out "$work/tls.crt"
+create backstory-tls --type kubernetes.io/tls \
+    --from-file "$work/tls.crt" --from-file "$work/tls.key" --from-file "$work/ca.crt"
+
+printf %s "$(openssl rand -hex 32)" >"$work/token"
+create backstory-peers --from-file "$work/token"
+
+echo "default:$(openssl rand -hex 32)" >"$work/api-keys"
+create backstory-credentials --from-file "$work/api-keys"

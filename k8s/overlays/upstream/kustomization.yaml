@@ -1,0 +1,8 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: backstory
+resources:
+  - ../../base
+  - network-policy.yaml
+patches:
+  - path: inference.yaml
