@@ -1,0 +1,1 @@
+"""The inference service: a language model behind one streaming gRPC contract."""

@@ -1,0 +1,144 @@
+"""One request's progress: from logits to tokens, and from tokens to events."""
+
+import asyncio
+import codecs
+
+from backstory.v1.inference_pb2 import GenerateRequest, GenerateResponse, Usage
+from backstory_inference import metrics
+from backstory_inference.answer import THINK_CLOSE, THINK_OPEN, AnswerParser
+from backstory_inference.llama.grammar import Grammar, Grammars
+from backstory_inference.llama.model import Model
+from backstory_inference.llama.sampler import Sampler
+from backstory_inference.prompt.builder import PromptBuilder
+from backstory_inference.request import answer_limit, callable_tools, must_call
+from backstory_inference.scheduling.scheduler import Sequence
+
+Event = GenerateResponse | Exception
+
+
+class Generation(Sequence):
+    """Made on any thread. From then on the engine's thread owns all of it but `outbox`."""
+
+    def __init__(
+        self,
+        request: GenerateRequest,
+        tenant: str,
+        model: Model,
+        prompts: PromptBuilder,
+        grammars: Grammars,
+    ) -> None:
+        prompt = prompts.build(request)
+        super().__init__(
+            tokens=prompt.tokens,
+            owner=(tenant, request.user_id) if request.user_id else None,
+            shared_length=prompt.shared_length,
+            background=request.background,
+        )
+        # Unbounded, so that a slow reader stalls nobody; `max_tokens` limits what it can hold.
+        self.outbox: asyncio.Queue[Event] = asyncio.Queue()
+        self.unsent: list[Event] = []
+        self.pace = metrics.Pace(self.background, self.arrived_at)
+        self.is_finished = False
+
+        self._model = model
+        self._prompt_tokens = len(prompt.tokens)
+        self._limit = answer_limit(request, len(prompt.tokens), model.context_tokens)
+        self._sampler = Sampler(request.sampling, model.vocabulary.size, self._limit)
+        self._characters = codecs.getincrementaldecoder("utf-8")("replace")
+
+        tools, call_format = callable_tools(request), prompts.template.call_format
+        self._must_call = must_call(request)
+        self._parser = AnswerParser(
+            stops=request.sampling.stop,
+            in_reasoning=prompt.starts_in_reasoning,
+            call_format=call_format,
+            tool_names={tool.function.name for tool in tools},
+            calls_only=self._must_call,
+        )
+        self._opener = prompts.call_opener() if tools else []
+        # The control tokens that the parser has to see.
+        self._shown = {*self._opener, *map(model.vocabulary.markers.get, (THINK_OPEN, THINK_CLOSE))}
+        self._forced: list[int] = []
+
+        strict = any(tool.function.strict for tool in tools)
+        self._call_grammar = grammars.for_call(tools, call_format, strict) if tools else None
+        self._grammar: Grammar | None = None
+        if self._must_call:
+            self._grammar = self._call_grammar
+        elif request.json_schema:
+            self._grammar = grammars.for_schema(request.json_schema)
+
+    def advance(self, row: int) -> None:
+        """Picks the next token from a row of the model's logits."""
+        token = self._choose(row)
+        self.tokens.append(token)
+        self.pace.token()
+        vocabulary = self._model.vocabulary
+        if token in vocabulary.endings:
+            self._finish("stop")
+            return
+        if token not in vocabulary.control or token in self._shown:
+            self.unsent += self._parser.feed(self._characters.decode(vocabulary.piece(token)))
+        if self._parser.stopped or self._follow_grammar():
+            self._finish("stop")
+        elif self.pace.tokens == self._limit:
+            self._finish("length")
+
+    def fail(self, error: Exception) -> None:
+        self.unsent.append(error)
+        self.is_finished = True
+
+    def take_events(self) -> list[Event]:
+        """Those not yet sent, with neighbouring pieces of text joined."""
+        events: list[Event] = []
+        for event in self.unsent:
+            match events[-1:], event:
+                case [GenerateResponse() as last], GenerateResponse() if last.text and event.text:
+                    last.text += event.text
+                case _:
+                    events.append(event)
+        self.unsent = []
+        return events
+
+    def _choose(self, row: int) -> int:
+        if self._forced:
+            return self._forced.pop(0)
+        if not self._grammar:
+            return self._sampler.sample(self._model.context, row)
+        logits = self._model.logits(row)
+        # An answer that must follow a schema may still be a call instead.
+        may_call = self._opener and not self._must_call and not self.pace.tokens
+        if may_call and logits.argmax() == self._opener[0]:
+            self._grammar, self._forced = None, self._opener[1:]
+            return self._opener[0]
+        self._grammar.mask(logits)
+        token = self._sampler.sample(self._model.context, row)
+        self._grammar.accept(token)
+        return token
+
+    def _follow_grammar(self) -> bool:
+        """Holds each call that the model begins to its tool's schema. True at the answer's end."""
+        if self._grammar and self._grammar.is_complete:
+            if self._must_call or self._grammar is not self._call_grammar:
+                return True
+            self._grammar = None
+        begun = self._parser.open_call
+        if begun and not self._grammar and self._call_grammar:
+            fits = self._call_grammar.restart(begun) and not self._call_grammar.is_complete
+            self._grammar = self._call_grammar = self._call_grammar if fits else None
+        return False
+
+    def _finish(self, reason: str) -> None:
+        # Half a call is of no use to anyone, and isn't the answer's text.
+        if not (reason == "length" and self._parser.open_call):
+            self.unsent += self._parser.finish()
+        usage = Usage(
+            prompt_tokens=self._prompt_tokens,
+            completion_tokens=self.pace.tokens,
+            cached_tokens=self.cached,
+        )
+        reason = "tool_calls" if self._parser.calls else reason
+        self.unsent += [
+            GenerateResponse(finish=GenerateResponse.Finish(reason=reason, usage=usage))
+        ]
+        self.is_finished = True

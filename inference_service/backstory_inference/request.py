@@ -1,0 +1,105 @@
+"""What a `GenerateRequest` may hold, and what its fields mean together."""
+
+import json
+import math
+import re
+
+from google.protobuf.json_format import MessageToDict
+
+from backstory.errors import InvalidArgument
+from backstory.v1.inference_pb2 import GenerateRequest, Sampling
+from backstory.v1.message_pb2 import Tool
+
+ROLES = ("system", "user", "assistant", "tool")
+
+_RANGES = {
+    "temperature": (0, 10),
+    "top_p": (0, 1),
+    "top_k": (0, math.inf),
+    "min_p": (0, 1),
+    "repeat_penalty": (0.01, 10),
+    "frequency_penalty": (-2, 2),
+    "presence_penalty": (-2, 2),
+    "max_tokens": (0, math.inf),
+}
+_MAX_STOPS = 16
+_MAX_STOP_LENGTH = 256
+_TOOL_NAME = re.compile(r"[\w.:-]{1,128}")
+
+
+def check_request(request: GenerateRequest) -> None:
+    if not request.messages:
+        raise InvalidArgument("NO_MESSAGES", "there is nothing to answer; send a message")
+    if any(message.role not in ROLES for message in request.messages):
+        raise InvalidArgument("BAD_ROLE", f"a role must be one of {', '.join(ROLES)}")
+    _check_sampling(request.sampling)
+    _check_tools(request)
+    if request.json_schema and not _is_json_object(request.json_schema):
+        raise InvalidArgument("BAD_SCHEMA", "json_schema must be a JSON object, as text")
+
+
+def callable_tools(request: GenerateRequest) -> list[Tool]:
+    if request.required_tool:
+        return [tool for tool in request.tools if tool.function.name == request.required_tool]
+    return [] if request.tool_choice == "none" else list(request.tools)
+
+
+def must_call(request: GenerateRequest) -> bool:
+    return bool(request.required_tool) or request.tool_choice == "required"
+
+
+def answer_limit(request: GenerateRequest, prompt_tokens: int, context_tokens: int) -> int:
+    """The most tokens to generate. Refuses a prompt that leaves no room for them."""
+    wanted = request.sampling.max_tokens or max(context_tokens - prompt_tokens, 1)
+    if (excess := prompt_tokens + wanted - context_tokens) > 0:
+        raise InvalidArgument(
+            "CONTEXT_OVERFLOW",
+            f"a prompt of {prompt_tokens} tokens and an answer of {wanted} exceed the model's "
+            f"context of {context_tokens} by {excess}; shorten the prompt or lower max_tokens",
+            excess_tokens=excess,
+        )
+    return wanted
+
+
+def _check_sampling(sampling: Sampling) -> None:
+    for field, value in sampling.ListFields():
+        if field.name in _RANGES:
+            low, high = _RANGES[field.name]
+            if not low <= value <= high:
+                allowed = f"{low} or more" if high == math.inf else f"from {low} to {high}"
+                raise InvalidArgument("BAD_SAMPLING", f"{field.name} must be {allowed}")
+    if len(sampling.stop) > _MAX_STOPS or not all(
+        0 < len(stop) <= _MAX_STOP_LENGTH for stop in sampling.stop
+    ):
+        raise InvalidArgument(
+            "BAD_SAMPLING",
+            f"stop takes at most {_MAX_STOPS} strings, of 1 to {_MAX_STOP_LENGTH} characters",
+        )
+
+
+def _check_tools(request: GenerateRequest) -> None:
+    for tool in request.tools:
+        if not _TOOL_NAME.fullmatch(tool.function.name):
+            raise InvalidArgument(
+                "BAD_TOOL", "a tool's name must be 1 to 128 letters, digits, or any of _.:-"
+            )
+        try:
+            MessageToDict(tool.function.parameters)
+        except ValueError:
+            raise InvalidArgument(
+                "BAD_TOOL", f"the numbers in the schema of {tool.function.name} must be finite"
+            ) from None
+    if request.tool_choice not in ("", "auto", "none", "required"):
+        raise InvalidArgument("BAD_TOOL_CHOICE", "tool_choice must be auto, none or required")
+    if must_call(request) and not callable_tools(request):
+        raise InvalidArgument(
+            "BAD_TOOL_CHOICE",
+            f"a call of {request.required_tool or 'a tool'} is required; add it to tools",
+        )
+
+
+def _is_json_object(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict)
+    except (ValueError, RecursionError):
+        return False

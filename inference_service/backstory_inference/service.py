@@ -1,0 +1,76 @@
+"""The gRPC handlers, which are the same for every back end."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Protocol
+
+from backstory.errors import BackstoryError
+from backstory.serving.call import Call
+from backstory.v1.inference_pb2 import (
+    GenerateRequest,
+    GenerateResponse,
+    GetModelRequest,
+    GetModelResponse,
+    GetTokenizerRequest,
+    GetTokenizerResponse,
+    Usage,
+)
+from backstory_inference import metrics
+from backstory_inference.request import check_request
+from backstory_inference.scheduling.admission import Admission
+
+# A caller's own clock may end the call slightly before ours would.
+_DEADLINE_SLACK_SECONDS = 0.05
+
+
+class Backend(Protocol):
+    slots: int
+
+    def generate(
+        self, request: GenerateRequest, tenant: str
+    ) -> AsyncGenerator[GenerateResponse, None]: ...
+    async def describe(self, model: str) -> GetModelResponse: ...
+    async def tokenizer(self, model: str) -> GetTokenizerResponse: ...
+    async def is_ready(self) -> bool: ...
+    async def close(self) -> None: ...
+
+
+class InferenceService:
+    def __init__(self, backend: Backend, queue_size: int) -> None:
+        self._backend = backend
+        self._admission = Admission(backend.slots, queue_size)
+
+    async def Generate(
+        self, request: GenerateRequest, call: Call
+    ) -> AsyncGenerator[GenerateResponse, None]:
+        is_finished = False
+        try:
+            check_request(request)
+            with self._admission.place(request.background):
+                async with aclosing(self._backend.generate(request, call.tenant)) as events:
+                    async for event in events:
+                        if is_finished := event.HasField("finish"):
+                            _count_tokens(event.finish.usage)
+                        yield event
+        except Exception as error:
+            reason = error.reason if isinstance(error, BackstoryError) else "INTERNAL"
+            metrics.REFUSALS.labels(reason.lower()).inc()
+            raise
+        except BaseException:
+            if not is_finished:
+                left = call.time_remaining()
+                timed_out = left is not None and left < _DEADLINE_SLACK_SECONDS
+                metrics.CANCELLATIONS.labels("deadline" if timed_out else "caller").inc()
+            raise
+
+    async def GetModel(self, request: GetModelRequest, call: Call) -> GetModelResponse:
+        return await self._backend.describe(request.model)
+
+    async def GetTokenizer(self, request: GetTokenizerRequest, call: Call) -> GetTokenizerResponse:
+        return await self._backend.tokenizer(request.model)
+
+
+def _count_tokens(usage: Usage) -> None:
+    metrics.TOKENS.labels("prompt").inc(usage.prompt_tokens)
+    metrics.TOKENS.labels("cached").inc(usage.cached_tokens)
+    metrics.TOKENS.labels("completion").inc(usage.completion_tokens)

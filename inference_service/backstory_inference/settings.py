@@ -1,0 +1,64 @@
+"""The inference service's settings."""
+
+from typing import Literal, Self
+
+from pydantic import Field, HttpUrl, SecretStr, model_validator
+
+from backstory.serving.settings import Settings
+
+
+class InferenceSettings(Settings):
+    model: str = Field(
+        "",
+        description="A GGUF file, or a GGUF or safetensors folder or repository; "
+        "with an upstream, its name for the model.",
+    )
+    context_tokens: int | None = Field(
+        None,
+        ge=128,
+        description="The most tokens of prompt and answer together. "
+        "By default the model's own up to 8,192, or what the upstream reports.",
+    )
+    slots: int | None = Field(
+        None,
+        ge=1,
+        le=256,
+        description="How many requests run at once. By default 8, or 64 with an upstream.",
+    )
+    queue_size: int = Field(
+        64, ge=0, description="How many more requests may wait before the next is refused."
+    )
+
+    device: Literal["auto", "cpu", "gpu"] = Field(
+        "auto", description="Where the model runs. `gpu` fails if there is none."
+    )
+    threads: int | None = Field(
+        None, ge=1, le=512, description="The most CPU threads. By default the usable cores."
+    )
+    kv_tokens: int | None = Field(
+        None,
+        ge=128,
+        description="How many tokens all running requests may hold. By default two contexts.",
+    )
+    prefix_cache_mb: int = Field(
+        1024, ge=0, description="Main memory for prompts already read; 0 turns the cache off."
+    )
+
+    upstream_url: HttpUrl | None = Field(
+        None, description="An OpenAI-compatible server to use in place of llama.cpp."
+    )
+    upstream_api_key: SecretStr | None = Field(None, description="The upstream's bearer token.")
+    upstream_tokenizer: str = Field(
+        "",
+        description="A folder or repository with the upstream model's `tokenizer.json`. "
+        "By default the repository of the model's name, if there is one.",
+    )
+    upstream_timeout_seconds: float = Field(
+        120, gt=0, description="How long the upstream may stay silent."
+    )
+
+    @model_validator(mode="after")
+    def _upstream_has_a_model(self) -> Self:
+        if self.upstream_url and not self.model:
+            raise ValueError("with BACKSTORY_UPSTREAM_URL, name its model in BACKSTORY_MODEL")
+        return self

@@ -1,0 +1,144 @@
+"""Learns an upstream model's context window, tokenizer and template."""
+
+import asyncio
+import logging
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tokenizers import Tokenizer
+
+from backstory.errors import BackstoryError, FailedPrecondition, InvalidArgument
+from backstory.paths import cache_dir
+from backstory.v1.inference_pb2 import GetTokenizerResponse, TemplateOverhead
+from backstory_inference import hub
+from backstory_inference.prompt.builder import PromptBuilder
+from backstory_inference.prompt.overhead import measure_overhead
+from backstory_inference.prompt.template import ChatTemplate, read_template_source
+from backstory_inference.request import ROLES
+from backstory_inference.settings import InferenceSettings
+from backstory_inference.upstream.client import Json, UpstreamClient
+from backstory_inference.upstream.wire import MarkerGuard
+
+log = logging.getLogger(__name__)
+
+_WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length")
+_TOKENIZER_FILES = ("tokenizer_config.json", "chat_template.jinja", "tokenizer.json")
+# For a template that we can't see: more than those of the common model families add.
+_GENEROUS_OVERHEAD = TemplateOverhead(
+    prompt=40,
+    default_system=32,
+    message=dict.fromkeys(ROLES, 8) | {"tool": 24},
+    tools=160,
+    tool=8,
+    tool_call=32,
+    tool_json_indent=4,
+)
+
+
+@dataclass(frozen=True)
+class UpstreamModel:
+    name: str
+    context_tokens: int
+    tokenizer: GetTokenizerResponse
+    guard: MarkerGuard
+    # None where the tokenizer can't be had.
+    prompts: PromptBuilder | None = None
+
+
+async def discover(client: UpstreamClient, name: str, settings: InferenceSettings) -> UpstreamModel:
+    windows = [await _reported_window(client, name), settings.context_tokens]
+    if not any(windows):
+        raise FailedPrecondition(
+            "CONTEXT_WINDOW_UNKNOWN",
+            f"the upstream doesn't say how long a prompt {name} takes, and might cut one silently; "
+            "check the name, or set BACKSTORY_CONTEXT_TOKENS",
+        )
+    unknown = GetTokenizerResponse(overhead=_GENEROUS_OVERHEAD)
+    model = UpstreamModel(name, min(filter(None, windows)), unknown, MarkerGuard([]))
+    if name == settings.model and settings.upstream_tokenizer:
+        return await asyncio.to_thread(_with_tokenizer, model, settings.upstream_tokenizer)
+    if hub.is_repository(name):
+        with suppress(BackstoryError):
+            return await asyncio.to_thread(_with_tokenizer, model, name)
+    detail = f"budgets for {name} are estimated; BACKSTORY_UPSTREAM_TOKENIZER makes them exact"
+    log.info("no tokenizer", extra={"detail": detail})
+    return model
+
+
+async def _reported_window(client: UpstreamClient, name: str) -> int | None:
+    """The window that the server runs with, which is often less than the model's own."""
+    # vLLM and hosted APIs.
+    if window := _window_in(await client.look_up("models"), "data", "id", name):
+        return window
+    # A hosted API may refuse other routes in any way at all.
+    with suppress(BackstoryError):
+        # llama-server.
+        properties = await client.look_up("/props")
+        if window := properties.get("default_generation_settings", {}).get("n_ctx"):
+            return int(window)
+        # Ollama knows only once the model is loaded, which an empty prompt brings about.
+        if shown := await client.look_up("/api/show", {"model": name}):
+            await client.look_up("/api/generate", {"model": name, "stream": False})
+            loaded = await client.look_up("/api/ps")
+            fixed = re.search(r"num_ctx\s+(\d+)", shown.get("parameters", ""))
+            window = _window_in(loaded, "models", "name", name, f"{name}:latest")
+            return window or (int(fixed[1]) if fixed else None)
+    return None
+
+
+def _window_in(listing: Json, entries: str, key: str, *names: str) -> int | None:
+    windows = (
+        entry.get(field)
+        for entry in listing.get(entries) or ()
+        if isinstance(entry, dict) and entry.get(key) in names
+        for field in _WINDOW_FIELDS
+    )
+    return next((window for window in windows if isinstance(window, int)), None)
+
+
+def _with_tokenizer(model: UpstreamModel, source: str) -> UpstreamModel:
+    folder = (
+        _fetch(source)
+        if hub.is_repository(source) and not Path(source).is_dir()
+        else Path(source).expanduser()
+    )
+    try:
+        text = (folder / "tokenizer.json").read_text(encoding="utf-8")
+        tokenizer = Tokenizer.from_str(text).compile()
+    except Exception:  # `tokenizers` raises nothing narrower
+        raise InvalidArgument(
+            "TOKENIZER_UNUSABLE",
+            f"{source} has no usable tokenizer.json; correct BACKSTORY_UPSTREAM_TOKENIZER",
+        ) from None
+    added = tokenizer.added_tokens
+    guard = MarkerGuard([token.content for token in added.values() if token.special])
+
+    def encode_text(text: str) -> list[int]:
+        return tokenizer.encode(
+            text,
+            add_special_tokens=False,
+            encode_special_tokens=True,
+            padding=None,
+            truncation=None,
+        ).ids
+
+    markers = {token.content: number for number, token in added.items()}
+    prompts = PromptBuilder(ChatTemplate(read_template_source(folder)), encode_text, markers)
+    overhead = measure_overhead(prompts)
+    counting = GetTokenizerResponse(tokenizer_json=text, overhead=overhead)
+    return replace(model, tokenizer=counting, guard=guard, prompts=prompts)
+
+
+def _fetch(repository: str) -> Path:
+    """Keeps a copy, so that the hub is asked only once."""
+    folder = cache_dir() / "tokenizers" / repository
+    if not (folder / "tokenizer.json").exists():
+        available = hub.list_files(repository)
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in _TOKENIZER_FILES:
+            if name in available:
+                (folder / name).unlink(missing_ok=True)
+                (folder / name).symlink_to(hub.download(repository, name))
+    return folder
