@@ -7,10 +7,10 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from backstory.cli import migrate, up
+from backstory.cli import chat, import_history, leave, mcp, migrate, recall, up
 from backstory.errors import BackstoryError
 
-_COMMANDS = (up, migrate)
+_COMMANDS = (up, chat, import_history, recall, leave, mcp, migrate)
 
 
 def build_parser() -> argparse.ArgumentParser:

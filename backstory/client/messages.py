@@ -1,5 +1,6 @@
 """Messages and tools in OpenAI's shape, to and from the contract's."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Protocol, TypeVar
@@ -75,7 +76,7 @@ def to_openai(message: Message) -> dict[str, Any]:
         text = [{"type": "text", "text": message.content}] if message.content else []
         shaped["content"] = text + [json_format.MessageToDict(part) for part in message.parts]
     if message.name:
-        shaped["name"] = message.name
+        shaped["name"] = re.sub(r"[\s<|\\/>]", "_", message.name)  # OpenAI refuses these
     if message.tool_calls:
         shaped["tool_calls"] = [
             {

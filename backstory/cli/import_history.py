@@ -1,0 +1,135 @@
+"""`backstory import`."""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from backstory.cli import remote
+from backstory.client import Client
+from backstory.errors import BackstoryError, InvalidArgument
+from backstory.importers.dates import DateReader
+from backstory.importers.files import Source, open_sources
+from backstory.importers.importer import Importer, Report
+
+_SHOWN_PROBLEMS = 20
+
+
+def register(subparsers: remote.Subparsers) -> None:
+    parser = remote.add_command(
+        subparsers, "import", "import a ChatGPT, Claude or Backstory export, or plain messages", run
+    )
+    parser.add_argument(
+        "files", metavar="FILE", nargs="+", type=Path, help="a zip, a folder, JSON or JSON Lines"
+    )
+    parser.add_argument("--agent", type=remote.text, default="", help="whose threads they become")
+    parser.add_argument(
+        "--thread", type=remote.text, default="", help="for messages that name none"
+    )
+    parser.add_argument("--extract-facts", action="store_true", help="also read them for facts")
+    parser.add_argument("--date-order", choices=("dmy", "mdy"), help="how to read 01/02/2024")
+    parser.add_argument(
+        "--timezone", type=timezone, help="for dates without one, as in Europe/Paris (default: UTC)"
+    )
+    parser.add_argument("--encoding", type=encoding, help="if not UTF-8, -16 or -32, as in cp1252")
+
+
+def timezone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, OSError):
+        raise ValueError(name) from None
+
+
+def encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(name) from None
+    return name
+
+
+def run(arguments: argparse.Namespace) -> int:
+    for path in arguments.files:
+        if not path.exists():
+            raise InvalidArgument("NO_SUCH_FILE", f"there is no file {path}")
+    progress = _Progress()
+    with remote.connect(arguments, Client) as client:
+        importer = Importer(
+            client,
+            arguments.user,
+            agent=arguments.agent,
+            thread_id=arguments.thread,
+            extract_facts=arguments.extract_facts,
+            dates=DateReader(arguments.date_order, arguments.timezone),
+            on_progress=progress.show,
+        )
+        report = importer.report
+        try:
+            for path in arguments.files:
+                for source in open_sources(path, arguments.encoding):
+                    importer.run(source)
+        except (KeyboardInterrupt, BackstoryError):
+            progress.clear()
+            if report != Report():
+                _print_report(report, arguments.json)
+                print("Stopped early. Running it again stores only the rest.", file=sys.stderr)
+            raise
+    progress.clear()
+    _print_report(report, arguments.json)
+    if report.problems and not (report.stored or report.already_present):
+        raise InvalidArgument(
+            "NOTHING_TO_IMPORT",
+            "no message could be read; give a ChatGPT, Claude or Backstory export, "
+            'or JSON objects such as {"role": "user", "content": "Hello"}',
+        )
+    return 0
+
+
+def _print_report(report: Report, as_json: bool) -> None:
+    if as_json:
+        remote.print_json(vars(report))
+        return
+    print(
+        f"Messages: {report.stored:,} stored, {report.already_present:,} already there, "
+        f"{report.skipped:,} skipped."
+    )
+    if report.facts or report.notes:
+        print(f"Also restored: facts {report.facts:,}, notes {report.notes:,}.")
+    for reason, count in report.left_out.most_common():
+        print(f"  skipped {count:,}: {reason}")
+    shown = report.problems[:_SHOWN_PROBLEMS]
+    for problem in shown:
+        print(remote.printable("  skipped {file}, {place}: {reason}".format(**problem)))
+    if more := report.skipped - report.left_out.total() - len(shown):
+        print(f"  and {more:,} more; --json lists the first {len(report.problems):,}")
+    if report.redacted:
+        print(
+            "Redacted:", ", ".join(f"{kind} {n:,}" for kind, n in sorted(report.redacted.items()))
+        )
+
+
+class _Progress:
+    """One line that rewrites itself on a terminal, or a line now and then in a log."""
+
+    def __init__(self) -> None:
+        self._terminal = sys.stderr.isatty()
+        self._shown_at = time.monotonic()
+
+    def show(self, source: Source, report: Report) -> None:
+        if time.monotonic() - self._shown_at < (0.1 if self._terminal else 5):
+            return
+        self._shown_at = time.monotonic()
+        self.clear()
+        print(
+            f"{source.share_read():4.0%} of {remote.one_line(Path(source.name).name, 24)}: "
+            f"{report.stored:,} stored, {report.already_present:,} already there",
+            end="" if self._terminal else "\n",
+            file=sys.stderr,
+            flush=True,
+        )
+
+    def clear(self) -> None:
+        if self._terminal:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)

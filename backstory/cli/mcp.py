@@ -1,0 +1,29 @@
+"""`backstory mcp`."""
+
+import argparse
+import asyncio
+
+from backstory.cli import remote
+from backstory.client import AsyncClient
+from backstory.tools import Scope
+
+
+def register(subparsers: remote.Subparsers) -> None:
+    parser = remote.add_command(
+        subparsers, "mcp", "serve memory tools on standard input and output", run, json_output=False
+    )
+    parser.add_argument(
+        "--agent", type=remote.text, default="", metavar="PROJECT", help="whose notes to keep"
+    )
+    parser.set_defaults(extra="mcp")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from backstory.mcp_server import serve_stdio
+
+    async def serve() -> None:
+        async with remote.connect(arguments, AsyncClient) as client:
+            await serve_stdio(Scope(client.call, arguments.user, arguments.agent))
+
+    asyncio.run(serve())
+    return 0

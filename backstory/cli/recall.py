@@ -1,0 +1,127 @@
+"""`backstory search`, `context` and `facts`: what memory holds on a user."""
+
+import argparse
+import sys
+import textwrap
+from datetime import datetime
+
+from backstory.cli import remote
+from backstory.client import Client
+from backstory.client.asynchronous import to_timestamp
+from backstory.importers.dates import DateReader
+from backstory.v1 import context_pb2, search_pb2
+from backstory.v1.message_pb2 import Message
+
+_SECTIONS = ("system", "tools", "notes", "summary", "window", "facts", "recall", "new_turn")
+
+
+def register(subparsers: remote.Subparsers) -> None:
+    search = remote.add_command(subparsers, "search", "search a user's history", run_search)
+    search.add_argument("query", metavar="QUERY", nargs="+", type=remote.text)
+    search.add_argument(
+        "--limit", type=remote.count, default=10, help="the most hits (default: 10)"
+    )
+    for flag in ("agent", "thread", "role"):
+        search.add_argument(
+            f"--{flag}", type=remote.text, action="append", help=f"only this {flag}; repeatable"
+        )
+    search.add_argument("--since", type=date, metavar="DATE", help="only from this date on")
+    search.add_argument("--until", type=date, metavar="DATE", help="only before this date")
+    search.add_argument("--explain", action="store_true", help="show each score term by term")
+
+    context = remote.add_command(
+        subparsers, "context", "show the prompt that a message would get", run_context
+    )
+    context.add_argument("message", metavar="MESSAGE", nargs="+", type=remote.text)
+    context.add_argument("--agent", type=remote.text, default="", help="whose notes and threads")
+    context.add_argument("--thread", type=remote.text, default="", help="the thread it continues")
+    context.add_argument("--budget", type=remote.count, default=1024, help="tokens (default: 1024)")
+    context.add_argument("--tokenizer", default="", help="default: the served model's")
+
+    facts = remote.add_command(subparsers, "facts", "list what is known of a user", run_facts)
+    facts.add_argument("--agent", type=remote.text, default="", help="only what this agent sees")
+    facts.add_argument("--type", default="", help="preference, fact, project or context")
+    facts.add_argument("--as-of", type=date, metavar="DATE", help="what held at this date")
+
+
+def date(value: str) -> datetime | None:
+    return DateReader().read(value)
+
+
+def run_search(arguments: argparse.Namespace) -> int:
+    request = search_pb2.SearchRequest(
+        user_id=arguments.user,
+        query=" ".join(arguments.query),
+        limit=arguments.limit,
+        explain=arguments.explain,
+        filter=search_pb2.SearchFilter(
+            agents=arguments.agent,
+            thread_ids=arguments.thread,
+            roles=arguments.role,
+            since=to_timestamp(arguments.since),
+            until=to_timestamp(arguments.until),
+        ),
+    )
+    with remote.connect(arguments, Client) as client:
+        reply: search_pb2.SearchResponse = client.call("Search", request)
+    if arguments.json:
+        remote.print_json(reply)
+        return 0
+    for hit in reply.hits:
+        outdated = "  (outdated)" if hit.outdated else ""
+        heading = f"{hit.created_at.ToDatetime().date()}  {hit.name or hit.role} in {hit.thread_id}"
+        print(f"{hit.score:.2f}  {remote.one_line(heading, 120)}{outdated}")
+        print(textwrap.indent(remote.printable(hit.text), " " * 6))
+        if terms := sorted(hit.score_terms.items(), key=lambda term: -abs(term[1])):
+            print(" " * 6 + ", ".join(f"{name} {share:+.2f}" for name, share in terms if share))
+    if not reply.hits:
+        print("Nothing found.", file=sys.stderr)
+    if reply.degraded:
+        print(f"Hits may be missing: {reply.degraded_reason}", file=sys.stderr)
+    return 0
+
+
+def run_context(arguments: argparse.Namespace) -> int:
+    request = context_pb2.AssembleContextRequest(
+        user_id=arguments.user,
+        agent=arguments.agent,
+        thread_id=arguments.thread,
+        messages=[Message(role="user", content=" ".join(arguments.message))],
+        token_budget=arguments.budget,
+        tokenizer=arguments.tokenizer,
+    )
+    with remote.connect(arguments, Client) as client:
+        reply: context_pb2.AssembleContextResponse = client.call("AssembleContext", request)
+    if arguments.json:
+        remote.print_json(reply)
+        return 0
+    for message in reply.messages:
+        calls = [
+            f"\n{call.function.name}({call.function.arguments})" for call in message.tool_calls
+        ]
+        print(remote.printable(f"--- {message.role}\n{message.content}{''.join(calls)}"))
+    usage = reply.report.usage
+    spent = [f"{name} {tokens}" for name in _SECTIONS if (tokens := getattr(usage, name))]
+    print(f"--- {usage.total} of {usage.budget} tokens: {', '.join(spent)}", file=sys.stderr)
+    if reply.degraded:
+        print(f"Memories may be missing: {reply.degraded_reason}", file=sys.stderr)
+    return 0
+
+
+def run_facts(arguments: argparse.Namespace) -> int:
+    with remote.connect(arguments, Client) as client:
+        facts = list(
+            client.facts(
+                arguments.user, agent=arguments.agent, type=arguments.type, as_of=arguments.as_of
+            )
+        )
+    if arguments.json:
+        remote.print_json({"facts": facts})
+        return 0
+    for fact in facts:
+        scope = f" (agent {fact.agent})" if fact.agent else ""
+        line = f"{fact.valid_from.ToDatetime().date()}  {fact.type:10}  {fact.key} = {fact.value}"
+        print(remote.printable(line + scope))
+    if not facts:
+        print("No facts.", file=sys.stderr)
+    return 0

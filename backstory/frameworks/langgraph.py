@@ -1,0 +1,141 @@
+"""Memory for a LangGraph agent, as middleware for `langchain.agents.create_agent`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from google.protobuf.message import Message as Request
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
+from langchain_core.messages import (
+    AIMessage,
+    AnyMessage,
+    HumanMessage,
+    SystemMessage,
+    convert_to_messages,
+    convert_to_openai_messages,
+)
+from langchain_core.tools import StructuredTool, ToolException
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.config import get_config
+
+from backstory.client import Client
+from backstory.client.blocking import run_now
+from backstory.errors import InvalidArgument
+from backstory.tools import AGENT_TOOLS, Scope, Tool
+
+
+class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
+    """Gives each model call a prompt inside `token_budget`, and stores each finished turn.
+
+    `user_id` and `thread_id` come from the run's `configurable`. Earlier turns come from Backstory,
+    so the agent needs no checkpointer, and its own state never holds recalled text.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        *,
+        agent: str = "",
+        token_budget: int = 4096,
+        tokenizer: str = "",
+        tools: Sequence[str] = tuple(AGENT_TOOLS),
+    ) -> None:
+        if unknown := set(tools) - AGENT_TOOLS.keys():
+            problem = f"no memory tool {min(unknown)!r}; choose from {', '.join(AGENT_TOOLS)}"
+            raise InvalidArgument("UNKNOWN_TOOL", problem)
+        self._client = client
+        self._agent = agent
+        self._token_budget = token_budget
+        self._tokenizer = tokenizer
+        self.tools = [self._adapt(AGENT_TOOLS[name]) for name in tools]
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        return handler(self._with_memory(request))
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ModelResponse[Any]:
+        return await handler(await asyncio.to_thread(self._with_memory, request))
+
+    def after_agent(self, state: AgentState[Any], runtime: object) -> None:
+        turn = _current_turn(state["messages"])
+        # With their own ids, messages are stored once however often a checkpoint is replayed.
+        messages = [
+            {**shaped, "source_id": message.id and f"{message.id}/{n}"}
+            for message in turn
+            for n, shaped in enumerate(convert_to_openai_messages([message]))
+        ]
+        if messages:
+            user_id, thread_id = _configured("user_id"), _configured("thread_id")
+            self._client.append(user_id, thread_id, messages, agent=self._agent, extract_facts=True)
+
+    async def aafter_agent(self, state: AgentState[Any], runtime: object) -> None:
+        await asyncio.to_thread(self.after_agent, state, runtime)
+
+    def _with_memory(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+        turn = _current_turn(request.messages)
+        instructions = [request.system_message, *request.messages]
+        context = self._client.context(
+            _configured("user_id"),
+            _configured("thread_id"),
+            convert_to_openai_messages(turn),
+            agent=self._agent,
+            system_prompt="\n\n".join(
+                dict.fromkeys(item.text for item in instructions if isinstance(item, SystemMessage))
+            ),
+            tools=map(convert_to_openai_tool, request.tools),
+            token_budget=self._token_budget,
+            tokenizer=self._tokenizer,
+        )
+        prompt: list[Any] = convert_to_messages(context.messages)
+        # In mid-turn, providers want their own messages back whole, with signed reasoning.
+        for position, original in enumerate(turn, len(prompt) - len(turn)):
+            if isinstance(original, AIMessage) and isinstance(prompt[position], AIMessage):
+                prompt[position] = original
+        system = prompt.pop(0) if prompt and isinstance(prompt[0], SystemMessage) else None
+        return request.override(system_message=system, messages=prompt)
+
+    def _adapt(self, tool: Tool) -> StructuredTool:
+        async def call(method: str, request: Request) -> Any:
+            return self._client.call(method, request)
+
+        def run(**arguments: object) -> str:
+            result = run_now(tool.run(Scope(call, _configured("user_id"), self._agent), arguments))
+            if result.failed:
+                raise ToolException(result.text)
+            return result.text
+
+        return StructuredTool(
+            name=tool.name,
+            description=tool.description,
+            args_schema=tool.schema,
+            func=run,
+            handle_tool_error=True,
+        )
+
+
+def _current_turn(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
+    """The user's last messages in a row, and all that followed them."""
+    said = [message for message in messages if not isinstance(message, SystemMessage)]
+    starts = [
+        position
+        for position, message in enumerate(said)
+        if isinstance(message, HumanMessage)
+        and not (position and isinstance(said[position - 1], HumanMessage))
+    ]
+    return said[max(starts, default=0) :]
+
+
+def _configured(key: str) -> str:
+    value = get_config().get("configurable", {}).get(key)
+    if value in (None, ""):
+        raise InvalidArgument(
+            f"MISSING_{key.upper()}",
+            f"the run names no {key}; invoke the agent with "
+            "{'configurable': {'user_id': ..., 'thread_id': ...}}",
+        )
+    return str(value)

@@ -1,0 +1,1 @@
+"""Reads other products' exports, and plain files of messages, in bounded memory."""

@@ -1,0 +1,50 @@
+"""What every format is read into."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from backstory.v1.message_pb2 import Message
+
+# Postgres can't hold U+0000, and UTF-8 can't hold half a surrogate pair.
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Entry:
+    place: str
+    thread_id: str
+    message: Message
+
+
+@dataclass(frozen=True)
+class Skipped:
+    place: str
+    reason: str
+    by_design: bool = False
+    """It is not part of the conversation, so nothing is amiss: counted, and not listed."""
+
+
+def storable(text: str) -> str:
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def text_of(value: object) -> str:
+    """A field that should be text: a number is spelled out, and anything else is empty."""
+    return storable(str(value)) if isinstance(value, str | int | float) else ""
+
+
+def fields_of(value: object) -> dict[str, Any]:
+    """An object's fields, named so that `thread_id`, `threadId` and `Thread ID` are one."""
+    if not isinstance(value, dict):
+        return {}
+    return {re.sub(r"[\s_-]", "", key).lower(): item for key, item in value.items()}
+
+
+def first_of(fields: Mapping[str, Any], *names: str) -> Any:
+    return next((fields[name] for name in names if fields.get(name) not in (None, "")), None)
+
+
+def objects_in(value: object) -> Iterator[dict[str, Any]]:
+    return map(fields_of, value if isinstance(value, list) else ())

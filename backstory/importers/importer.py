@@ -1,0 +1,146 @@
+"""Sends a file's messages to the server in batches, and keeps count."""
+
+import json
+import uuid
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+
+from backstory.client import Client
+from backstory.errors import BackstoryError, InvalidArgument
+from backstory.importers.dates import DateReader
+from backstory.importers.entries import Entry, Skipped
+from backstory.importers.files import Source
+from backstory.importers.formats import read_entries
+from backstory.importers.records import Record
+from backstory.v1.transcript_pb2 import AppendMessagesRequest, ListThreadsRequest
+
+# A batch is embedded before the reply comes, so small ones keep progress lively.
+_BATCH_MESSAGES = 200
+_BATCH_CHARACTERS = 100_000
+_BATCH_TIMEOUT = 600
+_LISTED_SKIPS = 1000
+
+
+@dataclass
+class Report:
+    stored: int = 0
+    already_present: int = 0
+    skipped: int = 0
+    facts: int = 0
+    notes: int = 0
+    redacted: Counter[str] = field(default_factory=Counter)
+    left_out: Counter[str] = field(default_factory=Counter)
+    """What was skipped by design, by reason."""
+    problems: list[dict[str, str]] = field(default_factory=list)
+    """The first of the other skips, each with its file, place and reason."""
+
+
+@dataclass
+class Importer:
+    client: Client
+    user_id: str
+    agent: str = ""
+    thread_id: str = ""
+    extract_facts: bool = False
+    dates: DateReader = field(default_factory=DateReader)
+    on_progress: Callable[[Source, Report], None] = lambda _source, _report: None
+    report: Report = field(default_factory=Report)
+
+    def run(self, source: Source) -> None:
+        # A bad id or credential should stop the import, not be blamed on each message in turn.
+        probe = ListThreadsRequest(user_id=self.user_id, agent=self.agent, page_size=1)
+        self.client.call("ListThreads", probe)
+        try:
+            records = source.records()
+            first = next(records, None)
+            if first is None:
+                raise InvalidArgument("NOTHING_TO_IMPORT", "it holds no messages")
+            if isinstance(first.value, dict) and "backstory_export" in first.value:
+                self._restore(source, chain([first], records))
+            else:
+                self._append_all(source, chain([first], records))
+        except InvalidArgument as error:
+            raise InvalidArgument(error.reason, f"{source.name}: {error}") from None
+
+    def _append_all(self, source: Source, records: Iterable[Record]) -> None:
+        waiting: defaultdict[str, list[Entry]] = defaultdict(list)
+        messages = characters = 0
+        try:
+            for item in read_entries(records, self.dates, self.thread_id):
+                if isinstance(item, Skipped):
+                    self._skip(source, item)
+                    continue
+                waiting[item.thread_id].append(item)
+                messages, characters = messages + 1, characters + item.message.ByteSize()
+                if messages >= _BATCH_MESSAGES or characters >= _BATCH_CHARACTERS:
+                    self._send(source, waiting)
+                    messages = characters = 0
+        except InvalidArgument:
+            self._send(source, waiting)  # what came before a break in the file is sound
+            raise
+        self._send(source, waiting)
+
+    def _send(self, source: Source, waiting: dict[str, list[Entry]]) -> None:
+        for thread_id in list(waiting):
+            self._append(source, waiting.pop(thread_id))
+            self.on_progress(source, self.report)
+
+    def _append(self, source: Source, entries: list[Entry]) -> None:
+        request = AppendMessagesRequest(
+            user_id=self.user_id,
+            agent=self.agent,
+            thread_id=entries[0].thread_id,
+            messages=[entry.message for entry in entries],
+            extract_facts=self.extract_facts,
+            request_id=uuid.uuid4().hex,
+        )
+        try:
+            reply = self.client.call("AppendMessages", request, timeout=_BATCH_TIMEOUT)
+        except InvalidArgument as refusal:
+            if len(entries) == 1:
+                self._skip(source, Skipped(entries[0].place, str(refusal)))
+            else:  # halve it, until what the server refuses stands alone
+                self._append(source, entries[: len(entries) // 2])
+                self._append(source, entries[len(entries) // 2 :])
+        else:
+            self.report.stored += reply.stored
+            self.report.already_present += len(entries) - reply.stored
+            self.report.redacted.update(dict(reply.redacted))
+
+    def _skip(self, source: Source, skipped: Skipped) -> None:
+        self.report.skipped += 1
+        if skipped.by_design:
+            self.report.left_out[skipped.reason] += 1
+        elif len(self.report.problems) < _LISTED_SKIPS:
+            problem = {"file": source.name, "place": skipped.place, "reason": skipped.reason}
+            self.report.problems.append(problem)
+
+    def _restore(self, source: Source, records: Iterable[Record]) -> None:
+        """Backstory's own export, which the server reads."""
+        unreadable: InvalidArgument | None = None
+
+        def lines() -> Iterator[str]:
+            nonlocal unreadable
+            try:
+                for record in records:
+                    if record.problem:
+                        raise InvalidArgument(
+                            "BAD_JSON", f"line {record.line}: {record.problem}; export it again"
+                        )
+                    yield json.dumps(record.value)
+                    self.on_progress(source, self.report)
+            except InvalidArgument as error:
+                unreadable = error  # gRPC would report it only as a cancelled call
+
+        try:
+            reply = self.client.import_user(self.user_id, lines())
+        except BackstoryError as error:
+            raise unreadable or error from None
+        self.report.stored += reply.messages
+        self.report.facts += reply.facts
+        self.report.notes += reply.notes
+        self.report.already_present += reply.already_present
+        if unreadable:
+            raise unreadable
