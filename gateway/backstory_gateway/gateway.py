@@ -12,6 +12,7 @@ from backstory.serving.peer import Peer
 from backstory.serving.process import wait_for_stop_signal
 from backstory.serving.server import GrpcServer
 from backstory.v1 import inference_pb2, turn_pb2
+from backstory_gateway import console
 from backstory_gateway.access.credentials import Credentials, CredentialSettings
 from backstory_gateway.access.limits import Limits, TenantQuota
 from backstory_gateway.agents.catalogue import Catalogue
@@ -57,9 +58,10 @@ class Gateway:
         memory_api = MemoryApi(memory, limits, requests, streams)
         self._threads = Threads(memory, settings.grpc_address)
         turns = Turns(self._threads, inference, memory_api, streams)
+        self.chat = ChatService(agents, turns)
         self._services = {
             MEMORY_SERVICE: SimpleNamespace(**memory_api.handlers()),
-            CHAT_SERVICE: ChatService(agents, turns),
+            CHAT_SERVICE: self.chat,
         }
 
         self._guard = guard = Guard(settings, credentials, limits)
@@ -76,6 +78,7 @@ class Gateway:
             *memories_routes(guard, memory_api),
             self._mcp.route,
             *self._probes.routes(),
+            *console.routes(),
         ]
 
     async def serve(self) -> None:

@@ -47,6 +47,7 @@ def begin_request(
             explain=turn.explain,
         ),
         resent_history=turn.resent_history,
+        retry=turn.retry,
         request_id=turn.request_id,
         read_only=not turn.remember,
         redaction=keys_set(memory.redaction),

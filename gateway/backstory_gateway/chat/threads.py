@@ -90,7 +90,7 @@ class HeldThread:
         request = self.request
         cut = int(excess_tokens * _SHRINK_FACTOR) + _SHRINK_MARGIN_TOKENS
         request.context.token_budget = max(self.begun.context.token_count - cut, 1)
-        request.read_only = request.resent_history = True
+        request.read_only, request.retry = True, not request.resent_history
         self.begun = await self.threads.memory.unary(request, BeginTurnResponse, self.call)
         return self.begun.context.messages
 

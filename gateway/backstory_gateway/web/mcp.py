@@ -1,10 +1,11 @@
 """`/mcp`: the memory tools for MCP clients, for the user of the credential or of a header."""
 
+import asyncio
 from functools import partial
 
 from starlette.requests import Request
 from starlette.routing import Route
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Message
 
 from backstory import tools
 from backstory.errors import InvalidArgument
@@ -12,21 +13,26 @@ from backstory.mcp_server import HttpEndpoint
 from backstory.serving.call import Call
 from backstory_gateway.access.credentials import permitted_user
 from backstory_gateway.memory_api import MemoryApi
+from backstory_gateway.web.bodies import parse_object
 from backstory_gateway.web.endpoint import Guard
 from backstory_gateway.web.headers import header
 
 
 class McpDoor:
     def __init__(self, guard: Guard, memory: MemoryApi) -> None:
-        self._memory = memory
+        self._memory, self._limits = memory, guard.limits
         self.endpoint = HttpEndpoint(self._tool_scope)
         # It keeps no sessions, so there is no stream to GET and nothing to DELETE.
-        self.route: Route = guard.route("POST", "/mcp", self._serve, reads_own_body=True)
+        self.route: Route = guard.route("POST", "/mcp", self._serve)
 
-    async def _serve(self, request: Request, _body: bytes, call: Call) -> ASGIApp:
+    async def _serve(self, request: Request, body: bytes, call: Call) -> ASGIApp:
+        parse_object(body, self._limits)
         request.state.call = call
         request.state.user_id = permitted_user(call, header(request, "x-backstory-user"))
-        return self.endpoint
+        # The SDK reads the body for itself.
+        again: asyncio.Queue[Message] = asyncio.Queue()
+        again.put_nowait({"type": "http.request", "body": body})
+        return lambda scope, _receive, send: self.endpoint(scope, again.get, send)
 
     def _tool_scope(self, request: Request) -> tools.Scope:
         if not request.state.user_id:

@@ -1,6 +1,7 @@
 """Protobuf messages from and to JSON: `snake_case` out, either case in, defaults printed."""
 
 import math
+import re
 from collections.abc import Callable
 from functools import cache
 from operator import methodcaller
@@ -18,6 +19,8 @@ Convert = Callable[[Any], Any]
 
 _PRINTED_AS_TEXT = (FieldDescriptor.CPPTYPE_INT64, FieldDescriptor.CPPTYPE_UINT64)
 _FLOAT_DIGITS = 7
+# Protobuf's own complaint about a time without a zone is that '2024-03' is not a date.
+_BAD_TIME = re.compile(r"(?:time data|[Tt]imestamp|timezone|unconverted).* at \w+\.(\S+)$")
 
 
 def parse(fields: dict[str, Any], message_type: type[Parsed]) -> Parsed:
@@ -25,8 +28,11 @@ def parse(fields: dict[str, Any], message_type: type[Parsed]) -> Parsed:
         return json_format.ParseDict(fields, message_type())
     except (json_format.ParseError, OverflowError) as invalid:
         problem = " ".join(str(invalid).split()).rstrip(".")
-        if "imestamp" in problem:
-            problem += "; write a time with its zone, as in 2024-03-15T09:30:00Z"
+        if bad_time := _BAD_TIME.search(problem):
+            problem = (
+                f"{bad_time[1]} must be a time with its zone, in the years 1 to 9999, "
+                "such as 2024-03-15T09:30:00Z"
+            )
         raise InvalidArgument("BAD_REQUEST", problem) from None
 
 
