@@ -22,30 +22,35 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from backstory.v1 import transcript_pb2 as backstory_dot_v1_dot_transcript__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x62\x61\x63kstory/v1/notes.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"Y\n\x05Notes\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12.\n\nupdated_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"S\n\x0fGetNotesRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0f\n\x07section\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\x05\"6\n\x10GetNotesResponse\x12\"\n\x05notes\x18\x01 \x01(\x0b\x32\x13.backstory.v1.Notes\"\xdc\x01\n\x10\x45\x64itNotesRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12%\n\x04\x65\x64it\x18\x03 \x01(\x0e\x32\x17.backstory.v1.NotesEdit\x12\x0f\n\x07\x63ontent\x18\x04 \x01(\t\x12\x0f\n\x07section\x18\x05 \x01(\t\x12\x17\n\x0frestore_version\x18\x06 \x01(\x05\x12\x1d\n\x10\x65xpected_version\x18\x07 \x01(\x05H\x00\x88\x01\x01\x12\x12\n\nrequest_id\x18\x08 \x01(\tB\x13\n\x11_expected_version\"7\n\x11\x45\x64itNotesResponse\x12\"\n\x05notes\x18\x01 \x01(\x0b\x32\x13.backstory.v1.Notes\"a\n\x18ListNotesVersionsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"[\n\x19ListNotesVersionsResponse\x12%\n\x08versions\x18\x01 \x03(\x0b\x32\x13.backstory.v1.Notes\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*\xc7\x01\n\tNotesEdit\x12\x1a\n\x16NOTES_EDIT_UNSPECIFIED\x10\x00\x12\x18\n\x14NOTES_EDIT_OVERWRITE\x10\x01\x12\x15\n\x11NOTES_EDIT_APPEND\x10\x02\x12\x16\n\x12NOTES_EDIT_PREPEND\x10\x03\x12\x1e\n\x1aNOTES_EDIT_REPLACE_SECTION\x10\x04\x12\x1d\n\x19NOTES_EDIT_DELETE_SECTION\x10\x05\x12\x16\n\x12NOTES_EDIT_RESTORE\x10\x06\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x62\x61\x63kstory/v1/notes.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1d\x62\x61\x63kstory/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"Y\n\x05Notes\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12.\n\nupdated_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"S\n\x0fGetNotesRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0f\n\x07section\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\x05\"6\n\x10GetNotesResponse\x12\"\n\x05notes\x18\x01 \x01(\x0b\x32\x13.backstory.v1.Notes\"\x88\x02\n\x10\x45\x64itNotesRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12%\n\x04\x65\x64it\x18\x03 \x01(\x0e\x32\x17.backstory.v1.NotesEdit\x12\x0f\n\x07\x63ontent\x18\x04 \x01(\t\x12\x0f\n\x07section\x18\x05 \x01(\t\x12\x17\n\x0frestore_version\x18\x06 \x01(\x05\x12\x1d\n\x10\x65xpected_version\x18\x07 \x01(\x05H\x00\x88\x01\x01\x12\x12\n\nrequest_id\x18\x08 \x01(\t\x12*\n\tredaction\x18\t \x01(\x0b\x32\x17.backstory.v1.RedactionB\x13\n\x11_expected_version\"\xa9\x01\n\x11\x45\x64itNotesResponse\x12\"\n\x05notes\x18\x01 \x01(\x0b\x32\x13.backstory.v1.Notes\x12?\n\x08redacted\x18\x02 \x03(\x0b\x32-.backstory.v1.EditNotesResponse.RedactedEntry\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"a\n\x18ListNotesVersionsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"[\n\x19ListNotesVersionsResponse\x12%\n\x08versions\x18\x01 \x03(\x0b\x32\x13.backstory.v1.Notes\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*\xc7\x01\n\tNotesEdit\x12\x1a\n\x16NOTES_EDIT_UNSPECIFIED\x10\x00\x12\x18\n\x14NOTES_EDIT_OVERWRITE\x10\x01\x12\x15\n\x11NOTES_EDIT_APPEND\x10\x02\x12\x16\n\x12NOTES_EDIT_PREPEND\x10\x03\x12\x1e\n\x1aNOTES_EDIT_REPLACE_SECTION\x10\x04\x12\x1d\n\x19NOTES_EDIT_DELETE_SECTION\x10\x05\x12\x16\n\x12NOTES_EDIT_RESTORE\x10\x06\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'backstory.v1.notes_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_NOTESEDIT']._serialized_start=780
-  _globals['_NOTESEDIT']._serialized_end=979
-  _globals['_NOTES']._serialized_start=75
-  _globals['_NOTES']._serialized_end=164
-  _globals['_GETNOTESREQUEST']._serialized_start=166
-  _globals['_GETNOTESREQUEST']._serialized_end=249
-  _globals['_GETNOTESRESPONSE']._serialized_start=251
-  _globals['_GETNOTESRESPONSE']._serialized_end=305
-  _globals['_EDITNOTESREQUEST']._serialized_start=308
-  _globals['_EDITNOTESREQUEST']._serialized_end=528
-  _globals['_EDITNOTESRESPONSE']._serialized_start=530
-  _globals['_EDITNOTESRESPONSE']._serialized_end=585
-  _globals['_LISTNOTESVERSIONSREQUEST']._serialized_start=587
-  _globals['_LISTNOTESVERSIONSREQUEST']._serialized_end=684
-  _globals['_LISTNOTESVERSIONSRESPONSE']._serialized_start=686
-  _globals['_LISTNOTESVERSIONSRESPONSE']._serialized_end=777
+  _globals['_EDITNOTESRESPONSE_REDACTEDENTRY']._loaded_options = None
+  _globals['_EDITNOTESRESPONSE_REDACTEDENTRY']._serialized_options = b'8\001'
+  _globals['_NOTESEDIT']._serialized_start=970
+  _globals['_NOTESEDIT']._serialized_end=1169
+  _globals['_NOTES']._serialized_start=106
+  _globals['_NOTES']._serialized_end=195
+  _globals['_GETNOTESREQUEST']._serialized_start=197
+  _globals['_GETNOTESREQUEST']._serialized_end=280
+  _globals['_GETNOTESRESPONSE']._serialized_start=282
+  _globals['_GETNOTESRESPONSE']._serialized_end=336
+  _globals['_EDITNOTESREQUEST']._serialized_start=339
+  _globals['_EDITNOTESREQUEST']._serialized_end=603
+  _globals['_EDITNOTESRESPONSE']._serialized_start=606
+  _globals['_EDITNOTESRESPONSE']._serialized_end=775
+  _globals['_EDITNOTESRESPONSE_REDACTEDENTRY']._serialized_start=728
+  _globals['_EDITNOTESRESPONSE_REDACTEDENTRY']._serialized_end=775
+  _globals['_LISTNOTESVERSIONSREQUEST']._serialized_start=777
+  _globals['_LISTNOTESVERSIONSREQUEST']._serialized_end=874
+  _globals['_LISTNOTESVERSIONSRESPONSE']._serialized_start=876
+  _globals['_LISTNOTESVERSIONSRESPONSE']._serialized_end=967
 # @@protoc_insertion_point(module_scope)

@@ -1,3 +1,4 @@
+from backstory.v1 import transcript_pb2 as _transcript_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -53,7 +54,7 @@ class GetNotesResponse(_message.Message):
     def __init__(self, notes: _Optional[_Union[Notes, _Mapping]] = ...) -> None: ...
 
 class EditNotesRequest(_message.Message):
-    __slots__ = ("user_id", "agent", "edit", "content", "section", "restore_version", "expected_version", "request_id")
+    __slots__ = ("user_id", "agent", "edit", "content", "section", "restore_version", "expected_version", "request_id", "redaction")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     EDIT_FIELD_NUMBER: _ClassVar[int]
@@ -62,6 +63,7 @@ class EditNotesRequest(_message.Message):
     RESTORE_VERSION_FIELD_NUMBER: _ClassVar[int]
     EXPECTED_VERSION_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    REDACTION_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     agent: str
     edit: NotesEdit
@@ -70,13 +72,23 @@ class EditNotesRequest(_message.Message):
     restore_version: int
     expected_version: int
     request_id: str
-    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., edit: _Optional[_Union[NotesEdit, str]] = ..., content: _Optional[str] = ..., section: _Optional[str] = ..., restore_version: _Optional[int] = ..., expected_version: _Optional[int] = ..., request_id: _Optional[str] = ...) -> None: ...
+    redaction: _transcript_pb2.Redaction
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., edit: _Optional[_Union[NotesEdit, str]] = ..., content: _Optional[str] = ..., section: _Optional[str] = ..., restore_version: _Optional[int] = ..., expected_version: _Optional[int] = ..., request_id: _Optional[str] = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ...) -> None: ...
 
 class EditNotesResponse(_message.Message):
-    __slots__ = ("notes",)
+    __slots__ = ("notes", "redacted")
+    class RedactedEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     NOTES_FIELD_NUMBER: _ClassVar[int]
+    REDACTED_FIELD_NUMBER: _ClassVar[int]
     notes: Notes
-    def __init__(self, notes: _Optional[_Union[Notes, _Mapping]] = ...) -> None: ...
+    redacted: _containers.ScalarMap[str, int]
+    def __init__(self, notes: _Optional[_Union[Notes, _Mapping]] = ..., redacted: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class ListNotesVersionsRequest(_message.Message):
     __slots__ = ("user_id", "agent", "page_size", "page_token")

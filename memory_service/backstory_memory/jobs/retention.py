@@ -93,7 +93,7 @@ async def _expire(database: Database, owner: Owner, cutoff: datetime) -> int:
 
 
 async def _drop_emptied(connection: Connection, owner: Owner, thread_nos: set[int]) -> None:
-    """A thread of nothing but placeholders would still tell when its user talked, and under what id."""
+    """A thread of nothing but placeholders would still tell when its user talked."""
     emptied = await connection.fetch(
         """
         SELECT thread_no FROM threads t WHERE tenant = $1 AND user_id = $2 AND thread_no = ANY($3)

@@ -40,7 +40,8 @@ async def add_version(
     updated_at: datetime | None = None,
 ) -> Notes:
     (row,) = await connection.fetch(
-        "INSERT INTO notes VALUES ($1, $2, $3, $4, $5, coalesce($6, clock_timestamp())) RETURNING *",
+        "INSERT INTO notes VALUES ($1, $2, $3, $4, $5, coalesce($6, clock_timestamp()))"
+        " RETURNING *",
         *owner,
         agent,
         version,

@@ -71,7 +71,7 @@ async def read_stretch(
     rows = await connection.fetch(
         """
         SELECT seq, id, thread_no, parent_seq, depth, active, chain_bytes, text_hash, deleted, role,
-            name, created_at, reference_summary, importance, pinned, NULL AS metadata,
+            name, created_at, reference_summary, importance, pinned, source_id, NULL AS metadata,
             extras - 'parts' AS extras,
             CASE WHEN reference_summary IS NULL THEN codec ELSE 0 END AS codec,
             CASE WHEN reference_summary IS NULL THEN body ELSE '' END AS body

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from backstory.v1.message_pb2 import Message
+from backstory_memory.context.references import reference
 from backstory_memory.context.tokenizer import Tokenizer
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.messages import StoredMessage
@@ -66,7 +67,7 @@ async def plan_fold(
 
 def _as_in_window(stored: StoredMessage) -> Message:
     if stored.reference_summary is not None:
-        stored.message.content = f"[MemoryRef: {stored.id} - {stored.reference_summary}]"
+        stored.message.content = reference(stored.id, stored.reference_summary)
     return stored.message
 
 
