@@ -24,7 +24,7 @@ class Redaction(_message.Message):
     def __init__(self, phone_numbers: bool = ..., ssns: bool = ..., card_numbers: bool = ..., secrets: bool = ..., thinking: bool = ..., system_prompts: bool = ...) -> None: ...
 
 class AppendMessagesRequest(_message.Message):
-    __slots__ = ("user_id", "agent", "thread_id", "messages", "request_id", "extract_facts", "replaces_message_id", "redaction", "resent_history", "history_offset")
+    __slots__ = ("user_id", "agent", "thread_id", "messages", "request_id", "extract_facts", "replaces_message_id", "redaction")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
@@ -33,8 +33,6 @@ class AppendMessagesRequest(_message.Message):
     EXTRACT_FACTS_FIELD_NUMBER: _ClassVar[int]
     REPLACES_MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     REDACTION_FIELD_NUMBER: _ClassVar[int]
-    RESENT_HISTORY_FIELD_NUMBER: _ClassVar[int]
-    HISTORY_OFFSET_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     agent: str
     thread_id: str
@@ -43,9 +41,7 @@ class AppendMessagesRequest(_message.Message):
     extract_facts: bool
     replaces_message_id: str
     redaction: Redaction
-    resent_history: bool
-    history_offset: int
-    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., request_id: _Optional[str] = ..., extract_facts: bool = ..., replaces_message_id: _Optional[str] = ..., redaction: _Optional[_Union[Redaction, _Mapping]] = ..., resent_history: bool = ..., history_offset: _Optional[int] = ...) -> None: ...
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., request_id: _Optional[str] = ..., extract_facts: bool = ..., replaces_message_id: _Optional[str] = ..., redaction: _Optional[_Union[Redaction, _Mapping]] = ...) -> None: ...
 
 class AppendMessagesResponse(_message.Message):
     __slots__ = ("message_ids", "redacted", "stored")

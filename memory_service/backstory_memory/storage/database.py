@@ -42,7 +42,8 @@ class DatabaseSettings(Settings):
         60, gt=0, description="How long one statement, or the wait for a connection, may take."
     )
     migrate_at_start: bool = Field(
-        True, description="Off: the schema must have been brought up to date by `backstory migrate`."
+        True,
+        description="Off: the schema must have been brought up to date by `backstory migrate`.",
     )
 
 

@@ -55,6 +55,7 @@ class StoredMessage:
             content=decode_body(row["codec"], row["body"]),
             importance=row["importance"],
             pinned=row["pinned"],
+            source_id=row["source_id"],
         )
         message.created_at.FromDatetime(row["created_at"])
         if row["metadata"]:
@@ -116,9 +117,10 @@ async def insert_messages(
         INSERT INTO messages (
             tenant, user_id, seq, id, thread_no, parent_seq, depth, active, chain_bytes, text_hash,
             deleted, role, name, created_at, body, reference_summary, importance, pinned, metadata,
-            extras
+            extras, source_id
         ) VALUES (
-            $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20
+            $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19,
+            $20, $21
         )
         """,
         [(*owner, *_columns(stored)) for stored in messages],
@@ -152,6 +154,7 @@ def _columns(stored: StoredMessage) -> tuple[Any, ...]:
         message.pinned,
         MessageToDict(message.metadata) if message.metadata.fields else None,
         MessageToDict(extras, preserving_proto_field_name=True) if extras.ByteSize() else None,
+        message.source_id or None,
     )
 
 
@@ -164,6 +167,20 @@ async def find_message(
         parse_id(message_id),
     )
     return StoredMessage.from_row(row) if row else None
+
+
+async def find_by_source(
+    connection: Connection, owner: Owner, thread_no: int, source_ids: Sequence[str]
+) -> dict[str, str]:
+    """The ids of the thread's messages that have these source ids."""
+    rows = await connection.fetch(
+        "SELECT source_id, id::text FROM messages"
+        " WHERE tenant = $1 AND user_id = $2 AND thread_no = $3 AND source_id = ANY($4)",
+        *owner,
+        thread_no,
+        source_ids,
+    )
+    return {row["source_id"]: row["id"] for row in rows}
 
 
 async def read_messages(

@@ -56,7 +56,8 @@ CREATE TABLE messages (
     chain_bytes bigint NOT NULL,
     -- Recognises the message in a resent history.
     text_hash bytea NOT NULL,
-    -- A deleted message keeps only its place and its hash, so that resending can't bring it back.
+    source_id text COLLATE "C",
+    -- A deleted message keeps only its place and what recognises it, so that it can't come back.
     deleted boolean NOT NULL DEFAULT false,
     role text NOT NULL,
     name text NOT NULL DEFAULT '',
@@ -77,6 +78,8 @@ CREATE TABLE messages (
 );
 CREATE INDEX messages_by_place ON messages (tenant, user_id, thread_no, depth);
 CREATE INDEX messages_by_hash ON messages (tenant, user_id, text_hash);
+CREATE UNIQUE INDEX messages_by_source ON messages (tenant, user_id, thread_no, source_id)
+    WHERE source_id IS NOT NULL;
 CALL protect('messages');
 
 -- A chat turn in progress.

@@ -1,0 +1,20 @@
+"""Changes which branch of a thread is active, and all that follows from it."""
+
+from backstory_memory.storage.database import Connection
+from backstory_memory.storage.facts import refresh_after_removal
+from backstory_memory.storage.owners import Owner, replace_epoch
+from backstory_memory.storage.summaries import discard_from
+from backstory_memory.storage.threads import Link, Thread, activate_path, set_head
+
+
+async def move_head(
+    connection: Connection, owner: Owner, thread: Thread, head: Link | None
+) -> None:
+    """Under the owner's lock. With no `head`, the next message is a new root."""
+    if (head and head.seq) == (thread.head and thread.head.seq):
+        return
+    fork = await activate_path(connection, owner, thread.thread_no, head)
+    await set_head(connection, owner, thread.thread_no, head.seq if head else None)
+    await discard_from(connection, owner, thread.thread_no, fork)
+    await refresh_after_removal(connection, owner)
+    await replace_epoch(connection, owner)

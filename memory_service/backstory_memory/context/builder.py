@@ -1,0 +1,231 @@
+"""Assembles a context: reads the thread, lays out the budget, recalls into what is left."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from prometheus_client import Histogram
+
+from backstory.errors import Unavailable
+from backstory.v1.context_pb2 import AssembleContextRequest, AssembleContextResponse, SummaryOptions
+from backstory.v1.search_pb2 import PATH_DEGRADED
+from backstory_memory.context.budget import DEFAULT_BUDGET, Layout, Past, adopt_stored, lay_out
+from backstory_memory.context.memories import Memories, fill_prompt
+from backstory_memory.context.references import expand, named_keys, without_references
+from backstory_memory.context.tokenizer import Tokenizer
+from backstory_memory.context.window import Entry
+from backstory_memory.facts.selection import FactSelector
+from backstory_memory.language import Language
+from backstory_memory.retrieval.retriever import Query, Retriever
+from backstory_memory.rpc.arguments import agent_of
+from backstory_memory.storage.database import Database
+from backstory_memory.storage.messages import find_message
+from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.snapshot import Snapshot, read_snapshot
+from backstory_memory.storage.threads import MAX_DEPTH
+from backstory_memory.summaries.summariser import Summariser
+
+# Reading this much of a thread fills a window of any ordinary text.
+_BYTES_PER_TOKEN = 6
+_EARLIER_TURNS = 4
+_MAX_EXPANSION_TOKENS = 1024
+# A long message asks its question at one of its ends.
+_QUESTION_END_CHARACTERS = 1000
+
+_SECTION_TOKENS = Histogram(
+    "backstory_memory_context_tokens",
+    "The tokens that each section took of a context.",
+    ["section"],
+    buckets=(0, 64, 256, 1024, 4096, 16384),
+)
+_SECTIONS = {
+    section: _SECTION_TOKENS.labels(section)
+    for section in ("system", "tools", "new_turn", "notes", "summary", "window", "facts", "recall")
+}
+
+
+@dataclass(frozen=True, slots=True)
+class ChatTurn:
+    """How a chat turn's context differs: its messages are in the thread already."""
+
+    thread_id: str
+    before_depth: int
+    # Resent messages that come before the turn and are not stored.
+    unstored: Sequence[Entry]
+    # None when the thread must not be folded.
+    summary: SummaryOptions | None
+
+
+class ContextBuilder:
+    def __init__(
+        self,
+        database: Database,
+        retriever: Retriever,
+        facts: FactSelector,
+        summariser: Summariser,
+        language: Language,
+    ) -> None:
+        self._database = database
+        self._retriever = retriever
+        self._facts = facts
+        self._summariser = summariser
+        self._language = language
+
+    async def assemble(
+        self, owner: Owner, request: AssembleContextRequest, tokenizer: Tokenizer
+    ) -> AssembleContextResponse:
+        turn = [Entry(message) for message in request.messages]
+        # The question is embedded while Postgres is read.
+        query = self._begin_query(request, turn)
+        try:
+            reading = self._read(owner, request, request.thread_id, MAX_DEPTH)
+            snapshot = await self._retriever.patiently(reading, request.recall.retrieval)
+        except Unavailable:
+            if not _recalls(request) or query is None:
+                raise
+            layout = lay_out(request, tokenizer, turn, Past())
+            return await self._complete(owner, request, tokenizer, layout, None, query)
+        layout = lay_out(request, tokenizer, *adopt_stored(turn, _past(snapshot)))
+        return await self._complete(owner, request, tokenizer, layout, snapshot, query)
+
+    async def assemble_turn(
+        self,
+        owner: Owner,
+        request: AssembleContextRequest,
+        tokenizer: Tokenizer,
+        turn: Sequence[Entry],
+        chat: ChatTurn,
+    ) -> tuple[AssembleContextResponse, bool]:
+        """The context, and whether the thread was folded into its summary for it."""
+        query = self._begin_query(request, turn)
+        snapshot = await self._read(owner, request, chat.thread_id, chat.before_depth)
+        layout = lay_out(request, tokenizer, turn, _past(snapshot, chat))
+        folded = False
+        if chat.summary is not None and snapshot.thread_no is not None:
+            folded = await self._summariser.before_turn(
+                owner,
+                snapshot.thread_no,
+                before_depth=chat.before_depth,
+                # One huge turn leaves a tiny window, which is no reason for a tiny summary.
+                window_tokens=max(layout.window_tokens, _nominal_window(request) // 4),
+                unsummarised_tokens=layout.history_tokens,
+                tokenizer=tokenizer,
+                options=chat.summary,
+            )
+        if folded:
+            snapshot = await self._read(owner, request, chat.thread_id, chat.before_depth)
+            layout = lay_out(request, tokenizer, turn, _past(snapshot, chat))
+        return await self._complete(owner, request, tokenizer, layout, snapshot, query), folded
+
+    def _begin_query(self, request: AssembleContextRequest, turn: Sequence[Entry]) -> Query | None:
+        question = next((e.message for e in reversed(turn) if e.message.role == "user"), None)
+        if question is None or not _recalls(request):
+            return None
+        return self._retriever.begin(_asked(question.content), request.recall.retrieval)
+
+    async def _read(
+        self, owner: Owner, request: AssembleContextRequest, thread_id: str, before_depth: int
+    ) -> Snapshot:
+        agent, max_bytes = agent_of(request.agent), _nominal_window(request) * _BYTES_PER_TOKEN
+        return await read_snapshot(self._database, owner, agent, thread_id, before_depth, max_bytes)
+
+    async def _complete(
+        self,
+        owner: Owner,
+        request: AssembleContextRequest,
+        tokenizer: Tokenizer,
+        layout: Layout,
+        snapshot: Snapshot | None,
+        query: Query | None,
+    ) -> AssembleContextResponse:
+        """With no snapshot Postgres is late or down, and only a recent cache can answer."""
+        memories = Memories()
+        question = (
+            "" if layout.question is None else layout.entries[layout.question].message.content
+        )
+        if query := query or self._begin_query(request, layout.entries):
+            earlier = layout.entries[: layout.question][-_EARLIER_TURNS:]
+            memories.recall = await self._retriever.recall(
+                owner,
+                query,
+                state=snapshot.state if snapshot else None,
+                filter=request.recall.filter,
+                thread_no=snapshot.thread_no if snapshot else None,
+                earlier=[entry.message.content for entry in earlier],
+                shown={e.seq for e in layout.entries if e.seq and not e.is_reference},
+                max_tokens=layout.recall_tokens,
+                explain=request.explain,
+                explain_ids=request.explain_message_ids,
+            )
+        missing = "" if snapshot else "postgres is late or down: no window, notes or facts"
+        try:
+            if snapshot and _recalls(request):
+                memories.facts = await self._facts.select(
+                    owner,
+                    snapshot.state,
+                    agent_of(request.agent),
+                    _asked(question),
+                    await query.vector() if query else None,
+                )
+            if snapshot:
+                memories.expansions = await self._expand(owner, layout, question, tokenizer)
+        except Unavailable:
+            missing = "postgres is late or down: no facts or references"
+
+        response, packed = fill_prompt(layout, memories, tokenizer)
+        if missing:
+            response.degraded, response.path = True, PATH_DEGRADED
+            response.degraded_reason = missing
+        if packed:
+            self._retriever.note_shown(owner, packed)
+        self._facts.note_shown(owner, response.report.facts)
+        for section, histogram in _SECTIONS.items():
+            histogram.observe(getattr(response.report.usage, section))
+        return response
+
+    async def _expand(
+        self, owner: Owner, layout: Layout, question: str, tokenizer: Tokenizer
+    ) -> list[str]:
+        """The relevant parts of the references that the turn names, or had to be replaced by."""
+        whole = {entry.message.id for entry in layout.entries if not entry.is_reference}
+        keys = [*layout.turn_references, *named_keys(question)]
+        keys = [key for key in dict.fromkeys(keys) if key not in whole]
+        if not keys:
+            return []
+        async with self._database.transaction(owner) as connection:
+            found = [await find_message(connection, owner, key) for key in keys]
+        contents = {stored.id: stored.message.content for stored in found if stored}
+        # A user's own large message is asked about by its opening and closing lines.
+        asked = _asked(contents.get(layout.entries[layout.question or 0].message.id, question))
+        share = min(layout.free_tokens * 2 // 3, _MAX_EXPANSION_TOKENS) // max(len(contents), 1)
+        return [
+            await asyncio.to_thread(
+                expand, key, content, asked, self._language.terms, tokenizer.count, share
+            )
+            for key, content in contents.items()
+        ]
+
+
+def _recalls(request: AssembleContextRequest) -> bool:
+    return request.recall.max_tokens > 0 or not request.recall.HasField("max_tokens")
+
+
+def _nominal_window(request: AssembleContextRequest) -> int:
+    budget = request.token_budget or DEFAULT_BUDGET
+    return min(request.max_window_tokens or budget, budget)
+
+
+def _asked(text: str) -> str:
+    if len(text) > 2 * _QUESTION_END_CHARACTERS:
+        text = f"{text[:_QUESTION_END_CHARACTERS]}\n{text[-_QUESTION_END_CHARACTERS:]}"
+    return without_references(text)
+
+
+def _past(snapshot: Snapshot, chat: ChatTurn | None = None) -> Past:
+    return Past(
+        history=[*map(Entry.of, snapshot.tail), *(chat.unstored if chat else ())],
+        is_whole=snapshot.is_whole,
+        notes=snapshot.notes,
+        summary=snapshot.summary,
+        after_depth=snapshot.through_depth if chat else -1,
+    )

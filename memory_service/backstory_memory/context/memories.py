@@ -1,0 +1,77 @@
+"""Fits facts, recalled passages and expanded references into the room that a layout leaves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from backstory.v1.context_pb2 import AssembleContextResponse, ContextReport
+from backstory.v1.facts_pb2 import Fact
+from backstory_memory.context.budget import SEPARATOR, Layout, join, render
+from backstory_memory.context.recalled import PackedRecall, pack_recall
+from backstory_memory.context.tokenizer import Tokenizer
+from backstory_memory.facts.selection import describe
+from backstory_memory.retrieval.retriever import Recall
+
+FACTS_HEADING = "Known about the user:"
+
+
+@dataclass(slots=True)
+class Memories:
+    recall: Recall | None = None
+    facts: Sequence[Fact] = ()
+    expansions: Sequence[str] = ()
+
+
+def fill_prompt(
+    layout: Layout, memories: Memories, tokenizer: Tokenizer
+) -> tuple[AssembleContextResponse, PackedRecall | None]:
+    def cost(block: str) -> int:
+        return tokenizer.count(block + SEPARATOR) if block else 0
+
+    # The parts are counted apart, and joined text can come to more. The whole is counted again,
+    # and the parts shrink by the excess until it fits, at worst to nothing.
+    excess = 0
+    while True:
+        expanded = join(*memories.expansions)
+        if cost(expanded) > layout.free_tokens - excess:
+            expanded = ""
+        room = min(layout.recall_tokens, layout.free_tokens - cost(expanded)) - excess
+        facts, known = _fit_facts(memories.facts, tokenizer, room // 2)
+        room -= cost(known) + tokenizer.count(SEPARATOR)
+        packed = memories.recall and pack_recall(memories.recall, tokenizer.count, max(room, 0))
+        text = join(packed.text if packed else "", expanded, known)
+        messages, added = render(layout, text, tokenizer)
+        allowed = min(layout.free_tokens, layout.recall_tokens + cost(expanded))
+        if added <= allowed:
+            break
+        excess += added - allowed
+
+    report = ContextReport(
+        usage=layout.usage,
+        facts=facts,
+        summary=layout.summary,
+        messages_left_out=layout.messages_left_out,
+        tokenizer=tokenizer.name,
+    )
+    report.usage.facts = min(cost(known), added)
+    report.usage.recall = added - report.usage.facts
+    report.usage.total = report.usage.budget - layout.free_tokens + added
+    response = AssembleContextResponse(
+        messages=messages, token_count=report.usage.total, truncated=layout.truncated, report=report
+    )
+    if memories.recall and packed:
+        response.report.recalled.extend(packed.hits)
+        response.report.omissions.extend(packed.omissions)
+        response.path = memories.recall.path
+        response.degraded_reason = memories.recall.degraded_reason
+        response.degraded = bool(response.degraded_reason)
+    return response, packed
+
+
+def _fit_facts(facts: Sequence[Fact], tokenizer: Tokenizer, room: int) -> tuple[list[Fact], str]:
+    kept, text = [], FACTS_HEADING
+    for fact in facts:
+        longer = f"{text}\n- {' '.join(describe(fact).split())}"
+        if tokenizer.count(longer) <= room:
+            kept.append(fact)
+            text = longer
+    return kept, text if kept else ""

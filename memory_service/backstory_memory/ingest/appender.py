@@ -1,0 +1,154 @@
+"""The write path: check and sanitise, index outside the transaction, then attach inside it."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from uuid import uuid4
+
+from backstory.v1.message_pb2 import Message
+from backstory.v1.transcript_pb2 import AppendMessagesRequest, Redaction
+from backstory_memory.branching import move_head
+from backstory_memory.context.references import summarise
+from backstory_memory.context.tokenizers import Tokenizers
+from backstory_memory.ingest.indexer import Indexer, Prepared
+from backstory_memory.ingest.sanitiser import Sanitiser
+from backstory_memory.ingest.validation import MessageSettings, check_batch_size, check_messages
+from backstory_memory.jobs.tiers import Tiers
+from backstory_memory.storage.database import Connection
+from backstory_memory.storage.messages import (
+    StoredMessage,
+    insert_messages,
+    reserve_seqs,
+    text_hash,
+    window_bytes,
+)
+from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.requests import RetryKey
+from backstory_memory.storage.threads import Link, Thread, set_head
+
+# Less text than this is cleaned faster than a thread can be handed it.
+_INLINE_BYTES = 8000
+
+
+@dataclass(slots=True)
+class Draft:
+    """A sanitised message that has its id and is not stored yet."""
+
+    id: str
+    message: Message
+    text_hash: bytes
+    redacted: Counter[str]
+    reference_summary: str | None
+    prepared: Prepared | None = None
+
+    @classmethod
+    def copy_of(cls, stored: StoredMessage) -> "Draft":
+        # A thread holds a source id once.
+        stored.message.ClearField("source_id")
+        return cls(
+            str(uuid4()), stored.message, stored.text_hash, Counter(), stored.reference_summary
+        )
+
+
+def total_redacted(drafts: Sequence[Draft]) -> Counter[str]:
+    return sum((draft.redacted for draft in drafts), Counter())
+
+
+def append_key(owner: Owner, request_id: str, drafts: Sequence[Draft], *place: str) -> RetryKey:
+    """Covers the sanitised text only: a hash of a redacted number would give the number away."""
+    content = AppendMessagesRequest(
+        thread_id="\0".join(place), messages=[d.message for d in drafts] if request_id else ()
+    )
+    return RetryKey(owner, request_id, content)
+
+
+class Appender:
+    def __init__(
+        self,
+        settings: MessageSettings,
+        sanitiser: Sanitiser,
+        indexer: Indexer,
+        tokenizers: Tokenizers,
+        tiers: Tiers,
+    ) -> None:
+        self._settings = settings
+        self._sanitiser = sanitiser
+        self._indexer = indexer
+        self._tokenizers = tokenizers
+        self._tiers = tiers
+
+    async def draft(self, messages: Sequence[Message], redaction: Redaction) -> list[Draft]:
+        def draft_all() -> list[Draft]:
+            check_messages(messages, self._settings)
+            return [self._draft(message, redaction) for message in messages]
+
+        if sum(message.ByteSize() for message in messages) < _INLINE_BYTES:
+            return draft_all()
+        return await asyncio.to_thread(draft_all)
+
+    def _draft(self, typed: Message, redaction: Redaction) -> Draft:
+        message, redacted = self._sanitiser.clean(typed, redaction)
+        message.id = message.parent_id = ""
+        text, limit = message.content, self._settings.reference_tokens
+        is_large = len(text.encode()) > limit and self._tokenizers.at_hand().count(text) > limit
+        summary = summarise(text) if is_large else None
+        return Draft(str(uuid4()), message, text_hash(message), redacted, summary)
+
+    async def index(self, drafts: Sequence[Draft]) -> None:
+        """Splits and embeds. Call it before `attach`, so that no lock is held meanwhile."""
+        check_batch_size(len(drafts), self._settings)
+        if waiting := [draft for draft in drafts if draft.prepared is None]:
+            prepared = await self._indexer.prepare([draft.message for draft in waiting])
+            for draft, passages in zip(waiting, prepared, strict=True):
+                draft.prepared = passages
+
+    async def attach(
+        self,
+        connection: Connection,
+        owner: Owner,
+        thread: Thread,
+        parent: Link | None,
+        drafts: Sequence[Draft],
+    ) -> list[StoredMessage]:
+        """Stores the drafts after `parent`. If that is not the head, they start a branch."""
+        if not drafts:
+            return []
+        await self.index(drafts)
+        await move_head(connection, owner, thread, parent)
+        previous: Link | StoredMessage | None = parent
+        stored = []
+        for seq, draft in zip(
+            await reserve_seqs(connection, owner, len(drafts)), drafts, strict=True
+        ):
+            previous = _after(previous, seq, thread.thread_no, draft)
+            stored.append(previous)
+        await insert_messages(connection, owner, stored)
+        await set_head(connection, owner, thread.thread_no, stored[-1].seq)
+        pairs = [
+            (s, d.prepared) for s, d in zip(stored, drafts, strict=True) if d.prepared is not None
+        ]
+        await self._indexer.store(connection, owner, pairs)
+        await self._tiers.after_append(connection, owner, stored)
+        return stored
+
+
+def _after(
+    parent: Link | StoredMessage | None, seq: int, thread_no: int, draft: Draft
+) -> StoredMessage:
+    message = Message()
+    message.CopyFrom(draft.message)
+    message.id = draft.id
+    if not message.HasField("created_at"):
+        message.created_at.GetCurrentTime()
+    size = window_bytes(message, draft.reference_summary)
+    return StoredMessage(
+        seq=seq,
+        thread_no=thread_no,
+        parent_seq=parent.seq if parent else None,
+        depth=parent.depth + 1 if parent else 0,
+        chain_bytes=parent.chain_bytes + size if parent else size,
+        text_hash=draft.text_hash,
+        message=message,
+        reference_summary=draft.reference_summary,
+    )

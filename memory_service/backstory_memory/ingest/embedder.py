@@ -1,0 +1,101 @@
+"""Turns text into vectors: one for the whole of it, and one for each word."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backstory_memory.retrieval.transformer import Transformer
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+QUESTION_TOKENS = 128
+_PASSAGE_TOKENS = 256
+# Callers take turns at the threads, this many texts at a time.
+_TURN = 4
+_WORD_MARKS = ("▁", "Ġ")
+# Scripts from Thai onwards mostly have no spaces, so each token counts as a word.
+_FIRST_UNSPACED = "\u0e00"
+
+
+@dataclass(frozen=True, slots=True)
+class Embedding:
+    vector: NDArray[np.float32]
+    words: list[str]
+    word_vectors: NDArray[np.float32]
+
+
+class Embedder:
+    """Questions have threads of their own, so that they never queue behind an import."""
+
+    def __init__(self, name: str, threads: int = 1) -> None:
+        self.name = name
+        self._model = Transformer(name)
+        self._threads = threads
+        self._for_questions = ThreadPoolExecutor(threads, "embed-question")
+        self._for_messages = ThreadPoolExecutor(threads, "embed-message")
+        self._marks_word_starts = self._model.tokenizer.tokenize("a a")[-2].startswith(_WORD_MARKS)
+        self.dimensions = len(self.embed("ready").vector)
+
+    def embed(self, text: str, max_tokens: int = _PASSAGE_TOKENS) -> Embedding:
+        """Embed on the calling thread."""
+        ids, states = self._model.run(text, max_tokens=max_tokens)
+        total = states.sum(axis=0)
+        words, starts = self._words(self._model.tokenizer.decode_tokens(ids[1:-1]))
+        word_vectors = np.add.reduceat(states[1:-1], starts) if words else states[:0]
+        return Embedding(total / np.linalg.norm(total), words, word_vectors)
+
+    def embed_question(self, text: str) -> asyncio.Future[Embedding]:
+        """Start embedding at once."""
+        loop = asyncio.get_running_loop()
+        return loop.run_in_executor(self._for_questions, self.embed, text, QUESTION_TOKENS)
+
+    async def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """Return a unit vector for each text."""
+        vectors = await self.in_turns(lambda text: self.embed(text).vector, texts)
+        return np.array(vectors, np.float32).reshape(len(texts), self.dimensions)
+
+    async def in_turns(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Map `work` over the items on the message threads.
+
+        A call queues only one turn for each thread, so a short append overtakes a long import.
+        """
+        loop = asyncio.get_running_loop()
+        turns = iter(range(0, len(items), _TURN))
+        done: dict[int, list[Result]] = {}
+
+        def take_turn(start: int) -> None:
+            done[start] = [work(item) for item in items[start : start + _TURN]]
+
+        async def take_turns() -> None:
+            for start in turns:
+                await loop.run_in_executor(self._for_messages, take_turn, start)
+
+        await asyncio.gather(*(take_turns() for _ in range(self._threads)))
+        return [result for start in sorted(done) for result in done[start]]
+
+    def close(self) -> None:
+        self._for_questions.shutdown(cancel_futures=True)
+        self._for_messages.shutdown(cancel_futures=True)
+
+    def _words(self, tokens: list[str]) -> tuple[list[str], list[int]]:
+        """Join sub-word tokens; return the words and the position of each one's first token."""
+        words: list[str] = []
+        starts: list[int] = []
+        for position, token in enumerate(tokens):
+            piece = token.removeprefix("##").lstrip("".join(_WORD_MARKS))
+            if self._marks_word_starts:
+                continues = piece == token and piece.isalnum() and piece < _FIRST_UNSPACED
+            else:
+                continues = piece != token
+            if continues and words:
+                words[-1] += piece
+            else:
+                words.append(piece)
+                starts.append(position)
+        return words, starts

@@ -1,0 +1,61 @@
+"""Recognises the messages of a resent history in a thread's tree, by position and hash."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from backstory_memory.storage.threads import Link
+
+
+class Tree:
+    def __init__(self, links: Sequence[Link]) -> None:
+        self._active = sorted((link for link in links if link.active), key=lambda link: link.depth)
+        # Each list has the active child first, then the newest.
+        self._children: dict[int | None, list[Link]] = defaultdict(list)
+        for link in sorted(links, key=lambda link: (link.active, link.seq), reverse=True):
+            self._children[link.parent_seq].append(link)
+
+    def follow(self, parent_seq: int | None, hashes: Sequence[bytes]) -> list[Link]:
+        """The stored messages that `hashes` repeats after `parent_seq`, up to the first mismatch."""
+        matched = []
+        for text_hash in hashes:
+            if (link := self._next(parent_seq, text_hash)) is None:
+                break
+            matched.append(link)
+            parent_seq = link.seq
+        return matched
+
+    def align(self, hashes: Sequence[bytes]) -> list[Link]:
+        """Like `follow` from the root, or from further on for a client that prunes its history."""
+        best = self.follow(None, hashes)
+        for start in self._starts(hashes):
+            run = self.follow(start.parent_seq, hashes)
+            # One equal message in mid-thread is chance. Among equal runs, the later hides less.
+            if (len(run) > 1 or start is self._active[-1]) and len(run) >= len(best):
+                best = run
+        return best
+
+    def at_end(self, hashes: Sequence[bytes]) -> list[Link]:
+        """The messages, if they end the active branch, followed at most by their answer."""
+        for start in reversed(self._starts(hashes)):
+            run = self.follow(start.parent_seq, hashes)
+            if len(run) == len(hashes) and run[-1].active:
+                later = (link for link in self._active if link.depth > run[-1].depth)
+                return [] if any(link.role == "user" for link in later) else run
+        return []
+
+    def _starts(self, hashes: Sequence[bytes]) -> list[Link]:
+        return [link for link in self._active if link.text_hash == hashes[0]]
+
+    def _next(self, parent_seq: int | None, text_hash: bytes) -> Link | None:
+        parents = [parent_seq]
+        while parents:
+            children = self._children.get(parents.pop(), [])
+            if found := next((link for link in children if link.text_hash == text_hash), None):
+                return found
+            parents += [link.seq for link in reversed(children) if _may_be_unseen(link)]
+        return None
+
+
+def _may_be_unseen(link: Link) -> bool:
+    """A client's history may lack the gateway's own tool steps, and what was deleted."""
+    return link.deleted or link.calls_tools or link.role in ("tool", "system")

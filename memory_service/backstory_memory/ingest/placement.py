@@ -1,0 +1,135 @@
+"""Where in a thread incoming messages belong, and which of them it holds already."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from uuid import uuid4
+
+from backstory.errors import NotFound
+from backstory.v1.transcript_pb2 import AppendMessagesRequest
+from backstory.v1.turn_pb2 import BeginTurnRequest
+from backstory_memory.ingest.appender import Draft
+from backstory_memory.ingest.history import Tree
+from backstory_memory.storage.database import Connection
+from backstory_memory.storage.messages import find_by_source, find_message
+from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.threads import (
+    Link,
+    Thread,
+    create_thread,
+    find_thread,
+    read_link,
+    read_links,
+    threads_holding,
+)
+
+AUTO_THREAD = "auto"
+_AUTO_CANDIDATES = 5
+# How many stored messages that the client never saw are looked past.
+_UNSEEN_MESSAGES = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    thread_id: str
+    # None while it doesn't exist.
+    thread: Thread | None = None
+    # The stored twins of the first messages.
+    known: list[Link] = field(default_factory=list)
+    # What the remaining messages follow.
+    parent: Link | None = None
+
+    @classmethod
+    def at_head(cls, thread: Thread) -> "Placement":
+        return cls(thread.thread_id, thread, [], thread.head)
+
+    @classmethod
+    def after(cls, thread: Thread, known: list[Link]) -> "Placement":
+        return cls(thread.thread_id, thread, known, known[-1] if known else None)
+
+    @property
+    def branches(self) -> bool:
+        return self.thread is not None and self.parent != self.thread.head
+
+    async def open_thread(self, connection: Connection, owner: Owner, agent: str) -> Thread:
+        return self.thread or await create_thread(connection, owner, agent, self.thread_id)
+
+
+async def link_in(
+    connection: Connection, owner: Owner, thread: Thread | None, message_id: str
+) -> Link:
+    found = await find_message(connection, owner, message_id)
+    in_thread = found and thread and found.thread_no == thread.thread_no
+    if link := await read_link(connection, owner, found.seq if found and in_thread else None):
+        return link
+    raise NotFound(
+        "MESSAGE_NOT_FOUND",
+        f"this thread has no message {message_id[:80]!r}; check the id, the agent and the thread_id",
+    )
+
+
+async def place_append(
+    connection: Connection, owner: Owner, agent: str, request: AppendMessagesRequest
+) -> Placement:
+    thread = await find_thread(connection, owner, agent, request.thread_id)
+    if request.replaces_message_id:
+        replaced = await link_in(connection, owner, thread, request.replaces_message_id)
+        parent = await read_link(connection, owner, replaced.parent_seq)
+        return Placement(request.thread_id, thread, [], parent)
+    return Placement.at_head(thread) if thread else Placement(request.thread_id)
+
+
+async def sift_by_source(
+    connection: Connection, owner: Owner, thread: Thread | None, drafts: Sequence[Draft]
+) -> tuple[list[str], list[Draft]]:
+    """Each draft's id, which is an earlier message's if that has its source id; and the new ones."""
+    sources = [draft.message.source_id for draft in drafts if draft.message.source_id]
+    held = {}
+    if thread and sources:
+        held = await find_by_source(connection, owner, thread.thread_no, sources)
+    ids = [
+        held.setdefault(draft.message.source_id, draft.id) if draft.message.source_id else draft.id
+        for draft in drafts
+    ]
+    return ids, [draft for draft, kept in zip(drafts, ids, strict=True) if draft.id == kept]
+
+
+async def place_turn(
+    connection: Connection,
+    owner: Owner,
+    agent: str,
+    request: BeginTurnRequest,
+    drafts: Sequence[Draft],
+) -> Placement:
+    hashes, thread_id = [draft.text_hash for draft in drafts], request.context.thread_id
+    if thread_id == AUTO_THREAD:
+        return await _identify_thread(connection, owner, agent, hashes)
+    thread = await find_thread(connection, owner, agent, thread_id)
+    if thread is None or thread.head is None:
+        return Placement(thread_id, thread)
+    if request.resent_history:
+        known = Tree(await read_links(connection, owner, thread.thread_no)).align(hashes)
+        # Without an answer among them, unknown messages are a new turn and not another history.
+        if known or any(draft.message.role == "assistant" for draft in drafts):
+            return Placement.after(thread, known)
+    elif request.retry:
+        recent = thread.head.depth - len(drafts) - _UNSEEN_MESSAGES
+        if known := Tree(await read_links(connection, owner, thread.thread_no, recent)).at_end(
+            hashes
+        ):
+            return Placement.after(thread, known)
+    return Placement.at_head(thread)
+
+
+async def _identify_thread(
+    connection: Connection, owner: Owner, agent: str, hashes: Sequence[bytes]
+) -> Placement:
+    matches = []
+    for thread in await threads_holding(connection, owner, agent, hashes, _AUTO_CANDIDATES):
+        tree = Tree(await read_links(connection, owner, thread.thread_no))
+        known = tree.align(hashes)
+        # Many conversations open alike, so one equal message names a thread only if nothing but
+        # its answer has followed: a retry.
+        if len(known) > 1 or (known and known[0].parent_seq is None and tree.at_end(hashes)):
+            matches.append(Placement.after(thread, known))
+    new = Placement(f"{AUTO_THREAD}-{uuid4().hex}")
+    return max(matches, key=lambda match: (len(match.known), not match.branches), default=new)

@@ -1,0 +1,68 @@
+"""What a message must be, in order to be stored or shown to a model."""
+
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from backstory.errors import InvalidArgument
+from backstory.serving.settings import Settings
+from backstory.v1.message_pb2 import Message
+from backstory_memory.rpc.arguments import MAX_ID_BYTES, check_struct, check_text, check_time
+
+ROLES = ("system", "user", "assistant", "tool")
+
+
+class MessageSettings(Settings):
+    max_message_bytes: int = Field(
+        4 * 2**20, gt=0, description="The largest text of one message, tool calls included."
+    )
+    max_batch_messages: int = Field(1000, gt=0, description="The most new messages in one call.")
+    reference_tokens: int = Field(
+        2000, gt=0, description="A longer message stands in a window as a `MemoryRef`."
+    )
+
+
+def check_batch_size(count: int, settings: MessageSettings) -> None:
+    if count > settings.max_batch_messages:
+        raise InvalidArgument(
+            "BATCH_TOO_LARGE",
+            f"{count} messages in one call is over the limit of {settings.max_batch_messages}; "
+            "send them in several, or raise BACKSTORY_MAX_BATCH_MESSAGES",
+        )
+
+
+def check_messages(messages: Sequence[Message], settings: MessageSettings) -> None:
+    for index, message in enumerate(messages):
+        _check_message(f"messages[{index}]", message, settings.max_message_bytes)
+
+
+def _check_message(field: str, message: Message, max_bytes: int) -> None:
+    if message.role not in ROLES:
+        raise InvalidArgument(
+            "BAD_ROLE", f"{field}.role is {message.role[:40]!r}; use one of {', '.join(ROLES)}"
+        )
+    size = len(message.content.encode()) + sum(call.ByteSize() for call in message.tool_calls)
+    if size > max_bytes:
+        raise InvalidArgument(
+            "MESSAGE_TOO_LARGE",
+            f"{field} has {size} bytes, over the limit of {max_bytes}; "
+            "split it, or raise BACKSTORY_MAX_MESSAGE_BYTES",
+        )
+    for name in ("name", "source_id"):
+        if len(getattr(message, name).encode()) > MAX_ID_BYTES:
+            raise InvalidArgument(
+                "ID_TOO_LONG", f"{field}.{name} is over {MAX_ID_BYTES} bytes; use a shorter one"
+            )
+    if not 0 <= message.importance <= 1:
+        raise InvalidArgument(
+            "BAD_IMPORTANCE", f"{field}.importance is {message.importance}; give 0 to 1"
+        )
+    for name in ("content", "name", "tool_call_id", "source_id"):
+        check_text(f"{field}.{name}", getattr(message, name))
+    for call in message.tool_calls:
+        for text in (call.id, call.type, call.function.name, call.function.arguments):
+            check_text(f"{field}.tool_calls", text)
+    check_time(f"{field}.created_at", message.created_at)
+    check_struct(f"{field}.metadata", message.metadata)
+    for part in message.parts:
+        check_struct(f"{field}.parts", part)

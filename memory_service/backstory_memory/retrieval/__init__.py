@@ -1,0 +1,1 @@
+"""Finds and ranks the passages of one user's history that answer a question."""

@@ -1,0 +1,79 @@
+"""BERT (Devlin et al., 2018) in NumPy, for models that are published without ONNX weights."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+
+from backstory.errors import FailedPrecondition
+
+Floats = NDArray[np.float32]
+
+
+class Bert:
+    """Gives a vector for each token or, for a model with a classifier, its logits."""
+
+    def __init__(self, weights: Path, config: dict[str, Any]) -> None:
+        if (config.get("model_type"), config.get("hidden_act")) != ("bert", "gelu"):
+            raise FailedPrecondition(
+                "MODEL_NOT_SUPPORTED",
+                f"{weights.parent} holds a {config.get('model_type')} model, and only BERT runs "
+                "from safetensors; use an ONNX export of it",
+            )
+        self._weights = {
+            name.removeprefix("bert."): tensor.astype(np.float32, copy=False)
+            for name, tensor in load_file(weights).items()
+        }
+        self._layers: int = config["num_hidden_layers"]
+        self._heads: int = config["num_attention_heads"]
+        self._epsilon: float = config["layer_norm_eps"]
+
+    def __call__(self, ids: NDArray[np.int64], types: NDArray[np.int64]) -> Floats:
+        states = self._normalise(
+            "embeddings",
+            self._weights["embeddings.word_embeddings.weight"][ids]
+            + self._weights["embeddings.position_embeddings.weight"][: len(ids)]
+            + self._weights["embeddings.token_type_embeddings.weight"][types],
+        )
+        for layer in (f"encoder.layer.{number}" for number in range(self._layers)):
+            attended = self._attend(f"{layer}.attention.self", states)
+            states = self._add_output(f"{layer}.attention.output", attended, states)
+            widened = _gelu(self._linear(f"{layer}.intermediate.dense", states))
+            states = self._add_output(f"{layer}.output", widened, states)
+        if "classifier.weight" in self._weights:
+            return self._linear("classifier", np.tanh(self._linear("pooler.dense", states[0])))
+        return states
+
+    def _attend(self, name: str, states: Floats) -> Floats:
+        query, key, value = (
+            self._linear(f"{name}.{part}", states)
+            .reshape(len(states), self._heads, -1)
+            .swapaxes(0, 1)
+            for part in ("query", "key", "value")
+        )
+        scores = query @ key.swapaxes(1, 2) / query.shape[-1] ** 0.5
+        shares = np.exp(scores - scores.max(axis=-1, keepdims=True))
+        mixed: Floats = shares @ value / shares.sum(axis=-1, keepdims=True)
+        return mixed.swapaxes(0, 1).reshape(states.shape)
+
+    def _add_output(self, name: str, update: Floats, states: Floats) -> Floats:
+        return self._normalise(name, self._linear(f"{name}.dense", update) + states)
+
+    def _linear(self, name: str, states: Floats) -> Floats:
+        result: Floats = states @ self._weights[f"{name}.weight"].T + self._weights[f"{name}.bias"]
+        return result
+
+    def _normalise(self, name: str, states: Floats) -> Floats:
+        centred = states - states.mean(axis=-1, keepdims=True)
+        scaled = centred / np.sqrt(centred.var(axis=-1, keepdims=True) + self._epsilon)
+        gain, bias = (self._weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
+        result: Floats = scaled * gain + bias
+        return result
+
+
+def _gelu(x: Floats) -> Floats:
+    """The tanh approximation (Hendrycks and Gimpel, 2016): NumPy has no error function."""
+    result: Floats = 0.5 * x * (1 + np.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))
+    return result

@@ -1,0 +1,104 @@
+"""Deadlines that catch a stalled Postgres, and don't make a merely busy machine forgetful."""
+
+import asyncio
+import os
+import time
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from backstory.errors import Unavailable
+from backstory_memory.retrieval.breaker import Breaker
+from backstory_memory.storage.database import Database
+
+Result = TypeVar("Result")
+
+# All three count in deadlines: how long a ping may take on an idle machine and on a busy one,
+# and how long a query may take while pings are answered.
+_IDLE_PING, _BUSY_PING, _LONGEST = 3, 40, 100
+_BUSY_CPU_SHARE = 0.25
+
+
+class Deadline(NamedTuple):
+    # 0 means none.
+    seconds: float
+    # The server's deadlines stretch. One that the caller gave doesn't.
+    stretches: bool
+
+
+class Late(Unavailable):
+    """The work missed its deadline, though Postgres may be well."""
+
+
+async def finishes(work: asyncio.Future[Any], deadline: Deadline, times: int = 1) -> bool:
+    """Wait `times` deadlines, not counting those in which the machine was busy. Cancels nothing."""
+    for _ in range(_BUSY_PING):
+        started, cpu = time.monotonic(), time.process_time()
+        if work.done() or (await asyncio.wait([work], timeout=deadline.seconds or None))[0]:
+            return True
+        cpu_share = (time.process_time() - cpu) / (time.monotonic() - started + 1e-9)
+        times -= not (deadline.stretches and (cpu_share > _BUSY_CPU_SHARE or _cores_are_taken()))
+        if not times:
+            break
+    return False
+
+
+def _cores_are_taken() -> bool:
+    cores = os.cpu_count() or 1
+    try:
+        runnable = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
+    except OSError:
+        return os.getloadavg()[0] > cores
+    return runnable > cores
+
+
+class DatabaseWatch:
+    """Runs reads under a deadline and the breaker."""
+
+    def __init__(self, database: Database) -> None:
+        self.breaker = Breaker("database")
+        self._database = database
+        self._ping: asyncio.Task[bool] | None = None
+
+    async def run(self, read: Coroutine[Any, Any, Result], deadline: Deadline) -> Result:
+        """Raises `Unavailable` if Postgres fails or stalls, which the breaker counts, or `Late`."""
+        work = None
+        try:
+            async with self.breaker.guard():
+                work = asyncio.create_task(read)
+                if await self._outlasts(work, deadline):
+                    return work.result()
+                # Neither a success nor a failure of Postgres.
+                raise TimeoutError
+        except TimeoutError:
+            raise Late(
+                "READ_LATE", "the read missed its deadline; retry, or raise slow_deadline_ms"
+            ) from None
+        finally:
+            if work is None:
+                read.close()
+            else:
+                work.cancel()
+
+    def close(self) -> None:
+        if self._ping:
+            self._ping.cancel()
+
+    async def _outlasts(self, work: asyncio.Task[Any], deadline: Deadline) -> bool:
+        give_up = time.monotonic() + _LONGEST * deadline.seconds
+        while not (await asyncio.wait([work], timeout=deadline.seconds or None))[0]:
+            if not deadline.stretches or time.monotonic() > give_up:
+                return False
+            if self._ping is None or self._ping.done():
+                self._ping = asyncio.create_task(self._database.is_reachable())
+            ping = self._ping
+            either = asyncio.create_task(asyncio.wait([work, ping], return_when="FIRST_COMPLETED"))
+            try:
+                await finishes(either, deadline, _IDLE_PING)
+            finally:
+                either.cancel()
+            if not work.done() and not (ping.done() and ping.result()):
+                raise Unavailable(
+                    "DATABASE_UNAVAILABLE", "Postgres is not answering in time; check it, and retry"
+                )
+        return True

@@ -1,0 +1,69 @@
+"""A question as the ranker sees it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backstory_memory.ingest.embedder import Embedding
+from backstory_memory.retrieval.analysis import Analyser
+
+_MOST_CHARACTERS = 2000
+_MOST_TERMS = 64
+_MOST_WORDS = 32
+# How much the turns before a follow-up count, beside its own words.
+_EARLIER_SHARE = 0.7
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    terms: NDArray[np.int64]
+    term_weights: NDArray[np.float64]
+    entities: NDArray[np.int64]
+    periods: list[int]
+    asks_when: bool
+    asks_assistant: bool
+    # None without hybrid retrieval.
+    vector: NDArray[np.float32] | None = None
+    # For each content word: its terms, and its vector.
+    word_terms: list[list[int]] = field(default_factory=list)
+    word_vectors: NDArray[np.float32] = field(default_factory=lambda: np.empty((0, 0), np.float32))
+
+    @classmethod
+    def read(cls, analyser: Analyser, text: str, today: date, earlier: str = "") -> "Question":
+        text = shortened(text)
+        analysis = analyser.analyse(text, today)
+        weights = dict.fromkeys(analysis.terms, 1.0)
+        for term in analyser.terms(earlier):
+            weights.setdefault(term, _EARLIER_SHARE)
+        return cls(
+            np.array(list(weights)[:_MOST_TERMS], np.int64),
+            np.array(list(weights.values())[:_MOST_TERMS]),
+            np.array(analysis.entities[:_MOST_TERMS], np.int64),
+            analysis.periods,
+            analyser.language.asks_when(text),
+            analyser.language.asks_what_assistant_said(text),
+        )
+
+    def with_meaning(self, analyser: Analyser, embedding: Embedding) -> "Question":
+        content = analyser.content_words(embedding)[:_MOST_WORDS]
+        vectors = embedding.word_vectors[content]
+        return replace(
+            self,
+            vector=embedding.vector,
+            word_terms=[analyser.word_terms(embedding.words[at]) for at in content],
+            word_vectors=vectors / np.linalg.norm(vectors, axis=1, keepdims=True),
+        )
+
+
+def shortened(text: str) -> str:
+    """A long turn is usually pasted material, with the request at one end of it."""
+    half = _MOST_CHARACTERS // 2
+    return text if len(text) <= _MOST_CHARACTERS else f"{text[:half]} {text[-half:]}"
+
+
+def lead_in(earlier: Sequence[str]) -> str:
+    """What a follow-up is searched with: the opening of the last two turns."""
+    return " ".join(turn[:200] for turn in earlier[-2:])

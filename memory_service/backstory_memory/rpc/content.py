@@ -1,0 +1,78 @@
+"""Large content, stored directly and fetched by range."""
+
+from backstory.errors import InvalidArgument, NotFound
+from backstory.serving.call import Call
+from backstory.v1 import transcript_pb2 as pb
+from backstory.v1.message_pb2 import Message
+from backstory_memory.context.references import reference, summarise
+from backstory_memory.ingest.appender import Appender, append_key
+from backstory_memory.ingest.writer import Writer
+from backstory_memory.rpc.arguments import agent_of, check_count, check_id, owner_of
+from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.messages import find_message
+from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX, create_thread
+
+_TYPE_KEY = "content_type"
+_PLAIN_TEXT = "text/plain"
+
+
+class ContentRpcs:
+    """Content is a message in a thread of its own, so search, export and deletes cover it."""
+
+    def __init__(self, database: Database, writer: Writer, appender: Appender) -> None:
+        self._database = database
+        self._writer = writer
+        self._appender = appender
+
+    async def StoreContent(
+        self, request: pb.StoreContentRequest, call: Call
+    ) -> pb.StoreContentResponse:
+        owner, agent = owner_of(call, request.user_id), agent_of(request.agent)
+        if not request.content:
+            raise InvalidArgument("CONTENT_MISSING", "content is empty; give the text to store")
+        if _TYPE_KEY in request.metadata:
+            raise InvalidArgument(
+                "CONFLICTING_FIELDS", f"metadata has the key {_TYPE_KEY}; set that field instead"
+            )
+        message = Message(role="tool", content=request.content)
+        message.metadata.update(
+            {**request.metadata, _TYPE_KEY: request.content_type or _PLAIN_TEXT}
+        )
+        (draft,) = await self._appender.draft([message], request.redaction)
+        await self._appender.index([draft])
+        request_id = check_id("request_id", request.request_id, required=False)
+        key = append_key(owner, request_id, [draft], agent, CONTENT_THREAD_PREFIX)
+
+        async def store(connection: Connection) -> pb.StoreContentResponse:
+            if earlier := await key.replay(connection, pb.StoreContentResponse):
+                return earlier
+            thread = await create_thread(connection, owner, agent, CONTENT_THREAD_PREFIX + draft.id)
+            await self._appender.attach(connection, owner, thread, None, [draft])
+            response = pb.StoreContentResponse(key=draft.id, redacted=draft.redacted)
+            await key.record(connection, response)
+            return response
+
+        response = await self._writer.write(owner, store, creates_owner=True)
+        response.reference = reference(response.key, summarise(draft.message.content))
+        return response
+
+    async def FetchContent(
+        self, request: pb.FetchContentRequest, call: Call
+    ) -> pb.FetchContentResponse:
+        owner = owner_of(call, request.user_id)
+        start, length = check_count("offset", request.offset), check_count("length", request.length)
+        async with self._database.transaction(owner) as connection:
+            stored = await find_message(connection, owner, request.key)
+        if stored is None or stored.deleted:
+            raise NotFound(
+                "CONTENT_NOT_FOUND",
+                f"this user has no content {request.key[:80]!r}; give the key of a MemoryRef",
+            )
+        content = stored.message.content
+        metadata = {k: v for k, v in stored.message.metadata.items() if isinstance(v, str)}
+        return pb.FetchContentResponse(
+            content=content[start : start + length if length else None],
+            total_length=len(content),
+            content_type=metadata.pop(_TYPE_KEY, _PLAIN_TEXT),
+            metadata=metadata,
+        )

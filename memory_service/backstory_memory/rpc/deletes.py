@@ -1,0 +1,75 @@
+"""Deleting a message, a thread or a user."""
+
+from backstory.serving.call import Call
+from backstory.v1 import lifecycle_pb2 as pb
+from backstory_memory.facts.selection import FactSelector
+from backstory_memory.forgetting import delete_messages, delete_thread
+from backstory_memory.ingest.writer import Writer
+from backstory_memory.retrieval.retriever import Retriever
+from backstory_memory.rpc.arguments import agent_of, check_id, owner_of
+from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.facts import count_facts
+from backstory_memory.storage.messages import find_message
+from backstory_memory.storage.notes import count_notes
+from backstory_memory.storage.owners import Owner, delete_owner, lock_owner
+from backstory_memory.storage.removal import count_transcript
+from backstory_memory.storage.threads import find_thread
+
+
+class DeleteRpcs:
+    def __init__(
+        self, database: Database, writer: Writer, retriever: Retriever, facts: FactSelector
+    ) -> None:
+        self._database = database
+        self._writer = writer
+        self._retriever = retriever
+        self._facts = facts
+
+    async def DeleteMessage(
+        self, request: pb.DeleteMessageRequest, call: Call
+    ) -> pb.DeleteMessageResponse:
+        owner = owner_of(call, request.user_id)
+        message_id = check_id("message_id", request.message_id)
+
+        async def delete(connection: Connection) -> int:
+            stored = await find_message(connection, owner, message_id)
+            return await delete_messages(connection, owner, [stored.seq]) if stored else 0
+
+        count = await self._writer.write(owner, delete)
+        self._drop_caches(owner)
+        return pb.DeleteMessageResponse(messages=count)
+
+    async def DeleteThread(
+        self, request: pb.DeleteThreadRequest, call: Call
+    ) -> pb.DeleteThreadResponse:
+        owner, agent = owner_of(call, request.user_id), agent_of(request.agent)
+        thread_id = check_id("thread_id", request.thread_id)
+
+        async def delete(connection: Connection) -> int:
+            thread = await find_thread(connection, owner, agent, thread_id)
+            return await delete_thread(connection, owner, thread.thread_no) if thread else 0
+
+        count = await self._writer.write(owner, delete)
+        self._drop_caches(owner)
+        return pb.DeleteThreadResponse(messages=count)
+
+    async def EraseUser(self, request: pb.EraseUserRequest, call: Call) -> pb.EraseUserResponse:
+        owner = owner_of(call, request.user_id)
+        # Not through the writer: writes that shared its transaction would lose their owner.
+        async with self._database.transaction(owner) as connection:
+            await lock_owner(connection, owner, create=False)
+            messages, threads = await count_transcript(connection, owner)
+            response = pb.EraseUserResponse(
+                messages=messages,
+                threads=threads,
+                facts=await count_facts(connection, owner),
+                notes=await count_notes(connection, owner),
+            )
+            await delete_owner(connection, owner)
+        self._drop_caches(owner)
+        return response
+
+    def _drop_caches(self, owner: Owner) -> None:
+        """Other replicas drop theirs at their next read, when they find the epoch changed."""
+        self._retriever.forget(owner)
+        self._facts.forget(owner)

@@ -1,0 +1,126 @@
+"""Appending to threads, and listing them."""
+
+from backstory.serving.call import Call
+from backstory.v1 import transcript_pb2 as pb
+from backstory_memory.context.references import opening
+from backstory_memory.ingest.appender import Appender, append_key, total_redacted
+from backstory_memory.ingest.placement import place_append, sift_by_source
+from backstory_memory.ingest.writer import Writer
+from backstory_memory.jobs.extraction import request_extraction
+from backstory_memory.rpc.arguments import (
+    agent_of,
+    check_id,
+    cut_page,
+    owner_of,
+    page_position,
+    page_size_of,
+    page_token,
+)
+from backstory_memory.storage.bodies import decode_body
+from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.messages import read_branch
+from backstory_memory.storage.owners import list_users
+from backstory_memory.storage.threads import MAX_DEPTH, find_thread, list_threads
+from backstory_memory.summaries.summariser import Summariser
+
+# gRPC clients accept 4 MiB unless told otherwise.
+_PAGE_BYTES = 3 * 2**20
+_ROWS_AT_ONCE = 100
+
+
+class TranscriptRpcs:
+    def __init__(
+        self, database: Database, writer: Writer, appender: Appender, summariser: Summariser
+    ) -> None:
+        self._database = database
+        self._writer = writer
+        self._appender = appender
+        self._summariser = summariser
+
+    async def AppendMessages(
+        self, request: pb.AppendMessagesRequest, call: Call
+    ) -> pb.AppendMessagesResponse:
+        owner, agent = owner_of(call, request.user_id), agent_of(request.agent)
+        check_id("thread_id", request.thread_id)
+        check_id("request_id", request.request_id, required=False)
+        if not request.messages:
+            return pb.AppendMessagesResponse()
+        drafts = await self._appender.draft(request.messages, request.redaction)
+        unseen = drafts
+        if any(draft.message.source_id for draft in drafts):
+            async with self._database.transaction(owner) as connection:
+                thread = await find_thread(connection, owner, agent, request.thread_id)
+                _, unseen = await sift_by_source(connection, owner, thread, drafts)
+        await self._appender.index(unseen)
+        target = filter(None, (agent, request.thread_id, request.replaces_message_id))
+        key = append_key(owner, request.request_id, drafts, *target)
+
+        async def append(connection: Connection) -> pb.AppendMessagesResponse:
+            if earlier := await key.replay(connection, pb.AppendMessagesResponse):
+                return earlier
+            place = await place_append(connection, owner, agent, request)
+            ids, new = await sift_by_source(connection, owner, place.thread, drafts)
+            thread = await place.open_thread(connection, owner, agent)
+            if stored := await self._appender.attach(connection, owner, thread, place.parent, new):
+                await self._summariser.after_append(connection, owner, stored)
+                if request.extract_facts:
+                    await request_extraction(connection, owner, stored)
+            response = pb.AppendMessagesResponse(
+                message_ids=ids, redacted=total_redacted(new), stored=len(new)
+            )
+            await key.record(connection, response)
+            return response
+
+        return await self._writer.write(owner, append, creates_owner=True)
+
+    async def ListMessages(
+        self, request: pb.ListMessagesRequest, call: Call
+    ) -> pb.ListMessagesResponse:
+        owner, agent = owner_of(call, request.user_id), agent_of(request.agent)
+        thread_id, size = check_id("thread_id", request.thread_id), page_size_of(request.page_size)
+        depth, room = page_position(request.page_token, 0), _PAGE_BYTES
+        response = pb.ListMessagesResponse()
+        async with self._database.transaction(owner, "repeatable_read") as connection:
+            thread = await find_thread(connection, owner, agent, thread_id)
+            while thread and not response.next_page_token:
+                wanted = min(size - len(response.messages) + 1, _ROWS_AT_ONCE + 1)
+                branch = await read_branch(connection, owner, thread.thread_no, depth, wanted)
+                for stored in branch:
+                    room -= stored.message.ByteSize()
+                    if len(response.messages) == size or (room < 0 and response.messages):
+                        response.next_page_token = page_token(stored.depth)
+                        break
+                    response.messages.append(stored.message)
+                    depth = stored.depth + 1
+                if len(branch) < wanted:
+                    break
+        return response
+
+    async def ListThreads(
+        self, request: pb.ListThreadsRequest, call: Call
+    ) -> pb.ListThreadsResponse:
+        owner, size = owner_of(call, request.user_id), page_size_of(request.page_size)
+        agent = check_id("agent", request.agent, required=False)
+        before = page_position(request.page_token, MAX_DEPTH)
+        async with self._database.transaction(owner) as connection:
+            rows = await list_threads(connection, owner, agent, before, size + 1)
+        page, token = cut_page(rows, size, lambda row: row["thread_no"])
+        threads = [
+            pb.Thread(
+                agent=row["agent"],
+                thread_id=row["thread_id"],
+                message_count=row["message_count"],
+                updated_at=row["updated_at"],
+                preview=row["reference_summary"]
+                or opening(decode_body(row["codec"] or 0, row["body"] or b"")),
+            )
+            for row in page
+        ]
+        return pb.ListThreadsResponse(threads=threads, next_page_token=token)
+
+    async def ListUsers(self, request: pb.ListUsersRequest, call: Call) -> pb.ListUsersResponse:
+        size, after = page_size_of(request.page_size), page_position(request.page_token, "")
+        async with self._database.tenant_transaction(call.tenant) as connection:
+            users = await list_users(connection, call.tenant, after, size + 1)
+        page, token = cut_page(users, size, str)
+        return pb.ListUsersResponse(user_ids=page, next_page_token=token)

@@ -1,0 +1,75 @@
+"""Deletes. What derives from a row cascades from it."""
+
+from collections.abc import Sequence
+
+from backstory_memory.storage.database import Connection
+from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX, MAX_DEPTH
+
+
+async def blank_messages(
+    connection: Connection, owner: Owner, seqs: Sequence[int]
+) -> tuple[int, dict[int, int]]:
+    """Replaces messages by placeholders.
+
+    Returns how many, and for each thread whose active branch lost one, the least such depth.
+    """
+    # The row is deleted and written anew, not updated, so that the cascades run.
+    rows = await connection.fetch(
+        """
+        DELETE FROM messages WHERE tenant = $1 AND user_id = $2 AND seq = ANY($3) AND NOT deleted
+        RETURNING tenant, user_id, seq, id, thread_no, parent_seq, depth, active, chain_bytes,
+            text_hash, source_id, role, created_at
+        """,
+        *owner,
+        seqs,
+    )
+    await connection.executemany(
+        """
+        INSERT INTO messages (
+            tenant, user_id, seq, id, thread_no, parent_seq, depth, active, chain_bytes,
+            text_hash, source_id, role, created_at, deleted
+        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, true)
+        """,
+        rows,
+    )
+    await connection.execute(
+        "DELETE FROM threads WHERE tenant = $1 AND user_id = $2 AND thread_no = ANY($3)"
+        " AND starts_with(thread_id, $4)",
+        *owner,
+        [row["thread_no"] for row in rows],
+        CONTENT_THREAD_PREFIX,
+    )
+    depths: dict[int, int] = {}
+    for row in rows:
+        if row["active"]:
+            depths[row["thread_no"]] = min(depths.get(row["thread_no"], MAX_DEPTH), row["depth"])
+    return len(rows), depths
+
+
+async def remove_thread(connection: Connection, owner: Owner, thread_no: int) -> int:
+    """Returns how many messages it had."""
+    count: int = await connection.fetchval(
+        """
+        WITH gone AS (DELETE FROM threads WHERE tenant = $1 AND user_id = $2 AND thread_no = $3)
+        SELECT count(*) FROM messages
+        WHERE tenant = $1 AND user_id = $2 AND thread_no = $3 AND NOT deleted
+        """,
+        *owner,
+        thread_no,
+    )
+    return count
+
+
+async def count_transcript(connection: Connection, owner: Owner) -> tuple[int, int]:
+    """The owner's messages and threads."""
+    (row,) = await connection.fetch(
+        """
+        SELECT (SELECT count(*) FROM messages WHERE tenant = $1 AND user_id = $2 AND NOT deleted),
+            (SELECT count(*) FROM threads
+             WHERE tenant = $1 AND user_id = $2 AND NOT starts_with(thread_id, $3))
+        """,
+        *owner,
+        CONTENT_THREAD_PREFIX,
+    )
+    return row[0], row[1]

@@ -1,0 +1,40 @@
+"""What a context needs from Postgres, apart from recall, as of one moment."""
+
+from dataclasses import dataclass, field
+
+from backstory_memory.storage.database import Database
+from backstory_memory.storage.messages import StoredMessage
+from backstory_memory.storage.owners import Owner, OwnerState
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    state: OwnerState = field(default_factory=OwnerState)
+    notes: str = ""
+    thread_no: int | None = None
+    summary: str = ""
+    # The last message that the summary covers.
+    through_depth: int = -1
+    # The end of the active branch, oldest first.
+    tail: list[StoredMessage] = field(default_factory=list)
+    # The tail goes back to the thread's first message.
+    is_whole: bool = True
+
+
+async def read_snapshot(
+    database: Database, owner: Owner, agent: str, thread_id: str, before_depth: int, max_bytes: int
+) -> Snapshot:
+    rows = await database.call("read_context", owner, agent, thread_id, before_depth, max_bytes)
+    if not rows:
+        return Snapshot()
+    row = rows[0]
+    tail = [StoredMessage.from_row(message) for message in reversed(row["tail"] or ())]
+    return Snapshot(
+        OwnerState.from_row(row),
+        row["notes"] or "",
+        row["thread_no"],
+        row["summary"] or "",
+        -1 if row["through_depth"] is None else row["through_depth"],
+        tail,
+        not tail or tail[0].depth == 0 or tail[-1].chain_bytes - tail[0].chain_bytes < max_bytes,
+    )

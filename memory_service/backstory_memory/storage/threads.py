@@ -1,0 +1,190 @@
+"""Threads, and the shape of their trees of messages."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import asyncpg
+
+from backstory_memory.storage.database import Connection
+from backstory_memory.storage.owners import Owner
+
+# Directly stored content gets a hidden thread of its own, so that it has no neighbours in recall.
+CONTENT_THREAD_PREFIX = "backstory:content:"
+MAX_DEPTH = 2**31 - 1
+
+
+class Link(NamedTuple):
+    """A message's place in its thread, without its text."""
+
+    seq: int
+    id: str
+    parent_seq: int | None
+    depth: int
+    chain_bytes: int
+    text_hash: bytes
+    role: str
+    calls_tools: bool
+    active: bool
+    deleted: bool
+
+
+_LINKS = """
+SELECT seq, id::text, parent_seq, depth, chain_bytes, text_hash, role,
+    coalesce(extras ? 'tool_calls', false), active, deleted
+FROM messages WHERE tenant = $1 AND user_id = $2
+"""
+
+
+class Thread(NamedTuple):
+    thread_no: int
+    thread_id: str
+    head: Link | None
+
+
+async def find_thread(
+    connection: Connection, owner: Owner, agent: str, thread_id: str
+) -> Thread | None:
+    row = await connection.fetchrow(
+        "SELECT * FROM threads WHERE tenant = $1 AND user_id = $2 AND agent = $3 AND thread_id = $4",
+        *owner,
+        agent,
+        thread_id,
+    )
+    return await _with_head(connection, owner, row) if row else None
+
+
+async def read_thread(connection: Connection, owner: Owner, thread_no: int) -> Thread:
+    (row,) = await connection.fetch(
+        "SELECT * FROM threads WHERE tenant = $1 AND user_id = $2 AND thread_no = $3",
+        *owner,
+        thread_no,
+    )
+    return await _with_head(connection, owner, row)
+
+
+async def _with_head(connection: Connection, owner: Owner, row: asyncpg.Record) -> Thread:
+    head = await read_link(connection, owner, row["head_seq"])
+    return Thread(row["thread_no"], row["thread_id"], head)
+
+
+async def create_thread(connection: Connection, owner: Owner, agent: str, thread_id: str) -> Thread:
+    thread_no = await connection.fetchval(
+        """
+        WITH counter AS (
+            UPDATE owners SET last_thread_no = last_thread_no + 1
+            WHERE tenant = $1 AND user_id = $2 RETURNING last_thread_no
+        )
+        INSERT INTO threads (tenant, user_id, thread_no, agent, thread_id)
+        SELECT $1, $2, last_thread_no, $3, $4 FROM counter RETURNING thread_no
+        """,
+        *owner,
+        agent,
+        thread_id,
+    )
+    return Thread(thread_no, thread_id, None)
+
+
+async def set_head(connection: Connection, owner: Owner, thread_no: int, seq: int | None) -> None:
+    await connection.execute(
+        "UPDATE threads SET head_seq = $4, updated_at = now()"
+        " WHERE tenant = $1 AND user_id = $2 AND thread_no = $3",
+        *owner,
+        thread_no,
+        seq,
+    )
+
+
+async def read_link(connection: Connection, owner: Owner, seq: int | None) -> Link | None:
+    row = await connection.fetchrow(_LINKS + "AND seq = $3", *owner, seq) if seq else None
+    return Link(*row) if row else None
+
+
+async def read_links(
+    connection: Connection, owner: Owner, thread_no: int, from_depth: int = 0
+) -> list[Link]:
+    """Every branch, in the order of arrival."""
+    query = _LINKS + "AND thread_no = $3 AND depth >= $4 ORDER BY seq"
+    return [Link(*row) for row in await connection.fetch(query, *owner, thread_no, from_depth)]
+
+
+async def activate_path(
+    connection: Connection, owner: Owner, thread_no: int, head: Link | None
+) -> int:
+    """Marks the path to `head` as the active one. Returns the first depth that changed."""
+    path = await connection.fetch(
+        """
+        WITH RECURSIVE path AS (
+            SELECT seq, parent_seq, depth FROM messages
+            WHERE tenant = $1 AND user_id = $2 AND seq = $3 AND NOT active
+            UNION ALL
+            SELECT m.seq, m.parent_seq, m.depth FROM path JOIN messages m ON m.seq = path.parent_seq
+            WHERE tenant = $1 AND user_id = $2 AND NOT active
+        ) SELECT seq, depth FROM path
+        """,
+        *owner,
+        head.seq if head else None,
+    )
+    fork: int = min((row["depth"] for row in path), default=head.depth + 1 if head else 0)
+    await connection.execute(
+        "UPDATE messages SET active = seq = ANY($5) WHERE tenant = $1 AND user_id = $2"
+        " AND thread_no = $3 AND depth >= $4 AND active <> (seq = ANY($5))",
+        *owner,
+        thread_no,
+        fork,
+        [row["seq"] for row in path],
+    )
+    return fork
+
+
+async def threads_holding(
+    connection: Connection, owner: Owner, agent: str, hashes: Sequence[bytes], limit: int
+) -> list[Thread]:
+    """The agent's threads that hold most of these texts; among equals, the latest written."""
+    rows = await connection.fetch(
+        """
+        SELECT t.* FROM threads t JOIN (
+            SELECT thread_no, count(DISTINCT text_hash) AS held FROM messages
+            WHERE tenant = $1 AND user_id = $2 AND text_hash = ANY($4) GROUP BY thread_no
+        ) found USING (thread_no)
+        WHERE tenant = $1 AND user_id = $2 AND agent = $3 AND NOT starts_with(thread_id, $6)
+        ORDER BY held DESC, updated_at DESC LIMIT $5
+        """,
+        *owner,
+        agent,
+        hashes,
+        limit,
+        CONTENT_THREAD_PREFIX,
+    )
+    return [await _with_head(connection, owner, row) for row in rows]
+
+
+async def list_threads(
+    connection: Connection, owner: Owner, agent: str, before_no: int, limit: int
+) -> list[asyncpg.Record]:
+    """Newest first, each with its count of messages and the body of its first."""
+    return await connection.fetch(
+        """
+        SELECT t.thread_no, agent, thread_id, updated_at, first.codec, first.body,
+            first.reference_summary, (
+                SELECT count(*) FROM messages m
+                WHERE m.tenant = $1 AND m.user_id = $2 AND m.thread_no = t.thread_no
+                    AND active AND NOT deleted
+            ) AS message_count
+        FROM threads t LEFT JOIN LATERAL (
+            SELECT codec, CASE WHEN reference_summary IS NULL THEN body END AS body,
+                reference_summary
+            FROM messages m
+            WHERE m.tenant = $1 AND m.user_id = $2 AND m.thread_no = t.thread_no
+                AND active AND length(body) > 0
+            ORDER BY depth LIMIT 1
+        ) first ON true
+        WHERE tenant = $1 AND user_id = $2 AND $3 IN ('', agent) AND thread_no < $4
+            AND NOT starts_with(thread_id, $6)
+        ORDER BY t.thread_no DESC LIMIT $5
+        """,
+        *owner,
+        agent,
+        before_no,
+        limit,
+        CONTENT_THREAD_PREFIX,
+    )
