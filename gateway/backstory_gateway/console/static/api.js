@@ -7,6 +7,7 @@ const REFUSALS = ["INVALID_ARGUMENT", "FAILED_PRECONDITION", "PERMISSION_DENIED"
 export class ApiError extends Error {
   constructor({ code, reason, message }) {
     super(message);
+    this.name = "ApiError";
     Object.assign(this, { code, reason });
     /** The server stored nothing, and would answer the same again. */
     this.refused = REFUSALS.includes(code);

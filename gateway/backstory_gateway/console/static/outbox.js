@@ -50,9 +50,10 @@ export async function archive(request, options) {
 }
 
 async function archiveWaiting() {
+  const next = () => waiting().find(({ request_id }) => !inFlight.has(request_id));
   let archived = false;
   try {
-    for (const request of waiting().filter(({ request_id }) => !inFlight.has(request_id))) {
+    for (let request = next(); request; request = next()) {
       try {
         await archive(request, { signal: AbortSignal.timeout(ATTEMPT_MS) });
         archived = true;

@@ -1,0 +1,190 @@
+"""Chatting in the console, and archiving a message once when the tab or the network goes."""
+
+import asyncio
+import json
+import re
+
+import pytest
+from playwright.async_api import Page, expect
+
+from tests.console.steps import CHAT, open_view, say, send, store, stored, visit
+from tests.harness import eventually
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+WAITING = "waiting to be archived"
+
+
+async def test_an_answer_is_explained_and_resumes_after_a_reload(page, stack, user):
+    store(stack, user, "The capital of France is where my aunt keeps bees.", thread="earlier")
+    await visit(page, stack.http_url, user)
+    await say(page, "What's the capital of France? Answer in one word.")
+
+    [answer] = stored(stack, user, "assistant")
+    shown = await page.locator(".assistant .text").inner_text()
+    assert re.findall(r"\w+", shown) == re.findall(r"\w+", answer) != []
+    sections = [int(n) for n in await page.locator(".legend b").all_inner_texts()]
+    await expect(page.locator(".total b")).to_have_text(str(sum(sections)))
+    await expect(page.locator(".bar i")).to_have_count(len(sections))
+    await expect(page.locator(".margin blockquote")).to_contain_text("my aunt keeps bees")
+    await page.locator(".why summary").click()
+    await expect(page.locator(".why dd").first).to_have_text(re.compile(r"\+\d"))
+
+    await page.reload()
+    await expect(page.locator(".assistant .text")).to_have_text(shown)
+    await expect(page.locator(".margin blockquote")).to_contain_text("my aunt keeps bees")
+
+    await page.locator(".margin .source a").click()
+    await expect(page.locator(".target")).to_contain_text("my aunt keeps bees")
+
+
+async def test_text_streams_and_stop_keeps_it(page, endless, user):
+    await visit(page, endless.http_url, user)
+    for turn, stop in enumerate(("Escape", "#stop"), start=1):
+        await send(page, f"Tell me story {turn}.")
+        answer = page.locator(".assistant").nth(turn - 1)
+        await expect(answer.locator("strong")).to_have_text("<script>once()</script>")
+        await (page.keyboard.press(stop) if stop == "Escape" else page.click(stop))
+        await expect(answer.locator(".tag")).to_have_text("interrupted")
+
+    eventually(lambda: len(stored(endless, user, "assistant")) == 2)
+    await page.reload()
+    await expect(page.locator(".assistant .tag")).to_have_text(["interrupted"] * 2)
+    await expect(page.locator("#notice")).to_be_hidden()
+
+
+async def test_a_refused_message_returns_to_the_box(page, stack, user):
+    too_long = "word " * 20_000
+    await visit(page, stack.http_url, user)
+    await send(page, too_long)
+    await expect(page.get_by_role("alert")).to_contain_text("token")
+    await expect(page.locator("#message")).to_have_value(too_long)
+    await expect(page.locator(".turn")).to_have_count(0)
+    assert stored(stack, user) == []
+
+
+async def test_without_a_model_it_stores_and_shows_the_context(page, modelless, user):
+    await visit(page, modelless.http_url, user)
+    await say(page, "My locker code word is heron.")
+    await page.get_by_role("button", name="New thread").click()
+    await say(page, "Which word opens the locker?")
+    await expect(page.locator(".margin blockquote")).to_have_text("My locker code word is heron.")
+    await expect(page.locator("#threads a")).to_have_count(2)
+    assert stored(modelless, user) == ["My locker code word is heron."]
+
+
+async def test_a_bare_address_resumes_the_thread_and_the_draft(page, profile, modelless, user):
+    await visit(page, modelless.http_url, user)
+    await say(page, "Sent.")
+    await page.fill("#message", "Half a thou")
+    await page.close()
+
+    page = await profile.new_page()
+    await page.goto(modelless.http_url)
+    await expect(page.locator(".message .text")).to_have_text(["Sent."])
+    await expect(page.locator("#message")).to_have_value("Half a thou")
+    assert stored(modelless, user) == ["Sent."]
+
+
+async def test_a_long_thread_opens_at_its_end(page, modelless, user):
+    store(modelless, user, *(f"Line {n}" for n in range(120)))
+    await visit(page, modelless.http_url, user)
+    await expect(page.locator(".transcript").get_by_text("Line 119")).to_be_in_viewport()
+    await expect(page.locator(".turn")).to_have_count(100)
+    await page.get_by_role("button", name="Show earlier").click()
+    await expect(page.locator(".message .text")).to_have_text([f"Line {n}" for n in range(120)])
+
+
+async def test_messages_typed_offline_are_archived_in_order(page, profile, stack, user):
+    await visit(page, stack.http_url, user)
+    await expect(page.locator("#welcome")).to_be_visible()
+    await profile.set_offline(True)
+    for text in ("First.", "ok", "ok"):
+        await say(page, text)
+    await expect(page.get_by_text(WAITING)).to_have_count(3)
+
+    await profile.set_offline(False)
+    await expect(page.get_by_text(WAITING)).to_have_count(0)
+    await expect(page.locator(".message .text")).to_have_text(["First.", "ok", "ok"])
+    assert stored(stack, user) == ["First.", "ok", "ok"]
+
+
+async def test_a_chat_whose_reply_was_lost_is_not_archived_twice(page, stack, user):
+    async def lose_the_reply(route):
+        await route.fetch(timeout=0)
+        await route.abort()
+
+    await visit(page, stack.http_url, user)
+    await page.route(CHAT, lose_the_reply, times=1)
+    async with page.expect_response(CHAT) as retry:
+        await send(page, "Say hi.")
+    assert (await retry.value).request.post_data_json["archive_only"]
+
+    await expect(page.locator(".assistant .text")).to_have_text(re.compile(r"\w"))
+    await expect(page.get_by_text(WAITING)).to_have_count(0)
+    assert stored(stack, user) == ["Say hi."]
+
+
+async def stall_next_chat(page: Page) -> asyncio.Future:
+    """The next chat call hangs in the page. The future gives its request."""
+    request = asyncio.get_running_loop().create_future()
+    await page.expose_function("stalled", lambda body: request.set_result(json.loads(body)))
+    await page.evaluate("""() => {
+        const original = fetch;
+        window.fetch = (url, options) => {
+            if (!url.endsWith("/Chat")) return original(url, options);
+            window.fetch = original;
+            stalled(options.body);
+            return new Promise(() => {});
+        };
+    }""")
+    return request
+
+
+async def test_leaving_the_page_archives_the_message_once(page, stack, user):
+    await visit(page, stack.http_url, user)
+    stalled = await stall_next_chat(page)
+    await send(page, "Say bye.")
+    late_request = await stalled
+    await page.goto(f"{stack.http_url}/health")
+    await asyncio.to_thread(eventually, lambda: stored(stack, user))
+
+    # Neither the original call, arriving late, nor the next visit adds a copy.
+    stack.call("Chat", **late_request)
+    await visit(page, stack.http_url, user)
+    await expect(page.locator(".message.user .text")).to_have_text(["Say bye."])
+    await expect(page.get_by_text(WAITING)).to_have_count(0)
+    assert stored(stack, user) == ["Say bye."]
+
+
+async def test_a_tab_closed_offline_is_archived_by_the_next_ones(page, profile, modelless, user):
+    text = "The form wants 219-09-9999."
+    await visit(page, modelless.http_url, user, agent="clerk")
+    await expect(page.locator("#welcome")).to_be_visible()
+    await profile.set_offline(True)
+    await say(page, text)
+    await page.close()
+    await profile.set_offline(False)
+
+    tabs = [await profile.new_page() for _ in range(2)]
+    await asyncio.gather(*(visit(tab, modelless.http_url, user, agent="clerk") for tab in tabs))
+    for tab in tabs:
+        await expect(tab.locator(".message .text")).to_have_text([text])
+        await expect(tab.get_by_text(WAITING)).to_have_count(0)
+    # Unredacted, as this preset asks: its policy holds for a late message too.
+    assert stored(modelless, user, agent="clerk") == [text]
+
+
+async def test_erasing_a_user_drops_their_waiting_message(page, modelless, user):
+    await visit(page, modelless.http_url, user)
+    await page.route(CHAT, lambda route: route.abort())
+    await say(page, "Never mind.")
+    await open_view(page, "Data")
+    await page.fill("#erase-id", user)
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#data-status")).to_contain_text("Erased")
+
+    await page.unroute(CHAT)
+    await open_view(page, "Chat")
+    await say(page, "A fresh start.")
+    assert stored(modelless, user) == ["A fresh start."]

@@ -1,0 +1,168 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from backstory.v1.message_pb2 import Message, ToolCall
+from backstory.v1.transcript_pb2 import Redaction
+from backstory_memory.ingest.sanitiser import Sanitiser, SanitiserSettings
+
+sanitiser = Sanitiser(SanitiserSettings())
+# Put together here, so that secret scanners leave this file alone.
+RANDOM = "Zq7Lm2Xc9Vb4Nt8Rk1Wd5Hy3Jf6Gs0PaUe"
+PRIVATE_KEY = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{RANDOM}\nAb==\n-----END RSA PRIVATE KEY-----"
+
+
+def clean(text, role="user", **redaction):
+    message, counts = sanitiser.clean(Message(role=role, content=text), Redaction(**redaction))
+    return message.content, dict(counts)
+
+
+def clean_arguments(arguments):
+    call = ToolCall(function=ToolCall.Function(name="f", arguments=arguments))
+    message, _ = sanitiser.clean(Message(role="assistant", tool_calls=[call]), Redaction())
+    return message.tool_calls[0].function.arguments
+
+
+SENSITIVE = [
+    ("card_numbers", "CARD", "Pay with {}.", "4111 1111 1111 1111"),
+    ("card_numbers", "CARD", "In 2024 {} 12/27", "5555-5555-5555-4444"),
+    ("card_numbers", "CARD", "{} 123", "4111 1111 1111 1111"),
+    ("card_numbers", "CARD", "卡号{}。", "4111111111111111"),
+    ("card_numbers", "CARD", "Amex {}", "3782 822463 10005"),
+    ("ssns", "SSN", "SSN {}", "219-09-9999"),
+    ("ssns", "SSN", "My social security number is {}.", "219099999"),
+    ("phone_numbers", "PHONE", "Try {}, please", "(415) 555-0134"),
+    ("phone_numbers", "PHONE", "tel:{}", "415-555-0134"),
+    ("phone_numbers", "PHONE", "Try {} 3 times", "+1 415.555.0134"),
+    ("phone_numbers", "PHONE", "Try {} 3 times", "+44 (0)20 7946 0958"),
+    ("phone_numbers", "PHONE", "It is {}.", "+4915112345678"),
+    ("phone_numbers", "PHONE", "It is {}.", "020 7946 0958"),
+    ("phone_numbers", "PHONE", "Call me on {}.", "4155550134"),
+    ("phone_numbers", "PHONE", "Meine Telefonnummer ist {}", "0151-2345678"),
+    ("phone_numbers", "PHONE", r"Ann\n{}", "415-555-0134"),
+    ("secrets", "SECRET", "Use {} here", f"sk-proj-{RANDOM}"),
+    ("secrets", "SECRET", "Use {} here", f"ghp_{RANDOM}"),
+    ("secrets", "SECRET", "id={}", "AKIA" + RANDOM[:16].upper()),
+    ("secrets", "SECRET", "jwt {}", f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}"),
+    ("secrets", "SECRET", "Authorization: Bearer {}", RANDOM),
+    ("secrets", "SECRET", 'STRIPE_API_KEY = "{}"', RANDOM),
+    ("secrets", "SECRET", "DB_PASSWORD={}", "Tr0ub4dor!"),
+    ("secrets", "SECRET", "postgresql://app:{}@db/main", "hunter2"),
+    ("secrets", "SECRET", "Here:\n{}\nThanks", PRIVATE_KEY),
+]
+
+
+@pytest.mark.parametrize(("kind", "label", "sentence", "value"), SENSITIVE)
+def test_each_kind_is_redacted_unless_turned_off(kind, label, sentence, value):
+    text = sentence.format(value)
+    assert clean(text) == (sentence.format(f"[REDACTED_{label}]"), {kind: 1})
+    assert clean(text, **{kind: False}) == (text, {})
+
+
+ORDINARY = [
+    "2024-03-15",
+    "2024-03-15 10:30:00.123456+02:00",
+    "192.168.1.20",
+    "1699999999123",
+    "order 4111 1111 1111 1112",
+    "order 112-1234567-1234567",
+    "550e8400-e29b-41d4-a716-446655440000",
+    "41111111-1111-1111-4155-550134219099",
+    "def f():\n\tif x:\n        return  1\r\n\n\n",
+    "0.4111111111111111",
+    "https://example.com/status/4111111111111111",
+    "ISBN 978-3-16-148410-0",
+    "at +37.7749295, -122.4194155",
+    "+2024-03-15 10:00 added\n+1699999999123",
+    "sizes 128 256 512 1024 2048",
+    "up by +20 000 000 000",
+    "the call took 1234567 ns on my phone 2024-03-15",
+    "api_key = os.environ['OPENAI_API_KEY']",
+    "token = refresh_access_token_v2(user)",
+    "API_KEY=your-api-key-goes-here",
+    "password = request.form2.password",
+    "postgresql://app:${PASSWORD}@db:5432/main",
+    "pip install sk-learn-extras-for-everyone",
+    "Basic internationalisation/localisation",
+    "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+    "My locker code word is heron",
+]
+
+
+@pytest.mark.parametrize("text", ORDINARY)
+def test_ordinary_text_is_kept_byte_for_byte(text):
+    assert clean(text) == (text, {})
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("<think>\nHmm.\n</think>\n\nParis.", "Paris."),
+        ("One. <thinking>so</thinking> Two.", "One. Two."),
+        ("<think>cut off", ""),
+        ("opened by the template\n</think>\nParis.", "Paris."),
+        ("Use `<think>` and `</think>`.", None),
+        ("```\n<think>an example</think>\n```", None),
+        ("The <think> tag opens a block.", None),
+    ],
+)
+def test_thinking_is_dropped_from_answers_only(text, kept):
+    assert clean(text, "assistant") == ((text, {}) if kept is None else (kept, {"thinking": 1}))
+    assert clean(text, "assistant", thinking=False) == clean(text, "user") == (text, {})
+
+
+def test_a_system_message_loses_its_text():
+    assert clean("Be brief.", "system") == ("", {"system_prompts": 1})
+    assert clean("Be brief.", "system", system_prompts=False) == ("Be brief.", {})
+
+
+def test_arguments_stay_valid_json():
+    arguments = r'{"card":4111111111111111, "phone_number": "4155550134","n": 1.50, "to":'
+    arguments += r' ["é\ud800\n415-555-0134", "\u00e9"]}'
+    assert clean_arguments(arguments) == (
+        r'{"card":"[REDACTED_CARD]", "phone_number": "[REDACTED_PHONE]","n": 1.50, "to":'
+        r' ["é\ud800\n[REDACTED_PHONE]", "\u00e9"]}'
+    )
+    assert clean_arguments('{"cut": "415-555-0134') == '{"cut": "[REDACTED_PHONE]'
+
+
+@pytest.mark.parametrize("off", [{"sanitiser": False}, {"redact_ssns": False}])
+def test_a_request_overrides_the_server(off):
+    lenient, message = Sanitiser(SanitiserSettings(**off)), Message(content="219-09-9999")
+    assert lenient.clean(message, Redaction()) == (message, {})
+    assert lenient.clean(message, Redaction(ssns=True))[1] == {"ssns": 1}
+    assert message.content == "219-09-9999"
+
+
+FRAGMENTS = st.lists(
+    st.sampled_from([value for *_, value in SENSITIVE] + ORDINARY)
+    | st.sampled_from(["<think>", "</think>", "```", "phone ", "token=", "ssn ", "password="])
+    | st.text(' -.+()/:"\\\n0149a', max_size=3),
+    max_size=8,
+).map("".join)
+
+
+@settings(derandomize=True, deadline=None, max_examples=600)
+@given(FRAGMENTS)
+def test_cleaning_twice_changes_nothing(text):
+    once, counts = clean(text, "assistant")
+    assert clean(once, "assistant") == (once, {})
+    assert bool(counts) == (once != text)
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(st.dictionaries(st.text(max_size=8), FRAGMENTS | st.integers() | st.lists(FRAGMENTS)))
+def test_any_arguments_keep_their_keys(arguments):
+    assert json.loads(clean_arguments(json.dumps(arguments))).keys() == arguments.keys()
+
+
+@pytest.mark.parametrize(
+    "unit",
+    ["1", "1 ", "+2-", "a", "eyJ-", "token=", "://a:", "a <think>", "phone ", PRIVATE_KEY[:32]],
+)
+def test_long_repetitions_come_through(unit):
+    """A quadratic pattern would run into the suite's timeout."""
+    text = "1234567 " + unit * (400_000 // len(unit))
+    assert clean(text, "assistant") == (text, {})
