@@ -5,27 +5,29 @@ PYTHON ?= $(firstword $(shell for name in python3 python3.13 python3.12 python3.
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
+# Downloads go on while llama.cpp compiles.
+TOGETHER := $(MAKE) --no-print-directory --silent --jobs 2
 
-.PHONY: help run cuda test test-long lint format proto requirements llama tools \
+.PHONY: help run cuda test test-long lint format proto requirements setup llama tools buf \
 	bench bench-peers profile chaos
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s%s\n", $$1, $$2 }' Makefile
 
-run: .venv/.server $(if $(filter --no-model --upstream%,$(ARGS)),,llama) ## Start the server; ARGS holds flags for `backstory up`
+run: ## Start the server; ARGS holds flags for `backstory up`
+	@$(TOGETHER) .venv/.server $(if $(filter --no-model --upstream%,$(ARGS)),,llama)
 	@exec $(BIN)/backstory up $(ARGS)
 
 cuda: .venv/.server ## Compile llama.cpp for NVIDIA GPUs; `make run` then uses them
 	$(BIN)/python -m scripts.install_llama --cuda
 
-test: llama tools ## Run the tests; ARGS holds arguments for pytest
+test: setup ## Run the tests; ARGS holds arguments for pytest
 	$(BIN)/pytest $(ARGS)
 
-test-long: llama tools ## Run the tests that take minutes each
+test-long: setup ## Run the tests that take minutes each
 	$(BIN)/pytest -m long $(ARGS)
 
-lint: .venv/.dev llama ## Check style, types, imports, the contracts and their stubs
-	@$(BIN)/python -m scripts.install_tools buf
+lint: setup ## Check style, types, imports, the contracts and their stubs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -40,8 +42,7 @@ format: .venv/.dev ## Apply Ruff's fixes and layout
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-proto: .venv/.dev ## Generate the stubs after a change in protos/
-	@$(BIN)/python -m scripts.install_tools buf
+proto: buf ## Generate the stubs after a change in protos/
 	.tools/bin/buf format --write protos
 	.tools/bin/buf lint protos
 	scripts/generate_stubs.sh .
@@ -52,17 +53,20 @@ requirements: .venv/.dev ## Pin the dependencies again after a change in pyproje
 	$(LOCK) --all-extras --group dev --output-file requirements-dev.txt
 	$(LOCK) --extra server --constraint requirements-dev.txt --output-file requirements.txt
 
-bench: llama tools ## Measure recall and latency; DATA names folders of labelled conversations
+bench: setup ## Measure recall and latency; DATA names folders of labelled conversations
 	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
 
-bench-peers: llama tools ## Measure other memory systems beside Backstory
+bench-peers: setup ## Measure other memory systems beside Backstory
 	$(BIN)/python -m benchmarks.peers $(DATA) $(ARGS)
 
-profile: .venv/.dev llama ## Show where a request's time goes
+profile: setup ## Show where a request's time goes
 	$(BIN)/python -m benchmarks.profile $(ARGS)
 
-chaos: llama tools ## Break services and connections under load, then check the store
+chaos: setup ## Break services and connections under load, then check the store
 	$(BIN)/python -m benchmarks.chaos $(ARGS)
+
+setup: ## Install all that the checks need; the other targets do it by themselves
+	@$(TOGETHER) llama tools
 
 llama: $(BIN)/python
 	@$(BIN)/python -m scripts.install_llama
@@ -70,9 +74,12 @@ llama: $(BIN)/python
 tools: .venv/.dev examples/node/node_modules
 	@$(BIN)/python -m scripts.install_tools
 
+buf: .venv/.dev
+	@$(BIN)/python -m scripts.install_tools buf
+
 examples/node/node_modules: examples/node/package.json | .venv/.dev
 	@$(BIN)/python -m scripts.install_tools node
-	cd examples/node && npm install --no-package-lock --no-audit --no-fund
+	@cd examples/node && npm install --no-package-lock --no-audit --no-fund --ignore-scripts
 	@touch $@
 
 $(BIN)/python:
@@ -86,5 +93,3 @@ $(BIN)/python:
 	@echo "Installing the Python packages of $(filter %.txt,$^)"
 	@$(PIP) install --quiet --requirement $(filter %.txt,$^) --editable '.[memory,inference,gateway]'
 	@touch $@
-
-.NOTPARALLEL:

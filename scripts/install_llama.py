@@ -65,6 +65,7 @@ def build(target: Path, cuda: bool) -> None:
         variables = {
             "CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count()),
             **os.environ,
+            "MAKEFLAGS": "",  # or the caller's number of jobs would be the build's
             "CMAKE_ARGS": " ".join(flags),
             # Not in CMAKE_ARGS, where a space in the path would split it.
             "SKBUILD_CMAKE_DEFINE": f"CMAKE_PROJECT_INCLUDE={SCRIPTS / 'llama.cmake'}",

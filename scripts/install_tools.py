@@ -2,7 +2,8 @@
 
     python -m scripts.install_tools [PROGRAM ...]
 
-They are kept in the cache folder, so a second checkout only links to them.
+They are kept in the cache folder, so a second checkout only links to them. Postgres and the
+tests' models are fetched too, so that no test waits for a download.
 """
 
 import logging
@@ -12,11 +13,16 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from backstory.errors import BackstoryError
-from backstory.local import conda
+from backstory.local import conda, postgres
 from backstory.paths import cache_dir
+
+log = logging.getLogger(__name__)
 
 BIN = Path(__file__).resolve().parent.parent / ".tools" / "bin"
 STORE = cache_dir().resolve() / "tools"
@@ -39,12 +45,14 @@ APT = {
 }
 NODE = "nodejs >=20"
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+PAUSES_SECONDS = (3, 15)
 
 
-def link(name: str, target: Path | str) -> None:
+def link(name: str, target: Path) -> None:
     BIN.mkdir(parents=True, exist_ok=True)
-    (BIN / name).unlink(missing_ok=True)
-    (BIN / name).symlink_to(target)
+    if (BIN / name).resolve() != target.resolve():
+        (BIN / name).unlink(missing_ok=True)
+        (BIN / name).symlink_to(target)
 
 
 def from_conda(spec: str, *programs: str) -> None:
@@ -89,7 +97,7 @@ def from_apt(program: str, *packages: str) -> None:
     root = STORE / name
     launcher = root / "launch"
     if not launcher.exists():
-        logging.info("Downloading %s from the system's package archive, once", name)
+        log.info("Downloading %s from the system's package archive, once", name)
         STORE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as scratch:
             Path(scratch).chmod(0o755)  # under root, apt downloads as a user of its own
@@ -121,19 +129,42 @@ def write_launcher(path: Path, program: Path, **variables: str) -> None:
     path.chmod(0o755)
 
 
+def fetch_models() -> None:
+    from backstory_inference.weights.locate import FALLBACK_MODEL, locate
+    from backstory_memory.retrieval.settings import RetrievalSettings
+    from backstory_memory.retrieval.transformer import Transformer
+
+    locate(FALLBACK_MODEL)
+    Transformer(RetrievalSettings.model_fields["embedding_model"].default)
+
+
+def with_retries(step: Callable[[], object]) -> None:
+    """Every step downloads, and can be repeated."""
+    for pause in (*PAUSES_SECONDS, None):
+        try:
+            step()
+            return
+        except (BackstoryError, subprocess.CalledProcessError) as error:
+            if pause is None:
+                sys.exit(str(error))
+            log.warning("%s\nTrying again in %d seconds", error, pause)
+            time.sleep(pause)
+
+
 def main() -> None:
-    logging.basicConfig(format="%(message)s", level=logging.INFO)
-    others = {"node": install_node, "chromium": install_chromium}
-    try:
-        for program in sys.argv[1:] or [*CONDA, *APT, *others]:
-            if program in CONDA:
-                from_conda(CONDA[program], program)
-            elif program in APT:
-                install_from_system(program)
-            else:
-                others[program]()
-    except BackstoryError as error:
-        sys.exit(error.message)
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    for name in ("backstory", __name__):
+        logging.getLogger(name).setLevel(logging.INFO)
+    steps = {
+        **{name: partial(from_conda, spec, name) for name, spec in CONDA.items()},
+        **{name: partial(install_from_system, name) for name in APT},
+        "node": install_node,
+        "chromium": install_chromium,
+        "postgres": postgres.programs,
+        "models": fetch_models,
+    }
+    for name in sys.argv[1:] or steps:
+        with_retries(steps[name])
 
 
 if __name__ == "__main__":
