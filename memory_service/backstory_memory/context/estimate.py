@@ -4,10 +4,11 @@ import re
 
 # A word takes its leading space with it, as in the vocabularies of real tokenizers.
 _WORD = re.compile(r" ?([A-Z]?[a-z]{2,}|[aI]\b)")
-_ENGLISH = frozenset(
-    "the and of to that it you for with have this are but not they from what my your we be "
-    "about would can how been were there their which at I".split()
-)
+_COMMON_WORDS = """
+the and of to that it you for with have this are but not they from what my your we be about would
+can how been were there their which at I
+"""
+_ENGLISH = frozenset(_COMMON_WORDS.split())
 _ENGLISH_SHARE = 0.15
 _LONGEST_PLAIN_WORD = 12
 

@@ -15,7 +15,7 @@ class Tree:
             self._children[link.parent_seq].append(link)
 
     def follow(self, parent_seq: int | None, hashes: Sequence[bytes]) -> list[Link]:
-        """The stored messages that `hashes` repeats after `parent_seq`, up to the first mismatch."""
+        """The stored messages that `hashes` repeats after `parent_seq`, up to a mismatch."""
         matched = []
         for text_hash in hashes:
             if (link := self._next(parent_seq, text_hash)) is None:

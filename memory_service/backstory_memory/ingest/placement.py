@@ -63,7 +63,7 @@ async def link_in(
         return link
     raise NotFound(
         "MESSAGE_NOT_FOUND",
-        f"this thread has no message {message_id[:80]!r}; check the id, the agent and the thread_id",
+        f"this thread has no message {message_id[:80]!r}; check the id, agent and thread_id",
     )
 
 
@@ -81,7 +81,7 @@ async def place_append(
 async def sift_by_source(
     connection: Connection, owner: Owner, thread: Thread | None, drafts: Sequence[Draft]
 ) -> tuple[list[str], list[Draft]]:
-    """Each draft's id, which is an earlier message's if that has its source id; and the new ones."""
+    """Each draft's id, or that of an earlier message with its source id; and the new drafts."""
     sources = [draft.message.source_id for draft in drafts if draft.message.source_id]
     held = {}
     if thread and sources:
@@ -113,9 +113,8 @@ async def place_turn(
             return Placement.after(thread, known)
     elif request.retry:
         recent = thread.head.depth - len(drafts) - _UNSEEN_MESSAGES
-        if known := Tree(await read_links(connection, owner, thread.thread_no, recent)).at_end(
-            hashes
-        ):
+        tree = Tree(await read_links(connection, owner, thread.thread_no, recent))
+        if known := tree.at_end(hashes):
             return Placement.after(thread, known)
     return Placement.at_head(thread)
 

@@ -24,6 +24,8 @@ else:
 Isolation = Literal["read_committed", "repeatable_read"]
 
 _CONNECT_SECONDS = 5
+# Above the number of statements that the service has.
+_PREPARED = 200
 _OUTAGES = (
     OSError,  # and so TimeoutError
     asyncpg.PostgresConnectionError,
@@ -40,6 +42,11 @@ class DatabaseSettings(Settings):
     database_connections: int = Field(10, ge=2, description="The most connections to Postgres.")
     database_timeout_seconds: float = Field(
         60, gt=0, description="How long one statement, or the wait for a connection, may take."
+    )
+    database_prepared_statements: bool = Field(
+        True,
+        description="Turn it off behind a pooler that can't keep prepared statements, "
+        "such as PgBouncer before 1.21.",
     )
     migrate_at_start: bool = Field(
         True,
@@ -62,6 +69,7 @@ class Database:
                 max_inactive_connection_lifetime=0,
                 timeout=_CONNECT_SECONDS,
                 command_timeout=settings.database_timeout_seconds,
+                statement_cache_size=_PREPARED if settings.database_prepared_statements else 0,
                 init=_register_codecs,
                 reset=_keep_session,
                 server_settings={"application_name": "backstory"},

@@ -77,7 +77,7 @@ class StoredMessage:
 
 
 def text_hash(message: Message) -> bytes:
-    """Covers only what survives a trip through a chat client, which trims text and renames calls."""
+    """Covers only what survives a chat client, which trims text and gives calls new ids."""
     calls = [call.function.name for call in message.tool_calls]
     parts = [MessageToDict(part) for part in message.parts]
     text = json.dumps([message.role, message.content.strip(), calls, parts], sort_keys=True)
@@ -203,7 +203,8 @@ async def read_branch(
     rows = await connection.fetch(
         """
         SELECT m.*, (
-            SELECT id FROM messages p WHERE p.tenant = $1 AND p.user_id = $2 AND p.seq = m.parent_seq
+            SELECT id FROM messages p
+            WHERE p.tenant = $1 AND p.user_id = $2 AND p.seq = m.parent_seq
         ) AS parent_id
         FROM messages m
         WHERE tenant = $1 AND user_id = $2 AND thread_no = $3 AND depth >= $4

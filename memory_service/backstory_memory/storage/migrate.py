@@ -54,7 +54,8 @@ def _migrations() -> dict[int, str]:
 async def prepare_schema(settings: DatabaseSettings, *, migrate: bool) -> None:
     """Migrates if allowed to, then checks that this server can run on the schema."""
     with connection_errors():
-        connection = await asyncpg.connect(settings.database_url.get_secret_value(), timeout=10)
+        url = settings.database_url.get_secret_value()
+        connection = await asyncpg.connect(url, timeout=10, statement_cache_size=0)
         try:
             async with connection.transaction():
                 if migrate:

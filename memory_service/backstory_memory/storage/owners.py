@@ -39,14 +39,12 @@ async def lock_owner(connection: "Connection", owner: Owner, *, create: bool) ->
 
     Without `create`, an erased user stays erased, and the state has no epoch.
     """
-    query = (
-        """
+    query = "UPDATE owners SET version = version + 1 WHERE tenant = $1 AND user_id = $2 RETURNING *"
+    if create:
+        query = """
         INSERT INTO owners (tenant, user_id) VALUES ($1, $2)
         ON CONFLICT (tenant, user_id) DO UPDATE SET version = owners.version + 1 RETURNING *
         """
-        if create
-        else "UPDATE owners SET version = version + 1 WHERE tenant = $1 AND user_id = $2 RETURNING *"
-    )
     return OwnerState.from_row(await connection.fetchrow(query, *owner))
 
 

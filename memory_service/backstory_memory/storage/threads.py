@@ -45,7 +45,8 @@ async def find_thread(
     connection: Connection, owner: Owner, agent: str, thread_id: str
 ) -> Thread | None:
     row = await connection.fetchrow(
-        "SELECT * FROM threads WHERE tenant = $1 AND user_id = $2 AND agent = $3 AND thread_id = $4",
+        "SELECT * FROM threads"
+        " WHERE tenant = $1 AND user_id = $2 AND agent = $3 AND thread_id = $4",
         *owner,
         agent,
         thread_id,

@@ -1,0 +1,112 @@
+"""Puts the memory service together, and serves it."""
+
+import asyncio
+from contextlib import AsyncExitStack, closing
+from functools import partial
+
+from backstory.serving.inner import InnerServer
+from backstory.serving.peer import Peer
+from backstory.v1 import inference_pb2, memory_pb2, turn_pb2
+from backstory_memory.context.builder import ContextBuilder
+from backstory_memory.context.tokenizers import Tokenizers
+from backstory_memory.facts.selection import FactSelector
+from backstory_memory.ingest.appender import Appender
+from backstory_memory.ingest.embedder import Embedder
+from backstory_memory.ingest.indexer import Indexer
+from backstory_memory.ingest.sanitiser import Sanitiser, SanitiserSettings
+from backstory_memory.ingest.validation import MessageSettings
+from backstory_memory.ingest.writer import Writer
+from backstory_memory.jobs.model import JobModel
+from backstory_memory.jobs.reindex import Reindexer
+from backstory_memory.jobs.retention import RetentionSettings, apply_retention
+from backstory_memory.jobs.runner import JobRunner, JobSettings
+from backstory_memory.jobs.sweeps import SWEEP_SECONDS, expire_retry_keys
+from backstory_memory.jobs.tiers import TIERS_JOB, Tiers, TierSettings
+from backstory_memory.language import Language
+from backstory_memory.notes.edits import NotesSettings
+from backstory_memory.retrieval.retriever import Retriever
+from backstory_memory.retrieval.settings import RetrievalSettings
+from backstory_memory.rpc.branches import BranchRpcs
+from backstory_memory.rpc.content import ContentRpcs
+from backstory_memory.rpc.context import ContextRpcs
+from backstory_memory.rpc.deletes import DeleteRpcs
+from backstory_memory.rpc.jobs import JobRpcs
+from backstory_memory.rpc.notes import NotesRpcs
+from backstory_memory.rpc.retention import RetentionRpcs
+from backstory_memory.rpc.search import SearchRpcs
+from backstory_memory.rpc.transcript import TranscriptRpcs
+from backstory_memory.rpc.turns import TurnRpcs
+from backstory_memory.settings import MemorySettings
+from backstory_memory.storage.database import Database, DatabaseSettings
+from backstory_memory.storage.migrate import prepare_schema
+from backstory_memory.storage.summaries import SUMMARY_JOB
+from backstory_memory.summaries.limits import SummarySettings
+from backstory_memory.summaries.summariser import MODEL_SUMMARY_JOB, Summariser
+
+
+async def serve() -> None:
+    settings, storage = MemorySettings.load(), DatabaseSettings.load()
+    server = InnerServer("memory", settings)
+    async with AsyncExitStack() as held:
+        await prepare_schema(storage, migrate=storage.migrate_at_start)
+        database = held.enter_context(closing(await Database.open(storage)))
+        runner = await _assemble(server, settings, database, held)
+        async with asyncio.TaskGroup() as tasks:
+            jobs = tasks.create_task(runner.run())
+            await server.run(database.is_reachable)
+            jobs.cancel()
+
+
+async def _assemble(
+    server: InnerServer, settings: MemorySettings, database: Database, held: AsyncExitStack
+) -> JobRunner:
+    """Gives `server` its RPCs, and returns the runner with its jobs."""
+    retrieval, jobs, limits = RetrievalSettings.load(), JobSettings.load(), MessageSettings.load()
+    inference = model = None
+    if settings.inference_address:
+        contract = inference_pb2.DESCRIPTOR.services_by_name["InferenceService"]
+        inference = Peer("inference", settings.inference_address, settings, contract)
+        held.push_async_callback(inference.close)
+        model = JobModel(inference, jobs.job_model)
+
+    language = Language(retrieval.language)
+    embedder = held.enter_context(
+        closing(Embedder(retrieval.embedding_model, retrieval.embedding_threads))
+    )
+    tokenizers = held.enter_context(closing(Tokenizers(inference, exact=settings.exact_tokenizer)))
+    runner = JobRunner(database, jobs)
+    writer = Writer(database, runner.wake)
+    sanitiser = Sanitiser(SanitiserSettings.load())
+    indexer = Indexer(embedder, language)
+    tiers = Tiers(TierSettings.load())
+    appender = Appender(limits, sanitiser, indexer, tokenizers, tiers)
+    summariser = Summariser(database, tokenizers, model, language, SummarySettings.load())
+    retriever = held.enter_context(closing(Retriever(database, embedder, language, retrieval)))
+    facts = FactSelector(database)
+    builder = ContextBuilder(database, retriever, facts, summariser, language)
+
+    server.add(
+        memory_pb2.DESCRIPTOR.services_by_name["MemoryService"],
+        TranscriptRpcs(database, writer, appender, summariser),
+        SearchRpcs(retriever),
+        ContextRpcs(builder, tokenizers, limits),
+        BranchRpcs(database, writer, appender),
+        ContentRpcs(database, writer, appender),
+        NotesRpcs(database, writer, sanitiser, NotesSettings.load()),
+        DeleteRpcs(database, writer, retriever, facts),
+        RetentionRpcs(database),
+        JobRpcs(database),
+    )
+    server.add(
+        turn_pb2.DESCRIPTOR.services_by_name["TurnService"],
+        TurnRpcs(database, writer, appender, builder, tokenizers),
+    )
+
+    Reindexer(database, indexer).register(runner)
+    runner.register(TIERS_JOB, tiers.run_job)
+    runner.register(SUMMARY_JOB, summariser.run_job)
+    runner.register(MODEL_SUMMARY_JOB, summariser.run_job)
+    runner.every(SWEEP_SECONDS, partial(expire_retry_keys, database))
+    if days := RetentionSettings.load().retention_days:
+        runner.every(SWEEP_SECONDS, partial(apply_retention, database, None, None, days))
+    return runner

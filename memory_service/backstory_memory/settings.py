@@ -1,0 +1,14 @@
+"""The settings of the service as a whole. Each part declares its own beside its code."""
+
+from pydantic import Field
+
+from backstory.serving.settings import ServerSettings
+
+
+class MemorySettings(ServerSettings):
+    inference_address: str = Field(
+        "", description="The inference service, as HOST:PORT. When empty, there is no model."
+    )
+    exact_tokenizer: bool = Field(
+        True, description="Count with the served model's tokenizer. Off: with the estimate."
+    )
