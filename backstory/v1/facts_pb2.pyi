@@ -1,3 +1,4 @@
+from backstory.v1 import transcript_pb2 as _transcript_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
@@ -39,7 +40,7 @@ class FactSource(_message.Message):
     def __init__(self, message_id: _Optional[str] = ..., origin: _Optional[str] = ..., stated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class PutFactRequest(_message.Message):
-    __slots__ = ("user_id", "agent", "type", "key", "value", "pinned", "valid_from")
+    __slots__ = ("user_id", "agent", "type", "key", "value", "pinned", "valid_from", "redaction")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
@@ -47,6 +48,7 @@ class PutFactRequest(_message.Message):
     VALUE_FIELD_NUMBER: _ClassVar[int]
     PINNED_FIELD_NUMBER: _ClassVar[int]
     VALID_FROM_FIELD_NUMBER: _ClassVar[int]
+    REDACTION_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     agent: str
     type: str
@@ -54,13 +56,23 @@ class PutFactRequest(_message.Message):
     value: str
     pinned: bool
     valid_from: _timestamp_pb2.Timestamp
-    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., type: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., pinned: bool = ..., valid_from: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    redaction: _transcript_pb2.Redaction
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., type: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., pinned: bool = ..., valid_from: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ...) -> None: ...
 
 class PutFactResponse(_message.Message):
-    __slots__ = ("fact",)
+    __slots__ = ("fact", "redacted")
+    class RedactedEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     FACT_FIELD_NUMBER: _ClassVar[int]
+    REDACTED_FIELD_NUMBER: _ClassVar[int]
     fact: Fact
-    def __init__(self, fact: _Optional[_Union[Fact, _Mapping]] = ...) -> None: ...
+    redacted: _containers.ScalarMap[str, int]
+    def __init__(self, fact: _Optional[_Union[Fact, _Mapping]] = ..., redacted: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class ListFactsRequest(_message.Message):
     __slots__ = ("user_id", "agent", "type", "as_of", "page_size", "page_token")

@@ -1,0 +1,126 @@
+"""Reads facts with their sources, and records their use."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import asyncpg
+
+from backstory.v1.facts_pb2 import Fact
+from backstory_memory.facts.statement import Slot
+from backstory_memory.storage.database import Connection
+from backstory_memory.storage.owners import Owner
+
+# The latest statement gives the spelling. Subqueries by whole keys keep the plan linear
+# when the statistics are stale.
+_FACTS = """
+    SELECT f.statement_no, f.type, f.agent, f.key, f.stated_at, f.valid_until, f.model, f.vector,
+        slot.*
+    FROM statements f, LATERAL (
+        SELECT bool_or(pinned) AS pinned,
+            sum(access_count) FILTER (WHERE fact_no = f.fact_no) AS access_count,
+            array_agg((value, origin, stated_at, (
+                SELECT id::text FROM messages
+                WHERE tenant = $1 AND user_id = $2 AND seq = s.message_seq
+            )) ORDER BY stated_at, statement_no) FILTER (WHERE fact_no = f.fact_no) AS sources
+        FROM statements s
+        WHERE tenant = $1 AND user_id = $2 AND type = f.type AND agent = f.agent AND key = f.key
+    ) slot
+    WHERE f.tenant = $1 AND f.user_id = $2 AND f.fact_no = f.statement_no
+"""
+
+
+class CurrentFact(NamedTuple):
+    number: int
+    fact: Fact
+    # Empty unless the server's embedding model has made one.
+    vector: bytes
+
+
+async def list_facts(
+    connection: Connection,
+    owner: Owner,
+    *,
+    agent: str,
+    fact_type: str,
+    as_of: datetime | None,
+    after: Sequence[str],
+    limit: int,
+) -> list[Fact]:
+    """In the order of their slots. An empty agent or type matches any."""
+    rows = await connection.fetch(
+        f"""{_FACTS}
+            AND ($3 = '' OR f.agent IN ('', $3)) AND $4 IN ('', f.type)
+            AND CASE WHEN $5::timestamptz IS NULL THEN f.valid_until IS NULL
+                ELSE f.stated_at <= $5 AND $5 < coalesce(f.valid_until, 'infinity') END
+            AND (f.type, f.agent, f.key) > ($6, $7, $8)
+        ORDER BY f.type, f.agent, f.key LIMIT $9
+        """,
+        *owner,
+        agent,
+        fact_type,
+        as_of,
+        *after,
+        limit,
+    )
+    return [_fact(row) for row in rows]
+
+
+async def read_history(connection: Connection, owner: Owner, slot: Slot) -> list[Fact]:
+    rows = await connection.fetch(
+        f"{_FACTS} AND f.type = $3 AND f.agent = $4 AND f.key = $5"
+        " ORDER BY f.stated_at, f.valid_until, f.statement_no",
+        *owner,
+        *slot,
+    )
+    return [_fact(row) for row in rows]
+
+
+async def read_current(connection: Connection, owner: Owner, model: str) -> list[CurrentFact]:
+    """Every agent's, newest first."""
+    rows = await connection.fetch(
+        f"{_FACTS} AND f.valid_until IS NULL ORDER BY f.stated_at DESC, f.statement_no DESC", *owner
+    )
+    return [
+        CurrentFact(
+            row["statement_no"], _fact(row), row["vector"] if row["model"] == model else b""
+        )
+        for row in rows
+    ]
+
+
+async def record_use(
+    connection: Connection,
+    owner: Owner,
+    shown: dict[int, int],
+    model: str,
+    vectors: dict[int, bytes],
+) -> None:
+    """Both are by a fact's number, which is never given to another."""
+    fact = "tenant = $1 AND user_id = $2 AND statement_no = $3"
+    await connection.executemany(
+        f"UPDATE statements SET access_count = least(access_count::bigint + $4, 1e9) WHERE {fact}",
+        [(*owner, number, times) for number, times in shown.items()],
+    )
+    await connection.executemany(
+        f"UPDATE statements SET model = $4, vector = $5 WHERE {fact}",
+        [(*owner, number, model, vector) for number, vector in vectors.items()],
+    )
+
+
+def _fact(row: asyncpg.Record) -> Fact:
+    fact = Fact(
+        type=row["type"],
+        key=row["key"],
+        value=row["sources"][-1][0],
+        agent=row["agent"],
+        pinned=row["pinned"] and row["valid_until"] is None,
+        access_count=min(row["access_count"], 2**31 - 1),
+    )
+    fact.valid_from.FromDatetime(row["stated_at"])
+    if row["valid_until"]:
+        fact.valid_until.FromDatetime(row["valid_until"])
+    # A message that says it twice is one source.
+    for origin, stated_at, message_id in dict.fromkeys(source[1:] for source in row["sources"]):
+        fact.sources.add(message_id=message_id, origin=origin).stated_at.FromDatetime(stated_at)
+    return fact

@@ -1,0 +1,251 @@
+"""Writes statements, and keeps what derives from them true. Call under the owner's lock."""
+
+import hashlib
+import json
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+from itertools import groupby
+
+import asyncpg
+
+from backstory_memory.facts.statement import Said, Slot, Statement, plain, runs
+from backstory_memory.storage.database import Connection
+from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.summaries import discard_covering
+
+_SLOT = "tenant = $1 AND user_id = $2 AND type = $3 AND agent = $4 AND key = $5"
+
+# A message's seq, and the start and finish of characters in it.
+Passage = tuple[int, int, int]
+
+
+async def add_statements(
+    connection: Connection, owner: Owner, statements: Sequence[Statement]
+) -> None:
+    if not statements:
+        return
+    await connection.executemany(
+        """
+        INSERT INTO statements (
+            tenant, user_id, type, agent, key, value, denies, origin, stated_at,
+            message_seq, start, finish, pinned
+        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT DO NOTHING
+        """,
+        [
+            (
+                *owner,
+                *s.slot,
+                s.claim.value,
+                s.claim.denies,
+                s.origin,
+                s.stated_at,
+                s.message_seq,
+                s.claim.start,
+                s.claim.finish,
+                s.pinned,
+            )
+            for s in statements
+        ],
+    )
+    await derive_facts(connection, owner, {statement.slot.key for statement in statements})
+
+
+async def add_extracted(
+    connection: Connection, owner: Owner, statements: Sequence[Statement]
+) -> int:
+    """Adds all but the old statements of deleted facts, which are forgotten. Returns how many."""
+    rows = await connection.fetch(
+        "SELECT * FROM deleted_facts WHERE tenant = $1 AND user_id = $2 AND digest = ANY($3)",
+        *owner,
+        [_digest(statement.slot) for statement in statements],
+    )
+    deletions = {row["digest"]: row for row in rows}
+    kept: list[Statement] = []
+    stale: list[Passage] = []
+    for statement in statements:
+        deletion, seq = deletions.get(_digest(statement.slot)), statement.message_seq or 0
+        if deletion and (
+            seq <= deletion["through_seq"] or statement.stated_at <= deletion["deleted_at"]
+        ):
+            if not statement.claim.denies:
+                stale.append((seq, statement.claim.start, statement.claim.finish))
+        else:
+            kept.append(statement)
+    await forget_passages(connection, owner, stale)
+    await add_statements(connection, owner, kept)
+    return len(kept)
+
+
+async def put_statement(connection: Connection, owner: Owner, statement: Statement) -> None:
+    """Sets the key's pin too. Putting a value again adds no source."""
+    await connection.execute(
+        f"UPDATE statements SET pinned = false WHERE {_SLOT} AND pinned", *owner, *statement.slot
+    )
+    before = await connection.fetchrow(
+        f"SELECT * FROM statements WHERE {_SLOT} AND stated_at <= $6"
+        " ORDER BY stated_at DESC, statement_no DESC LIMIT 1",
+        *owner,
+        *statement.slot,
+        statement.stated_at,
+    )
+    value = statement.claim.value
+    if not (before and before["origin"] == "api" and plain(before["value"]) == plain(value)):
+        await add_statements(connection, owner, [statement])
+        return
+    await connection.execute(
+        "UPDATE statements SET value = $4, pinned = $5"
+        " WHERE tenant = $1 AND user_id = $2 AND statement_no = $3",
+        *owner,
+        before["statement_no"],
+        value,
+        statement.pinned,
+    )
+    await _raise_version(connection, owner)
+
+
+async def last_stated(connection: Connection, owner: Owner, slot: Slot) -> datetime | None:
+    latest: datetime | None = await connection.fetchval(
+        f"SELECT max(stated_at) FROM statements WHERE {_SLOT}", *owner, *slot
+    )
+    return latest
+
+
+async def delete_fact(connection: Connection, owner: Owner, slot: Slot) -> int:
+    """Returns how many values it had had."""
+    await connection.execute(
+        """
+        INSERT INTO deleted_facts (tenant, user_id, digest, deleted_at, through_seq)
+        SELECT tenant, user_id, $3, $4, last_seq FROM owners WHERE tenant = $1 AND user_id = $2
+        ON CONFLICT (tenant, user_id, digest)
+        DO UPDATE SET deleted_at = excluded.deleted_at, through_seq = excluded.through_seq
+        """,
+        *owner,
+        _digest(slot),
+        datetime.now(UTC),
+    )
+    rows = await connection.fetch(
+        f"DELETE FROM statements WHERE {_SLOT} RETURNING *", *owner, *slot
+    )
+    # "I like tea" denies that tea is disliked, and isn't forgotten with that dislike.
+    sources = [
+        _passage(row)
+        for row in rows
+        if row["message_seq"] and (not row["denies"] or _ends_a_value(row, rows))
+    ]
+    await forget_passages(connection, owner, sources)
+    await derive_facts(connection, owner, [slot.key])
+    return sum(row["statement_no"] == row["fact_no"] for row in rows)
+
+
+async def forget_passages(
+    connection: Connection, owner: Owner, passages: Collection[Passage]
+) -> None:
+    """Takes them out of recall, and out of the summaries that cover them."""
+    if not passages:
+        return
+    await _mark(connection, owner, passages, "forgotten")
+    await _raise_version(connection, owner)
+    await discard_covering(connection, owner, [seq for seq, _, _ in passages])
+
+
+async def refresh_after_removal(connection: Connection, owner: Owner) -> None:
+    """After messages were deleted, or have left or joined an active branch."""
+    query = "SELECT facts_version FROM owners WHERE tenant = $1 AND user_id = $2"
+    if await connection.fetchval(query, *owner):
+        await derive_facts(connection, owner)
+
+
+async def count_facts(connection: Connection, owner: Owner) -> int:
+    """Current and superseded."""
+    count: int = await connection.fetchval(
+        "SELECT count(*) FROM statements"
+        " WHERE tenant = $1 AND user_id = $2 AND fact_no = statement_no",
+        *owner,
+    )
+    return count
+
+
+async def derive_facts(
+    connection: Connection, owner: Owner, keys: Collection[str] | None = None
+) -> None:
+    """Works out the history of these keys, or of all, and which passages are outdated."""
+    rows = await connection.fetch(
+        """
+        SELECT statement_no, value, denies, stated_at, type, agent, key, fact_no, valid_until,
+            message_seq IS NULL OR (
+                SELECT active FROM messages
+                WHERE tenant = $1 AND user_id = $2 AND seq = s.message_seq
+            ) AS counts
+        FROM statements s
+        WHERE tenant = $1 AND user_id = $2 AND ($3::text[] IS NULL OR key = ANY($3))
+        ORDER BY type, agent, key, stated_at, message_seq, start, statement_no
+        """,
+        *owner,
+        None if keys is None else list(keys),
+    )
+    places: dict[int, tuple[int, datetime | None]] = {}
+    for _, of_slot in groupby(rows, lambda row: row[4:7]):
+        for run in runs(Said(*row[:4]) for row in of_slot if row["counts"]):
+            places |= dict.fromkeys(run.numbers, (run.numbers[0], run.valid_until))
+    changed = [
+        (*owner, row["statement_no"], *place)
+        for row in rows
+        if (place := places.get(row["statement_no"], (None, None)))
+        != (row["fact_no"], row["valid_until"])
+    ]
+    await connection.executemany(
+        "UPDATE statements SET fact_no = $4, valid_until = $5"
+        " WHERE tenant = $1 AND user_id = $2 AND statement_no = $3",
+        changed,
+    )
+    await _mark_outdated(connection, owner)
+    await _raise_version(connection, owner)
+
+
+async def _mark_outdated(connection: Connection, owner: Owner) -> None:
+    superseded = await connection.fetch(
+        "SELECT message_seq, start, finish FROM statements WHERE tenant = $1 AND user_id = $2"
+        " AND valid_until IS NOT NULL AND message_seq IS NOT NULL",
+        *owner,
+    )
+    marked = await connection.fetch(
+        "SELECT message_seq, start, finish FROM passage_marks"
+        " WHERE tenant = $1 AND user_id = $2 AND mark = 'outdated'",
+        *owner,
+    )
+    wanted, present = set(map(_passage, superseded)), set(map(_passage, marked))
+    await _mark(connection, owner, wanted - present, "outdated")
+    await connection.executemany(
+        "DELETE FROM passage_marks WHERE tenant = $1 AND user_id = $2"
+        " AND message_seq = $3 AND start = $4 AND finish = $5 AND mark = 'outdated'",
+        [(*owner, *passage) for passage in present - wanted],
+    )
+
+
+async def _mark(
+    connection: Connection, owner: Owner, passages: Collection[Passage], mark: str
+) -> None:
+    await connection.executemany(
+        "INSERT INTO passage_marks (tenant, user_id, message_seq, start, finish, mark)"
+        " VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
+        [(*owner, *passage, mark) for passage in passages],
+    )
+
+
+async def _raise_version(connection: Connection, owner: Owner) -> None:
+    await connection.execute(
+        "UPDATE owners SET facts_version = facts_version + 1 WHERE tenant = $1 AND user_id = $2",
+        *owner,
+    )
+
+
+def _ends_a_value(denial: asyncpg.Record, rows: Sequence[asyncpg.Record]) -> bool:
+    return any(row["valid_until"] == denial["stated_at"] for row in rows)
+
+
+def _passage(row: asyncpg.Record) -> Passage:
+    return row["message_seq"], row["start"], row["finish"]
+
+
+def _digest(slot: Slot) -> bytes:
+    return hashlib.blake2b(json.dumps(slot).encode(), digest_size=16).digest()
