@@ -148,6 +148,33 @@ async def forget_passages(
     await discard_covering(connection, owner, [seq for seq, _, _ in passages])
 
 
+async def copy_facts(
+    connection: Connection, owner: Owner, originals: Sequence[int], copies: Sequence[int]
+) -> None:
+    """Gives the copies of messages what their originals state, and what is forgotten of them."""
+    await connection.execute(
+        """
+        WITH pair AS (
+            SELECT $1::text AS tenant, $2::text AS user_id, *
+            FROM unnest($3::bigint[], $4::bigint[]) AS seqs (message_seq, copy)
+        ), marks AS (
+            INSERT INTO passage_marks SELECT tenant, user_id, copy, start, finish, mark
+            FROM pair JOIN passage_marks USING (tenant, user_id, message_seq)
+        )
+        INSERT INTO statements (
+            tenant, user_id, type, agent, key, value, denies, origin, stated_at,
+            message_seq, start, finish, pinned
+        ) SELECT tenant, user_id, type, agent, key, value, denies, origin, stated_at,
+            copy, start, finish, pinned
+        FROM pair JOIN statements USING (tenant, user_id, message_seq)
+        """,
+        *owner,
+        originals,
+        copies,
+    )
+    await refresh_after_removal(connection, owner)
+
+
 async def refresh_after_removal(connection: Connection, owner: Owner) -> None:
     """After messages were deleted, or have left or joined an active branch."""
     query = "SELECT facts_version FROM owners WHERE tenant = $1 AND user_id = $2"
