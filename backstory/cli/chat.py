@@ -24,7 +24,7 @@ def register(subparsers: remote.Subparsers) -> None:
         "chat",
         "chat in the terminal, and see what is recalled",
         run,
-        default_user="me",
+        needs_user=False,
         json_output=False,
     )
     parser.add_argument("--agent", type=remote.text, default="default", help="a preset's name")

@@ -95,6 +95,8 @@ def _print_report(report: Report, as_json: bool) -> None:
         f"Messages: {report.stored:,} stored, {report.already_present:,} already there, "
         f"{report.skipped:,} skipped."
     )
+    if report.undated and report.stored:
+        print(f"  {report.undated:,} had no `created_at`, and are dated by their import")
     if report.facts or report.notes:
         print(f"Also restored: facts {report.facts:,}, notes {report.notes:,}.")
     for reason, count in report.left_out.most_common():

@@ -1,13 +1,14 @@
 """Parses the command line, runs a subcommand, and turns its failure into one line."""
 
 import argparse
+import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from backstory.cli import chat, import_history, leave, mcp, migrate, recall, up
+from backstory.cli import chat, import_history, leave, mcp, migrate, recall, remote, up
 from backstory.errors import BackstoryError
 
 _COMMANDS = (up, chat, import_history, recall, leave, mcp, migrate)
@@ -31,6 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.command is None:
         parser.print_help()
         return 2
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that lacks a character
     try:
         status: int = arguments.run(arguments)
         sys.stdout.flush()
@@ -40,15 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader left, as `head` does. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
-    except ModuleNotFoundError as missing:
-        if "extra" not in arguments:
-            raise
-        problem = (
-            f"{missing.name} is not installed; run: pip install 'backstory[{arguments.extra}]'"
-        )
     except (BackstoryError, OSError) as error:
-        problem = str(error)
-    else:
-        return status
-    print(f"backstory {arguments.command}: {problem}", file=sys.stderr)
-    return 1
+        print(f"backstory {arguments.command}: {remote.printable(str(error))}", file=sys.stderr)
+        return 1
+    return status

@@ -5,6 +5,7 @@ import asyncio
 
 from backstory.cli import remote
 from backstory.client import AsyncClient
+from backstory.local.extras import require_extras
 from backstory.tools import Scope
 
 
@@ -15,10 +16,10 @@ def register(subparsers: remote.Subparsers) -> None:
     parser.add_argument(
         "--agent", type=remote.text, default="", metavar="PROJECT", help="whose notes to keep"
     )
-    parser.set_defaults(extra="mcp")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    require_extras(["mcp"])
     from backstory.mcp_server import serve_stdio
 
     async def serve() -> None:

@@ -7,7 +7,8 @@ from datetime import datetime
 
 from backstory.cli import remote
 from backstory.client import Client
-from backstory.client.asynchronous import to_timestamp
+from backstory.client.messages import to_timestamp
+from backstory.errors import InvalidArgument
 from backstory.importers.dates import DateReader
 from backstory.v1 import context_pb2, search_pb2
 from backstory.v1.message_pb2 import Message
@@ -16,7 +17,9 @@ _SECTIONS = ("system", "tools", "notes", "summary", "window", "facts", "recall",
 
 
 def register(subparsers: remote.Subparsers) -> None:
-    search = remote.add_command(subparsers, "search", "search a user's history", run_search)
+    search = remote.add_command(
+        subparsers, "search", "search a user's history", run_search, needs_user=False
+    )
     search.add_argument("query", metavar="QUERY", nargs="+", type=remote.text)
     search.add_argument(
         "--limit", type=remote.count, default=10, help="the most hits (default: 10)"
@@ -30,7 +33,11 @@ def register(subparsers: remote.Subparsers) -> None:
     search.add_argument("--explain", action="store_true", help="show each score term by term")
 
     context = remote.add_command(
-        subparsers, "context", "show the prompt that a message would get", run_context
+        subparsers,
+        "context",
+        "show the prompt that a message would get",
+        run_context,
+        needs_user=False,
     )
     context.add_argument("message", metavar="MESSAGE", nargs="+", type=remote.text)
     context.add_argument("--agent", type=remote.text, default="", help="whose notes and threads")
@@ -38,14 +45,21 @@ def register(subparsers: remote.Subparsers) -> None:
     context.add_argument("--budget", type=remote.count, default=1024, help="tokens (default: 1024)")
     context.add_argument("--tokenizer", default="", help="default: the served model's")
 
-    facts = remote.add_command(subparsers, "facts", "list what is known of a user", run_facts)
+    facts = remote.add_command(
+        subparsers, "facts", "list what is known of a user", run_facts, needs_user=False
+    )
     facts.add_argument("--agent", type=remote.text, default="", help="only what this agent sees")
     facts.add_argument("--type", default="", help="preference, fact, project or context")
     facts.add_argument("--as-of", type=date, metavar="DATE", help="what held at this date")
 
 
 def date(value: str) -> datetime | None:
-    return DateReader().read(value)
+    try:
+        return DateReader().read(value)
+    except (ValueError, InvalidArgument):
+        raise argparse.ArgumentTypeError(
+            f"{value!r} is no date, or an ambiguous one; write it as 2024-03-15"
+        ) from None
 
 
 def run_search(arguments: argparse.Namespace) -> int:
@@ -75,7 +89,7 @@ def run_search(arguments: argparse.Namespace) -> int:
         if terms := sorted(hit.score_terms.items(), key=lambda term: -abs(term[1])):
             print(" " * 6 + ", ".join(f"{name} {share:+.2f}" for name, share in terms if share))
     if not reply.hits:
-        print("Nothing found.", file=sys.stderr)
+        print(f"Nothing found for the user {arguments.user!r}.", file=sys.stderr)
     if reply.degraded:
         print(f"Hits may be missing: {reply.degraded_reason}", file=sys.stderr)
     return 0
@@ -123,5 +137,5 @@ def run_facts(arguments: argparse.Namespace) -> int:
         line = f"{fact.valid_from.ToDatetime().date()}  {fact.type:10}  {fact.key} = {fact.value}"
         print(remote.printable(line + scope))
     if not facts:
-        print("No facts.", file=sys.stderr)
+        print(f"No facts about the user {arguments.user!r}.", file=sys.stderr)
     return 0

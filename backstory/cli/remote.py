@@ -26,20 +26,15 @@ def add_command(
     summary: str,
     run: Callable[[argparse.Namespace], int],
     *,
-    default_user: str | None = None,
+    needs_user: bool = True,
     json_output: bool = True,
 ) -> argparse.ArgumentParser:
     parser = subparsers.add_parser(
         name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
     )
     parser.set_defaults(run=run)
-    parser.add_argument(
-        "--user",
-        type=text,
-        required=default_user is None,
-        default=default_user,
-        help="whose memory",
-    )
+    whose = "whose memory" if needs_user else "whose memory (default: me)"
+    parser.add_argument("--user", type=text, required=needs_user, default="me", help=whose)
     if json_output:
         parser.add_argument("--json", action="store_true", help="print JSON")
     server = parser.add_argument_group(

@@ -4,6 +4,7 @@ import argparse
 import os
 from typing import Any
 
+from backstory.errors import InvalidArgument
 from backstory.local.extras import require_extras
 
 # Each flag is another way to give the BACKSTORY_* variable of the same name.
@@ -57,6 +58,8 @@ def register(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.no_model and arguments.upstream_url:
+        raise InvalidArgument("BAD_SETTING", "give either --no-model or --upstream, not both")
     for name in _SETTINGS:
         if (value := getattr(arguments, name)) is not None:
             os.environ[f"BACKSTORY_{name.upper()}"] = str(value)

@@ -9,10 +9,9 @@ from datetime import datetime
 from typing import Any, Self
 
 from google.protobuf.message import Message as Request
-from google.protobuf.timestamp_pb2 import Timestamp
 
 from backstory.client.connection import Connection
-from backstory.client.messages import MessageLike, to_message, to_openai, to_tool
+from backstory.client.messages import MessageLike, to_message, to_openai, to_timestamp, to_tool
 from backstory.v1 import (
     chat_pb2,
     context_pb2,
@@ -132,9 +131,9 @@ class AsyncClient:
     ) -> list[search_pb2.Hit]:
         """Finds messages across the user's threads, best first."""
         narrowed = search_pb2.SearchFilter(
-            agents=agents,
-            thread_ids=thread_ids,
-            roles=roles,
+            agents=_listed(agents),
+            thread_ids=_listed(thread_ids),
+            roles=_listed(roles),
             since=to_timestamp(since),
             until=to_timestamp(until),
         )
@@ -288,12 +287,9 @@ class AsyncClient:
         await self.close()
 
 
-def to_timestamp(moment: datetime | None) -> Timestamp | None:
-    if moment is None:
-        return None
-    timestamp = Timestamp()
-    timestamp.FromDatetime(moment)
-    return timestamp
+def _listed(names: Sequence[str]) -> Sequence[str]:
+    # Protobuf would take a string for a list of its letters.
+    return [names] if isinstance(names, str) else names
 
 
 def _import_requests(

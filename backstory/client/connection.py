@@ -43,12 +43,12 @@ class Connection:
         self._timeout = timeout
         self._blocking = blocking
         self._transport: Transport
-        if endpoint.scheme.startswith("http"):
+        if endpoint.is_grpc:
+            self._transport = GrpcTransport(endpoint, blocking=blocking)
+        else:
             from backstory.client.json_transport import JsonTransport  # httpx is slow to import
 
             self._transport = JsonTransport(endpoint, blocking=blocking)
-        else:
-            self._transport = GrpcTransport(endpoint, blocking=blocking)
 
     async def call(self, name: str, request: Request, timeout: float | None = None) -> Any:
         deadline = time.monotonic() + (timeout or self._timeout)
@@ -85,7 +85,7 @@ class Connection:
         await self._transport.close()
 
     async def _attempt(self, name: str, request: Request, deadline: float) -> Any:
-        if _method(name).server_streaming:
+        if _method(name).server_streaming or _method(name).client_streaming:
             raise InvalidArgument("STREAMING_METHOD", f"{name} streams; use its own client method")
         remaining = max(deadline - time.monotonic(), 0.001)
         async with aclosing(self.stream(name, request, remaining)) as replies:

@@ -10,7 +10,7 @@ from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message_factory import GetMessageClass
 
 from backstory.client.transport import Endpoint, Request, route
-from backstory.errors import from_rpc_error
+from backstory.errors import BackstoryError, InvalidArgument, from_rpc_error
 
 _OPTIONS = [
     ("grpc.max_receive_message_length", -1),
@@ -62,7 +62,16 @@ class GrpcTransport:
             finally:
                 call.cancel()
         except grpc.RpcError as failure:
-            raise from_rpc_error(failure, f"Backstory at {self._endpoint.url}") from None
+            raise self._error(failure) from None
+
+    def _error(self, failure: Any) -> BackstoryError:
+        error = from_rpc_error(failure, f"Backstory at {self._endpoint.url}")
+        if error.reason == "UNREACHABLE":
+            return self._endpoint.unreachable(failure.details())
+        if error.reason == "RESOURCE_EXHAUSTED" and "larger than max" in error.message:
+            # gRPC's own status suggests a passing overload, and resending would never help.
+            return InvalidArgument("REQUEST_TOO_LARGE", f"{error}; send less in one call")
+        return error
 
     async def close(self) -> None:
         closing = self._channel.close()

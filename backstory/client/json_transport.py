@@ -1,7 +1,9 @@
 """Calls the gateway's JSON routes, which pass through any HTTP proxy or port-forward."""
 
 import json
+import math
 import ssl
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import aclosing
 from typing import Any
@@ -18,10 +20,14 @@ from backstory.client.transport import Endpoint, Request, route
 
 class JsonTransport:
     def __init__(self, endpoint: Endpoint, *, blocking: bool) -> None:
+        self._endpoint = endpoint
         self._url = endpoint.url
         self._http = (httpx.Client if blocking else httpx.AsyncClient)(
             headers={"content-type": "application/json", **endpoint.headers},
-            verify=ssl.create_default_context(cafile=endpoint.ca_file),
+            # Loading the system's certificates takes longer than most calls.
+            verify=ssl.create_default_context(cafile=endpoint.ca_file)
+            if endpoint.scheme == "https"
+            else False,
             trust_env=False,
         )
 
@@ -29,10 +35,13 @@ class JsonTransport:
         self, method: MethodDescriptor, request: Request, timeout: float | None
     ) -> AsyncGenerator[Any, None]:
         reply_type = GetMessageClass(method.output_type)
-        status, unread, answered = 0, b"", False
+        status, unread, answered = 0, bytearray(), False
+        deadline = time.monotonic() + (timeout or math.inf)
         try:
             async with aclosing(self._post(self._url + route(method), request, timeout)) as chunks:
                 async for status, chunk in chunks:
+                    if time.monotonic() > deadline:  # httpx bounds each read, not their sum
+                        raise httpx.ReadTimeout("past the deadline")
                     unread += chunk
                     if method.server_streaming and status == 200:
                         *lines, unread = unread.split(b"\n")
@@ -43,7 +52,7 @@ class JsonTransport:
             problem = f"Backstory at {self._url} didn't answer in time; retry with a longer timeout"
             raise errors.DeadlineExceeded("DEADLINE_EXCEEDED", problem) from None
         except httpx.HTTPError as failure:
-            raise self._unreachable(str(failure) or type(failure).__name__) from None
+            raise self._endpoint.unreachable(str(failure) or type(failure).__name__) from None
         if unread or not answered:
             yield self._decode(status, unread, reply_type())
 
@@ -64,7 +73,7 @@ class JsonTransport:
                 async for chunk in response.aiter_bytes():
                     yield response.status_code, chunk
 
-    def _decode(self, status: int, text: bytes, reply: Message) -> Message:
+    def _decode(self, status: int, text: bytearray, reply: Message) -> Message:
         try:
             body = json.loads(text)
             if status == 200 and "error" not in body:
@@ -72,7 +81,7 @@ class JsonTransport:
             failure = errors.from_json(body)
         except (ValueError, KeyError, TypeError, json_format.ParseError):
             if status in (502, 503, 504):
-                failure = self._unreachable(f"a proxy answered {status}")
+                failure = self._endpoint.unreachable(f"a proxy answered {status}")
             else:
                 failure = errors.BackstoryError(
                     "UNEXPECTED_REPLY",
@@ -80,13 +89,6 @@ class JsonTransport:
                     "use the HTTP address that `backstory up` prints",
                 )
         raise failure
-
-    def _unreachable(self, cause: str) -> errors.Unavailable:
-        return errors.Unavailable(
-            "UNREACHABLE",
-            f"Backstory at {self._url} can't be reached ({cause}); "
-            "check that it is running, and that this is its HTTP address",
-        )
 
     async def close(self) -> None:
         if isinstance(self._http, httpx.Client):

@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 
 from google.protobuf import json_format
 from google.protobuf.message import Message as Proto
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from backstory.errors import InvalidArgument
 from backstory.v1.message_pb2 import Message, Tool
@@ -56,6 +57,14 @@ def _text_of(part: object) -> str | None:
     if isinstance(part, Mapping):
         part = part.get("text")
     return part if isinstance(part, str) else None
+
+
+def to_timestamp(moment: datetime | None) -> Timestamp | None:
+    if moment is None:
+        return None
+    timestamp = Timestamp()
+    timestamp.FromDatetime(moment)
+    return timestamp
 
 
 def to_tool(given: Mapping[str, Any]) -> Tool:

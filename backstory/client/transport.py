@@ -3,13 +3,14 @@
 import os
 from collections.abc import AsyncGenerator, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 
-from backstory.errors import InvalidArgument
+from backstory.errors import InvalidArgument, Unavailable
 
 Request = Message | Iterable[Message]
 
@@ -47,6 +48,8 @@ class Endpoint:
                 "the server's address must look like http(s)://HOST:PORT for its HTTP port, "
                 "or HOST:PORT or grpcs://HOST:PORT for its gRPC port",
             )
+        if ca_file and not Path(ca_file).is_file():
+            raise InvalidArgument("BAD_CA_FILE", f"there is no file {ca_file}; give a PEM file")
         api_key = api_key.strip()
         if not (api_key.isascii() and api_key.isprintable()):
             raise InvalidArgument("BAD_API_KEY", "the API key must be one line of ASCII")
@@ -58,6 +61,18 @@ class Endpoint:
     @property
     def url(self) -> str:
         return f"{self.scheme}://{self.host_and_port}{self.path}"
+
+    @property
+    def is_grpc(self) -> bool:
+        return self.scheme.startswith("grpc")
+
+    def unreachable(self, cause: str) -> Unavailable:
+        port = "gRPC port (its HTTP port needs http://)" if self.is_grpc else "HTTP port"
+        return Unavailable(
+            "UNREACHABLE",
+            f"Backstory at {self.url} can't be reached; check that `backstory up` is running, "
+            f"and that this is its {port}. The cause: {cause}",
+        )
 
 
 def route(method: MethodDescriptor) -> str:

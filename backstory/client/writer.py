@@ -5,27 +5,16 @@ import logging
 import threading
 import uuid
 from collections import deque
-from dataclasses import dataclass, field
 from typing import Self
 
 from backstory.client.blocking import Client
 from backstory.client.messages import MessageLike, to_message
 from backstory.errors import BackstoryError, FailedPrecondition, InvalidArgument
-from backstory.v1.message_pb2 import Message
+from backstory.v1.transcript_pb2 import AppendMessagesRequest
 
 _log = logging.getLogger(__name__)
 
 _BACKLOG_BATCHES = 10
-
-
-@dataclass
-class _Batch:
-    user_id: str
-    agent: str
-    thread_id: str
-    messages: list[Message]
-    # Kept across attempts, so that a batch whose reply was lost is stored once.
-    request_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 class BufferedWriter:
@@ -49,8 +38,10 @@ class BufferedWriter:
         self._batch_size = batch_size
         self._interval = interval
         self._extract_facts = extract_facts
-        self._added: list[tuple[tuple[str, str, str], Message]] = []
-        self._batches: deque[_Batch] = deque()
+        # A request for each message. A batch goes as their merger, under the last one's retry
+        # key, so that one whose reply was lost is stored once.
+        self._added: list[AppendMessagesRequest] = []
+        self._batches: deque[list[AppendMessagesRequest]] = deque()
         self._refusals: list[InvalidArgument] = []
         self._closed = False
         self._adding = threading.Lock()
@@ -62,16 +53,22 @@ class BufferedWriter:
 
     def add(self, user_id: str, thread_id: str, message: MessageLike, *, agent: str = "") -> None:
         """Queues a message, dated now. Far behind, it first waits for the server, or raises."""
-        dated = Message()
-        dated.CopyFrom(to_message(message))
-        if not dated.HasField("created_at"):
-            dated.created_at.GetCurrentTime()
+        request = AppendMessagesRequest(
+            user_id=user_id,
+            agent=agent,
+            thread_id=thread_id,
+            messages=[to_message(message)],
+            extract_facts=self._extract_facts,
+            request_id=uuid.uuid4().hex,
+        )
+        if not request.messages[0].HasField("created_at"):
+            request.messages[0].created_at.GetCurrentTime()
         if len(self._added) >= _BACKLOG_BATCHES * self._batch_size:
             self._send()
         with self._adding:
             if self._closed:
                 raise FailedPrecondition("WRITER_CLOSED", "the writer is closed; make a new one")
-            self._added.append(((user_id, agent, thread_id), dated))
+            self._added.append(request)
             if len(self._added) >= self._batch_size:
                 self._wake.set()
 
@@ -121,33 +118,27 @@ class BufferedWriter:
     def _make_batches(self) -> None:
         with self._adding:
             added, self._added = self._added, []
-        filling: dict[tuple[str, str, str], _Batch] = {}
-        for thread, message in added:
-            if thread not in filling or len(filling[thread].messages) == self._batch_size:
-                filling[thread] = _Batch(*thread, [])
+        filling: dict[tuple[str, str, str], list[AppendMessagesRequest]] = {}
+        for request in added:
+            thread = (request.user_id, request.agent, request.thread_id)
+            if thread not in filling or len(filling[thread]) == self._batch_size:
+                filling[thread] = []
                 self._batches.append(filling[thread])
-            filling[thread].messages.append(message)
+            filling[thread].append(request)
 
     def _send_batches(self) -> None:
         while self._batches:
             batch = self._batches[0]
-            retry_alone: list[Message] = []
+            merged = AppendMessagesRequest()
+            for request in batch:
+                merged.MergeFrom(request)
             try:
-                self._client.append(
-                    batch.user_id,
-                    batch.thread_id,
-                    batch.messages,
-                    agent=batch.agent,
-                    extract_facts=self._extract_facts,
-                    request_id=batch.request_id,
-                )
+                self._client.call("AppendMessages", merged)
+                self._batches.popleft()
             except InvalidArgument as refusal:
-                if len(batch.messages) > 1:
-                    retry_alone = batch.messages
+                self._batches.popleft()
+                if len(batch) > 1:
+                    self._batches.extendleft([request] for request in reversed(batch))
                 else:
                     _log.error("a message was refused: %s", refusal)
                     self._refusals.append(refusal)
-            self._batches.popleft()
-            for message in reversed(retry_alone):
-                alone = _Batch(batch.user_id, batch.agent, batch.thread_id, [message])
-                self._batches.appendleft(alone)

@@ -22,10 +22,13 @@ from backstory.client import Client
 from backstory.client.blocking import run_now
 from backstory.errors import InvalidArgument
 from backstory.tools import AGENT_TOOLS, Scope, Tool
+from backstory.v1.transcript_pb2 import ListMessagesRequest
+
+_BATCH_MESSAGES = 200
 
 
 class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
-    """Gives each model call a prompt inside `token_budget`, and stores each finished turn.
+    """Gives each model call a prompt inside `token_budget`, and stores each turn as it goes.
 
     `user_id` and `thread_id` come from the run's `configurable`. Earlier turns come from Backstory,
     so the agent needs no checkpointer, and its own state never holds recalled text.
@@ -61,28 +64,45 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     ) -> ModelResponse[Any]:
         return await handler(await asyncio.to_thread(self._with_memory, request))
 
+    def before_agent(self, state: AgentState[Any], runtime: object) -> None:
+        """A thread that began without Backstory brings its earlier turns along."""
+        earlier, _ = _split(state["messages"])
+        if earlier and self._is_new_thread():
+            self._store(earlier)
+
+    async def abefore_agent(self, state: AgentState[Any], runtime: object) -> None:
+        await asyncio.to_thread(self.before_agent, state, runtime)
+
     def after_agent(self, state: AgentState[Any], runtime: object) -> None:
-        turn = _current_turn(state["messages"])
-        # With their own ids, messages are stored once however often a checkpoint is replayed.
-        messages = [
-            {**shaped, "source_id": message.id and f"{message.id}/{n}"}
-            for message in turn
-            for n, shaped in enumerate(convert_to_openai_messages([message]))
-        ]
-        if messages:
-            user_id, thread_id = _configured("user_id"), _configured("thread_id")
-            self._client.append(user_id, thread_id, messages, agent=self._agent, extract_facts=True)
+        _, turn = _split(state["messages"])
+        self._store(turn)
 
     async def aafter_agent(self, state: AgentState[Any], runtime: object) -> None:
         await asyncio.to_thread(self.after_agent, state, runtime)
 
+    def _is_new_thread(self) -> bool:
+        request = ListMessagesRequest(
+            user_id=_configured("user_id"),
+            agent=self._agent,
+            thread_id=_configured("thread_id"),
+            page_size=1,
+        )
+        return not self._client.call("ListMessages", request).messages
+
+    def _store(self, messages: Sequence[AnyMessage]) -> None:
+        user_id, thread_id = _configured("user_id"), _configured("thread_id")
+        for start in range(0, len(messages), _BATCH_MESSAGES):
+            batch = _shaped(messages[start : start + _BATCH_MESSAGES])
+            self._client.append(user_id, thread_id, batch, agent=self._agent, extract_facts=True)
+
     def _with_memory(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        turn = _current_turn(request.messages)
+        _, turn = _split(request.messages)
+        self._store(turn)  # first, so that a reference can stand for an output that can't fit
         instructions = [request.system_message, *request.messages]
         context = self._client.context(
             _configured("user_id"),
             _configured("thread_id"),
-            convert_to_openai_messages(turn),
+            _shaped(turn),
             agent=self._agent,
             system_prompt="\n\n".join(
                 dict.fromkeys(item.text for item in instructions if isinstance(item, SystemMessage))
@@ -118,8 +138,17 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         )
 
 
-def _current_turn(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
-    """The user's last messages in a row, and all that followed them."""
+def _shaped(messages: Sequence[AnyMessage]) -> list[dict[str, Any]]:
+    # With their own ids, messages are stored once however often they are sent.
+    return [
+        {**shaped, "source_id": message.id and f"{message.id}/{n}"}
+        for message in messages
+        for n, shaped in enumerate(convert_to_openai_messages([message]))
+    ]
+
+
+def _split(messages: Sequence[AnyMessage]) -> tuple[list[AnyMessage], list[AnyMessage]]:
+    """The earlier turns; and the user's last messages in a row, with all that followed them."""
     said = [message for message in messages if not isinstance(message, SystemMessage)]
     starts = [
         position
@@ -127,7 +156,8 @@ def _current_turn(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
         if isinstance(message, HumanMessage)
         and not (position and isinstance(said[position - 1], HumanMessage))
     ]
-    return said[max(starts, default=0) :]
+    start = max(starts, default=0)
+    return said[:start], said[start:]
 
 
 def _configured(key: str) -> str:

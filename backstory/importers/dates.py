@@ -13,6 +13,7 @@ from backstory.errors import InvalidArgument
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[+-]?\d+)?", re.IGNORECASE)
 _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?")
 _YEAR_FIRST = re.compile(r"\d{4}\D")
+_TWO_NUMBERS_FIRST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]")
 # dateutil follows POSIX and reads GMT+2 as two hours behind; people and JavaScript mean ahead.
 _ZONE_BEFORE_OFFSET = re.compile(r"(GMT|UTC)(?=[+-]\d)", re.IGNORECASE)
 _ZONE_COMMENT = re.compile(r"(?<=\d)( ?\(.*\)|\[.*\])$")
@@ -51,13 +52,26 @@ class DateReader:
         if _YEAR_FIRST.match(text):
             return self._spelled(text, day_first=False)
         if self.order:
-            return self._spelled(text, day_first=self.order == "dmy")
+            return self._in_given_order(text)
         moment = self._spelled(text, day_first=True)
         if moment != self._spelled(text, day_first=False):
             raise InvalidArgument(
                 "AMBIGUOUS_DATE",
                 f"the date {text!r} is ambiguous: it may be day first or month first; "
                 "pass --date-order dmy or --date-order mdy",
+            )
+        return moment
+
+    def _in_given_order(self, text: str) -> datetime:
+        moment = self._spelled(text, day_first=self.order == "dmy")
+        # dateutil quietly turns round a date that fits only the other order. The file's other
+        # dates are then likely to have been misread.
+        numbers = _TWO_NUMBERS_FIRST.match(text)
+        if numbers and int(numbers[2 if self.order == "dmy" else 1]) != moment.month:
+            raise InvalidArgument(
+                "AMBIGUOUS_DATE",
+                f"the date {text!r} is not in the order {self.order}; mend it, or pass "
+                f"--date-order {'mdy' if self.order == 'dmy' else 'dmy'}",
             )
         return moment
 

@@ -26,6 +26,10 @@ class Skipped:
     """It is not part of the conversation, so nothing is amiss: counted, and not listed."""
 
 
+def unknown_role(role: str) -> str:
+    return f"the role {role[:40]!r} is not user, assistant, tool or system"
+
+
 def storable(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
 

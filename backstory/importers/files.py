@@ -2,6 +2,7 @@
 
 import io
 import json
+import lzma
 import re
 import zipfile
 import zlib
@@ -15,7 +16,8 @@ from backstory.importers.records import Record, read_records
 
 # ChatGPT splits a large export into conversations-000.json and onwards.
 _CONVERSATIONS = re.compile(r"conversations([-_]\d+)?\.json", re.IGNORECASE)
-_UNREADABLE_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+# zipfile passes on whatever a bad offset, a password or a decompressor raises.
+_UNREADABLE_ZIP = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Source:
                 "as in --encoding cp1252",
             ) from None
         except _UNREADABLE_ZIP as problem:
+            if not isinstance(self.binary, zipfile.ZipExtFile):
+                raise
             raise _bad_zip(problem) from None
 
     def share_read(self) -> float:

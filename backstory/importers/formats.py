@@ -21,34 +21,32 @@ def read_entries(
 ) -> Iterator[Entry | Skipped]:
     """`thread_id` is for messages that name none. By default their first message names one."""
     with closing(_Identities()) as identities:
+
+        def read(value: object, place: str, thread: str, depth: int) -> Iterator[Entry | Skipped]:
+            fields = fields_of(value)
+            inner = value if isinstance(value, list) else first_of(fields, *_LIST_NAMES)
+            if isinstance(fields.get("mapping"), dict):
+                yield from read_chatgpt(fields, place, dates)
+            elif isinstance(fields.get("chatmessages"), list):
+                yield from read_claude(fields, place, dates)
+            elif isinstance(inner, list) and depth and "role" not in fields:
+                identities.open_conversation()
+                thread = thread_of(fields, *THREAD_NAMES, "id") or thread
+                for number, item in enumerate(inner, 1):
+                    yield from read(item, f"{place}, item {number}", thread, depth - 1)
+            else:
+                item = read_message(value, place, thread, dates)
+                yield identities.assign(item) if isinstance(item, Entry) else item
+
         for record in records:
             place = f"line {record.line}"
             if record.problem:
                 yield Skipped(place, record.problem)
                 continue
             try:
-                for item in _read(record.value, place, thread_id, dates, _DEEPEST_WRAPPING):
-                    is_plain = isinstance(item, Entry) and not item.message.source_id
-                    yield identities.assign(item) if is_plain else item
+                yield from read(record.value, place, thread_id, _DEEPEST_WRAPPING)
             except InvalidArgument as error:
                 raise InvalidArgument(error.reason, f"{place}: {error}") from None
-
-
-def _read(
-    value: object, place: str, thread_id: str, dates: DateReader, depth: int
-) -> Iterator[Entry | Skipped]:
-    fields = fields_of(value)
-    inner = value if isinstance(value, list) else first_of(fields, *_LIST_NAMES)
-    if isinstance(fields.get("mapping"), dict):
-        yield from read_chatgpt(fields, place, dates)
-    elif isinstance(fields.get("chatmessages"), list):
-        yield from read_claude(fields, place, dates)
-    elif isinstance(inner, list) and depth and "role" not in fields:
-        thread_id = thread_of(fields, *THREAD_NAMES, "id") or thread_id
-        for number, item in enumerate(inner, 1):
-            yield from _read(item, f"{place}, item {number}", thread_id, dates, depth - 1)
-    else:
-        yield read_message(value, place, thread_id, dates)
 
 
 class _Identities:
@@ -62,29 +60,38 @@ class _Identities:
         self._store = sqlite3.connect("")
         self._store.execute("CREATE TABLE openings (thread TEXT PRIMARY KEY, digest TEXT)")
         self._store.execute("CREATE TABLE repeats (digest TEXT PRIMARY KEY, count INTEGER)")
+        self._unnamed_thread = ""
+
+    def open_conversation(self) -> None:
+        """The next messages that name no thread get one of their own."""
+        self._unnamed_thread = ""
 
     def assign(self, entry: Entry) -> Entry:
         message = entry.message
         calls = [(call.function.name, call.function.arguments) for call in message.tool_calls]
         dated = message.HasField("created_at") and message.created_at.ToSeconds()
         said = _digest(message.role, message.name, message.content, calls, dated)
+        if not (entry.thread_id or self._unnamed_thread):
+            self._unnamed_thread = f"import-{self._numbered(said[:12])}"
+        thread_id = entry.thread_id or self._unnamed_thread
         [(opening,)] = self._store.execute(
             "INSERT INTO openings VALUES (?, ?) ON CONFLICT (thread) DO UPDATE SET digest = digest "
             "RETURNING digest",
-            (entry.thread_id, said),
+            (thread_id, said),
         )
-        thread_id = entry.thread_id or f"import-{opening[:12]}"
-        identity = _digest(thread_id, said, dated or opening)
-        [(count,)] = self._store.execute(
-            "INSERT INTO repeats VALUES (?, 1) ON CONFLICT (digest) "
-            "DO UPDATE SET count = count + 1 RETURNING count",
-            (identity,),
-        )
-        message.source_id = f"{identity}-{count}"
+        message.source_id = self._numbered(_digest(thread_id, said, dated or opening))
         return Entry(entry.place, thread_id, message)
 
     def close(self) -> None:
         self._store.close()
+
+    def _numbered(self, digest: str) -> str:
+        [(count,)] = self._store.execute(
+            "INSERT INTO repeats VALUES (?, 1) ON CONFLICT (digest) "
+            "DO UPDATE SET count = count + 1 RETURNING count",
+            (digest,),
+        )
+        return f"{digest}-{count}"
 
 
 def _digest(*values: object) -> str:

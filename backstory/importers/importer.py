@@ -14,7 +14,7 @@ from backstory.importers.entries import Entry, Skipped
 from backstory.importers.files import Source
 from backstory.importers.formats import read_entries
 from backstory.importers.records import Record
-from backstory.v1.transcript_pb2 import AppendMessagesRequest, ListThreadsRequest
+from backstory.v1.transcript_pb2 import AppendMessagesRequest, ListMessagesRequest
 
 # A batch is embedded before the reply comes, so small ones keep progress lively.
 _BATCH_MESSAGES = 200
@@ -28,6 +28,8 @@ class Report:
     stored: int = 0
     already_present: int = 0
     skipped: int = 0
+    undated: int = 0
+    """Messages that came without a date, and so are dated when they are first stored."""
     facts: int = 0
     notes: int = 0
     redacted: Counter[str] = field(default_factory=Counter)
@@ -50,8 +52,10 @@ class Importer:
 
     def run(self, source: Source) -> None:
         # A bad id or credential should stop the import, not be blamed on each message in turn.
-        probe = ListThreadsRequest(user_id=self.user_id, agent=self.agent, page_size=1)
-        self.client.call("ListThreads", probe)
+        probe = ListMessagesRequest(
+            user_id=self.user_id, agent=self.agent, thread_id=self.thread_id or "any", page_size=1
+        )
+        self.client.call("ListMessages", probe)
         try:
             records = source.records()
             first = next(records, None)
@@ -107,6 +111,7 @@ class Importer:
         else:
             self.report.stored += reply.stored
             self.report.already_present += len(entries) - reply.stored
+            self.report.undated += sum(not m.HasField("created_at") for m in request.messages)
             self.report.redacted.update(dict(reply.redacted))
 
     def _skip(self, source: Source, skipped: Skipped) -> None:

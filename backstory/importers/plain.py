@@ -6,7 +6,15 @@ from typing import Any
 from backstory.client.messages import to_message
 from backstory.errors import InvalidArgument
 from backstory.importers.dates import DateReader
-from backstory.importers.entries import Entry, Skipped, fields_of, first_of, storable, text_of
+from backstory.importers.entries import (
+    Entry,
+    Skipped,
+    fields_of,
+    first_of,
+    storable,
+    text_of,
+    unknown_role,
+)
 from backstory.v1.message_pb2 import Message
 
 THREAD_NAMES = ("threadid", "thread", "conversationid", "sessionid", "chatid")
@@ -51,7 +59,7 @@ def _message(fields: dict[str, Any]) -> Message:
     if not role:
         raise ValueError("no role; a message needs `role` and `content`")
     if role not in _ROLES:
-        raise ValueError(f"the role {role[:40]!r} is not user, assistant, tool or system")
+        raise ValueError(unknown_role(role))
     content = first_of(fields, "content", "text", "message", "value")
     if isinstance(content, dict):
         content = [content]

@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 from backstory.errors import InvalidArgument
 
-_CHUNK = 1 << 20
+_CHUNK = 1 << 18
 # A value cut off by the end of the buffer fails this close to it, as in `\ud83d\ude0` or `fals`.
 _LONGEST_TOKEN = 16
 # Byte-order marks turn up between values when files were joined.
@@ -31,14 +31,16 @@ class Record:
 def read_records(text: TextIO) -> Iterator[Record]:
     """Skips to the next line after a broken value, except in an array, where it raises."""
     cursor = _Cursor(text)
-    is_array = cursor.peek() == "["
+    may_be_array = True  # still, after a comment or the opening of a code fence
     while first := cursor.peek():
-        if is_array and first == "[":
+        if may_be_array and first == "[":
             yield from _elements(cursor)
         else:
             record = cursor.read_value()
             if record.problem:
                 cursor.skip_line()
+            else:
+                may_be_array = False
             yield record
 
 

@@ -13,6 +13,7 @@ from backstory.importers.entries import (
     first_of,
     objects_in,
     text_of,
+    unknown_role,
 )
 from backstory.v1.message_pb2 import Message
 
@@ -22,6 +23,7 @@ _CHATGPT_HIDDEN_CONTENT = (
     "user_editable_context",
     "model_editable_context",
 )
+_ROLES = ("user", "assistant", "system", "tool")
 _NOT_SHOWN = "system, tool or reasoning text that the chat didn't show"
 
 
@@ -86,7 +88,7 @@ def read_claude(
 
 def _claude_node(message: dict[str, Any], parent: str) -> _Node:
     sender = text_of(message.get("sender")).strip().lower()
-    role = "user" if sender == "human" else sender or "unknown"
+    role = "user" if sender == "human" else sender or "none"
     blocks = list(objects_in(message.get("content")))
     # `text` repeats the blocks, with thinking and placeholders for tool calls mixed in.
     texts = [text_of(block.get("text")) for block in blocks if block.get("type") == "text"]
@@ -123,7 +125,9 @@ def _read_tree(
         moment = moments[key] or moment
         if not node.role:
             continue
-        if not node.shown:
+        if node.role not in _ROLES:
+            yield Skipped(place, unknown_role(node.role))
+        elif not node.shown:
             yield Skipped(place, _NOT_SHOWN, by_design=True)
         elif not node.text.strip():
             yield Skipped(place, "no text", by_design=True)

@@ -11,6 +11,7 @@ _MODULES = {
     "memory": ("asyncpg", "onnxruntime", "rattler"),
     "gateway": ("starlette", "httptools", "grpc_health"),
     "inference": ("jinja2", "httpx", "tokenizers"),
+    "mcp": ("mcp",),
     "llama": ("llama_cpp", "gguf"),
 }
 

@@ -180,7 +180,8 @@ class _Stack:
         rows = {"Console": url, "gRPC": address}
         if "inference" in self._services:
             rows["OpenAI API"] = f"{url}/v1"
-        rows["Data"] = str(self._data_dir) if self._postgres else "the Postgres that you named"
+        if self._postgres:
+            rows |= {"Data": str(self._data_dir), "Postgres": self._postgres.url()}
         lines = [f"  {label:<11} {value}" for label, value in rows.items()]
         return "\n".join(["", "Backstory is ready. Ctrl-C stops it.", *lines, ""])
 

@@ -10,6 +10,7 @@ from backstory.v1 import inference_pb2, memory_pb2, turn_pb2
 from backstory_memory.context.builder import ContextBuilder
 from backstory_memory.context.tokenizers import Tokenizers
 from backstory_memory.facts.selection import FactSelector
+from backstory_memory.facts.settings import FactSettings
 from backstory_memory.ingest.appender import Appender
 from backstory_memory.ingest.embedder import Embedder
 from backstory_memory.ingest.indexer import Indexer
@@ -30,6 +31,7 @@ from backstory_memory.rpc.branches import BranchRpcs
 from backstory_memory.rpc.content import ContentRpcs
 from backstory_memory.rpc.context import ContextRpcs
 from backstory_memory.rpc.deletes import DeleteRpcs
+from backstory_memory.rpc.facts import FactRpcs
 from backstory_memory.rpc.jobs import JobRpcs
 from backstory_memory.rpc.notes import NotesRpcs
 from backstory_memory.rpc.retention import RetentionRpcs
@@ -82,7 +84,8 @@ async def _assemble(
     appender = Appender(limits, sanitiser, indexer, tokenizers, tiers)
     summariser = Summariser(database, tokenizers, model, language, SummarySettings.load())
     retriever = held.enter_context(closing(Retriever(database, embedder, language, retrieval)))
-    facts = FactSelector(database)
+    fact_settings = FactSettings.load()
+    facts = FactSelector(database, embedder, language, fact_settings)
     builder = ContextBuilder(database, retriever, facts, summariser, language)
 
     server.add(
@@ -92,6 +95,7 @@ async def _assemble(
         ContextRpcs(builder, tokenizers, limits),
         BranchRpcs(database, writer, appender),
         ContentRpcs(database, writer, appender),
+        FactRpcs(database, writer, sanitiser, fact_settings),
         NotesRpcs(database, writer, sanitiser, NotesSettings.load()),
         DeleteRpcs(database, writer, retriever, facts),
         RetentionRpcs(database),
@@ -103,6 +107,7 @@ async def _assemble(
     )
 
     Reindexer(database, indexer).register(runner)
+    facts.register(runner)
     runner.register(TIERS_JOB, tiers.run_job)
     runner.register(SUMMARY_JOB, summariser.run_job)
     runner.register(MODEL_SUMMARY_JOB, summariser.run_job)

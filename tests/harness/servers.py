@@ -240,7 +240,8 @@ class Stack(Server):
             flag("--model", settings.get("model", MODEL))
         self.data_dir = Path(flag("--data-dir", self.folder / "data"))
         embedded = EmbeddedPostgres(self.data_dir)
-        self._held.callback(shutil.rmtree, embedded.socket_dir, ignore_errors=True)
+        if not embedded.socket_dir.exists():
+            self._held.callback(shutil.rmtree, embedded.socket_dir, ignore_errors=True)
         self.database_url = settings.get("database_url") or embedded.url()
         if "--database-url" in given:
             self.database_url = flag("--database-url", None)

@@ -18,7 +18,8 @@ from backstory_inference.scheduling.scheduler import Scheduler
 # Each message wakes three processes, which take their cores from the model. So after a stream's
 # first token, text is sent no more often than a reader could notice.
 _SEND_INTERVAL_SECONDS = 0.05
-_IDLE_SECONDS = 10
+# Waking this often keeps the count of free cores fresh for the next request.
+_IDLE_SECONDS = 1
 
 
 class Engine:

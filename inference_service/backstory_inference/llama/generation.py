@@ -43,7 +43,7 @@ class Generation(Sequence):
         self._model = model
         self._prompt_tokens = len(prompt.tokens)
         self._limit = answer_limit(request, len(prompt.tokens), model.context_tokens)
-        self._sampler = Sampler(request.sampling, model.vocabulary.size, self._limit)
+        self._sampler = Sampler(request.sampling, model, self._limit)
         self._characters = codecs.getincrementaldecoder("utf-8")("replace")
 
         tools, call_format = callable_tools(request), prompts.template.call_format
@@ -104,7 +104,7 @@ class Generation(Sequence):
         if self._forced:
             return self._forced.pop(0)
         if not self._grammar:
-            return self._sampler.sample(self._model.context, row)
+            return self._sampler.sample(row)
         logits = self._model.logits(row)
         # An answer that must follow a schema may still be a call instead.
         may_call = self._opener and not self._must_call and not self.pace.tokens
@@ -112,7 +112,7 @@ class Generation(Sequence):
             self._grammar, self._forced = None, self._opener[1:]
             return self._opener[0]
         self._grammar.mask(logits)
-        token = self._sampler.sample(self._model.context, row)
+        token = self._sampler.sample(row)
         self._grammar.accept(token)
         return token
 

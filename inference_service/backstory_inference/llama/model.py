@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 
 DEFAULT_SLOTS = 8
 _DEFAULT_CONTEXT_TOKENS = 8192
-_CHUNK_TOKENS = {"cpu": 64, "gpu": 1024}
+# llama.cpp's faster attention for CPUs takes no fewer than 64 tokens.
+_CHUNK_TOKENS = {"cpu": 64, "gpu": 512}
 _GGML_LOG_LEVEL_ERROR = 4
 
 _recent_errors: deque[str] = deque(maxlen=3)
@@ -131,7 +132,7 @@ class Model:
         options.n_seq_max = self.limits.slots
         # One pool for all slots: any mix of them is then a single pass over the weights.
         options.kv_unified = True
-        options.n_batch = options.n_ubatch = self.limits.chunk_tokens + self.limits.slots
+        options.n_batch = options.n_ubatch = self.limits.step_tokens
         options.n_threads = options.n_threads_batch = threads
         options.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_AUTO
         options.offload_kqv = options.op_offload = self.device == "gpu"

@@ -2,11 +2,11 @@
 
 import secrets
 import weakref
-from typing import Any
 
 import llama_cpp as llama
 
 from backstory.v1.inference_pb2 import Sampling
+from backstory_inference.llama.model import Model
 
 _DEFAULTS = Sampling(temperature=0.7, top_k=40, top_p=0.95, min_p=0.05, repeat_penalty=1)
 # Dividing by less would overflow the logits.
@@ -16,7 +16,8 @@ _RANDOM_SEED = 2**32 - 1
 
 
 class Sampler:
-    def __init__(self, requested: Sampling, vocabulary_size: int, max_tokens: int) -> None:
+    def __init__(self, requested: Sampling, model: Model, max_tokens: int) -> None:
+        self._model = model
         chosen = Sampling()
         chosen.MergeFrom(_DEFAULTS)
         chosen.MergeFrom(requested)
@@ -24,8 +25,9 @@ class Sampler:
         penalties = (chosen.repeat_penalty, chosen.frequency_penalty, chosen.presence_penalty)
         if penalties != (1, 0, 0):
             links.append(
-                llama.llama_sampler_init_penalties(vocabulary_size, max_tokens, *penalties)
+                llama.llama_sampler_init_penalties(model.vocabulary.size, max_tokens, *penalties)
             )
+        self._is_argmax = chosen.temperature < _LEAST_TEMPERATURE and not links
         if chosen.temperature < _LEAST_TEMPERATURE:
             links.append(llama.llama_sampler_init_greedy())
         else:
@@ -42,5 +44,8 @@ class Sampler:
         for link in links:
             llama.llama_sampler_chain_add(self._chain, link)
 
-    def sample(self, context: Any, row: int) -> int:
-        return int(llama.llama_sampler_sample(self._chain, context, row))
+    def sample(self, row: int) -> int:
+        if self._is_argmax:
+            # The chain would first copy the whole vocabulary, which takes four times as long.
+            return int(self._model.logits(row).argmax())
+        return int(llama.llama_sampler_sample(self._chain, self._model.context, row))

@@ -56,6 +56,11 @@ class Limits:
     # The prompt tokens of one step. More are read faster, and stall running streams for longer.
     chunk_tokens: int
 
+    @property
+    def step_tokens(self) -> int:
+        """No step is larger."""
+        return 2 * self.chunk_tokens + self.slots
+
 
 class Scheduler(Generic[S]):
     def __init__(self, slots: Slots, cache: PrefixCache, limits: Limits) -> None:
@@ -96,8 +101,9 @@ class Scheduler(Generic[S]):
 
     def _share_chunk(self, reading: list[S]) -> dict[S, int]:
         """Short prompts go first, except that the oldest always gets half and so can't starve."""
-        if not reading:
-            return {}
+        # A remainder rides with the last chunk: alone, it costs twice as much a token on a CPU.
+        if sum(sequence.unread for sequence in reading) < 2 * self._limits.chunk_tokens:
+            return {sequence: sequence.unread for sequence in reading}
         oldest = min(reading, key=lambda sequence: sequence.arrived_at)
         shares = {oldest: min(oldest.unread, self._limits.chunk_tokens // 2)}
         left = self._limits.chunk_tokens - shares[oldest]

@@ -153,6 +153,7 @@ class ContextBuilder:
                 thread_no=snapshot.thread_no if snapshot else None,
                 earlier=[entry.message.content for entry in earlier],
                 shown={e.seq for e in layout.entries if e.seq and not e.is_reference},
+                shown_texts=[entry.message.content for entry in layout.entries],
                 max_tokens=layout.recall_tokens,
                 explain=request.explain,
                 explain_ids=request.explain_message_ids,

@@ -1,6 +1,7 @@
 """Turns text into vectors: one for the whole of it, and one for each word."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backstory_memory.retrieval.transformer import Transformer
+
+log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -50,10 +53,18 @@ class Embedder:
         word_vectors = np.add.reduceat(states[1:-1], starts) if words else states[:0]
         return Embedding(total / np.linalg.norm(total), words, word_vectors)
 
-    def embed_question(self, text: str) -> asyncio.Future[Embedding]:
+    def try_to_embed(self, text: str, max_tokens: int = _PASSAGE_TOKENS) -> Embedding | None:
+        """A failure is logged, and the caller goes on with keywords."""
+        try:
+            return self.embed(text, max_tokens)
+        except Exception:
+            log.warning("embedding failed", exc_info=True)
+            return None
+
+    def embed_question(self, text: str) -> asyncio.Future[Embedding | None]:
         """Start embedding at once."""
         loop = asyncio.get_running_loop()
-        return loop.run_in_executor(self._for_questions, self.embed, text, QUESTION_TOKENS)
+        return loop.run_in_executor(self._for_questions, self.try_to_embed, text, QUESTION_TOKENS)
 
     async def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Return a unit vector for each text."""

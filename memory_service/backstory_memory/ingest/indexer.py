@@ -1,7 +1,6 @@
 """Makes messages searchable: splits, analyses and embeds them, then stores the passages."""
 
 import asyncio
-import logging
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
 
@@ -19,8 +18,6 @@ from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.passages import Recipe, insert_passages
-
-log = logging.getLogger(__name__)
 
 REINDEX_JOB = "reindex"
 # A message's passages.
@@ -82,13 +79,10 @@ class Indexer:
         )
 
     def _vectors(self, text: str) -> tuple[bytes, bytes]:
-        try:
-            embedding = self._embedder.embed(text)
-        except Exception:
-            log.warning("embedding a passage failed", exc_info=True)
-            metrics.EMBEDDED.labels("failed").inc()
+        embedding = self._embedder.try_to_embed(text)
+        metrics.EMBEDDED.labels("done" if embedding else "failed").inc()
+        if embedding is None:
             return b"", b""
-        metrics.EMBEDDED.labels("done").inc()
         words = embedding.word_vectors[self._analyser.content_words(embedding)]
         return embedding.vector.astype(">f2").tobytes(), sign_bits(words).tobytes()
 

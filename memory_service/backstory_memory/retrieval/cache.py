@@ -94,6 +94,12 @@ class IndexCache:
         entry.update.add_done_callback(self._updated)
         return entry.update
 
+    def warm(self, owner: Owner, state: OwnerState) -> None:
+        """Start loading the index, unless that is under way."""
+        entry = self._entries.get(owner)
+        if entry is None or entry.update is None:
+            self.refresh(owner, state)
+
     def forget(self, owner: Owner) -> None:
         if entry := self._entries.pop(owner, None):
             self._count(-entry.nbytes)
@@ -121,10 +127,10 @@ class IndexCache:
         self, owner: Owner, entry: _Entry, state: OwnerState, before: asyncio.Task[Index] | None
     ) -> Index:
         asked_at = time.monotonic()
-        if before and not before.done():
-            # Its failure is this one's too, so that an outage can't build up a queue of tries.
-            await asyncio.shield(before)
         try:
+            if before and not before.done():
+                # Its failure is this one's too, so that an outage can't build a queue of tries.
+                await asyncio.shield(before)
             if (index := entry.index) is None:
                 index = entry.index = await self._load_in_turn(owner, state)
                 entry.last_seq, entry.facts_version = state.last_seq, state.facts_version

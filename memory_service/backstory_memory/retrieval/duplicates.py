@@ -1,10 +1,11 @@
 """Tells which passages say the same thing: MinHash LSH proposes pairs, a fuzzy check decides."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from rapidfuzz import fuzz
+from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA, Levenshtein
 
 from backstory_memory.language import Language
@@ -16,7 +17,7 @@ BANDS = 4
 _HASHES_PER_BAND = 5
 _MULTIPLIERS = np.random.default_rng(0).integers(2**32, size=BANDS * _HASHES_PER_BAND) | 1
 
-ALIKE = 90
+_ALIKE = 90
 _SHORTEST_TYPO = 7
 _WORD = re.compile(r"\w+(?:['’.,:/-]\w+)*|[-+<>=#%$€£]")
 
@@ -49,9 +50,12 @@ def candidate_pairs(keys: NDArray[np.uint32], first_new: int) -> list[tuple[int,
     return sorted(pairs)
 
 
-def is_echo(text: str, other: str) -> bool:
-    """Whether the characters of two texts are more than 90% alike."""
-    return fuzz.ratio(text.casefold(), other.casefold(), score_cutoff=ALIKE) > ALIKE
+def echoes(text: str, others: Sequence[str]) -> list[int]:
+    """The positions of the others whose characters are more than 90% like the text's."""
+    alike = process.extract(
+        text, others, scorer=fuzz.ratio, processor=str.lower, score_cutoff=_ALIKE, limit=None
+    )
+    return [position for _, likeness, position in alike if likeness > _ALIKE]
 
 
 def say_the_same(text: str, other: str, language: Language) -> bool:
@@ -61,7 +65,7 @@ def say_the_same(text: str, other: str, language: Language) -> bool:
     """
     if text == other:
         return True
-    if not is_echo(text, other):
+    if not echoes(text, [other]):
         return False
     words, others = _WORD.findall(text), _WORD.findall(other)
     for edit in Levenshtein.editops(_folded(words), _folded(others)):

@@ -75,7 +75,7 @@ class Index:
     """Rows are passages in the order of their messages' `seq`, and are only ever appended."""
 
     def __init__(self, analyser: Analyser, dimensions: int, *, deduplicate: bool = True) -> None:
-        self._analyser = analyser
+        self.analyser = analyser
         self._dimensions = dimensions
         self._deduplicate = deduplicate
         self._columns = {name: Column(_ROW[name].base, *_ROW[name].shape) for name in _ROW.names or ()}
@@ -152,7 +152,7 @@ class Index:
         group, found = self["group"], []
         for row, earlier in duplicates.candidate_pairs(self["bands"], first):
             texts = self.texts[row], self.texts[earlier]
-            if group[row] == row and duplicates.say_the_same(*texts, self._analyser.language):
+            if group[row] == row and duplicates.say_the_same(*texts, self.analyser.language):
                 group[row] = group[earlier]
                 found.append((row, earlier))
         if found:
@@ -186,7 +186,7 @@ class Index:
     def _row(self, source: Source, passage: Passage, word_width: int) -> tuple[Any, ...]:
         if source.name not in self.speakers:
             self.speakers[source.name] = len(self.speakers)
-            self.speaker_terms.append(frozenset(self._analyser.terms(source.name)))
+            self.speaker_terms.append(frozenset(self.analyser.terms(source.name)))
         label = source.agent, source.thread_id, source.metadata
         if label not in self._label_numbers:
             self._label_numbers[label] = len(self.labels)

@@ -2,6 +2,8 @@
 
 from prometheus_client import Counter, Gauge, Histogram
 
+from backstory.v1.search_pb2 import PATH_DEGRADED, PATH_FAST, PATH_SLOW
+
 _PREFIX = "backstory_memory"
 _SECONDS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 1, 5)
 
@@ -40,8 +42,12 @@ REINDEXED = Counter(
     f"{_PREFIX}_messages_reindexed_total", "Messages whose passages were made again."
 )
 
-for path in ("fast", "slow", "degraded"):
-    SECONDS.labels(path)
+PATHS = {
+    PATH_FAST: SECONDS.labels("fast"),
+    PATH_SLOW: SECONDS.labels("slow"),
+    PATH_DEGRADED: SECONDS.labels("degraded"),
+}
+STAGES = {stage: STAGE_SECONDS.labels(stage) for stage in ("embed", "fetch", "rank", "rerank")}
 for reason in ("database_unavailable", "deadline", "embedder_failed", "reindexing", "reranker"):
     DEGRADED.labels(reason)
 for result in ("hit", "behind", "miss"):

@@ -34,7 +34,7 @@ def measure(index, question, matches, rows, thread_no) -> Signals:
     T[at[ok], which[ok]] = 1
     Tw = T[places]
     sh = matches.term_shares
-    s["cover"] = Tw[2] @ sh
+    s["coverage"] = Tw[2] @ sh
     s["cover3"] = Tw[1:3].max(0) @ sh
     s["cover5"] = Tw.max(0) @ sh
     s["cover_new"] = (Tw[2] * (1 - Tw[:2].max(0))) @ sh

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from backstory.errors import FailedPrecondition
-from backstory_memory.retrieval.bert import Bert
 
 Forward = Callable[[NDArray[np.int64], NDArray[np.int64]], NDArray[np.float32]]
 
@@ -33,7 +32,7 @@ class Transformer:
         if weights.suffix == ".onnx":
             self._forward = _onnx_forward(weights)
         else:
-            self._forward = Bert(weights, json.loads(_find(model, "config.json").read_bytes()))
+            self._forward = _numpy_forward(weights, _find(model, "config.json"))
 
     def run(self, *texts: str, max_tokens: int) -> tuple[list[int], NDArray[np.float32]]:
         """Return the token ids of a text or a pair, and the model's output for them."""
@@ -61,6 +60,17 @@ def _onnx_forward(path: Path) -> Forward:
         return np.asarray(session.run(None, {name: inputs[name][None] for name in names})[0][0])
 
     return forward
+
+
+def _numpy_forward(weights: Path, config: Path) -> Forward:
+    try:
+        from backstory_memory.retrieval.bert import Bert
+    except ModuleNotFoundError:
+        raise FailedPrecondition(
+            "EXTRA_MISSING",
+            f"{weights} needs the safetensors package; run: pip install 'backstory[rerank]'",
+        ) from None
+    return Bert(weights, json.loads(config.read_bytes()))
 
 
 def _find(model: str, *names: str) -> Path:

@@ -11,6 +11,7 @@ from backstory_memory.ingest.placement import link_in
 from backstory_memory.ingest.writer import Writer
 from backstory_memory.rpc.arguments import agent_of, check_id, owner_of
 from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.facts import copy_facts
 from backstory_memory.storage.messages import read_messages
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.requests import RetryKey
@@ -77,6 +78,7 @@ class BranchRpcs:
             originals = await read_messages(connection, owner, _own_messages(links, head))
             drafts = [Draft.copy_of(stored) for stored in originals]
             copies = await self._appender.attach(connection, owner, thread, thread.head, drafts)
+            await copy_facts(connection, owner, [o.seq for o in originals], [c.seq for c in copies])
             response = pb.MergeBranchResponse(message_ids=[copy.id for copy in copies])
             await key.record(connection, response)
             return response

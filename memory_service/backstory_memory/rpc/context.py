@@ -6,6 +6,7 @@ from backstory_memory.context.builder import ContextBuilder
 from backstory_memory.context.tokenizers import Tokenizers
 from backstory_memory.ingest.validation import MessageSettings, check_messages
 from backstory_memory.rpc.arguments import check_count, check_id, check_struct, owner_of
+from backstory_memory.rpc.search import check_recall
 
 
 def check_context_request(request: AssembleContextRequest) -> None:
@@ -13,6 +14,7 @@ def check_context_request(request: AssembleContextRequest) -> None:
     check_count("token_budget", request.token_budget)
     check_count("max_window_tokens", request.max_window_tokens)
     check_count("recall.max_tokens", request.recall.max_tokens)
+    check_recall(request.recall.filter, request.recall.retrieval, request.explain_message_ids)
     for tool in request.tools:
         check_struct("tools", tool.function.parameters)
 

@@ -171,15 +171,20 @@ async def seqs_by_id(connection: Connection, owner: Owner, ids: Sequence[UUID]) 
 
 async def add_recall_counts(connection: Connection, owner: Owner, times: Mapping[str, int]) -> None:
     """By message id, since a user who was erased meanwhile may have reused the seqs."""
-    await connection.executemany(
+    await connection.execute(
         """
         INSERT INTO recall_counts
-        SELECT tenant, user_id, seq, $4 FROM messages
-        WHERE tenant = $1 AND user_id = $2 AND id = $3 AND NOT deleted FOR KEY SHARE SKIP LOCKED
+        SELECT $1, $2, m.seq, shown.times
+        FROM unnest($3::uuid[], $4::integer[]) AS shown (id, times), LATERAL (
+            SELECT seq FROM messages
+            WHERE tenant = $1 AND user_id = $2 AND id = shown.id AND NOT deleted
+            FOR KEY SHARE SKIP LOCKED
+        ) m
         ON CONFLICT (tenant, user_id, message_seq)
         DO UPDATE SET times = least(recall_counts.times + excluded.times, 1000000)
         """,
-        [(*owner, message_id, count) for message_id, count in sorted(times.items())],
+        *owner,
+        *zip(*sorted(times.items()), strict=True),
     )
 
 

@@ -1,5 +1,7 @@
 """A thread's summary, and the messages that it doesn't cover yet."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,6 +64,34 @@ async def discard_from(connection: Connection, owner: Owner, thread_no: int, dep
         payload = {"thread_no": thread_no, "remake": True, "limits": row["limits"]}
         key = f"{thread_no} remake"
         await enqueue(connection, owner, SUMMARY_JOB, key, payload, SUMMARY_DELAY_SECONDS)
+
+
+async def discard_covering(connection: Connection, owner: Owner, seqs: Sequence[int]) -> None:
+    """Drops and remakes the summaries that may quote these messages."""
+    rows = await connection.fetch(
+        "SELECT thread_no, min(depth) FROM messages"
+        " WHERE tenant = $1 AND user_id = $2 AND seq = ANY($3) AND active GROUP BY thread_no",
+        *owner,
+        seqs,
+    )
+    for thread_no, depth in rows:
+        await discard_from(connection, owner, thread_no, depth)
+
+
+async def read_forgotten(
+    connection: Connection, owner: Owner, seqs: Sequence[int]
+) -> dict[int, list[tuple[int, int]]]:
+    """The ranges of each message that state a deleted fact."""
+    rows = await connection.fetch(
+        "SELECT message_seq, start, finish FROM passage_marks"
+        " WHERE tenant = $1 AND user_id = $2 AND message_seq = ANY($3) AND mark = 'forgotten'",
+        *owner,
+        seqs,
+    )
+    ranges = defaultdict(list)
+    for seq, start, finish in rows:
+        ranges[seq].append((start, finish))
+    return ranges
 
 
 async def read_stretch(

@@ -8,7 +8,13 @@ from backstory_memory.context.tokenizer import Tokenizer
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.owners import Owner
-from backstory_memory.storage.summaries import Summary, read_stretch, read_summary, write_summary
+from backstory_memory.storage.summaries import (
+    Summary,
+    read_forgotten,
+    read_stretch,
+    read_summary,
+    write_summary,
+)
 from backstory_memory.summaries.limits import Limits, find_cut
 from backstory_memory.summaries.lines import Source
 
@@ -74,5 +80,19 @@ def _as_in_window(stored: StoredMessage) -> Message:
 async def _sources(
     connection: Connection, owner: Owner, stretch: list[StoredMessage]
 ) -> tuple[Source, ...]:
-    messages = map(_as_in_window, stretch)
-    return tuple(Source(m.role, m.name, m.content) for m in messages if m.role != "system")
+    forgotten = await read_forgotten(connection, owner, [stored.seq for stored in stretch])
+    return tuple(
+        Source(stored.message.role, stored.message.name, _text(stored, forgotten.get(stored.seq)))
+        for stored in stretch
+        if stored.message.role != "system"
+    )
+
+
+def _text(stored: StoredMessage, forgotten: list[tuple[int, int]] | None) -> str:
+    """What a summary may quote: not the statements of a deleted fact."""
+    text = _as_in_window(stored).content
+    if forgotten and stored.reference_summary is not None:
+        return ""
+    for start, finish in forgotten or ():
+        text = text[:start] + "\n" * (finish - start) + text[finish:]
+    return text

@@ -1,0 +1,1 @@
+"""Measurements of recall, speed and behaviour under faults. See docs/benchmarks.md."""

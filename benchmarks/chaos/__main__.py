@@ -1,0 +1,64 @@
+"""Breaks services and connections under load, then checks the store. Fails on any violation."""
+
+import argparse
+import statistics
+import sys
+import time
+from collections import defaultdict
+
+from benchmarks.chaos.checker import Kind
+from benchmarks.chaos.run import Outcome, Plan, run
+from benchmarks.report import print_table
+
+_EXAMPLES = 5
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos", description=__doc__)
+    parser.add_argument("--faults", type=int, default=Plan.faults, help="at least this many")
+    parser.add_argument("--messages", type=int, default=Plan.messages, help="at least this many")
+    parser.add_argument("--seed", type=int, default=Plan.seed, help="orders and sizes the faults")
+    parser.add_argument("--pgbouncer", action="store_true", help="pool in transaction mode")
+    parser.add_argument("--only", default="", help="only the faults whose name holds this text")
+    started = time.monotonic()
+    outcome = run(Plan(**vars(parser.parse_args())))
+    _print_totals(outcome, time.monotonic() - started)
+    _print_recoveries(outcome)
+    for kind in Kind:
+        for detail in [v.detail for v in outcome.violations if v.kind is kind][:_EXAMPLES]:
+            print(f"- {kind}: {detail}")
+    for line in outcome.logged_errors[:_EXAMPLES]:
+        print(f"- Logged: {line}")
+    sys.exit(bool(outcome.violations))
+
+
+def _print_totals(outcome: Outcome, seconds: float) -> None:
+    record = outcome.record
+    rows = [
+        ("Seconds", round(seconds)),
+        ("Faults", len(record.recoveries)),
+        ("Acknowledged messages", record.acknowledged_messages),
+        ("Batches", len(record.writes)),
+        ("Batches sent more than once", sum(write.tries > 1 for write in record.writes)),
+        ("Reads answered", len(record.reads)),
+        ("Reads marked degraded", sum(read.degraded for read in record.reads)),
+        ("Calls refused or cut off", record.refusals),
+        *((kind, sum(v.kind is kind for v in outcome.violations)) for kind in Kind),
+    ]
+    print_table("Chaos", ("Measure", "Count"), rows)
+
+
+def _print_recoveries(outcome: Outcome) -> None:
+    waits = defaultdict(list)
+    for fault, seconds in outcome.record.recoveries:
+        if seconds is not None:
+            waits[fault].append(seconds)
+    print_table(
+        "Recovery",
+        ("Fault", "Times", "Median, s", "Longest, s"),
+        [(name, len(s), statistics.median(s), max(s)) for name, s in sorted(waits.items())],
+    )
+
+
+if __name__ == "__main__":
+    main()

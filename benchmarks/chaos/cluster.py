@@ -1,0 +1,61 @@
+"""Two gateways, two memory services and a Postgres, with a proxy on each inner connection."""
+
+import secrets
+from contextlib import ExitStack
+
+from benchmarks.chaos.pgbouncer import PgBouncer
+from tests.harness import Postgres, Service, TcpProxy, eventually
+
+REPLICAS = 2
+API_KEYS = {tenant: secrets.token_hex(16) for tenant in "xy"}
+
+
+class Cluster:
+    """It runs until `held` closes."""
+
+    def __init__(self, held: ExitStack, with_pgbouncer: bool) -> None:
+        enter = held.enter_context
+        self.postgres = enter(Postgres())
+        url = self.postgres.new_database()
+        self.pgbouncer = enter(PgBouncer(url)) if with_pgbouncer else None
+        url = self.pgbouncer.url if self.pgbouncer else url
+        self.database_links = [enter(TcpProxy(url)) for _ in range(REPLICAS)]
+        self.memories = [Service("memory", database_url=link.url) for link in self.database_links]
+        self.memory_links = [enter(TcpProxy(memory.address)) for memory in self.memories]
+        self.gateways = [
+            Service(
+                "gateway",
+                memory_address=f"ipv4:{','.join(link.address for link in self.memory_links)}",
+                api_keys=",".join(f"{tenant}:{key}" for tenant, key in API_KEYS.items()),
+            )
+            for _ in range(REPLICAS)
+        ]
+        # All at once, so that the replicas also race to create the schema.
+        for service in self.services:
+            held.push(service)
+            service.start(wait=False)
+        for service in self.services:
+            wait_until_ready(service)
+
+    @property
+    def services(self) -> list[Service]:
+        return [*self.memories, *self.gateways]
+
+    def serves(self) -> bool:
+        """Whether each replica stores a message and finds it, undegraded."""
+        ways = [(memory, {"tenant": "x"}) for memory in self.memories]
+        ways += [(gateway, {"api_key": API_KEYS["x"]}) for gateway in self.gateways]
+        for service, caller in ways:
+            text, fields = f"probe {secrets.randbelow(10**6)}", {"user_id": "probe", **caller}
+            messages = [{"role": "user", "content": text}]
+            service.call("AppendMessages", thread_id="probe", messages=messages, **fields)
+            reply = service.call("Search", query=text, **fields)
+            if reply["degraded"] or text not in [hit["text"] for hit in reply["hits"]]:
+                return False
+        return True
+
+
+def wait_until_ready(service: Service) -> None:
+    eventually(lambda: not service.running or service.is_ready(), timeout=280, interval=0.1)
+    if not service.running:
+        raise RuntimeError(f"{service.command[-1]} did not start:\n{service.logs()[-4000:]}")

@@ -1,0 +1,1 @@
+"""The export of a user, as JSON Lines, and its restoring."""

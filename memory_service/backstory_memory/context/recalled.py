@@ -1,0 +1,124 @@
+"""Chooses the recalled passages that fit a number of tokens, and writes them as quoted history."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date
+
+from backstory.v1.search_pb2 import Hit, Omission
+from backstory_memory.retrieval.index import Index
+from backstory_memory.retrieval.ranking import Candidate, Ranking
+from backstory_memory.retrieval.retriever import Recall
+
+HEADING = "Quoted from earlier conversations:"
+OUTDATED = " (outdated)"
+LEAST_SCORE = 0.0003
+
+_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
+# In bytes: a passage's speaker, and its share of a day's heading.
+_WRAPPING = 40
+# What a passage loses for each better one from the same message.
+_REPEAT_PENALTY = 1.0
+_SMALLEST_LINE_TOKENS = 8
+_MOST_MISFITS = 12
+
+Count = Callable[[str], int]
+
+
+@dataclass(frozen=True, slots=True)
+class PackedRecall:
+    text: str
+    # Best first.
+    hits: list[Hit]
+    omissions: list[Omission]
+    index: Index
+    chosen: list[Candidate]
+
+
+def pack_recall(recall: Recall, count: Count, room: int) -> PackedRecall:
+    ranking = recall.ranking
+    passages = choose_passages(ranking, count, room)
+    chosen = sorted(passages, key=lambda candidate: -candidate.total)
+    hits = [ranking.hit(candidate, explain=recall.explain) for candidate in chosen]
+    for candidate, hit in zip(chosen, hits, strict=True):
+        hit.text = passages[candidate]
+    omissions = (
+        ranking.omissions(hits, recall.named, LEAST_SCORE, "over_budget") if recall.explain else []
+    )
+    text = "\n".join(_lines(ranking.index, passages)) if passages else ""
+    return PackedRecall(text, hits, omissions, ranking.index, chosen)
+
+
+def choose_passages(ranking: Ranking, count: Count, room: int) -> dict[Candidate, str]:
+    """Fill the room greedily. Each line costs its tokens, and one more for its end."""
+    index = ranking.index
+    room -= count(HEADING)
+    passages: dict[Candidate, str] = {}
+    days: set[date] = set()
+    misfits = 0
+    for candidate in _by_worth(ranking):
+        if room < _SMALLEST_LINE_TOKENS or misfits > _MOST_MISFITS:
+            break
+        day, text = index.sources[candidate.row].created_at.date(), ranking.text(candidate.row)
+        wrapping = 1 if day in days else count(_day_heading(day)) + 2
+        if not passages:
+            text = _fit(ranking, candidate.row, text, count, room - wrapping)
+        cost = wrapping + count(_line(index, candidate.row, text))
+        if text and cost <= room:
+            passages[candidate] = text
+            days.add(day)
+            room -= cost
+        else:
+            misfits += 1
+    return passages
+
+
+def _by_worth(ranking: Ranking) -> list[Candidate]:
+    """The best passage first, then the rest by their odds for each token that they take."""
+    index, worth = ranking.index, {}
+    sizes = index["size"][ranking.rows].tolist()
+    better: Counter[int] = Counter()
+    for candidate in ranking.candidates:
+        if candidate.score < LEAST_SCORE:
+            break
+        seq = index.sources[candidate.row].seq
+        cost = math.log(sizes[candidate.column] + _WRAPPING) + _REPEAT_PENALTY * better[seq]
+        worth[candidate] = candidate.total - cost if worth else math.inf
+        better[seq] += 1
+    return sorted(worth, key=worth.__getitem__, reverse=True)
+
+
+def _fit(ranking: Ranking, row: int, text: str, count: Count, room: int) -> str:
+    """The whole passage. Only if even the best can't fit alone, its most telling sentences."""
+    if count(_line(ranking.index, row, text)) <= room:
+        return text
+    for excerpt in ranking.excerpts(text):
+        if count(_line(ranking.index, row, excerpt)) <= room:
+            return excerpt
+    return ""
+
+
+def _lines(index: Index, passages: dict[Candidate, str]) -> Iterator[str]:
+    def place(candidate: Candidate) -> tuple[date, int, int]:
+        source = index.sources[candidate.row]
+        return source.created_at.date(), source.thread_no, candidate.row
+
+    yield HEADING
+    current = None
+    for candidate in sorted(passages, key=place):
+        if (day := place(candidate)[0]) != current:
+            yield _day_heading(current := day)
+        yield _line(index, candidate.row, passages[candidate])
+
+
+def _day_heading(day: date) -> str:
+    return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
+
+
+def _line(index: Index, row: int, text: str) -> str:
+    """A passage's later lines are indented, so that none can pass for a heading or a speaker."""
+    source = index.sources[row]
+    speaker = " ".join(source.name.split()) or source.role
+    mark = OUTDATED if row in index.outdated else ""
+    return f"{speaker}{mark}: {text}".replace("\n", "\n ")

@@ -1,0 +1,147 @@
+"""Ranks an index's passages for a question. It needs neither a database nor a model."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from backstory.v1.search_pb2 import Hit, Omission
+from backstory_memory.ingest.passages import clean_passage, sentences
+from backstory_memory.retrieval.analysis import Trait
+from backstory_memory.retrieval.arrays import Floats, Rows
+from backstory_memory.retrieval.candidates import Quota, Statistics, match, pick
+from backstory_memory.retrieval.index import Index
+from backstory_memory.retrieval.question import Question
+from backstory_memory.retrieval.scope import Bar, Scope
+from backstory_memory.retrieval.scorer import Weights
+from backstory_memory.retrieval.signals import Signals, measure
+
+_RUNNERS_UP = 20
+_SHORTEST_EXCERPT = 8
+
+
+class Candidate(NamedTuple):
+    row: int
+    # The weighted sum of its signals, and that sum scaled to 0 to 1.
+    total: float
+    score: float
+    # Its place in the ranking's signals.
+    column: int
+
+
+class Ranking:
+    def __init__(
+        self,
+        index: Index,
+        question: Question,
+        weights: Weights,
+        scope: Scope,
+        wanted: int,
+        statistics: Statistics | None = None,
+    ) -> None:
+        self.index = index
+        self.question = question
+        # Best first.
+        self.candidates: list[Candidate] = []
+        self.signals: Signals = {}
+        self.rows: Rows = np.empty(0, np.intp)
+        self._bars = scope.bars(index)
+        if not (eligible := self._bars == Bar.NONE.value).any():
+            return
+        matches = match(index, question, statistics)
+        rows = pick(index, question, matches, eligible, Quota.for_hits(wanted))
+        repeats = scope.repeats([index.texts[row] for row in rows.tolist()])
+        self._bars[rows[repeats]] = Bar.ECHO
+        self.rows = rows[~repeats]
+        if len(self.rows):
+            self.signals = measure(index, question, matches, self.rows, scope.thread_no)
+            self._scorer = weights.hybrid if "meaning" in self.signals else weights.keywords
+            self._terms = self._scorer.weigh(self.signals)
+            self._order()
+
+    def add_term(self, name: str, values: Mapping[Candidate, float]) -> None:
+        term: Floats = np.zeros(len(self.rows), np.float32)
+        term[[candidate.column for candidate in values]] = list(values.values())
+        self.signals[name] = term
+        self._terms = np.vstack([self._terms, term])
+        self._order()
+
+    def best_of_each(self, limit: int) -> list[Candidate]:
+        """The best passage of each of the best messages."""
+        best: dict[int, Candidate] = {}
+        for candidate in self.candidates:
+            if len(best) == limit:
+                break
+            best.setdefault(self.index.sources[candidate.row].seq, candidate)
+        return list(best.values())
+
+    def excerpts(self, text: str) -> Iterator[str]:
+        """Ever shorter parts of a text, around the sentence that has most of the question."""
+        asked, terms = set(self.question.terms.tolist()), self.index.analyser.terms
+        start, end = max(sentences(text), key=lambda s: len(asked & {*terms(text[slice(*s)])}))
+        opening, sentence = "… " if start else "", text[start:end].strip()
+        while len(sentence) >= _SHORTEST_EXCERPT:
+            yield f"{opening}{sentence} …"
+            sentence = sentence[: len(sentence) * 3 // 4].rsplit(" ", 1)[0]
+
+    def text(self, row: int) -> str:
+        untidy = int(self.index["traits"][row]) & Trait.UNTIDY.value
+        return clean_passage(self.index.texts[row]) if untidy else self.index.texts[row]
+
+    def hit(self, candidate: Candidate, *, explain: bool) -> Hit:
+        source = self.index.sources[candidate.row]
+        hit = Hit(
+            message_id=source.id,
+            text=self.text(candidate.row),
+            score=candidate.score,
+            agent=source.agent,
+            thread_id=source.thread_id,
+            role=source.role,
+            name=source.name,
+            outdated=candidate.row in self.index.outdated,
+        )
+        hit.created_at.FromDatetime(source.created_at)
+        if source.metadata:
+            hit.metadata.update(self.index.labels[self.index["label"][candidate.row]][2])
+        if explain:
+            terms = zip(self.signals, self._terms[:, candidate.column].tolist(), strict=True)
+            hit.score_terms.update({name: term for name, term in terms if term})
+        return hit
+
+    def omissions(
+        self, hits: Iterable[Hit], named: Mapping[str, int | None], floor: float, crowded: str
+    ) -> list[Omission]:
+        """Account for the best messages that aren't among the hits, and for the named ones.
+
+        A message is `crowded` out if it scores `floor` or more.
+        """
+        given = {hit.message_id for hit in hits}
+        scored: dict[str, Omission] = {}
+        for row, _, score, _ in self.candidates:
+            message_id = self.index.sources[row].id
+            if message_id not in given and message_id not in scored:
+                reason = crowded if score >= floor else "low_score"
+                scored[message_id] = Omission(message_id=message_id, reason=reason, score=score)
+        omissions = {key: scored[key] for key in list(scored)[:_RUNNERS_UP]}
+        for row in np.flatnonzero(self._bars == Bar.ECHO)[-_RUNNERS_UP:].tolist():
+            if (key := self.index.sources[row].id) not in given:
+                omissions.setdefault(key, Omission(message_id=key, reason="echo"))
+        for key, seq in named.items():
+            if key not in given:
+                omissions[key] = scored.get(key) or Omission(message_id=key, reason=self._why(seq))
+        return list(omissions.values())
+
+    def _why(self, seq: int | None) -> str:
+        if seq is None:
+            return "not_found"
+        rows = self.index.rows_of([seq])
+        bar = Bar(self._bars[rows[rows < len(self._bars)]].max(initial=0))
+        return bar.name.lower() if bar else "not_a_candidate"
+
+    def _order(self) -> None:
+        totals = self._terms.sum(axis=0)
+        scores = self._scorer.calibrate(totals, self.signals)
+        # Of equals, the latest.
+        order = np.lexsort((self.index["time"][self.rows], totals))[::-1]
+        columns = (self.rows[order], totals[order], scores[order], order)
+        self.candidates = list(map(Candidate._make, zip(*(c.tolist() for c in columns), strict=True)))

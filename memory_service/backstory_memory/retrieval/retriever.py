@@ -1,0 +1,225 @@
+"""Recall from end to end: embeds the question, gets an index by some path, and ranks it."""
+
+import asyncio
+import time
+from collections.abc import Collection, Coroutine, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backstory.errors import Unavailable
+from backstory.v1.search_pb2 import PATH_DEGRADED, Path, RetrievalOptions, SearchFilter
+from backstory_memory.ingest.embedder import Embedder, Embedding
+from backstory_memory.ingest.indexer import recipe_of
+from backstory_memory.language import Language
+from backstory_memory.retrieval import metrics
+from backstory_memory.retrieval.access import AccessCounts
+from backstory_memory.retrieval.analysis import Analyser
+from backstory_memory.retrieval.deadlines import Deadline
+from backstory_memory.retrieval.index import Index
+from backstory_memory.retrieval.options import Options
+from backstory_memory.retrieval.paths import Paths, Read
+from backstory_memory.retrieval.question import Question, lead_in, shortened
+from backstory_memory.retrieval.ranking import Candidate, Ranking
+from backstory_memory.retrieval.reranker import Reranker
+from backstory_memory.retrieval.scope import Scope
+from backstory_memory.retrieval.scorer import Weights
+from backstory_memory.retrieval.settings import RetrievalSettings
+from backstory_memory.storage.database import Database
+from backstory_memory.storage.messages import parse_id
+from backstory_memory.storage.owners import Owner, OwnerState
+from backstory_memory.storage.passages import seqs_by_id
+from backstory_memory.storage.snapshot import read_snapshot
+
+Result = TypeVar("Result")
+
+_DEGRADED_REASONS = {
+    "database_unavailable": "postgres is late or down: recalled from the cache alone",
+    "deadline": "recall missed its deadline",
+    "embedder_failed": "the embedder failed: ranked by keywords",
+    "reindexing": "some passages wait to be embedded: they are ranked by keywords",
+    "reranker": "the reranker was late or failed: the order is the scorer's",
+}
+_TOKENS_PER_HIT = 64
+# A passage that merely fills a context's room doesn't count as used.
+_USED_SCORE = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """A question whose embedding is under way."""
+
+    text: str
+    options: Options
+    embedding: asyncio.Future[Embedding | None] | None
+
+    async def vector(self) -> NDArray[np.float32] | None:
+        embedding = await self.embedding if self.embedding else None
+        return embedding.vector if embedding else None
+
+
+@dataclass(frozen=True, slots=True)
+class Recall:
+    ranking: Ranking
+    path: "Path"
+    degraded_reason: str = ""
+    explain: bool = False
+    # The messages to account for, with the seq of each that exists.
+    named: dict[str, int | None] = field(default_factory=dict)
+
+
+class Shown(Protocol):
+    @property
+    def index(self) -> Index: ...
+    @property
+    def chosen(self) -> Sequence[Candidate]: ...
+
+
+def hits_for(tokens: int) -> int:
+    """How many passages a context may have room for."""
+    return min(max(tokens // _TOKENS_PER_HIT, 10), 100)
+
+
+class Retriever:
+    def __init__(
+        self,
+        database: Database,
+        embedder: Embedder,
+        language: Language,
+        settings: RetrievalSettings,
+    ) -> None:
+        self.access_counts = AccessCounts(database)
+        self._database = database
+        self._embedder = embedder
+        self._settings = settings
+        self._analyser = Analyser(language)
+        self._weights = Weights.load(settings.ranking_weights)
+        new_index = partial(
+            Index, self._analyser, embedder.dimensions, deduplicate=settings.deduplicate
+        )
+        self._paths = Paths(database, recipe_of(embedder, language), new_index, settings)
+        model, seconds = settings.reranker_model, settings.reranker_deadline_ms / 1000
+        self._reranker = Reranker(model, seconds) if model else None
+
+    def begin(self, text: str, asked: RetrievalOptions) -> Query:
+        options = Options.of(asked, self._settings)
+        embedding = self._embedder.embed_question(shortened(text)) if options.hybrid else None
+        return Query(text, options, embedding)
+
+    async def patiently(self, read: Coroutine[Any, Any, Result], asked: RetrievalOptions) -> Result:
+        """Run a read that nothing can stand in for. A caller can give it longer, not shorter."""
+        limits = [self._settings.slow_deadline_ms]
+        if asked.HasField("slow_deadline_ms"):
+            limits.append(asked.slow_deadline_ms)
+        seconds = max(limits) / 1000 if all(limits) else 0
+        return await self._paths.watch.run(read, Deadline(seconds, stretches=True))
+
+    async def search(
+        self,
+        owner: Owner,
+        text: str,
+        asked: RetrievalOptions,
+        filter: SearchFilter,
+        limit: int,
+        *,
+        explain: bool,
+        explain_ids: Sequence[str],
+    ) -> Recall:
+        query, state = self.begin(text, asked), None
+        with suppress(Unavailable):
+            reading = read_snapshot(self._database, owner, "", "", 0, 0)
+            state = (await self.patiently(reading, asked)).state
+        return await self._rank(owner, query, state, Scope(filter), limit, explain, explain_ids)
+
+    async def recall(
+        self,
+        owner: Owner,
+        query: Query,
+        *,
+        state: OwnerState | None,
+        filter: SearchFilter,
+        thread_no: int | None,
+        earlier: Sequence[str],
+        shown: Collection[int],
+        shown_texts: Sequence[str],
+        max_tokens: int,
+        explain: bool,
+        explain_ids: Sequence[str],
+    ) -> Recall:
+        """Rank for a context. `state` is None when Postgres is late or down."""
+        scope = Scope(filter, thread_no, shown, shown_texts, query.text)
+        before = lead_in(earlier) if self._analyser.language.is_follow_up(query.text) else ""
+        wanted = hits_for(max_tokens)
+        return await self._rank(owner, query, state, scope, wanted, explain, explain_ids, before)
+
+    def note_shown(self, owner: Owner, shown: Shown) -> None:
+        rows = [candidate.row for candidate in shown.chosen if candidate.score >= _USED_SCORE]
+        shown.index["times_recalled"][rows] += 1
+        self.access_counts.add(owner, {shown.index.sources[row].id for row in rows})
+
+    def forget(self, owner: Owner) -> None:
+        self._paths.cache.forget(owner)
+
+    async def close(self) -> None:
+        self._paths.watch.close()
+        await self._paths.cache.close()
+        if self._reranker:
+            self._reranker.close()
+        with suppress(Unavailable, TimeoutError):
+            await asyncio.wait_for(self.access_counts.flush(), 1)
+
+    async def _rank(
+        self,
+        owner: Owner,
+        query: Query,
+        state: OwnerState | None,
+        scope: Scope,
+        wanted: int,
+        explain: bool,
+        explain_ids: Sequence[str],
+        before: str = "",
+    ) -> Recall:
+        with metrics.STAGES["embed"].time():
+            question = await self._read_question(query, before)
+        started = time.perf_counter()
+        with metrics.STAGES["fetch"].time():
+            named = await self._locate(owner, explain_ids) if explain_ids and state else {}
+            seqs = [seq for seq in named.values() if seq]
+            read = Read(owner, state, query.options, question, scope.filter, wanted, seqs)
+            index, path, statistics, trouble = await self._paths.find(read)
+        with metrics.STAGES["rank"].time():
+            ranking = Ranking(index, question, self._weights, scope, wanted, statistics)
+        if query.options.hybrid and question.vector is None:
+            trouble = trouble or "embedder_failed"
+        elif query.options.hybrid and not index["vector_scale"][ranking.rows].all():
+            trouble = trouble or "reindexing"
+        if self._reranker and query.options.rerank and ranking.candidates:
+            try:
+                with metrics.STAGES["rerank"].time():
+                    await self._reranker.rerank(query.text, ranking)
+            except Unavailable:
+                trouble = trouble or "reranker"
+        if trouble:
+            path = PATH_DEGRADED
+            metrics.DEGRADED.labels(trouble).inc()
+        metrics.PATHS[path].observe(time.perf_counter() - started)
+        reason = _DEGRADED_REASONS.get(trouble, "")
+        return Recall(ranking, path, reason, explain or bool(explain_ids), named)
+
+    async def _read_question(self, query: Query, before: str) -> Question:
+        question = Question.read(self._analyser, query.text, datetime.now(UTC).date(), before)
+        pending = query.embedding
+        if pending and before:
+            pending = self._embedder.embed_question(f"{query.text} {before}")
+        embedding = await pending if pending else None
+        return question.with_meaning(self._analyser, embedding) if embedding else question
+
+    async def _locate(self, owner: Owner, ids: Sequence[str]) -> dict[str, int | None]:
+        async with self._database.transaction(owner) as connection:
+            seqs = await seqs_by_id(connection, owner, [*filter(None, map(parse_id, ids))])
+        return {message_id: seqs.get(message_id) for message_id in ids}

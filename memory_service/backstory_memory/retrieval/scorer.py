@@ -1,0 +1,63 @@
+"""Weighs a candidate's signals, and turns the sum into a score from 0 to 1."""
+
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from backstory.errors import FailedPrecondition
+from backstory_memory.retrieval.arrays import Floats
+from backstory_memory.retrieval.signals import Signals
+
+BUILT_IN_WEIGHTS = Path(__file__).with_name("weights.json")
+# How well the best candidate does on these tells whether the history holds an answer at all.
+_TELLING = ("meaning", "words", "coverage")
+
+
+class Scorer(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
+
+    # A signal that isn't listed counts for nothing.
+    signals: dict[str, float]
+    # A logistic regression over `standing`.
+    calibration: dict[str, float]
+
+    def weigh(self, signals: Signals) -> Floats:
+        """One line for each signal: its term in each candidate's sum."""
+        weights = np.array([self.signals.get(name, 0) for name in signals], np.float32)
+        return np.array(list(signals.values()), np.float32) * weights[:, None]
+
+    def calibrate(self, sums: Floats, signals: Signals) -> Floats:
+        """The chance that each candidate is what the question asks for."""
+        inputs = standing(sums, signals)
+        odds = sum(self.calibration.get(name, 0) * value for name, value in inputs.items())
+        chances: Floats = np.exp(-np.logaddexp(0, -odds))
+        return chances
+
+
+def standing(sums: Floats, signals: Signals) -> dict[str, Floats | float]:
+    """Sums only compare one question's candidates. These inputs mean the same for any question."""
+    best = {f"best_{name}": float(signals[name].max()) for name in _TELLING if name in signals}
+    return {"bias": 1.0, "log_share": sums - np.logaddexp.reduce(sums), **best}
+
+
+class Weights(BaseModel):
+    """The weights file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    hybrid: Scorer
+    # For when there are no vectors to compare.
+    keywords: Scorer
+
+    @classmethod
+    def load(cls, path: Path | None = None) -> "Weights":
+        try:
+            return cls.model_validate_json((path or BUILT_IN_WEIGHTS).read_bytes())
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise FailedPrecondition(
+                "BAD_WEIGHTS",
+                f"{path} is not a weights file ({'.'.join(map(str, first['loc'])) or 'top level'}: "
+                f"{first['msg']}); make one with `backstory fit`",
+            ) from None

@@ -1,0 +1,77 @@
+"""Search."""
+
+from collections.abc import Sequence
+
+from backstory.errors import InvalidArgument
+from backstory.serving.call import Call
+from backstory.v1 import search_pb2 as pb
+from backstory_memory.retrieval.index import ROLES
+from backstory_memory.retrieval.retriever import Retriever
+from backstory_memory.rpc.arguments import (
+    check_count,
+    check_struct,
+    check_text,
+    check_time,
+    owner_of,
+)
+
+_DEFAULT_LIMIT, _MAX_LIMIT = 10, 200
+
+
+def check_recall(
+    wanted: pb.SearchFilter, options: pb.RetrievalOptions, explain_ids: Sequence[str]
+) -> None:
+    """Checks what searches and contexts have in common."""
+    for text in (*wanted.agents, *wanted.thread_ids):
+        check_text("filter", text)
+    for role in wanted.roles:
+        if role not in ROLES:
+            raise InvalidArgument(
+                "UNKNOWN_ROLE", f"filter.roles holds {role[:40]!r}; use {', '.join(ROLES)}"
+            )
+    check_time("filter.since", wanted.since)
+    check_time("filter.until", wanted.until)
+    check_struct("filter.metadata", wanted.metadata)
+    check_count("retrieval.fast_deadline_ms", options.fast_deadline_ms)
+    check_count("retrieval.slow_deadline_ms", options.slow_deadline_ms)
+    if len(explain_ids) > _MAX_LIMIT:
+        raise InvalidArgument(
+            "TOO_MANY_IDS", f"explain_message_ids has {len(explain_ids)}; give {_MAX_LIMIT} at most"
+        )
+
+
+class SearchRpcs:
+    def __init__(self, retriever: Retriever) -> None:
+        self._retriever = retriever
+
+    async def Search(self, request: pb.SearchRequest, call: Call) -> pb.SearchResponse:
+        owner = owner_of(call, request.user_id)
+        if not request.query.strip():
+            raise InvalidArgument("QUERY_MISSING", "query is empty; say what to look for")
+        if not 0 <= request.min_score <= 1:
+            raise InvalidArgument(
+                "SCORE_OUT_OF_RANGE", f"min_score is {request.min_score:g}; give 0 to 1"
+            )
+        limit = min(check_count("limit", request.limit) or _DEFAULT_LIMIT, _MAX_LIMIT)
+        check_recall(request.filter, request.retrieval, request.explain_message_ids)
+        recall = await self._retriever.search(
+            owner,
+            request.query,
+            request.retrieval,
+            request.filter,
+            limit,
+            explain=request.explain,
+            explain_ids=request.explain_message_ids,
+        )
+        ranking = recall.ranking
+        best = [one for one in ranking.best_of_each(limit) if one.score >= request.min_score]
+        response = pb.SearchResponse(
+            hits=[ranking.hit(candidate, explain=recall.explain) for candidate in best],
+            path=recall.path,
+            degraded=bool(recall.degraded_reason),
+            degraded_reason=recall.degraded_reason,
+        )
+        if recall.explain:
+            omitted = ranking.omissions(response.hits, recall.named, request.min_score, "over_limit")
+            response.omissions.extend(omitted)
+        return response

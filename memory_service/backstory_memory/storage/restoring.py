@@ -1,0 +1,109 @@
+"""The reads and writes that only restoring an export needs. Call under the owner's lock."""
+
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from backstory.v1 import archive_pb2 as pb
+from backstory_memory.facts.statement import Statement, plain
+from backstory_memory.storage.database import Connection
+from backstory_memory.storage.owners import Owner
+
+
+class Held(NamedTuple):
+    """Where a message of the export stands."""
+
+    seq: int
+    thread_no: int
+    depth: int
+    chain_bytes: int
+    active: bool
+    deleted: bool
+
+
+async def find_held(connection: Connection, owner: Owner, ids: Collection[str]) -> dict[str, Held]:
+    rows = await connection.fetch(
+        """
+        SELECT m.* FROM unnest($3::uuid[]) AS wanted, LATERAL (
+            SELECT id::text, seq, thread_no, depth, chain_bytes, active, deleted FROM messages
+            WHERE tenant = $1 AND user_id = $2 AND id = wanted OFFSET 0
+        ) m
+        """,
+        *owner,
+        list(filter(None, ids)),
+    )
+    return {row["id"]: Held(*row[1:]) for row in rows}
+
+
+async def add_readings(connection: Connection, owner: Owner, readings: dict[int, int]) -> None:
+    """Each seq's `FactReading`."""
+    await connection.executemany(
+        "INSERT INTO readings VALUES ($1, $2, $3, $4)",
+        [
+            (*owner, seq, None if reading == pb.FACT_READING_DONE else "rule")
+            for seq, reading in readings.items()
+            if reading
+        ],
+    )
+
+
+async def backdate_thread(
+    connection: Connection, owner: Owner, head: Held, updated_at: datetime
+) -> None:
+    """Does nothing to a thread that has moved on from `head`."""
+    await connection.execute(
+        "UPDATE threads SET updated_at = least(updated_at, $5)"
+        " WHERE tenant = $1 AND user_id = $2 AND thread_no = $3 AND head_seq = $4",
+        *owner,
+        head.thread_no,
+        head.seq,
+        updated_at,
+    )
+
+
+async def count_forgotten(connection: Connection, owner: Owner, thread_no: int) -> int:
+    """The thread's deleted messages, and its statements of deleted facts."""
+    count: int = await connection.fetchval(
+        """
+        SELECT sum(deleted::integer + (
+            SELECT count(*)::integer FROM passage_marks
+            WHERE tenant = $1 AND user_id = $2 AND message_seq = m.seq AND mark = 'forgotten'
+        ))
+        FROM messages m WHERE tenant = $1 AND user_id = $2 AND thread_no = $3
+        """,
+        *owner,
+        thread_no,
+    )
+    return count
+
+
+async def without_held_puts(
+    connection: Connection, owner: Owner, statements: Sequence[Statement]
+) -> list[Statement]:
+    """A message's statement can be stored only once, but one that was put has no such key."""
+    rows = await connection.fetch(
+        "SELECT type, agent, key, stated_at, value FROM statements"
+        " WHERE tenant = $1 AND user_id = $2 AND message_seq IS NULL AND key = ANY($3)",
+        *owner,
+        [statement.slot.key for statement in statements],
+    )
+    held = {(*row[:4], plain(row["value"])) for row in rows}
+    return [
+        s
+        for s in statements
+        if s.message_seq or (*s.slot, s.stated_at, plain(s.claim.value)) not in held
+    ]
+
+
+async def add_deletions(
+    connection: Connection, owner: Owner, deletions: Sequence[pb.ExportedDeletion]
+) -> None:
+    # Restored messages have new seqs, so only the date says which came before a deletion.
+    await connection.executemany(
+        """
+        INSERT INTO deleted_facts (tenant, user_id, digest, deleted_at, through_seq)
+        VALUES ($1, $2, $3, $4, 0) ON CONFLICT (tenant, user_id, digest)
+        DO UPDATE SET deleted_at = greatest(deleted_facts.deleted_at, excluded.deleted_at)
+        """,
+        [(*owner, deletion.digest, deletion.deleted_at.ToDatetime(UTC)) for deletion in deletions],
+    )

@@ -1,0 +1,51 @@
+import pytest
+
+from backstory.errors import InvalidArgument
+from tests.harness import Service
+from tests.memory.person import Person
+
+TEXTS = {
+    "english": "I walked to the station with my sister, and we talked about what you had said.",
+    "german": "Die Krankenversicherungsbeiträge wurden rückwirkend zum Jahresanfang erhöht.",
+    "jargon": "The pharmacokinetics of the acetylcholinesterase inhibitors are not that clear.",
+    "emoji": "👩‍👩‍👧‍👦🏳️‍🌈🫠🦩" * 5,
+    "thai": "ฉันแพ้ถั่วลิสงและไม่กินอาหารทะเล" * 3,
+    "chinese": "我对花生过敏，也不吃海鲜。" * 3,
+    "code": "for (size_t i=0;i<n;++i){\n\tbuf[i]^=0x7f; ptr->nxt=q;\n}",
+    "digits": "3.14159265358979 20240315 9f86d081884c7d659a2feaa0c55ad015",
+}
+
+
+@pytest.mark.parametrize("tokenizer", ["", "estimate"])
+@pytest.mark.parametrize("text", TEXTS.values(), ids=TEXTS)
+def test_a_count_covers_what_the_model_reads(served, rendered_tokens, user, text, tokenizer):
+    context = Person(served, user).context(text, system_prompt="Be brief.", tokenizer=tokenizer)
+    assert context["report"]["tokenizer"] == (tokenizer or "model")
+    assert rendered_tokens(context["messages"]) <= context["token_count"]
+
+
+def test_the_models_own_count_wastes_little(served, rendered_tokens, user):
+    context = Person(served, user).context(*TEXTS.values(), "And?", system_prompt="Be brief.")
+    assert context["token_count"] <= 1.1 * rendered_tokens(context["messages"])
+
+
+def test_a_tiktoken_encoding_counts_its_own_marker_as_text(served, user):
+    def tokens(text):
+        return Person(served, user).context(text, tokenizer="gpt2")["token_count"]
+
+    assert tokens("Hello world") - tokens("Hello") == 1
+    assert tokens("Hello<|endoftext|>") - tokens("Hello") == 7
+
+
+def test_an_unknown_tokenizer_is_refused_with_the_known_ones(person):
+    with pytest.raises(InvalidArgument, match="o200k_base"):
+        person.context("Hi", tokenizer="nonsense")
+
+
+def test_with_no_model_the_estimate_counts(person):
+    assert person.context("Hi")["report"]["tokenizer"] == "estimate"
+
+
+def test_the_exact_tokenizer_can_be_turned_off(inference, user):
+    with Service("memory", inference_address=inference.address, exact_tokenizer=False) as memory:
+        assert Person(memory, user).context("Hi")["report"]["tokenizer"] == "estimate"

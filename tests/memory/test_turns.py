@@ -1,0 +1,133 @@
+"""The two halves of a chat turn: leases, retries and resent histories."""
+
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import pytest
+
+from backstory.errors import Aborted, AlreadyExists, InvalidArgument
+from tests.memory.person import Person, text_of
+
+
+def test_the_question_is_stored_before_the_answer_and_the_answer_once(person):
+    begun = person.begin("Hello?")
+    assert person.said() == ["Hello?"]
+    assert person.finish(begun, "Hi.") == person.finish(begun, "Hi.")
+    assert person.said() == ["Hello?", "Hi."]
+
+
+def test_a_turn_that_cannot_fit_stores_nothing(person):
+    with pytest.raises(InvalidArgument, match="budget"):
+        person.begin("a long question " * 20, context={"token_budget": 30})
+    assert person.said() == []
+
+
+def test_a_second_turn_waits_for_the_first_on_any_replica(person, replica):
+    first = person.begin("First?")
+    with ThreadPoolExecutor() as pool:
+        second = pool.submit(Person(replica, person.user_id).begin, "Second?")
+        assert not wait([second], timeout=0.5).done
+        person.finish(first, "One.")
+        assert text_of(second.result()["context"]) == "First?\nOne.\nSecond?"
+
+
+def test_an_expired_lease_frees_the_thread_and_refuses_the_late_answer(person):
+    abandoned = person.begin("First?", lease_seconds=1)
+    person.finish(person.begin("Second?"), "Two.")
+    with pytest.raises(Aborted, match="not stored"):
+        person.finish(abandoned, "One.")
+    assert person.said() == ["First?", "Second?", "Two."]
+
+
+def test_a_restarted_gateway_takes_over_its_own_lease(person):
+    person.begin("First?", gateway_address="here:1", gateway_run="old")
+    person.begin("Second?", gateway_address="here:1", gateway_run="new")
+    assert person.said() == ["First?", "Second?"]
+
+
+def test_an_answer_does_not_bring_back_an_erased_user(person):
+    begun = person.begin("Hello?")
+    person.call("EraseUser")
+    with pytest.raises(Aborted):
+        person.finish(begun, "Hi.")
+    assert person.call("ListThreads")["threads"] == []
+
+
+def test_a_turn_and_an_append_share_their_retry_key(person):
+    person.append("Hello?", request_id="r1")
+    person.finish(person.begin("Hello?", request_id="r1"), "Hi.")
+    person.append("Hello?", request_id="r1")
+    with pytest.raises(AlreadyExists):
+        person.begin("Hello?", request_id="r1")
+    assert person.said() == ["Hello?", "Hi."]
+
+
+def test_the_model_sees_the_turn_as_typed_and_storage_does_not(person):
+    begun = person.begin("Call (415) 555-0134")
+    assert text_of(begun["context"]) == "Call (415) 555-0134"
+    assert begun["redacted"] == {"phone_numbers": 1}
+    assert "0134" not in person.said()[0]
+
+
+def test_a_resent_history_is_stored_once_without_prompt_or_recall(person):
+    person.append("My locker word is heron", thread_id="last week")
+    history = []
+    for question, answer in [("Hi", "Hello"), ("ok", "ok"), ("My locker word?", "Heron")]:
+        begun = person.resend(*history, question, answer=answer, context={"system_prompt": "Hi."})
+        history += [question, answer]
+    assert "heron" in text_of(begun["context"])
+    assert person.said() == history
+    assert len(person.branches()) == 1
+
+
+def test_a_resent_redacted_or_deleted_message_neither_branches_nor_returns(person):
+    history = ["Call (415) 555-0134", "Noted", "My locker word is heron", "Fine"]
+    person.resend(history[0], answer=history[1])
+    begun = person.resend(*history[:3], answer=history[3])
+    person.call("DeleteMessage", message_id=begun["message_ids"][0])
+    last = person.resend(*history, "And now?", answer="Nothing")
+    assert len(person.branches()) == 1
+    assert len(person.said()) == 5
+    assert "heron" not in text_of(last["context"]) + str(person.search("locker word heron"))
+
+
+def test_an_edited_history_branches_at_the_edit(person):
+    person.resend("Hi", answer="Hello")
+    person.resend("Hi", "Hello", "I like tea", answer="Nice")
+    edited = person.resend("Hi", "Hello", "I like coffee", answer="Good")
+    assert text_of(edited["context"]) == "Hi\nHello\nI like coffee"
+    assert person.said() == ["Hi", "Hello", "I like coffee", "Good"]
+    assert [branch["own_message_count"] for branch in person.branches()] == [2, 0]
+
+
+def test_a_regenerated_answer_replaces_the_old_one_only_once_it_exists(person):
+    person.resend("Hi", answer="Hello")
+    person.finish(person.begin("Hi", resent_history=True))
+    assert person.said() == ["Hi", "Hello"]
+    again = person.resend("Hi", answer="Howdy")
+    assert text_of(again["context"]) == "Hi"
+    assert person.said() == ["Hi", "Howdy"]
+
+
+def test_a_client_that_prunes_its_history_continues_the_thread(person):
+    person.append("q1", "a1", "q2", "a2")
+    person.resend("q2", "a2", "q3", answer="a3")
+    assert person.said() == ["q1", "a1", "q2", "a2", "q3", "a3"]
+
+
+def test_the_history_identifies_an_auto_thread(person):
+    def thread_of(*history, answer):
+        return person.resend(*history, answer=answer, thread_id="auto")["thread_id"]
+
+    first = thread_of("Hi", answer="Hello")
+    assert thread_of("Hi", "Hello", "Tea?", answer="Yes") == first
+    second = thread_of("Hi", answer="Howdy")
+    assert second != first
+    assert thread_of("Hi", "Howdy", "Jazz?", answer="No") == second
+    assert thread_of("Hi", "Hello", "Tea?", "Yes", "Milk?", answer="No") == first
+
+
+def test_a_read_only_turn_stores_nothing(person):
+    person.append("Hi", "Hello")
+    begun = person.begin("Hi", "Hello", "A title?", resent_history=True, read_only=True)
+    assert text_of(begun["context"]) == "Hi\nHello\nA title?"
+    assert person.said() == ["Hi", "Hello"]

@@ -1,0 +1,168 @@
+"""A Postgres that is someone else's: managed, pooled, upgraded, and restored from a backup."""
+
+import os
+import subprocess
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from backstory.local.postgres import programs
+from tests.harness import BACKSTORY, Postgres, Service, environment
+from tests.ops.pgbouncer import pgbouncer
+from tests.ops.steps import CODE_WORD, documented, recalled, remember
+
+
+def managed_database(postgres: Postgres) -> tuple[str, str]:
+    """As a provider makes it. Returns the administrator's URL, and a plain role's."""
+    name = f"managed_{uuid.uuid4().hex[:12]}"
+    postgres.sql(f"CREATE ROLE {name} LOGIN NOSUPERUSER NOCREATEROLE NOCREATEDB NOBYPASSRLS")
+    postgres.sql(f"CREATE DATABASE {name} TEMPLATE template0")
+    postgres.sql(
+        f"""GRANT CREATE ON DATABASE {name} TO {name};
+        DROP SCHEMA public;
+        CREATE SCHEMA extensions;
+        GRANT USAGE ON SCHEMA extensions TO {name};
+        CREATE EXTENSION vector SCHEMA extensions""",
+        postgres.url(name),
+    )
+    return postgres.url(name), postgres.url(name, name)
+
+
+def migrate(url: str) -> subprocess.CompletedProcess:
+    command = [BACKSTORY, "migrate", "--database-url", url]
+    return subprocess.run(command, env=environment(), capture_output=True, text=True)
+
+
+def run_documented(containing: str, folder: Path, url: str) -> None:
+    path = os.pathsep.join([str(programs()), str(Path(BACKSTORY).parent), os.environ["PATH"]])
+    ended = subprocess.run(
+        ["sh", "-euc", documented("postgres.md", containing)],
+        cwd=folder,
+        env=environment(database_url=url) | {"PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert ended.returncode == 0, ended.stderr
+
+
+def contents(postgres: Postgres, url: str) -> dict[str, str]:
+    """A digest of each table that `url` shows rows of, less those that change by themselves."""
+    tables = postgres.sql(
+        "SELECT tablename FROM pg_tables WHERE schemaname = 'backstory' "
+        "AND tablename NOT IN ('jobs', 'migrations')",
+        url,
+    )
+    query = " UNION ALL ".join(
+        f"SELECT '{table}', md5(string_agg(r::text, '' ORDER BY r::text)) "
+        f"FROM backstory.{table} r HAVING count(*) > 0"
+        for table in tables.split()
+    )
+    return dict(line.split("|") for line in postgres.sql(query, url).splitlines())
+
+
+def fill(service: Service, user: str) -> None:
+    remember(service, user)
+    remember(service, user, "My locker code word is otter", tenant="other")
+    service.call("PutFact", user_id=user, type="fact", key="city", value="Porto")
+    service.call("EditNotes", user_id=user, edit="NOTES_EDIT_APPEND", content="Likes tea")
+
+
+def test_managed_postgres_is_migrated_served_backed_up_and_restored(postgres, user, tmp_path):
+    administrator, url = managed_database(postgres)
+    with ThreadPoolExecutor() as pods:
+        assert [ended.returncode for ended in pods.map(migrate, [url, url])] == [0, 0]
+
+    # With no cache, every search runs pgvector's operators.
+    with Service("memory", database_url=url, migrate_at_start=False, index_cache_mb=0) as service:
+        fill(service, user)
+        assert recalled(service, user) == [CODE_WORD]
+        stored = contents(postgres, administrator)
+        assert {"messages", "passages", "facts", "notes"} <= stored.keys()
+        assert contents(postgres, url) == {}
+
+        run_documented("pg_dump", tmp_path, url)
+        new_administrator, new_url = managed_database(postgres)
+        run_documented("pg_restore", tmp_path, new_url)
+
+        assert contents(postgres, new_administrator) == stored
+        assert contents(postgres, new_url) == {}
+        service.restart(database_url=new_url)
+        remember(service, user, "It is on the second floor")
+        assert recalled(service, user)[0] == CODE_WORD
+        assert recalled(service, user, tenant="other") == ["My locker code word is otter"]
+
+
+def test_a_superusers_backup_is_restored_in_another_cluster(postgres, user, tmp_path):
+    with Service("memory") as service, Postgres() as other:
+        fill(service, user)
+        run_documented("pg_dump", tmp_path, service.database_url)
+        url = other.new_database()
+        run_documented("pg_restore", tmp_path, url)
+
+        assert contents(other, url) == contents(postgres, service.database_url)
+        service.restart(database_url=url, migrate_at_start=False)
+        assert recalled(service, user) == [CODE_WORD]
+
+
+def test_pgbouncer_in_transaction_mode_keeps_users_apart(postgres, tmp_path):
+    def write_and_read(number: int) -> None:
+        tenant, user, texts = f"tenant-{number % 2}", f"user-{number // 2}", set()
+        for turn in range(4):
+            texts.add(text := f"My locker code word is {uuid.uuid4().hex} on day {turn}")
+            remember(service, user, text, tenant=tenant)
+            listed = service.call("ListMessages", user_id=user, thread_id="first", tenant=tenant)
+            assert {message["content"] for message in listed["messages"]} == texts
+            assert set(recalled(service, user, tenant=tenant)) == texts
+        assert len(service.call("ExportUser", user_id=user, tenant=tenant)) > 0
+        assert service.call("EraseUser", user_id=user, tenant=tenant)["messages"] == 4
+
+    with (
+        pgbouncer(postgres.new_database(), tmp_path) as url,
+        Service(
+            "memory",
+            database_url=url,
+            database_prepared_statements=False,
+            deduplicate=False,
+            slow_deadline_ms=0,
+        ) as service,
+        ThreadPoolExecutor(8) as users,
+    ):
+        list(users.map(write_and_read, range(8)))
+        # Nothing of a transaction stays on a connection for the pool's next client.
+        left = "SELECT current_user, coalesce(current_setting('backstory.tenant', true), '')"
+        assert {postgres.sql(left, url) for _ in range(6)} == {"backstory|"}
+
+
+def test_a_server_that_may_not_migrate_asks_for_it(postgres):
+    with (
+        pytest.raises(AssertionError, match="run `backstory migrate`"),
+        Service("memory", migrate_at_start=False),
+    ):
+        pass
+
+
+def test_a_newer_schema_is_accepted_only_if_it_is_marked_compatible(postgres):
+    url = postgres.new_database()
+    assert migrate(url).returncode == 0
+    newer = "INSERT INTO backstory.migrations SELECT max(number) + 1, {} FROM backstory.migrations"
+
+    postgres.sql(newer.format("max(number)"), url)
+    assert migrate(url).returncode == 0
+
+    postgres.sql(newer.format("max(number) + 1"), url)
+    refused = migrate(url)
+    assert refused.returncode != 0
+    assert "upgrade Backstory, or restore a backup" in refused.stderr
+
+
+def test_a_role_that_may_create_nothing_is_told_what_it_needs(postgres):
+    administrator, url = managed_database(postgres)
+    name = postgres.sql("SELECT current_user", url)
+    postgres.sql(f"REVOKE CREATE ON DATABASE {name} FROM {name}", administrator)
+
+    assert "owns the schema `backstory` or may create it" in migrate(url).stderr
+
+    postgres.sql(f"CREATE SCHEMA backstory AUTHORIZATION {name}", administrator)
+    assert migrate(url).returncode == 0
