@@ -54,7 +54,9 @@ class Gateway:
         ids = []
         for start in range(0, len(messages), BATCH):
             batch = messages[start : start + BATCH]
-            reply = await self.call("AppendMessages", user_id=user, thread_id=thread, messages=batch)
+            reply = await self.call(
+                "AppendMessages", user_id=user, thread_id=thread, messages=batch
+            )
             ids += reply["message_ids"]
         return ids
 

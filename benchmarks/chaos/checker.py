@@ -33,7 +33,9 @@ def check(record: Record, store: Mapping[User, Sequence[Stored]]) -> list[Violat
         reads[read.user].append(read)
 
     found = [Violation(Kind.UNEXPECTED_ERROR, error) for error in record.unexpected_errors]
-    found += [Violation(Kind.NOT_RECOVERED, r.fault) for r in record.recoveries if r.seconds is None]
+    found += [
+        Violation(Kind.NOT_RECOVERED, r.fault) for r in record.recoveries if r.seconds is None
+    ]
     for user in sorted({*writes, *reads, *store}):
         thread = store.get(user, ())
         places = {message.text: place for place, message in enumerate(thread)}

@@ -17,6 +17,7 @@ from backstory_memory.ingest.indexer import Indexer
 from backstory_memory.ingest.sanitiser import Sanitiser, SanitiserSettings
 from backstory_memory.ingest.validation import MessageSettings
 from backstory_memory.ingest.writer import Writer
+from backstory_memory.jobs.extraction import Extractor
 from backstory_memory.jobs.model import JobModel
 from backstory_memory.jobs.reindex import Reindexer
 from backstory_memory.jobs.retention import RetentionSettings, apply_retention
@@ -25,8 +26,10 @@ from backstory_memory.jobs.sweeps import SWEEP_SECONDS, expire_retry_keys
 from backstory_memory.jobs.tiers import TIERS_JOB, Tiers, TierSettings
 from backstory_memory.language import Language
 from backstory_memory.notes.edits import NotesSettings
+from backstory_memory.retrieval.access import FLUSH_SECONDS
 from backstory_memory.retrieval.retriever import Retriever
 from backstory_memory.retrieval.settings import RetrievalSettings
+from backstory_memory.rpc.archive import ArchiveRpcs
 from backstory_memory.rpc.branches import BranchRpcs
 from backstory_memory.rpc.content import ContentRpcs
 from backstory_memory.rpc.context import ContextRpcs
@@ -83,7 +86,8 @@ async def _assemble(
     tiers = Tiers(TierSettings.load())
     appender = Appender(limits, sanitiser, indexer, tokenizers, tiers)
     summariser = Summariser(database, tokenizers, model, language, SummarySettings.load())
-    retriever = held.enter_context(closing(Retriever(database, embedder, language, retrieval)))
+    retriever = Retriever(database, embedder, language, retrieval)
+    held.push_async_callback(retriever.close)
     fact_settings = FactSettings.load()
     facts = FactSelector(database, embedder, language, fact_settings)
     builder = ContextBuilder(database, retriever, facts, summariser, language)
@@ -98,6 +102,7 @@ async def _assemble(
         FactRpcs(database, writer, sanitiser, fact_settings),
         NotesRpcs(database, writer, sanitiser, NotesSettings.load()),
         DeleteRpcs(database, writer, retriever, facts),
+        ArchiveRpcs(database, writer, appender),
         RetentionRpcs(database),
         JobRpcs(database),
     )
@@ -107,7 +112,9 @@ async def _assemble(
     )
 
     Reindexer(database, indexer).register(runner)
+    Extractor(model, language, fact_settings).register(runner)
     facts.register(runner)
+    runner.every(FLUSH_SECONDS, retriever.access_counts.flush)
     runner.register(TIERS_JOB, tiers.run_job)
     runner.register(SUMMARY_JOB, summariser.run_job)
     runner.register(MODEL_SUMMARY_JOB, summariser.run_job)

@@ -130,7 +130,10 @@ def test_markers_in_a_message_stay_text(backend):
 
 def test_the_tokenizer_and_overhead_bound_a_prompt_closely(backend):
     counting = backend.call("GetTokenizer")
-    tokenizer, overhead = Tokenizer.from_str(counting["tokenizer_json"]).compile(), counting["overhead"]
+    tokenizer, overhead = (
+        Tokenizer.from_str(counting["tokenizer_json"]).compile(),
+        counting["overhead"],
+    )
     messages = said("สวัสดี 🦙", "\n\nx = [1,  2]", " ok")
     counted = overhead["prompt"] + sum(
         overhead["message"][message["role"]] + len(tokenizer.encode(message["content"]).ids)

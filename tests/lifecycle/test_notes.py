@@ -32,7 +32,9 @@ def test_notes_are_empty_until_written_and_belong_to_one_agent(memory, user):
     assert read(memory, user, agent="tutor") == "Prefers short answers."
     assert read(memory, user) == read(memory, f"{user}-other", agent="tutor") == ""
     assert read(memory, user, agent="tutor", tenant="other") == ""
-    assert "Prefers short answers." in context(memory, user, agent="tutor")["messages"][0]["content"]
+    assert (
+        "Prefers short answers." in context(memory, user, agent="tutor")["messages"][0]["content"]
+    )
     assert "Prefers short answers." not in str(context(memory, user))
 
 

@@ -37,7 +37,8 @@ def fill_prompt(
         room = min(layout.recall_tokens, layout.free_tokens - cost(expanded)) - excess
         facts, known = _fit_facts(memories.facts, tokenizer, room // 2)
         room -= cost(known) + tokenizer.count(SEPARATOR)
-        packed = memories.recall and pack_recall(memories.recall, tokenizer.count, max(room, 0))
+        recall = memories.recall
+        packed = pack_recall(recall, tokenizer.count, max(room, 0)) if recall else None
         text = join(packed.text if packed else "", expanded, known)
         messages, added = render(layout, text, tokenizer)
         allowed = min(layout.free_tokens, layout.recall_tokens + cost(expanded))

@@ -76,7 +76,8 @@ def choose_passages(ranking: Ranking, count: Count, room: int) -> dict[Candidate
 
 def _by_worth(ranking: Ranking) -> list[Candidate]:
     """The best passage first, then the rest by their odds for each token that they take."""
-    index, worth = ranking.index, {}
+    index = ranking.index
+    worth: dict[Candidate, float] = {}
     sizes = index["size"][ranking.rows].tolist()
     better: Counter[int] = Counter()
     for candidate in ranking.candidates:

@@ -45,6 +45,7 @@ class Statement:
     stated_at: datetime
     message_seq: int | None = None
     pinned: bool = False
+    access_count: int = 0
 
     @property
     def slot(self) -> Slot:

@@ -4,6 +4,8 @@ import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 from uuid import uuid4
 
 from backstory.v1.message_pb2 import Message
@@ -25,6 +27,7 @@ from backstory_memory.storage.messages import (
 )
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.requests import RetryKey
+from backstory_memory.storage.restoring import Held
 from backstory_memory.storage.threads import Link, Thread, set_head
 
 # Less text than this is cleaned faster than a thread can be handed it.
@@ -98,6 +101,9 @@ class Appender:
     async def index(self, drafts: Sequence[Draft]) -> None:
         """Splits and embeds. Call it before `attach`, so that no lock is held meanwhile."""
         check_batch_size(len(drafts), self._settings)
+        await self.embed(drafts)
+
+    async def embed(self, drafts: Sequence[Draft]) -> None:
         if waiting := [draft for draft in drafts if draft.prepared is None]:
             prepared = await self._indexer.prepare([draft.message for draft in waiting])
             for draft, passages in zip(waiting, prepared, strict=True):
@@ -121,20 +127,24 @@ class Appender:
         for seq, draft in zip(
             await reserve_seqs(connection, owner, len(drafts)), drafts, strict=True
         ):
-            previous = _after(previous, seq, thread.thread_no, draft)
+            previous = place_after(previous, seq, thread.thread_no, draft)
             stored.append(previous)
-        await insert_messages(connection, owner, stored)
+        await self.store(connection, owner, list(zip(stored, drafts, strict=True)))
         await set_head(connection, owner, thread.thread_no, stored[-1].seq)
-        pairs = [
-            (s, d.prepared) for s, d in zip(stored, drafts, strict=True) if d.prepared is not None
-        ]
-        await self._indexer.store(connection, owner, pairs)
-        await self._tiers.after_append(connection, owner, stored)
         return stored
 
+    async def store(
+        self, connection: Connection, owner: Owner, placed: Sequence[tuple[StoredMessage, Draft]]
+    ) -> None:
+        messages = [stored for stored, _ in placed]
+        await insert_messages(connection, owner, messages)
+        await self._indexer.store(connection, owner, [(s, d.prepared or []) for s, d in placed])
+        for _, of_thread in groupby(messages, attrgetter("thread_no")):
+            await self._tiers.after_append(connection, owner, list(of_thread))
 
-def _after(
-    parent: Link | StoredMessage | None, seq: int, thread_no: int, draft: Draft
+
+def place_after(
+    parent: Link | StoredMessage | Held | None, seq: int, thread_no: int, draft: Draft
 ) -> StoredMessage:
     message = Message()
     message.CopyFrom(draft.message)

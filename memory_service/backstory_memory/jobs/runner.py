@@ -30,7 +30,7 @@ _LONGEST_RUN_SECONDS = 900
 _LONGEST_BACKOFF_SECONDS = 3600
 _CRASHED = "the service stopped during the last attempt"
 
-Sweep = Callable[[], Awaitable[None]]
+Sweep = Callable[[], Awaitable[object]]
 _Record = Callable[[Connection, jobs.Claim], Awaitable[None]]
 
 

@@ -144,6 +144,6 @@ def _recode(rows: Sequence[asyncpg.Record], codec: Codec) -> list[_Body]:
         plain_bytes, data = len(text.encode()), encode_body(text, codec)
         least_saved = max(_LEAST_SAVED_BYTES, _LEAST_SAVED_SHARE * plain_bytes)
         pays = len(data) <= min(plain_bytes - least_saved, len(row["body"]))
-        kept = (codec, data) if pays else (row["codec"], row["body"])
-        bodies.append(_Body(row["seq"], *kept, plain_bytes))
+        kept = _Body(row["seq"], row["codec"], row["body"], plain_bytes)
+        bodies.append(kept._replace(codec=codec, data=data) if pays else kept)
     return bodies

@@ -81,7 +81,9 @@ class IndexCache:
 
     def can_hold(self, owner: Owner, state: OwnerState) -> bool:
         entry = self._entries.get(owner)
-        return state.last_seq * _LEAST_MESSAGE_BYTES < self._room and not (entry and entry.too_large)
+        return state.last_seq * _LEAST_MESSAGE_BYTES < self._room and not (
+            entry and entry.too_large
+        )
 
     def refresh(self, owner: Owner, state: OwnerState) -> asyncio.Task[Index]:
         """Load the index or catch it up. Readers share the work, so none of them may cancel it."""

@@ -60,7 +60,9 @@ class Matches:
 def match(index: Index, question: Question, statistics: Statistics | None) -> Matches:
     asked = set(question.terms.tolist())
     named = [not asked.isdisjoint(name) for name in index.speaker_terms]
-    names = {term for name, hit in zip(index.speaker_terms, named, strict=True) if hit for term in name}
+    names = {
+        term for name, hit in zip(index.speaker_terms, named, strict=True) if hit for term in name
+    }
     weights = question.term_weights * [
         _SPEAKER_NAME_WEIGHT if term in names else 1 for term in question.terms.tolist()
     ]
@@ -103,7 +105,9 @@ def pick(index: Index, question: Question, matches: Matches, eligible: Mask, quo
     if question.vector is not None:
         seeds.append(top(meaning, quota.main, above=0))
     if question.periods:
-        dated = np.flatnonzero(np.logical_or(*index.in_periods(question.periods, slice(None))) & eligible)
+        dated = np.flatnonzero(
+            np.logical_or(*index.in_periods(question.periods, slice(None))) & eligible
+        )
         rough[dated] += 0.7
         seeds.append(dated[top(rough[dated], quota.minor)])
 

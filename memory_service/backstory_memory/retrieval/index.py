@@ -78,7 +78,9 @@ class Index:
         self.analyser = analyser
         self._dimensions = dimensions
         self._deduplicate = deduplicate
-        self._columns = {name: Column(_ROW[name].base, *_ROW[name].shape) for name in _ROW.names or ()}
+        self._columns = {
+            name: Column(_ROW[name].base, *_ROW[name].shape) for name in _ROW.names or ()
+        }
         self._columns |= {
             "vector": Column(np.int8, dimensions),
             "vector_scale": Column(np.float32),
@@ -164,7 +166,9 @@ class Index:
         marked: dict[str, list[int]] = {"outdated": [], "forgotten": []}
         for seq, start, finish, mark in marks:
             rows = self.rows_of([seq])
-            marked[mark].extend(rows[(self["start"][rows] < finish) & (start < self["finish"][rows])])
+            marked[mark].extend(
+                rows[(self["start"][rows] < finish) & (start < self["finish"][rows])]
+            )
         self.outdated = np.array(marked["outdated"], np.intp)
         self.forgotten = np.array(marked["forgotten"], np.intp)
 
@@ -190,7 +194,9 @@ class Index:
         label = source.agent, source.thread_id, source.metadata
         if label not in self._label_numbers:
             self._label_numbers[label] = len(self.labels)
-            self.labels.append((source.agent, source.thread_id, json.loads(source.metadata or "{}")))
+            self.labels.append(
+                (source.agent, source.thread_id, json.loads(source.metadata or "{}"))
+            )
             self._object_bytes += _MESSAGE_OVERHEAD + _METADATA_OVERHEAD * len(source.metadata)
         self._object_bytes += _MESSAGE_OVERHEAD + sys.getsizeof(passage.text)
         day = source.created_at.toordinal()

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from backstory.errors import Unavailable
 from backstory.v1.search_pb2 import PATH_DEGRADED, PATH_FAST, PATH_SLOW, Path, SearchFilter
@@ -32,7 +31,8 @@ class Read:
     named: Collection[int]
 
 
-class Found(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Found:
     index: Index
     path: "Path"
     # Set if the index holds only part of the history.

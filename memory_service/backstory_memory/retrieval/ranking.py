@@ -144,4 +144,6 @@ class Ranking:
         # Of equals, the latest.
         order = np.lexsort((self.index["time"][self.rows], totals))[::-1]
         columns = (self.rows[order], totals[order], scores[order], order)
-        self.candidates = list(map(Candidate._make, zip(*(c.tolist() for c in columns), strict=True)))
+        self.candidates = list(
+            map(Candidate._make, zip(*(c.tolist() for c in columns), strict=True))
+        )

@@ -191,9 +191,10 @@ class Retriever:
             named = await self._locate(owner, explain_ids) if explain_ids and state else {}
             seqs = [seq for seq in named.values() if seq]
             read = Read(owner, state, query.options, question, scope.filter, wanted, seqs)
-            index, path, statistics, trouble = await self._paths.find(read)
+            found = await self._paths.find(read)
+        index, path, trouble = found.index, found.path, found.trouble
         with metrics.STAGES["rank"].time():
-            ranking = Ranking(index, question, self._weights, scope, wanted, statistics)
+            ranking = Ranking(index, question, self._weights, scope, wanted, found.statistics)
         if query.options.hybrid and question.vector is None:
             trouble = trouble or "embedder_failed"
         elif query.options.hybrid and not index["vector_scale"][ranking.rows].all():

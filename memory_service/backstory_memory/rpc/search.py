@@ -72,6 +72,8 @@ class SearchRpcs:
             degraded_reason=recall.degraded_reason,
         )
         if recall.explain:
-            omitted = ranking.omissions(response.hits, recall.named, request.min_score, "over_limit")
+            omitted = ranking.omissions(
+                response.hits, recall.named, request.min_score, "over_limit"
+            )
             response.omissions.extend(omitted)
         return response

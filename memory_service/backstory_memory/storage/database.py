@@ -172,7 +172,7 @@ async def vector_schema(connection: Connection) -> str | None:
 
 
 async def _register_codecs(connection: Any) -> None:
-    await register_vector(connection, schema=await vector_schema(connection))
+    await register_vector(connection, schema=await vector_schema(connection) or "public")
     # Binary, because a row that travels as one value can't mix formats. Byte 1 is jsonb's version.
     await connection.set_type_codec(
         "jsonb",

@@ -1,6 +1,6 @@
 """Reads all that is kept about one user, apart from what can be made again."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 
 import asyncpg
 
@@ -59,7 +59,7 @@ _READINGS = {
 }
 
 
-async def read_records(connection: Connection, owner: Owner) -> AsyncIterator[pb.ExportRecord]:
+async def read_records(connection: Connection, owner: Owner) -> AsyncGenerator[pb.ExportRecord, None]:
     """Call it in a repeatable read, so that the records agree with each other."""
     async for row in connection.cursor(_MESSAGES, *owner):
         yield pb.ExportRecord(message=_message_of(row))

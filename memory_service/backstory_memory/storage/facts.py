@@ -28,8 +28,9 @@ async def add_statements(
         """
         INSERT INTO statements (
             tenant, user_id, type, agent, key, value, denies, origin, stated_at,
-            message_seq, start, finish, pinned
-        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT DO NOTHING
+            message_seq, start, finish, pinned, access_count
+        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+        ON CONFLICT DO NOTHING
         """,
         [
             (
@@ -43,6 +44,7 @@ async def add_statements(
                 s.claim.start,
                 s.claim.finish,
                 s.pinned,
+                s.access_count,
             )
             for s in statements
         ],
@@ -65,9 +67,9 @@ async def add_extracted(
     for statement in statements:
         deletion, seq = deletions.get(_digest(statement.slot)), statement.message_seq or 0
         if deletion and (
-            seq <= deletion["through_seq"] or statement.stated_at <= deletion["deleted_at"]
+            0 < seq <= deletion["through_seq"] or statement.stated_at <= deletion["deleted_at"]
         ):
-            if not statement.claim.denies:
+            if seq and not statement.claim.denies:
                 stale.append((seq, statement.claim.start, statement.claim.finish))
         else:
             kept.append(statement)

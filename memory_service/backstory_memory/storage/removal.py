@@ -31,7 +31,7 @@ async def blank_messages(
             text_hash, source_id, role, created_at, deleted
         ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, true)
         """,
-        rows,
+        [tuple(row) for row in rows],
     )
     await connection.execute(
         "DELETE FROM threads WHERE tenant = $1 AND user_id = $2 AND thread_no = ANY($3)"

@@ -18,7 +18,7 @@ class Held(NamedTuple):
     depth: int
     chain_bytes: int
     active: bool
-    deleted: bool
+    deleted: bool = False
 
 
 async def find_held(connection: Connection, owner: Owner, ids: Collection[str]) -> dict[str, Held]:
@@ -59,22 +59,6 @@ async def backdate_thread(
         head.seq,
         updated_at,
     )
-
-
-async def count_forgotten(connection: Connection, owner: Owner, thread_no: int) -> int:
-    """The thread's deleted messages, and its statements of deleted facts."""
-    count: int = await connection.fetchval(
-        """
-        SELECT sum(deleted::integer + (
-            SELECT count(*)::integer FROM passage_marks
-            WHERE tenant = $1 AND user_id = $2 AND message_seq = m.seq AND mark = 'forgotten'
-        ))
-        FROM messages m WHERE tenant = $1 AND user_id = $2 AND thread_no = $3
-        """,
-        *owner,
-        thread_no,
-    )
-    return count
 
 
 async def without_held_puts(

@@ -64,7 +64,8 @@ def _specifics(claim: str, language: Language) -> set[str]:
 
 
 def _is_supported(claim: _Sentence, specifics: set[str], evidence: Sequence[_Sentence]) -> bool:
-    missing, used = claim.terms, []
+    missing = claim.terms
+    used: list[_Sentence] = []
     while missing and evidence and len(used) < _EVIDENCE_SENTENCES:
         best = max(evidence, key=lambda e: (len(missing & e.terms), e.negated == claim.negated))
         if missing.isdisjoint(best.terms):

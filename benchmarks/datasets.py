@@ -1,0 +1,109 @@
+"""Reads LoCoMo and BEAM into labelled conversations. Their labels are their authors'.
+
+`python -m benchmarks.datasets FOLDER...` writes them as JSON Lines, for `backstory fit`.
+"""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from backstory_memory.fitting.labelled import Conversation, read_conversations
+
+_UNANSWERABLE = 5
+Json = dict[str, Any]
+
+
+def read_set(path: Path) -> list[Conversation]:
+    """A folder of LoCoMo's files or of BEAM's folders, or a file for `backstory fit`."""
+    if path.is_file():
+        return read_conversations(path)
+    found = [_beam(chat.parent) for chat in sorted(path.glob("*/chat.json"))]
+    found += map(_locomo, sorted(path.glob("*.json")))
+    if not found:
+        sys.exit(f"{path} holds neither LoCoMo's N.json nor BEAM's N/chat.json; check DATA")
+    return [_labelled(path.name, messages, questions) for messages, questions in found]
+
+
+def _labelled(group: str, messages: list[Json], cited: list[tuple[str, set[str]]]) -> Conversation:
+    messages = [message for message in messages if message["content"].strip()]
+    ids = {message["id"] for message in messages}
+    questions = [{"question": text, "evidence": sorted(keys & ids)} for text, keys in cited]
+    return Conversation.model_validate(
+        {"group": group, "messages": messages, "questions": [q for q in questions if q["evidence"]]}
+    )
+
+
+def _locomo(path: Path) -> tuple[list[Json], list[tuple[str, set[str]]]]:
+    data = json.loads(path.read_bytes())
+    sessions = [key for key in data if re.fullmatch(r"session_\d+", key)]
+    messages = []
+    for session in sorted(sessions, key=lambda key: int(key.partition("_")[2])):
+        began = _time(data[f"{session}_date_time"], "%I:%M %p on %d %B, %Y")
+        for second, turn in enumerate(data[session]):
+            caption = turn.get("blip_caption")
+            messages.append(
+                {
+                    "id": turn["dia_id"],
+                    "thread_id": session,
+                    "role": "user",
+                    "name": turn["speaker"],
+                    "content": turn["text"] + (f" [photo: {caption}]" if caption else ""),
+                    "created_at": began + timedelta(seconds=second),
+                }
+            )
+    return messages, [
+        (qa["question"], set(_turn_ids(" ".join(qa["evidence"]))))
+        for qa in data["qa"]
+        if qa["category"] != _UNANSWERABLE
+    ]
+
+
+def _turn_ids(citation: str) -> Iterator[str]:
+    for session, turn in re.findall(r"D:?(\d+):(\d+)", citation):
+        yield f"D{int(session)}:{int(turn)}"
+
+
+def _beam(folder: Path) -> tuple[list[Json], list[tuple[str, set[str]]]]:
+    messages, clock = [], _time("2024", "%Y")
+    for number, batch in enumerate(json.loads((folder / "chat.json").read_bytes())):
+        for turn in (turn for exchange in batch["turns"] for turn in exchange):
+            anchor = turn.get("time_anchor")
+            clock = (_time(anchor, "%B-%d-%Y") if anchor else clock) + timedelta(seconds=1)
+            messages.append(
+                {
+                    "id": str(turn["id"]),
+                    "thread_id": f"batch_{number}",
+                    "role": turn["role"],
+                    # The generator left a marker at the end of the user's turns.
+                    "content": re.sub(r"\s*->->.*$", "", turn["content"]),
+                    "created_at": clock,
+                }
+            )
+    kinds = json.loads((folder / "probing_questions.json").read_bytes()).values()
+    return messages, [
+        (probe["question"], set(_chat_ids(probe.get("source_chat_ids") or [])))
+        for probes in kinds
+        for probe in probes
+    ]
+
+
+def _chat_ids(nested: Any) -> Iterator[str]:
+    if isinstance(nested, int | str):
+        yield str(nested)
+    else:
+        for inner in nested.values() if isinstance(nested, dict) else nested:
+            yield from _chat_ids(inner)
+
+
+def _time(text: str, layout: str) -> datetime:
+    return datetime.strptime(text, layout).replace(tzinfo=UTC)
+
+
+if __name__ == "__main__":
+    for folder in sys.argv[1:]:
+        for conversation in read_set(Path(folder)):
+            print(conversation.model_dump_json())

@@ -1,0 +1,1 @@
+"""Fits the scorer's weights on conversations whose questions name their evidence."""

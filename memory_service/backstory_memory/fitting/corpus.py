@@ -1,0 +1,58 @@
+"""A labelled conversation, indexed as the server would index it, with no database."""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from backstory.v1.message_pb2 import Message
+from backstory_memory.fitting.labelled import Conversation
+from backstory_memory.ingest.embedder import QUESTION_TOKENS, Embedder
+from backstory_memory.ingest.indexer import Indexer
+from backstory_memory.language import Language
+from backstory_memory.retrieval.analysis import Analyser
+from backstory_memory.retrieval.index import Index, Source
+from backstory_memory.retrieval.question import Question, shortened
+
+
+@dataclass(frozen=True, slots=True)
+class Asked:
+    question: Question
+    evidence: frozenset[str]
+
+    def without_meaning(self) -> "Asked":
+        return replace(self, question=replace(self.question, vector=None, word_terms=[]))
+
+
+@dataclass(frozen=True, slots=True)
+class Corpus:
+    group: str
+    index: Index
+    questions: list[Asked]
+
+
+def build_corpus(conversation: Conversation, embedder: Embedder, language: Language) -> Corpus:
+    analyser, said = Analyser(language), conversation.messages
+    messages = [Message(name=m.name, content=m.content, created_at=m.created_at) for m in said]
+    prepared = asyncio.run(Indexer(embedder, language).prepare(messages))
+    index = Index(analyser, embedder.dimensions)
+    threads: dict[str, int] = {}
+    depths = Counter[str]()
+    for seq, (message, passages) in enumerate(zip(said, prepared, strict=True), 1):
+        thread = message.thread_id
+        place = thread, threads.setdefault(thread, len(threads)), depths[thread]
+        source = Source(seq, message.id, "", *place, message.role, message.name, message.created_at)
+        index.extend([(source, passage) for passage in passages])
+        depths[thread] += 1
+    index.settle()
+
+    today = max(message.created_at for message in said).date()
+    questions = [
+        Asked(
+            Question.read(analyser, labelled.question, today).with_meaning(
+                analyser, embedder.embed(shortened(labelled.question), QUESTION_TOKENS)
+            ),
+            frozenset(labelled.evidence),
+        )
+        for labelled in conversation.questions
+    ]
+    return Corpus(conversation.group, index, questions)

@@ -1,0 +1,72 @@
+"""Exporting a user, and restoring an export."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from datetime import UTC, datetime
+
+from backstory.errors import InvalidArgument
+from backstory.serving.call import Call
+from backstory.v1 import lifecycle_pb2 as pb
+from backstory.v1.archive_pb2 import ExportHeader
+from backstory_memory.archive.lines import FORMAT, LineReader, to_line
+from backstory_memory.archive.restore import Restorer
+from backstory_memory.ingest.appender import Appender
+from backstory_memory.ingest.writer import Writer
+from backstory_memory.rpc.arguments import owner_of
+from backstory_memory.storage.database import Database
+from backstory_memory.storage.export import read_records
+
+_REPLY_CHARACTERS = 2**18
+_BATCH_LINES = 200
+# An export holds a connection for as long as its reader takes.
+_EXPORTS_AT_ONCE = 2
+
+
+class ArchiveRpcs:
+    def __init__(self, database: Database, writer: Writer, appender: Appender) -> None:
+        self._database = database
+        self._writer = writer
+        self._appender = appender
+        self._exports = asyncio.Semaphore(_EXPORTS_AT_ONCE)
+
+    async def ExportUser(
+        self, request: pb.ExportUserRequest, call: Call
+    ) -> AsyncIterator[pb.ExportUserResponse]:
+        owner = owner_of(call, request.user_id)
+        header = ExportHeader(
+            backstory_export=FORMAT, user_id=owner.user_id, exported_at=datetime.now(UTC)
+        )
+        lines, size = [to_line(header)], 0
+        async with (
+            self._exports,
+            self._database.transaction(owner, "repeatable_read") as connection,
+            aclosing(read_records(connection, owner)) as records,
+        ):
+            async for record in records:
+                line = to_line(record)
+                if lines and size + len(line) > _REPLY_CHARACTERS:
+                    yield pb.ExportUserResponse(lines=lines)
+                    lines, size = [], 0
+                lines.append(line)
+                size += len(line)
+        yield pb.ExportUserResponse(lines=lines)
+
+    async def ImportUser(
+        self, requests: AsyncIterator[pb.ImportUserRequest], call: Call
+    ) -> pb.ImportUserResponse:
+        request = await anext(requests, None)
+        owner, reader = owner_of(call, request.user_id if request else ""), LineReader()
+        restorer = Restorer(self._database, self._writer, self._appender, owner)
+        while request is not None:
+            if request.user_id != owner.user_id:
+                raise InvalidArgument(
+                    "CONFLICTING_FIELDS", "user_id changed within the stream; import one at a time"
+                )
+            for start in range(0, len(request.lines), _BATCH_LINES):
+                lines = request.lines[start : start + _BATCH_LINES]
+                if records := await asyncio.to_thread(reader.read, lines):
+                    await restorer.restore(records)
+            request = await anext(requests, None)
+        reader.check_ended()
+        return restorer.restored
