@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 TOGETHER := $(MAKE) --no-print-directory --silent --jobs 2
 
 .PHONY: help run cuda test test-long lint format proto requirements setup llama tools buf \
-	bench bench-peers profile chaos
+	weights docs bench bench-peers profile chaos
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s%s\n", $$1, $$2 }' Makefile
@@ -52,6 +52,13 @@ LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-hea
 requirements: .venv/.dev ## Pin the dependencies again after a change in pyproject.toml
 	$(LOCK) --all-extras --group dev --output-file requirements-dev.txt
 	$(LOCK) --extra server --constraint requirements-dev.txt --output-file requirements.txt
+
+weights: .venv/.dev ## Fit the built-in ranking weights; DATA names folders of labelled conversations
+	$(BIN)/python -m benchmarks.datasets $(DATA) | $(BIN)/backstory fit /dev/stdin \
+		--output memory_service/backstory_memory/retrieval/weights.json
+
+docs: .venv/.dev ## Generate the reference pages, and the record of the public surface
+	$(BIN)/python -m scripts.reference
 
 bench: setup ## Measure recall and latency; DATA names folders of labelled conversations
 	$(BIN)/python -m benchmarks $(DATA) $(ARGS)

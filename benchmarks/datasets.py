@@ -25,15 +25,15 @@ def read_set(path: Path) -> list[Conversation]:
     found += map(_locomo, sorted(path.glob("*.json")))
     if not found:
         sys.exit(f"{path} holds neither LoCoMo's N.json nor BEAM's N/chat.json; check DATA")
-    return [_labelled(path.name, messages, questions) for messages, questions in found]
+    return [_labelled(messages, questions) for messages, questions in found]
 
 
-def _labelled(group: str, messages: list[Json], cited: list[tuple[str, set[str]]]) -> Conversation:
+def _labelled(messages: list[Json], cited: list[tuple[str, set[str]]]) -> Conversation:
     messages = [message for message in messages if message["content"].strip()]
     ids = {message["id"] for message in messages}
     questions = [{"question": text, "evidence": sorted(keys & ids)} for text, keys in cited]
     return Conversation.model_validate(
-        {"group": group, "messages": messages, "questions": [q for q in questions if q["evidence"]]}
+        {"messages": messages, "questions": [q for q in questions if q["evidence"]]}
     )
 
 

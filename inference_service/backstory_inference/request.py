@@ -100,6 +100,9 @@ def _check_tools(request: GenerateRequest) -> None:
 
 def _is_json_object(text: str) -> bool:
     try:
-        return isinstance(json.loads(text), dict)
+        schema = json.loads(text)
+        # Python also reads NaN and half a surrogate pair, which no other parser takes.
+        json.dumps(schema, allow_nan=False, ensure_ascii=False).encode()
+        return isinstance(schema, dict)
     except (ValueError, RecursionError):
         return False

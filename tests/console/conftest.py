@@ -70,7 +70,8 @@ class _EndlessModel(BaseHTTPRequestHandler):
     """Starts an answer and never ends it, which the real model can't be relied on to do."""
 
     def do_GET(self) -> None:
-        self._begin("application/json", json.dumps({"data": [{"id": "endless"}]}))
+        models = [{"id": "endless", "max_model_len": 4096}]
+        self._begin("application/json", json.dumps({"data": models}))
 
     def do_POST(self) -> None:
         chunk = {"choices": [{"index": 0, "delta": {"content": "**<script>once()</script>** up"}}]}

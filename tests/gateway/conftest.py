@@ -1,6 +1,6 @@
 import pytest
 
-from tests.gateway.scripted_model import ScriptedModel
+from tests.harness.scripted_model import ScriptedModel
 from tests.gateway.talk import openai_client, write_presets
 from tests.harness import Service
 

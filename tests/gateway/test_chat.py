@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from backstory.errors import InvalidArgument, NotFound
-from tests.gateway.scripted_model import CONTEXT_TOKENS, Stall
+from tests.harness.scripted_model import CONTEXT_TOKENS, Stall
 from tests.gateway.talk import CHAT_ROUTE, WAIT_SECONDS, chat, contents, said, stored
 from tests.harness import eventually
 

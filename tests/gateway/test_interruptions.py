@@ -19,7 +19,7 @@ from backstory_gateway.access.credentials import CredentialSettings
 from backstory_gateway.access.limits import Limits
 from backstory_gateway.gateway import Gateway
 from backstory_gateway.settings import GatewaySettings
-from tests.gateway.scripted_model import Stall
+from tests.harness.scripted_model import Stall
 from tests.gateway.talk import CHAT_ROUTE, WAIT_SECONDS, chat, contents, openai_client, said, stored
 from tests.harness import Service, TcpProxy, eventually
 
@@ -122,7 +122,7 @@ async def test_cancelled_and_timed_out_turns_leave_no_task_behind(peers, model, 
 
     model.will(user, "Half", Stall())
     with pytest.raises(DeadlineExceeded):
-        await run("late", Call(deadline=asyncio.get_running_loop().time() + 0.5), asyncio.Event())
+        await run("late", Call(deadline=asyncio.get_running_loop().time() + 2), asyncio.Event())
 
     model.will(user, "Half", Stall())
     turn = asyncio.create_task(run("t", Call(), heard := asyncio.Event()))

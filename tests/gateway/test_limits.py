@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from backstory.errors import InvalidArgument, ResourceExhausted
-from tests.gateway.scripted_model import Stall
+from tests.harness.scripted_model import Stall
 from tests.gateway.talk import WAIT_SECONDS, chat, contents, said
 from tests.harness import Service, TcpProxy, calls, eventually
 

@@ -1,6 +1,6 @@
 """The loop in which the gateway runs an agent's memory tools."""
 
-from tests.gateway.scripted_model import call_of
+from tests.harness.scripted_model import call_of
 from tests.gateway.talk import chat, said, stored
 
 WEATHER = {"type": "function", "function": {"name": "weather"}}

@@ -6,7 +6,7 @@ import openai
 import pytest
 
 from backstory.errors import ResourceExhausted, Unavailable
-from tests.gateway.scripted_model import CONTEXT_TOKENS, call_of
+from tests.harness.scripted_model import CONTEXT_TOKENS, call_of
 from tests.gateway.talk import contents, said, stored
 
 SYSTEM = {"role": "system", "content": "Speak like a pirate."}

@@ -3,6 +3,7 @@
 import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import httpx
 import pytest
@@ -27,6 +28,7 @@ def llama_server() -> Iterator[str]:
         port = reserve_port(held)
         options = {
             "--model": locate(MODEL).path,
+            "--chat-template-file": Path(__file__).with_name("tools.jinja"),
             "--host": "127.0.0.1",
             "--port": port,
             "--parallel": SLOTS,

@@ -88,7 +88,8 @@ def test_sampling_can_be_narrowed_to_the_best_token(backend, narrowing):
 
 def test_penalties_break_a_loop(backend):
     def different_words(**penalties: float) -> int:
-        return len(set(ask(backend, ENDLESS, user_id="singer", **penalties).text.split()))
+        answer = ask(backend, ENDLESS, user_id="singer", max_tokens=40, **penalties)
+        return len(set(answer.text.split()))
 
     assert different_words(repeat_penalty=10, frequency_penalty=2) > different_words()
 

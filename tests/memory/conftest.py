@@ -6,6 +6,7 @@ from huggingface_hub import hf_hub_download
 
 from backstory.errors import BackstoryError
 from tests.harness import Service, eventually
+from tests.harness.scripted_model import ScriptedModel
 from tests.memory.person import Person
 
 
@@ -19,6 +20,16 @@ def replica(memory):
     """A second memory service on the same database."""
     with Service("memory", database_url=memory.database_url) as service:
         yield service
+
+
+@pytest.fixture(scope="package")
+def scripted():
+    """A memory service whose jobs ask a scripted model, and that model."""
+    model = ScriptedModel()
+    settings = {"job_attempts": 3, "job_retry_seconds": 0, "job_lease_seconds": 1}
+    with Service("memory", inference_address=model.address, **settings) as service:
+        yield service, model
+    model.stop()
 
 
 @pytest.fixture(scope="package")
@@ -57,7 +68,7 @@ def rendered_tokens(inference):
     def count(messages, tools=()):
         with pytest.raises(BackstoryError) as refusal:
             inference.call(
-                "Generate", messages=messages, tools=tools, sampling={"max_tokens": room}
+                "Generate", messages=messages, tools=list(tools), sampling={"max_tokens": room}
             )
         assert refusal.value.reason == "CONTEXT_OVERFLOW"
         return int(refusal.value.details["excess_tokens"])

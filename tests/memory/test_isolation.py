@@ -8,10 +8,6 @@ from tests.harness import eventually
 from tests.memory.person import Person, text_of
 
 
-def warm(person):
-    eventually(lambda: person.call("Search", query="anything")["path"] == "PATH_FAST")
-
-
 def test_ids_that_look_alike_are_different_users(memory, user):
     people = [Person(memory, name, tenant=user) for name in ("a", "A", "a ", "a/b", "%", "*")]
     for number, person in enumerate(people):
@@ -59,7 +55,7 @@ def test_concurrent_users_and_threads_never_mix(memory, replica, user):
 
 def test_another_users_words_leave_scores_alone(person, memory):
     person.append("The heron stood in the reeds", "A kestrel hovered")
-    warm(person)
+    person.warm()
     before = person.call("Search", query="heron")["hits"]
     Person(memory, person.user_id + "-other").append(*[f"heron {n}" for n in range(50)])
     after = person.call("Search", query="heron")["hits"]
@@ -69,7 +65,7 @@ def test_another_users_words_leave_scores_alone(person, memory):
 def test_a_replica_with_a_warm_cache_finds_a_new_message_at_once(person, replica):
     elsewhere = Person(replica, person.user_id)
     person.append("Good morning")
-    warm(elsewhere)
+    elsewhere.warm()
     person.append("My locker code word is heron")
     assert elsewhere.search("locker code word")[0] == "My locker code word is heron"
 
@@ -77,8 +73,8 @@ def test_a_replica_with_a_warm_cache_finds_a_new_message_at_once(person, replica
 def test_an_erased_user_who_returns_has_only_their_new_messages(person, replica):
     elsewhere = Person(replica, person.user_id)
     person.append("My locker word is heron")
-    warm(person)
-    warm(elsewhere)
+    person.warm()
+    elsewhere.warm()
     person.call("EraseUser")
     person.append("My locker word is otter")
     assert person.search("locker") == elsewhere.search("locker") == ["My locker word is otter"]

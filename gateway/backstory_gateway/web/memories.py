@@ -2,6 +2,7 @@
 
 from urllib.parse import unquote_to_bytes
 
+from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -14,6 +15,14 @@ from backstory_gateway.web import proto_json
 from backstory_gateway.web.endpoint import Guard, json_response
 
 _PAGE_SIZE = 1000
+
+
+class _AnyText(PathConvertor):
+    # Starlette's own stops at a line break, which an id may hold.
+    regex = "(?s:.*)"
+
+
+register_url_convertor("any", _AnyText())
 
 
 def memories_routes(guard: Guard, memory: MemoryApi) -> list[Route]:
@@ -48,8 +57,8 @@ def memories_routes(guard: Guard, memory: MemoryApi) -> list[Route]:
         return json_response({"deleted": reply.deleted})
 
     return [
-        guard.route("GET", "/memories/{user_id:path}", list_facts),
-        guard.route("DELETE", "/memories/{fact:path}", delete_fact),
+        guard.route("GET", "/memories/{user_id:any}", list_facts),
+        guard.route("DELETE", "/memories/{fact:any}", delete_fact),
     ]
 
 

@@ -36,7 +36,7 @@ class UpstreamClient:
         self._label = f"the upstream at {url.netloc.decode()}"
         self._url = url.copy_with(path=url.path.rstrip("/") or "/v1")
         self._http = httpx.AsyncClient(
-            headers={"Authorization": f"Bearer {self._key}".encode()} if self._key else {},
+            headers=[(b"Authorization", f"Bearer {self._key}".encode())] if self._key else [],
             timeout=httpx.Timeout(settings.upstream_timeout_seconds, connect=_CONNECT_SECONDS),
             # llama-server closes a connection after a stream without saying so, which fails
             # whichever request reuses it.

@@ -16,6 +16,8 @@ from backstory_memory.context.tokenizer import Tokenizer
 from backstory_memory.context.window import Entry
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.language import Language
+from backstory_memory.retrieval.question import shortened
+from backstory_memory.retrieval.scope import Scope
 from backstory_memory.retrieval.retriever import Query, Retriever
 from backstory_memory.rpc.arguments import agent_of
 from backstory_memory.storage.database import Database
@@ -28,9 +30,9 @@ from backstory_memory.summaries.summariser import Summariser
 # Reading this much of a thread fills a window of any ordinary text.
 _BYTES_PER_TOKEN = 6
 _EARLIER_TURNS = 4
+# Comparing more characters than this with every candidate would take too long.
+_LONGEST_ECHO = 8000
 _MAX_EXPANSION_TOKENS = 1024
-# A long message asks its question at one of its ends.
-_QUESTION_END_CHARACTERS = 1000
 
 _SECTION_TOKENS = Histogram(
     "backstory_memory_context_tokens",
@@ -145,15 +147,20 @@ class ContextBuilder:
         )
         if query := query or self._begin_query(request, layout.entries):
             earlier = layout.entries[: layout.question][-_EARLIER_TURNS:]
+            scope = Scope(
+                request.recall.filter,
+                thread_no=snapshot.thread_no if snapshot else None,
+                shown={e.seq for e in layout.entries if e.seq and not e.is_reference},
+                shown_texts=[entry.message.content for entry in layout.entries],
+                asked=question if len(question) <= _LONGEST_ECHO else query.text,
+                turn_seq=layout.entries[-1].seq,
+            )
             memories.recall = await self._retriever.recall(
                 owner,
                 query,
+                scope,
                 state=snapshot.state if snapshot else None,
-                filter=request.recall.filter,
-                thread_no=snapshot.thread_no if snapshot else None,
                 earlier=[entry.message.content for entry in earlier],
-                shown={e.seq for e in layout.entries if e.seq and not e.is_reference},
-                shown_texts=[entry.message.content for entry in layout.entries],
                 max_tokens=layout.recall_tokens,
                 explain=request.explain,
                 explain_ids=request.explain_message_ids,
@@ -217,9 +224,7 @@ def _nominal_window(request: AssembleContextRequest) -> int:
 
 
 def _asked(text: str) -> str:
-    if len(text) > 2 * _QUESTION_END_CHARACTERS:
-        text = f"{text[:_QUESTION_END_CHARACTERS]}\n{text[-_QUESTION_END_CHARACTERS:]}"
-    return without_references(text)
+    return without_references(shortened(text))
 
 
 def _past(snapshot: Snapshot, chat: ChatTurn | None = None) -> Past:

@@ -19,7 +19,9 @@ _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
 # In bytes: a passage's speaker, and its share of a day's heading.
 _WRAPPING = 40
 # What a passage loses for each better one from the same message.
-_REPEAT_PENALTY = 1.0
+_REPEAT_PENALTY = 3.0
+# Above 1, since the fit leaves the best candidates' odds too far apart.
+_SIZE_PENALTY = 1.5
 _SMALLEST_LINE_TOKENS = 8
 _MOST_MISFITS = 12
 
@@ -84,7 +86,8 @@ def _by_worth(ranking: Ranking) -> list[Candidate]:
         if candidate.score < LEAST_SCORE:
             break
         seq = index.sources[candidate.row].seq
-        cost = math.log(sizes[candidate.column] + _WRAPPING) + _REPEAT_PENALTY * better[seq]
+        size = math.log(sizes[candidate.column] + _WRAPPING)
+        cost = _SIZE_PENALTY * size + _REPEAT_PENALTY * better[seq]
         worth[candidate] = candidate.total - cost if worth else math.inf
         better[seq] += 1
     return sorted(worth, key=worth.__getitem__, reverse=True)

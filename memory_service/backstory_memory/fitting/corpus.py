@@ -25,7 +25,6 @@ class Asked:
 
 @dataclass(frozen=True, slots=True)
 class Corpus:
-    group: str
     index: Index
     questions: list[Asked]
 
@@ -55,4 +54,4 @@ def build_corpus(conversation: Conversation, embedder: Embedder, language: Langu
         )
         for labelled in conversation.questions
     ]
-    return Corpus(conversation.group, index, questions)
+    return Corpus(index, questions)

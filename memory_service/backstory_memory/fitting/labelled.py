@@ -34,8 +34,6 @@ class LabelledQuestion(_Strict):
 
 
 class Conversation(_Strict):
-    # Each group counts alike in the fit, however many questions it has.
-    group: str = ""
     messages: list[LabelledMessage] = Field(min_length=1)
     questions: list[LabelledQuestion] = Field(min_length=1)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Matrix = NDArray[np.float64]
-_STEPS = 25
+_STEPS = 16
 
 
 class Choice(NamedTuple):
@@ -20,16 +20,17 @@ class Choice(NamedTuple):
     weight: float
 
 
-def fit_listwise(choices: Sequence[Choice], ridge: float) -> Matrix:
+def fit_listwise(choices: Sequence[Choice], prior: Matrix, ridge: float) -> Matrix:
     """Minimises a softmax loss (Cao et al., 2007), in which evidence competes only with the rest.
 
-    A message is found if any of its passages is, so their chances add up.
+    A message is found if any of its passages is, so their chances add up. The ridge draws the
+    weights towards `prior`.
     """
     spread = np.vstack([choice.signals - choice.signals.mean(axis=0) for choice in choices]).std(0)
     penalty = np.diag(ridge * sum(choice.weight for choice in choices) * (spread**2 + 1e-3))
-    weights = np.zeros(len(spread))
+    weights = prior.copy()
     for _ in range(_STEPS):
-        slope, curve = penalty @ weights, penalty.copy()
+        slope, curve = penalty @ (weights - prior), penalty.copy()
         for signals, wanted, weight in choices:
             sums = signals @ weights
             odds = np.exp(sums - sums.max()) + 1e-300

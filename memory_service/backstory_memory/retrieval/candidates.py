@@ -16,8 +16,6 @@ CANDIDATES_PER_HIT = 3
 _FEWEST_CANDIDATES = 100
 # A speaker's name in a question says whose turn is wanted, not what it contains.
 _SPEAKER_NAME_WEIGHT = 0.1
-# How much a turn inherits from the two before it, itself, and the two after it.
-_NEIGHBOUR_SHARES = np.array([0.2, 0.4, 1, 0.25, 0.15])
 
 
 class Statistics(NamedTuple):
@@ -25,18 +23,6 @@ class Statistics(NamedTuple):
 
     passages: int
     holders: dict[int, int]
-
-
-class Quota(NamedTuple):
-    """How many passages each strategy brings."""
-
-    main: int
-    minor: int
-
-    @classmethod
-    def for_hits(cls, wanted: int) -> "Quota":
-        minor = CANDIDATES_PER_HIT * wanted
-        return cls(max(minor, _FEWEST_CANDIDATES), minor)
 
 
 @dataclass(slots=True)
@@ -49,12 +35,16 @@ class Matches:
     keywords: Floats
     meaning: Floats
     entities: Floats
-    # The postings of the question's terms: which term, the row, and the weight.
-    postings: tuple[Rows, Rows, Floats]
+    # The postings of the question's terms: which term, and the row.
+    postings: tuple[Rows, Rows]
     # Each term's share of the question; they add up to 1.
     term_shares: Floats
-    term_importance: Floats
     named_speakers: Mask
+
+
+def quota_for(wanted: int) -> int:
+    """How many passages each strategy brings, and how many of them all make the shortlist."""
+    return max(CANDIDATES_PER_HIT * wanted, _FEWEST_CANDIDATES)
 
 
 def match(index: Index, question: Question, statistics: Statistics | None) -> Matches:
@@ -67,20 +57,24 @@ def match(index: Index, question: Question, statistics: Statistics | None) -> Ma
         _SPEAKER_NAME_WEIGHT if term in names else 1 for term in question.terms.tolist()
     ]
 
-    postings = which, rows, posting_weights = index.terms.find(question.terms)
+    which, rows, posting_weights = index.terms.find(question.terms)
+    postings = which, rows
     importance = weights * _rarities(index, question.terms, which, statistics)
     shares = importance / max(importance.sum(), 1e-9)
-    keywords = np.bincount(rows, shares[which] * posting_weights, len(index) + 1)
+    keywords = _sum_by_row(index, rows, shares[which] * posting_weights)
 
-    wanted = np.array([entity for entity in question.entities.tolist()], np.int64)
-    which, rows, _ = index.entities.find(wanted)
-    rare = _rarities(index, wanted, which, statistics)
-    entities = np.bincount(rows, (rare / max(rare.sum(), 1e-9))[which], len(index) + 1)
+    which, rows, _ = index.entities.find(question.entities)
+    rare = _rarities(index, question.entities, which, statistics)
+    entities = _sum_by_row(index, rows, (rare / max(rare.sum(), 1e-9))[which])
 
     meaning = np.zeros(len(index) + 1, np.float32)
     if question.vector is not None:
         meaning[:-1] = cosines(index["vector"], index["vector_scale"], question.vector)
-    return Matches(keywords, meaning, entities, postings, shares, importance, np.array(named))
+    return Matches(keywords, meaning, entities, postings, shares, np.array(named))
+
+
+def _sum_by_row(index: Index, rows: Rows, values: Floats) -> Floats:
+    return np.bincount(rows, values, len(index) + 1).astype(np.float32)
 
 
 def cosines(vectors: NDArray[np.int8], scales: Floats, unit: Floats) -> Floats:
@@ -91,37 +85,28 @@ def cosines(vectors: NDArray[np.int8], scales: Floats, unit: Floats) -> Floats:
     return result
 
 
-def pick(index: Index, question: Question, matches: Matches, eligible: Mask, quota: Quota) -> Rows:
-    """Gather each strategy's best rows and their neighbours, and keep the most promising."""
+def gather(index: Index, question: Question, matches: Matches, eligible: Mask, quota: int) -> Rows:
+    """Each strategy's best `quota` rows, and their neighbours."""
     keywords, meaning = matches.keywords[:-1] * eligible, matches.meaning[:-1] * eligible
+
+    def best_of(rows: Rows) -> Rows:
+        return rows[top(keywords[rows] + meaning[rows], quota)]
+
     holders = np.flatnonzero(keywords)
-    rough = meaning / max(meaning.max(), 1e-3) + keywords / max(keywords.max(), 1e-3)
-    named = np.flatnonzero(matches.entities[:-1] * eligible)
     seeds = [
-        holders[top(keywords[holders], quota.main)],
-        named[top(rough[named], quota.minor)],
-        np.flatnonzero(eligible)[-quota.minor :],
+        holders[top(keywords[holders], quota)],
+        best_of(np.flatnonzero(eligible & (matches.entities[:-1] > 0))),
+        best_of(np.flatnonzero(eligible & (index["pinned"] | (index["importance"] > 0)))),
     ]
     if question.vector is not None:
-        seeds.append(top(meaning, quota.main, above=0))
+        seeds.append(top(meaning, quota, above=0))
     if question.periods:
-        dated = np.flatnonzero(
-            np.logical_or(*index.in_periods(question.periods, slice(None))) & eligible
-        )
-        rough[dated] += 0.7
-        seeds.append(dated[top(rough[dated], quota.minor)])
-
+        said, spoken_of = index.in_periods(question.periods, slice(None))
+        seeds.append(best_of(np.flatnonzero(eligible & (said | spoken_of))))
     reached = np.zeros(len(index) + 1, np.bool_)
     reached[windows(index, np.concatenate(seeds))] = True
-    pool = np.flatnonzero(reached[:-1] & eligible)
-    around = windows(index, pool)
-    promise = _NEIGHBOUR_SHARES @ np.where(around == NO_ROW, rough[pool] / 2, rough[around])
-    promise += 0.4 * matches.named_speakers[index["speaker"][pool]]
-    promise += 0.5 * (index["part"][pool] == 0) + 0.5 * (index["role"][pool] == 0)
-    promise += index["importance"][pool] + index["pinned"][pool]
-    # Of equals, the latest.
-    promise += 1e-6 * np.arange(len(pool))
-    return np.sort(pool[top(promise, quota.main)])
+    reached[np.flatnonzero(eligible)[-quota:]] = True
+    return np.flatnonzero(reached[:-1] & eligible)
 
 
 def windows(index: Index, rows: Rows) -> Rows:

@@ -91,6 +91,7 @@ class Index:
         }
         self.terms = Postings()
         self.entities = Postings()
+        self.has_assistant = False
         self.sources: list[Source] = []
         self.texts: list[str] = []
         self.speakers: dict[str, int] = {}
@@ -140,6 +141,7 @@ class Index:
         voice = (rows["speaker"] * len(ROLES) + rows["role"]).astype(np.uint32)
         self._columns["bands"].extend(duplicates.band_keys(terms, lengths) + voice[:, None])
         self._columns["group"].extend(np.arange(first, first + len(batch)))
+        self.has_assistant |= any(source.role == "assistant" for source, _ in batch)
         self.sources.extend(source for source, _ in batch)
         self.texts.extend(passage.text for passage in passages)
         self._link(first)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from backstory.errors import Unavailable
 from backstory.v1.search_pb2 import PATH_DEGRADED, PATH_FAST, PATH_SLOW, Path, SearchFilter
 from backstory_memory.retrieval.cache import IndexCache
-from backstory_memory.retrieval.candidates import Quota, Statistics
+from backstory_memory.retrieval.candidates import CANDIDATES_PER_HIT, Statistics
 from backstory_memory.retrieval.deadlines import DatabaseWatch, Late, finishes
 from backstory_memory.retrieval.index import Index
 from backstory_memory.retrieval.options import Options
@@ -16,6 +16,9 @@ from backstory_memory.retrieval.settings import RetrievalSettings
 from backstory_memory.storage import passages
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.owners import Owner, OwnerState
+
+# Fewer than the fast path takes, since each row costs a look-up in Postgres.
+_FEWEST_PICKED = 48
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +117,7 @@ class Paths:
             read.question,
             allowed=allowed,
             named=list(read.named),
-            quota=Quota.for_hits(read.wanted).minor,
+            quota=max(CANDIDATES_PER_HIT * read.wanted, _FEWEST_PICKED),
             scan=self._scan,
         )
         index = self._new_index()

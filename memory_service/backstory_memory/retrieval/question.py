@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backstory_memory.ingest.embedder import Embedding
+from backstory_memory.ingest.passages import sentences
 from backstory_memory.retrieval.analysis import Analyser
 
 _MOST_CHARACTERS = 2000
@@ -60,8 +61,14 @@ class Question:
 
 def shortened(text: str) -> str:
     """A long turn is usually pasted material, with the request at one end of it."""
-    half = _MOST_CHARACTERS // 2
-    return text if len(text) <= _MOST_CHARACTERS else f"{text[:half]} {text[-half:]}"
+    if len(text) <= _MOST_CHARACTERS:
+        return text
+    head, tail = (
+        [end[start:finish].strip() for start, finish in sentences(end)]
+        for end in (text.lstrip()[: _MOST_CHARACTERS // 2], text.rstrip()[-_MOST_CHARACTERS // 2 :])
+    )
+    questions = [sentence for sentence in (*tail, *head) if sentence.endswith(("?", "？", "؟"))]
+    return " ".join(dict.fromkeys([*questions, *tail[-1:], *head[:1]]))[:_MOST_CHARACTERS]
 
 
 def lead_in(earlier: Sequence[str]) -> str:

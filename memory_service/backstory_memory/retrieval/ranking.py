@@ -8,9 +8,10 @@ import numpy as np
 from backstory.v1.search_pb2 import Hit, Omission
 from backstory_memory.ingest.passages import clean_passage, sentences
 from backstory_memory.retrieval.analysis import Trait
-from backstory_memory.retrieval.arrays import Floats, Rows
-from backstory_memory.retrieval.candidates import Quota, Statistics, match, pick
+from backstory_memory.retrieval.arrays import Floats, Rows, top
+from backstory_memory.retrieval.candidates import Statistics, gather, match, quota_for
 from backstory_memory.retrieval.index import Index
+from backstory_memory.retrieval.interaction import measure_closely
 from backstory_memory.retrieval.question import Question
 from backstory_memory.retrieval.scope import Bar, Scope
 from backstory_memory.retrieval.scorer import Weights
@@ -49,13 +50,17 @@ class Ranking:
         if not (eligible := self._bars == Bar.NONE.value).any():
             return
         matches = match(index, question, statistics)
-        rows = pick(index, question, matches, eligible, Quota.for_hits(wanted))
-        repeats = scope.repeats([index.texts[row] for row in rows.tolist()])
-        self._bars[rows[repeats]] = Bar.ECHO
-        self.rows = rows[~repeats]
-        if len(self.rows):
-            self.signals = measure(index, question, matches, self.rows, scope.thread_no)
-            self._scorer = weights.hybrid if "meaning" in self.signals else weights.keywords
+        scorers = weights.with_assistant if index.has_assistant else weights.between_people
+        pool = gather(index, question, matches, eligible, quota_for(wanted))
+        signals = measure(index, question, matches, pool, scope.thread_no)
+        best = np.sort(top(scorers.shortlist.weigh(signals).sum(axis=0), quota_for(wanted)))
+        repeats = scope.repeats([index.texts[row] for row in pool[best].tolist()])
+        self._bars[pool[best[repeats]]] = Bar.ECHO
+        if len(best := best[~repeats]):
+            self.rows = pool[best]
+            self.signals = {name: values[best] for name, values in signals.items()}
+            self.signals |= measure_closely(index, question, matches, self.rows)
+            self._scorer = scorers.keywords if question.vector is None else scorers.hybrid
             self._terms = self._scorer.weigh(self.signals)
             self._order()
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Collection, Coroutine, Sequence
+from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -140,19 +140,15 @@ class Retriever:
         self,
         owner: Owner,
         query: Query,
+        scope: Scope,
         *,
         state: OwnerState | None,
-        filter: SearchFilter,
-        thread_no: int | None,
         earlier: Sequence[str],
-        shown: Collection[int],
-        shown_texts: Sequence[str],
         max_tokens: int,
         explain: bool,
         explain_ids: Sequence[str],
     ) -> Recall:
         """Rank for a context. `state` is None when Postgres is late or down."""
-        scope = Scope(filter, thread_no, shown, shown_texts, query.text)
         before = lead_in(earlier) if self._analyser.language.is_follow_up(query.text) else ""
         wanted = hits_for(max_tokens)
         return await self._rank(owner, query, state, scope, wanted, explain, explain_ids, before)

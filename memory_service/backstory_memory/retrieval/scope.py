@@ -39,6 +39,8 @@ class Scope:
     shown: Collection[int] = ()
     shown_texts: Sequence[str] = ()
     asked: str = ""
+    # Set if the turn is stored. What follows it in its thread is an answer about to be replaced.
+    turn_seq: int | None = None
 
     def bars(self, index: Index) -> NDArray[np.uint8]:
         """What keeps each row out, except for echoes, which only candidates are checked for."""
@@ -47,6 +49,9 @@ class Scope:
             bars[~_passes(index, self.filter)] = Bar.FILTERED
         if self.shown:
             bars[index.rows_of(self.shown)] = Bar.IN_WINDOW
+        if self.turn_seq:
+            later = np.searchsorted(index["seq"], self.turn_seq, side="right")
+            bars[later:][index["thread"][later:] == self.thread_no] = Bar.IN_WINDOW
         bars[index.forgotten] = Bar.FORGOTTEN
         if len(index.grouped):
             bars[_outshone(index, bars)] = Bar.DUPLICATE

@@ -10,17 +10,19 @@ from backstory_memory.retrieval.arrays import Floats
 from backstory_memory.retrieval.signals import Signals
 
 BUILT_IN_WEIGHTS = Path(__file__).with_name("weights.json")
-# How well the best candidate does on these tells whether the history holds an answer at all.
-_TELLING = ("meaning", "words", "coverage")
+# Unlike a sum, which only compares one question's candidates, these mean the same for any question.
+_TELLING = ("meaning", "words_window", "coverage_window")
 
 
-class Scorer(BaseModel):
+class _Part(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
 
+
+class Scorer(_Part):
     # A signal that isn't listed counts for nothing.
     signals: dict[str, float]
     # A logistic regression over `standing`.
-    calibration: dict[str, float]
+    calibration: dict[str, float] = {}
 
     def weigh(self, signals: Signals) -> Floats:
         """One line for each signal: its term in each candidate's sum."""
@@ -36,19 +38,24 @@ class Scorer(BaseModel):
 
 
 def standing(sums: Floats, signals: Signals) -> dict[str, Floats | float]:
-    """Sums only compare one question's candidates. These inputs mean the same for any question."""
+    """A candidate's share of the question's odds, and whether the history holds an answer."""
     best = {f"best_{name}": float(signals[name].max()) for name in _TELLING if name in signals}
     return {"bias": 1.0, "log_share": sums - np.logaddexp.reduce(sums), **best}
 
 
-class Weights(BaseModel):
-    """The weights file."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class Scorers(_Part):
+    # Picks the candidates that are worth late interaction.
+    shortlist: Scorer
     hybrid: Scorer
     # For when there are no vectors to compare.
     keywords: Scorer
+
+
+class Weights(_Part):
+    """The weights file. Long answers from an assistant make a history of another kind."""
+
+    with_assistant: Scorers
+    between_people: Scorers
 
     @classmethod
     def load(cls, path: Path | None = None) -> "Weights":

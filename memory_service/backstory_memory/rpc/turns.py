@@ -133,7 +133,7 @@ class TurnRpcs:
         thread_id = request.context.thread_id
         line = (owner, agent, drafts[0].text_hash if thread_id == AUTO_THREAD else thread_id)
         remaining = call.time_remaining()
-        waiting = asyncio.timeout(None if remaining is None else remaining - _GIVE_UP_SECONDS)
+        waiting = asyncio.timeout(remaining and max(remaining - _GIVE_UP_SECONDS, remaining * 0.8))
         try:
             async with waiting, self._lines.setdefault(line, asyncio.Lock()):
                 while True:

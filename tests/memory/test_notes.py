@@ -3,7 +3,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from backstory.errors import Aborted, AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
-from tests.lifecycle.calls import context, edit_notes, notes_versions
 
 DOCUMENT = """\
 # Ada
@@ -19,6 +18,20 @@ Peanuts.
 # Food
 make tea
 ```"""
+
+
+def edit_notes(server, user, edit, **fields):
+    reply = server.call("EditNotes", user_id=user, edit=f"NOTES_EDIT_{edit.upper()}", **fields)
+    return reply["notes"]
+
+
+def notes_versions(server, user, **fields):
+    return server.call("ListNotesVersions", user_id=user, **fields)["versions"]
+
+
+def context(server, user, **fields):
+    turn = [{"role": "user", "content": "Hi"}]
+    return server.call("AssembleContext", user_id=user, messages=turn, **fields)
 
 
 def read(server, user: str, **fields) -> str:
@@ -69,7 +82,9 @@ def test_a_section_is_replaced_added_or_deleted_and_the_rest_stays(memory, user)
     assert read(memory, user) == f"# Ada\n\n{work}\n\n## Travel\nBy train."
 
 
-def test_concurrent_edits_on_two_replicas_lose_nothing(replicas, user):
+def test_concurrent_edits_on_two_replicas_lose_nothing(memory, replica, user):
+    replicas = memory, replica
+
     def edit(number: int) -> int:
         server = replicas[number % 2]
         return edit_notes(server, user, "append", content=f"line-{number}")["version"]

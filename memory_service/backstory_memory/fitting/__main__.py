@@ -1,0 +1,36 @@
+"""What `backstory fit` runs: labelled conversations in, a weights file out."""
+
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from backstory.errors import BackstoryError, InvalidArgument
+from backstory_memory.fitting.corpus import build_corpus
+from backstory_memory.fitting.fit import fit_weights
+from backstory_memory.fitting.labelled import read_conversations
+from backstory_memory.ingest.embedder import Embedder
+from backstory_memory.language import Language
+from backstory_memory.retrieval.settings import RetrievalSettings
+
+
+def fit(labelled: Path, output: Path) -> None:
+    settings, conversations = RetrievalSettings.load(), read_conversations(labelled)
+    if len(conversations) < 2:
+        raise InvalidArgument(
+            "BAD_LABELS",
+            f"{labelled} has fewer than two conversations; one's questions must be put to another",
+        )
+    language, corpora = Language(settings.language), []
+    with closing(Embedder(settings.embedding_model, settings.embedding_threads)) as embedder:
+        for number, conversation in enumerate(conversations, 1):
+            print(f"Embedding conversation {number} of {len(conversations)}", file=sys.stderr)
+            corpora.append(build_corpus(conversation, embedder, language))
+    output.write_text(fit_weights(corpora).model_dump_json(indent=2) + "\n")
+    print(f"Wrote {output}. Name it in BACKSTORY_RANKING_WEIGHTS to use it.")
+
+
+if __name__ == "__main__":
+    try:
+        fit(*map(Path, sys.argv[1:]))
+    except (BackstoryError, OSError) as error:
+        sys.exit(f"backstory fit: {error}")

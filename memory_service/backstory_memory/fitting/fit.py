@@ -1,0 +1,119 @@
+"""From labelled conversations to a weights file."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from backstory_memory.fitting.corpus import Asked, Corpus
+from backstory_memory.fitting.solvers import Choice, Matrix, fit_listwise, fit_logistic
+from backstory_memory.retrieval.arrays import Mask, Rows
+from backstory_memory.retrieval.candidates import gather, match, quota_for
+from backstory_memory.retrieval.index import Index
+from backstory_memory.retrieval.ranking import Ranking
+from backstory_memory.retrieval.scope import Scope
+from backstory_memory.retrieval.scorer import Scorer, Scorers, Weights, standing
+from backstory_memory.retrieval.signals import Signals, measure
+
+# Labelled conversations can't teach these: they have no flags, no reads and no current thread,
+# and their questions favour the old. The tests of recall show what each is for.
+SET_WEIGHTS = {
+    "recency": 0.2,
+    "importance": 1.5,
+    "pinned": 1.5,
+    "often_recalled": 0.1,
+    "current_thread": 0.3,
+    "outdated": -3.0,
+}
+_HITS = 10
+# Each kind of history starts from the weights of both, and may stray only a little from them.
+_RIDGE, _KIND_RIDGE = 0.005, 0.3
+
+
+class _Example(NamedTuple):
+    signals: Signals
+    # For each piece of evidence among the candidates, which of them belong to it.
+    wanted: Mask
+    weight: float
+    has_assistant: bool
+
+
+def fit_weights(corpora: Sequence[Corpus], without: Collection[str] = ()) -> Weights:
+    """The signals whose names start with one of `without` are left out, for an ablation."""
+    asked = [(corpus.index, question) for corpus in corpora for question in corpus.questions]
+    # Half of the questions are also put to another conversation, which has no answer to them.
+    unanswerable = [
+        (other.index, Asked(question.question, frozenset()))
+        for corpus, other in zip(corpora, [*corpora[1:], corpora[0]], strict=True)
+        for question in corpus.questions[::2]
+        if other is not corpus
+    ]
+    shortlists = _fit_kinds([_gathered(*pair) for pair in asked], without)
+    rough = _weights(shortlists, shortlists, shortlists)
+
+    def fit_last(prepare: Callable[[Asked], Asked]) -> dict[bool, Scorer]:
+        examples = [_shortlisted(index, prepare(q), rough) for index, q in asked + unanswerable]
+        scorers = _fit_kinds(examples, without)
+        return {kind: _calibrated(scorer, examples) for kind, scorer in scorers.items()}
+
+    return _weights(shortlists, fit_last(lambda q: q), fit_last(Asked.without_meaning))
+
+
+def _weights(*stages: dict[bool, Scorer]) -> Weights:
+    def of_kind(has_assistant: bool) -> Scorers:
+        shortlist, hybrid, keywords = (stage[has_assistant] for stage in stages)
+        return Scorers(shortlist=shortlist, hybrid=hybrid, keywords=keywords)
+
+    return Weights(with_assistant=of_kind(True), between_people=of_kind(False))
+
+
+def _gathered(index: Index, asked: Asked) -> _Example:
+    matches, everything = match(index, asked.question, None), np.ones(len(index), np.bool_)
+    rows = gather(index, asked.question, matches, everything, quota_for(_HITS))
+    return _example(index, asked, rows, measure(index, asked.question, matches, rows, None))
+
+
+def _shortlisted(index: Index, asked: Asked, weights: Weights) -> _Example:
+    ranking = Ranking(index, asked.question, weights, Scope(), _HITS)
+    return _example(index, asked, ranking.rows, ranking.signals)
+
+
+def _example(index: Index, asked: Asked, rows: Rows, signals: Signals) -> _Example:
+    ids = np.array([index.sources[row].id for row in rows.tolist()])
+    wanted = np.array([ids == key for key in sorted(asked.evidence) if key in ids], np.bool_)
+    share = len(wanted) / max(len(asked.evidence), 1)
+    return _Example(signals, wanted.reshape(-1, len(rows)), share, index.has_assistant)
+
+
+def _fit_kinds(examples: Sequence[_Example], without: Collection[str]) -> dict[bool, Scorer]:
+    """By whether the history has an assistant."""
+    seen = dict.fromkeys(name for example in examples for name in example.signals)
+    names = [name for name in seen if name not in SET_WEIGHTS and not name.startswith((*without,))]
+
+    def fit(chosen: list[_Example], prior: Matrix, ridge: float) -> Matrix:
+        choices = [Choice(_table(e.signals, names), e.wanted, e.weight) for e in chosen if e.weight]
+        return fit_listwise(choices, prior, ridge) if choices else prior
+
+    shared = fit(list(examples), np.zeros(len(names)), _RIDGE)
+    return {
+        kind: Scorer(signals=_named(names, weights) | SET_WEIGHTS)
+        for kind in (True, False)
+        for weights in [fit([e for e in examples if e.has_assistant == kind], shared, _KIND_RIDGE)]
+    }
+
+
+def _calibrated(scorer: Scorer, examples: Sequence[_Example]) -> Scorer:
+    inputs = [standing(scorer.weigh(e.signals).sum(axis=0), e.signals) for e in examples]
+    names = list(dict.fromkeys(name for one in inputs for name in one))
+    table = np.hstack([np.broadcast_arrays(*(one.get(n, 0) for n in names)) for one in inputs])
+    labels = np.concatenate([example.wanted.any(axis=0) for example in examples])
+    return Scorer(signals=scorer.signals, calibration=_named(names, fit_logistic(table.T, labels)))
+
+
+def _table(signals: Signals, names: Sequence[str]) -> Matrix:
+    absent = np.zeros(len(signals["keywords"]))
+    return np.array([signals.get(name, absent) for name in names], np.float64).T
+
+
+def _named(names: Sequence[str], weights: Matrix) -> dict[str, float]:
+    return dict(sorted(zip(names, weights.round(2).tolist(), strict=True)))

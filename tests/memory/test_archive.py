@@ -1,0 +1,81 @@
+import json
+import uuid
+
+import pytest
+
+from backstory.errors import InvalidArgument
+from tests.memory.life import everything, live
+from tests.memory.person import Person
+
+
+@pytest.fixture(scope="module")
+def exported(memory):
+    person = Person(memory, f"user-{uuid.uuid4().hex}")
+    live(person)
+    return person.export()
+
+
+def test_export_erase_import_gives_the_same_user(person, replica):
+    live(person)
+    before, lines = everything(person), person.export()
+    elsewhere = Person(replica, person.user_id)
+    elsewhere.warm()
+    tables = person.sql(
+        "SELECT table_name FROM information_schema.columns"
+        " WHERE table_schema = 'backstory' AND column_name = 'user_id'"
+    ).split()
+    rows = " UNION ".join(f"SELECT '{table}' FROM {table} WHERE {{mine}}" for table in tables)
+    assert len(person.sql(rows).split()) >= 11
+
+    person.call("EraseUser")
+    assert person.sql(rows) == ""
+    assert elsewhere.search("Porto") == []
+
+    restored = person.restore(lines)
+    assert restored == {"messages": 132, "facts": 4, "notes": 1, "already_present": 0}
+    assert everything(person) == before
+    assert person.export()[1:] == lines[1:]
+    assert elsewhere.search("Porto")[0] == "I moved to Porto"
+    assert "jazz" not in str(elsewhere.search("I like jazz"))
+
+
+def test_importing_again_changes_nothing(person, exported):
+    person.restore(exported)
+    before = everything(person)
+    again = person.restore(exported)
+    assert again == {"messages": 0, "facts": 0, "notes": 0, "already_present": 132}
+    assert everything(person) == before
+
+
+def test_an_export_that_was_cut_short_says_so_and_the_whole_completes_it(person, exported):
+    with pytest.raises(InvalidArgument, match="stops after line 40"):
+        person.restore(exported[:40])
+    person.restore(exported)
+    assert len(person.said("long")) == 120 and person.facts()["home"] == "Porto"
+
+
+def test_a_thread_that_went_another_way_keeps_it(person, exported):
+    person.append("Something new", thread_id="facts")
+    person.restore(exported)
+    assert person.said("facts") == ["Something new"] and len(person.branches("facts")) == 2
+
+
+@pytest.mark.parametrize(
+    ("damage", "problem"),
+    [
+        (lambda record: record["message"]["message"].update(role="wizard"), "role"),
+        (lambda record: record["message"]["message"].update(id="7"), "id"),
+        (lambda record: record["message"]["message"].update(parent_id=str(uuid.uuid4())), "parent"),
+        (lambda record: record.update(colour="red"), "colour"),
+    ],
+)
+def test_a_damaged_line_is_named(person, exported, damage, problem):
+    record = json.loads(exported[2])
+    damage(record)
+    with pytest.raises(InvalidArgument, match=f"line 3: .*{problem}"):
+        person.restore([*exported[:2], json.dumps(record), *exported[3:]])
+
+
+def test_a_later_format_is_refused(person):
+    with pytest.raises(InvalidArgument, match="upgrade Backstory"):
+        person.restore(['{"backstory_export": 2}'])

@@ -1,0 +1,98 @@
+"""The fast, slow and degraded paths, their switches, and the reranker."""
+
+import math
+
+import pytest
+
+from backstory.errors import FailedPrecondition, Unavailable
+from tests.harness import Service, TcpProxy, eventually
+from tests.memory.person import Person, text_of
+
+HERON = "My locker code word is heron"
+BREAKER = "backstory_memory_breaker_state"
+
+
+def path(person, **retrieval):
+    reply = person.call("Search", query="locker code", retrieval=retrieval)
+    assert reply["hits"][0]["text"] == HERON
+    return reply["path"]
+
+
+def test_a_first_read_is_slow_and_warms_the_index(person):
+    person.append(HERON)
+    assert path(person) == "PATH_SLOW"
+    eventually(lambda: path(person) == "PATH_FAST")
+    assert path(person, index_cache=False) == "PATH_SLOW"
+
+
+def test_without_the_slow_path_a_first_read_waits_for_the_index(person):
+    person.append(HERON)
+    assert path(person, slow_path=False, fast_deadline_ms=0, slow_deadline_ms=0) == "PATH_FAST"
+
+
+def test_without_hybrid_retrieval_only_keywords_and_recency_count(person):
+    person.append(HERON, "Good night")
+    hits = person.hits("locker", retrieval={"hybrid": False}, explain=True)
+    assert hits[0]["text"] == HERON and "meaning" not in hits[0]["score_terms"]
+
+
+def test_with_no_cache_every_read_is_slow(user):
+    with Service("memory", index_cache_mb=0, fast_deadline_ms=0, slow_deadline_ms=0) as memory:
+        person = Person(memory, user)
+        person.append(HERON)
+        assert {path(person) for _ in range(5)} == {"PATH_SLOW"}
+        assert memory.metric("backstory_memory_index_cache_bytes") == 0
+
+
+def test_the_cache_keeps_to_its_size(user):
+    with Service("memory", index_cache_mb=1) as memory:
+        for number in range(70):
+            person = Person(memory, f"{user}-{number}")
+            person.append(HERON)
+            assert path(person, slow_path=False) == "PATH_FAST"
+        assert 2**19 < memory.metric("backstory_memory_index_cache_bytes") <= 2**20
+        assert memory.metric("backstory_memory_index_cache_users") < 70
+
+
+@pytest.mark.parametrize("fault", ["slowed", "stopped"])
+def test_replies_degrade_while_postgres_is_away_and_recover_unaided(postgres, user, fault):
+    with (
+        TcpProxy(postgres.new_database()) as proxy,
+        Service("memory", database_url=proxy.url) as memory,
+    ):
+        person, stranger = Person(memory, user), Person(memory, f"{user}-other")
+        person.append(HERON)
+        person.warm()
+        proxy.delay(math.inf) if fault == "slowed" else proxy.cut()
+
+        context = person.context("What is my locker code?")
+        assert (context["path"], context["degraded"]) == ("PATH_DEGRADED", True)
+        assert "heron" in text_of(context) and "postgres" in context["degraded_reason"]
+        for _ in range(6):
+            with pytest.raises(Unavailable):
+                stranger.search("locker")
+        assert memory.metric(BREAKER, dependency="database") == 2
+
+        proxy.restore()
+        eventually(lambda: path(person) == "PATH_FAST")
+        assert memory.metric(BREAKER, dependency="database") == 0
+
+
+def test_the_reranker_adds_its_term_and_has_a_deadline_of_its_own(user):
+    model = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    with Service("memory", reranker_model=model, reranker_deadline_ms=60_000) as memory:
+        person = Person(memory, user)
+        person.append(HERON, *(f"Locker {n} was painted. " * 12 for n in range(15)))
+        best = person.hits("What is my locker code word?", explain=True)[0]
+        assert best["text"] == HERON and best["score_terms"]["reranker"] > 0
+
+        memory.restart(reranker_deadline_ms=1)
+        late = person.call("Search", query="locker code")
+        assert late["degraded"] and "reranker" in late["degraded_reason"]
+        fused = person.search("locker code", retrieval={"rerank": False})
+        assert [hit["text"] for hit in late["hits"]] == fused
+
+
+def test_asking_for_a_reranker_that_is_not_there_names_the_setting(person):
+    with pytest.raises(FailedPrecondition, match="BACKSTORY_RERANKER_MODEL"):
+        person.search("locker", retrieval={"rerank": True})
