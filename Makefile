@@ -67,7 +67,7 @@ bench-peers: setup ## Measure other memory systems beside Backstory
 	$(BIN)/python -m benchmarks.peers $(DATA) $(ARGS)
 
 profile: setup ## Show where a request's time goes
-	$(BIN)/python -m benchmarks.profile $(ARGS)
+	$(BIN)/python -m benchmarks.profile $(DATA) $(ARGS)
 
 chaos: setup ## Break services and connections under load, then check the store
 	$(BIN)/python -m benchmarks.chaos $(ARGS)

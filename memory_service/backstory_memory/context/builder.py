@@ -204,12 +204,12 @@ class ContextBuilder:
             found = [await find_message(connection, owner, key) for key in keys]
         contents = {stored.id: stored.message.content for stored in found if stored}
         # A user's own large message is asked about by its opening and closing lines.
-        asked = _asked(contents.get(layout.entries[layout.question or 0].message.id, question))
+        turn_key = layout.entries[layout.question or 0].message.id
+        asked = _asked(contents.get(turn_key, question))
         share = min(layout.free_tokens * 2 // 3, _MAX_EXPANSION_TOKENS) // max(len(contents), 1)
+        measures = self._language.terms, tokenizer.count
         return [
-            await asyncio.to_thread(
-                expand, key, content, asked, self._language.terms, tokenizer.count, share
-            )
+            await asyncio.to_thread(expand, key, content, asked, *measures, share, key == turn_key)
             for key, content in contents.items()
         ]
 

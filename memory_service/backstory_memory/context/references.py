@@ -46,6 +46,7 @@ def expand(
     terms: Callable[[str], list[str]],
     count: Callable[[str], int],
     max_tokens: int,
+    is_turn: bool,
 ) -> str:
     """The passages that best match the question, in their own order; the first, if none does."""
     passages = [content[start:end] for start, end in split_passages(content)]
@@ -53,6 +54,9 @@ def expand(
     matches = [asked.intersection(terms(passage)) if asked else set() for passage in passages]
     frequency = Counter(term for match in matches for term in match)
     scores = [sum(math.log1p(len(passages) / frequency[t]) for t in match) for match in matches]
+    if is_turn and scores:
+        # The request that came with pasted material is usually at its end.
+        scores[-1] = math.inf
     heading = f"From MemoryRef {key}:"
     room, quotes = max_tokens - count(heading), {}
     for index in sorted(range(len(passages)), key=lambda i: -scores[i])[:_MAX_PASSAGES_TRIED]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from backstory.v1.message_pb2 import Message
 from backstory_memory.fitting.labelled import Conversation
@@ -18,9 +18,6 @@ from backstory_memory.retrieval.question import Question, shortened
 class Asked:
     question: Question
     evidence: frozenset[str]
-
-    def without_meaning(self) -> "Asked":
-        return replace(self, question=replace(self.question, vector=None, word_terms=[]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +36,10 @@ def build_corpus(conversation: Conversation, embedder: Embedder, language: Langu
     for seq, (message, passages) in enumerate(zip(said, prepared, strict=True), 1):
         thread = message.thread_id
         place = thread, threads.setdefault(thread, len(threads)), depths[thread]
-        source = Source(seq, message.id, "", *place, message.role, message.name, message.created_at)
+        speaker = message.role, message.name
+        source = Source(
+            len(message.content), seq, message.id, "", *place, *speaker, message.created_at
+        )
         index.extend([(source, passage) for passage in passages])
         depths[thread] += 1
     index.settle()

@@ -1,6 +1,6 @@
 """From labelled conversations to a weights file."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ SET_WEIGHTS = {
     "pinned": 1.5,
     "often_recalled": 0.1,
     "current_thread": 0.3,
-    "outdated": -3.0,
+    "outdated": -4.5,
 }
 _HITS = 10
 # Each kind of history starts from the weights of both, and may stray only a little from them.
@@ -51,12 +51,12 @@ def fit_weights(corpora: Sequence[Corpus], without: Collection[str] = ()) -> Wei
     shortlists = _fit_kinds([_gathered(*pair) for pair in asked], without)
     rough = _weights(shortlists, shortlists, shortlists)
 
-    def fit_last(prepare: Callable[[Asked], Asked]) -> dict[bool, Scorer]:
-        examples = [_shortlisted(index, prepare(q), rough) for index, q in asked + unanswerable]
+    def fit_last(hybrid: bool) -> dict[bool, Scorer]:
+        examples = [_shortlisted(index, q, rough, hybrid) for index, q in asked + unanswerable]
         scorers = _fit_kinds(examples, without)
         return {kind: _calibrated(scorer, examples) for kind, scorer in scorers.items()}
 
-    return _weights(shortlists, fit_last(lambda q: q), fit_last(Asked.without_meaning))
+    return _weights(shortlists, fit_last(hybrid=True), fit_last(hybrid=False))
 
 
 def _weights(*stages: dict[bool, Scorer]) -> Weights:
@@ -73,8 +73,9 @@ def _gathered(index: Index, asked: Asked) -> _Example:
     return _example(index, asked, rows, measure(index, asked.question, matches, rows, None))
 
 
-def _shortlisted(index: Index, asked: Asked, weights: Weights) -> _Example:
-    ranking = Ranking(index, asked.question, weights, Scope(), _HITS)
+def _shortlisted(index: Index, asked: Asked, weights: Weights, hybrid: bool) -> _Example:
+    question = asked.question if hybrid else asked.question.without_meaning()
+    ranking = Ranking(index, question, weights, Scope(), _HITS)
     return _example(index, asked, ranking.rows, ranking.signals)
 
 

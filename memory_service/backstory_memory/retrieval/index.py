@@ -26,6 +26,8 @@ _METADATA_OVERHEAD = 10
 class Source(NamedTuple):
     """The message that a passage comes from."""
 
+    # In characters.
+    size: int
     seq: int
     id: str
     agent: str
@@ -63,6 +65,7 @@ _ROW = np.dtype(
         *((name, np.int64) for name in ("seq", "thread", "session", "first_word")),
         *((name, np.int32) for name in ("part", "start", "finish", "speaker", "label", "day")),
         *((name, np.int32) for name in ("size", "words", "role", "traits", "times_recalled")),
+        ("message_size", np.int32),
         ("time", np.float64),
         ("importance", np.float32),
         ("pinned", np.bool_),
@@ -92,6 +95,7 @@ class Index:
         self.terms = Postings()
         self.entities = Postings()
         self.has_assistant = False
+        self.unembedded = 0
         self.sources: list[Source] = []
         self.texts: list[str] = []
         self.speakers: dict[str, int] = {}
@@ -218,6 +222,7 @@ class Index:
             ROLES.index(source.role),
             passage.traits,
             source.times_recalled,
+            source.size,
             source.created_at.timestamp(),
             source.importance,
             source.pinned,
@@ -226,6 +231,7 @@ class Index:
 
     def _extend_vectors(self, vectors: list[bytes]) -> None:
         """Keep a byte for each dimension: a quarter of the memory, and a faster scan."""
+        self.unembedded += vectors.count(b"")
         missing = bytes(2 * self._dimensions)
         halves = np.frombuffer(b"".join(vector or missing for vector in vectors), ">f2")
         floats = halves.astype(np.float32).reshape(len(vectors), -1)

@@ -33,7 +33,6 @@ def measure_closely(index: Index, question: Question, matches: Matches, rows: Ro
     before = np.where(around[1] == NO_ROW, words.mean(), best[1] @ shares)
     signals["words"], signals["words_before"] = words, before
     signals["words_unweighted"] = own.mean(axis=1)
-    signals["words_squared"] = own**2 @ shares
     signals["words_exchange"] = best[1:3].max(axis=0) @ shares
     signals["words_window"] = best.max(axis=0) @ shares
     signals["words_session"] = _best_of_group(own, index["session"][rows]) @ shares

@@ -58,6 +58,9 @@ class Question:
             word_vectors=vectors / np.linalg.norm(vectors, axis=1, keepdims=True),
         )
 
+    def without_meaning(self) -> "Question":
+        return replace(self, vector=None, word_terms=[])
+
 
 def shortened(text: str) -> str:
     """A long turn is usually pasted material, with the request at one end of it."""

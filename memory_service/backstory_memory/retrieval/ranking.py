@@ -49,6 +49,8 @@ class Ranking:
         self._bars = scope.bars(index)
         if not (eligible := self._bars == Bar.NONE.value).any():
             return
+        if 2 * index.unembedded > len(index):
+            question = question.without_meaning()
         matches = match(index, question, statistics)
         scorers = weights.with_assistant if index.has_assistant else weights.between_people
         pool = gather(index, question, matches, eligible, quota_for(wanted))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from backstory_memory.ingest.passages import PASSAGE_BYTES
 from backstory_memory.retrieval.analysis import Trait
 from backstory_memory.retrieval.arrays import Floats, Mask, Rows
 from backstory_memory.retrieval.candidates import Matches, windows
@@ -15,6 +16,7 @@ _ASSISTANT = ROLES.index("assistant")
 _TRAITS = ((Trait.QUESTION, "question"), (Trait.FIRST_PERSON, "first_person"))
 # In bytes. Longer is better only up to a point, or long answers would crowd out the rest.
 _SHORT, _LONG_ENOUGH = 20, 220
+_MANY_PASSAGES = 8
 _HALF_LIFE_SECONDS = 30 * 86_400
 _NEARBY_DAYS = 7
 _OFTEN_RECALLED = 20
@@ -49,7 +51,9 @@ def _priors(index: Index, question: Question, rows: Rows) -> Signals:
     signals: Signals = {name: _has(traits, trait) for trait, name in _TRAITS}
     size = np.minimum(np.maximum(index["size"][rows], _SHORT), _LONG_ENOUGH)
     signals["length"] = np.log(size / _LONG_ENOUGH)
-    signals["later_passage"] = index["part"][rows] > 0
+    # A long message has many chances to match, and each says less.
+    passages = index["message_size"][rows] / PASSAGE_BYTES
+    signals["long_message"] = np.log(np.minimum(np.maximum(passages, 1), _MANY_PASSAGES))
     signals["assistant_asked_for" if question.asks_assistant else "assistant"] = is_assistant
     if question.asks_when:
         signals["says_when"] = _has(traits, Trait.TIME_WORD)

@@ -117,7 +117,8 @@ async def pick_passages(
 def unpack(messages: Sequence[IndexedMessage]) -> list[tuple[Source, Passage]]:
     batch = []
     for *fields, codec, body, passages in sorted(messages, key=lambda message: message[0]):
-        source, text = Source(*fields), decode_body(codec, body)
+        text = decode_body(codec, body)
+        source = Source(len(text), *fields)
         for part, start, finish, *analysis in passages:
             batch.append((source, Passage(part, start, finish, text[start:finish], *analysis)))
     return batch

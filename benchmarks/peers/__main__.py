@@ -1,0 +1,132 @@
+"""Runs mem0 and Hindsight beside Backstory, on the same conversations and the same embedder."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import uvloop
+from huggingface_hub import hf_hub_download
+
+from backstory.local import conda
+from backstory.paths import cache_dir
+from backstory_memory.fitting.labelled import Conversation
+from backstory_memory.ingest.passages import split_passages
+from backstory_memory.retrieval.settings import RetrievalSettings
+from benchmarks.client import BUDGET, Gateway, Json
+from benchmarks.datasets import read_set
+from benchmarks.recall import Tally, ask, store
+from benchmarks.report import print_table, progress
+from benchmarks.scoring import count_tokens, in_context, recall_at_10
+from tests.harness import Postgres, Stack
+
+# The conda-forge packages, then the PyPI ones.
+_PEERS = {
+    "mem0": (["spacy-model-en_core_web_sm"], ["mem0ai==2.2.1", "psycopg[binary,pool]"]),
+    "hindsight": ([], ["hindsight-api-slim==1.2.0"]),
+}
+Row = tuple[object, ...]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make bench-peers DATA=...", description=__doc__)
+    parser.add_argument("data", nargs="+", type=Path, help="folders of LoCoMo or BEAM")
+    parser.add_argument("--conversations", type=int, help="only the first of each folder")
+    arguments = parser.parse_args()
+    pythons = {name: _install(name) for name in _PEERS}
+    for path in arguments.data:
+        conversations = read_set(path)[: arguments.conversations]
+        rows = [uvloop.run(_backstory(conversations))]
+        rows += [_peer(name, python, conversations) for name, python in pythons.items()]
+        header = "System", "R@10", "In context", "p50, ms", "p95, ms", "Stored a second", "MiB"
+        print_table(f"Peers on {path.stem}", header, rows)
+
+
+def _install(name: str) -> Path:
+    from_conda, from_pypi = _PEERS[name]
+    python = conda.install(cache_dir() / "peers" / name, ["python 3.11.*", *from_conda]) / "python"
+    install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", python]
+    subprocess.run([*install, *from_pypi, "onnxruntime", "tokenizers<1"], check=True)
+    return python
+
+
+async def _backstory(conversations: list[Conversation]) -> Row:
+    progress("Backstory")
+    tally, seconds = Tally(), 0.0
+    with Stack() as stack, closing(Gateway(stack.http_url)) as gateway:
+        for number, conversation in enumerate(conversations):
+            labels, taken = await store(gateway, str(number), conversation)
+            await ask(gateway, str(number), conversation, labels, tally)
+            seconds += taken
+        parts = (psutil.Process(stack.service_pid(name)) for name in ("memory", "gateway"))
+        mib = sum(part.memory_info().rss for part in parts) / 2**20
+    return _row("Backstory", tally, conversations, seconds, mib)
+
+
+def _peer(name: str, python: Path, conversations: list[Conversation]) -> Row:
+    progress(name)
+    items = [_items(conversation) for conversation in conversations]
+    model = RetrievalSettings.load().embedding_model
+    with tempfile.TemporaryDirectory() as folder, Postgres() as postgres:
+        job = {
+            "folder": folder,
+            "database_url": postgres.new_database(),
+            "weights": hf_hub_download(model, "onnx/model_quantized.onnx"),
+            "tokenizer": hf_hub_download(model, "tokenizer.json"),
+            "conversations": [
+                {"user": f"user-{n}", "items": its, "questions": [q.question for q in c.questions]}
+                for n, (c, its) in enumerate(zip(conversations, items, strict=True))
+            ],
+        }
+        asked, answered = Path(folder, "job.json"), Path(folder, "results.json")
+        asked.write_text(json.dumps(job))
+        adapter = Path(__file__).with_name("adapters") / f"run_{name}.py"
+        subprocess.run([python, adapter, asked, answered], check=True, stdout=sys.stderr)
+        results = json.loads(answered.read_text())
+
+    tally = Tally()
+    for conversation, its, result in zip(conversations, items, results["conversations"], strict=True):
+        for question, (found, seconds) in zip(conversation.questions, result["answers"], strict=True):
+            hits = [its[number] for number in found]
+            tally.ranked.append(recall_at_10(question, [hit["id"] for hit in hits]))
+            tally.shown.append(in_context(question, conversation, _packed(hits)))
+            tally.seconds.append(seconds)
+    seconds = sum(result["store_seconds"] for result in results["conversations"])
+    return _row(name, tally, conversations, seconds, results["peak_mib"])
+
+
+def _items(conversation: Conversation) -> list[Json]:
+    """Long messages are cut as Backstory cuts them, or none would fit the budget."""
+    return [
+        {
+            "id": message.id,
+            "role": message.role,
+            "created_at": message.created_at.isoformat(),
+            "text": f"{message.name or message.role}: {message.content[start:finish]}",
+        }
+        for message in conversation.messages
+        for start, finish in split_passages(message.content)
+    ]
+
+
+def _packed(hits: list[Json]) -> str:
+    """The whole budget goes to the hits: a peer pays for no date, question or template."""
+    room, kept = BUDGET, []
+    for hit in hits:
+        if (tokens := count_tokens(hit["text"])) <= room:
+            kept.append(hit["text"])
+            room -= tokens
+    return "\n".join(kept)
+
+
+def _row(name: str, tally: Tally, stored: list[Conversation], seconds: float, mib: float) -> Row:
+    rate = sum(len(conversation.messages) for conversation in stored) / seconds
+    return name, *tally.figures(), round(rate), round(mib)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""Hindsight's engine as a library, with no language model, no graph and no cross-encoder."""
+
+import asyncio
+import os
+from datetime import datetime
+
+from common import DIMENSIONS, JOB, Item, embed, run
+
+_SETTINGS = {
+    "DATABASE_URL": JOB["database_url"],
+    "LLM_PROVIDER": "none",
+    "RERANKER_PROVIDER": "rrf",
+    "ENABLE_GRAPH_RETRIEVAL": "false",
+    "LOG_LEVEL": "error",
+}
+os.environ.update({f"HINDSIGHT_API_{name}": value for name, value in _SETTINGS.items()})
+os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+from hindsight_api import MemoryEngine, RequestContext  # noqa: E402
+from hindsight_api.engine.embeddings import Embeddings  # noqa: E402
+
+
+class Embedder(Embeddings):
+    provider_name = "onnx"
+    dimension = DIMENSIONS
+
+    async def initialize(self) -> None:
+        pass
+
+    async def encode(self, texts: list[str]) -> list[list[float]]:
+        return list(map(embed, texts))
+
+
+loop = asyncio.new_event_loop()
+engine = MemoryEngine(embeddings=Embedder())
+loop.run_until_complete(engine.initialize())
+
+
+def retain(user: str, items: list[Item]) -> None:
+    contents = [
+        {
+            "content": item["text"],
+            "event_date": datetime.fromisoformat(item["created_at"]),
+            "document_id": str(number),
+        }
+        for number, item in enumerate(items)
+    ]
+    for start in range(0, len(contents), 100):
+        batch = contents[start : start + 100]
+        loop.run_until_complete(
+            engine.retain_batch_async(user, batch, request_context=RequestContext())
+        )
+
+
+def recall(user: str, question: str) -> list[int]:
+    asking = engine.recall_async(user, question, max_tokens=2048, request_context=RequestContext())
+    return [int(fact.document_id) for fact in loop.run_until_complete(asking).results]
+
+
+run(retain, recall)
+loop.run_until_complete(engine.close())

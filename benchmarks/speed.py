@@ -1,0 +1,148 @@
+"""Latency, throughput and memory through the gateway, each beside the embedder's own speed."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from statistics import fmean
+
+import psutil
+
+from backstory_memory.ingest.embedder import QUESTION_TOKENS
+from backstory_memory.retrieval.settings import RetrievalSettings
+from backstory_memory.retrieval.transformer import Transformer
+from benchmarks.client import Gateway, Json
+from benchmarks.report import percentile_ms, print_table, progress
+from benchmarks.scoring import count_tokens
+from benchmarks.texts import Texts
+from tests.harness import Stack
+
+_THREAD_MESSAGES = 100
+_READS = 400
+_USERS, _CLIENTS, _BUSY_SECONDS = 200, 32, 20
+_CORES = 2
+Row = tuple[str, str, str]
+
+
+class Speed:
+    def __init__(self, stack: Stack, gateway: Gateway, texts: Texts) -> None:
+        self._stack = stack
+        self._gateway = gateway
+        self._texts = texts
+        self._model = Transformer(RetrievalSettings.load().embedding_model)
+        self._rows: list[Row] = []
+
+    async def measure(self, largest: int) -> None:
+        idle = self._resident_mib()
+        self._add("Memory of the memory service, idle", f"{idle:.0f} MiB")
+        await self._ingest("10k", 10_000)
+        before = self._resident_mib()
+        usual = await self._latency("10k", "10,000 messages")
+        self._add("Memory for 10,000 cached messages", f"{self._resident_mib() - before:.0f} MiB")
+        await self._after_writes("10k")
+        await self._latency("10k", "10,000 messages, slow path", cached=False)
+        await self._throughput()
+        await self.seed("long", self._texts.long_messages(1000))
+        await self._latency("long", "1,000 BEAM-sized messages")
+        if largest:
+            await self.seed("largest", self._texts.messages(largest))
+            large = await self._latency("largest", f"{largest:,} messages")
+            self._add(f"p50 at {largest:,} against 10,000", "", f"{large / usual:.2f} times")
+            await self._latency("largest", f"{largest:,} messages, slow path", cached=False)
+        print_table("Speed", ("Measure", "Measured", "Against its baseline"), self._rows)
+
+    async def seed(self, user: str, messages: Sequence[Json]) -> float:
+        started = time.perf_counter()
+        for start in range(0, len(messages), _THREAD_MESSAGES):
+            thread = messages[start : start + _THREAD_MESSAGES]
+            await self._gateway.append(user, f"t{start}", thread)
+        return time.perf_counter() - started
+
+    async def settle(self, user: str) -> None:
+        """Waits for the user's index, and for the jobs that storing has queued."""
+        while (await self._gateway.context(user, "ready?"))[0]["path"] != "PATH_FAST":
+            await asyncio.sleep(0.5)
+        await asyncio.sleep(6)
+        while self._stack.metric("backstory_memory_jobs_pending"):
+            await asyncio.sleep(1)
+
+    async def _ingest(self, user: str, number: int) -> None:
+        messages = self._texts.messages(number)
+        sample = [message["content"] for message in messages[:2000]]
+        own, rate = self._embedding_rate(sample), number / await self.seed(user, messages)
+        self._add(
+            f"Batch ingest, {fmean(map(count_tokens, sample)):.0f} tokens a message",
+            f"{rate:.0f} a second",
+            f"{rate / own:.0%} of the embedder's {own:.0f} on {_CORES} threads",
+        )
+
+    async def _latency(self, user: str, title: str, cached: bool = True) -> float:
+        await self.settle(user)
+        questions = [self._texts.question() for _ in range(_READS if cached else _READS // 4)]
+        floor = percentile_ms([self._embed(question) for question in questions], 50)
+        seconds = [await self._read(user, question, cached) for question in questions]
+        p50, p95 = percentile_ms(seconds, 50), percentile_ms(seconds, 95)
+        self._add(
+            f"`AssembleContext`, {title}: p50, p95",
+            f"{p50:.1f}, {p95:.1f} ms",
+            f"{p50 / floor:.1f}, {p95 / floor:.1f} times the floor of {floor:.2f} ms",
+        )
+        return p50
+
+    async def _after_writes(self, user: str) -> None:
+        alone, after = [], []
+        for _ in range(_READS // 2):
+            await self._gateway.append(user, "written", self._texts.messages(1))
+            after.append(await self._read(user, self._texts.question()))
+            alone.append(await self._read(user, self._texts.question()))
+        p50, usual = percentile_ms(after, 50), percentile_ms(alone, 50)
+        self._add("A read just after a write, p50", f"{p50:.1f} ms", f"{p50 / usual:.2f} times")
+
+    async def _throughput(self) -> None:
+        users = [f"user-{number}" for number in range(_USERS)]
+        for user in users:
+            await self.seed(user, self._texts.messages(_THREAD_MESSAGES))
+            await self._gateway.context(user, "ready?")
+        await self.settle(users[-1])
+        own = self._embedding_rate([self._texts.question() for _ in range(4000)])
+        turns, end = iter(range(10**9)), time.perf_counter() + _BUSY_SECONDS
+
+        async def client() -> None:
+            while time.perf_counter() < end:
+                await self._read(users[next(turns) % _USERS], self._texts.question())
+
+        await asyncio.gather(*(client() for _ in range(_CLIENTS)))
+        rate = next(turns) / _BUSY_SECONDS
+        self._add(
+            f"Contexts, {_CLIENTS} clients over {_USERS} users",
+            f"{rate:.0f} a second",
+            f"{rate / own:.0%} of the {own:.0f} questions that {_CORES} threads embed",
+        )
+
+    async def _read(self, user: str, question: str, cached: bool = True) -> float:
+        reply, seconds = await self._gateway.context(user, question, cached=cached)
+        if reply["degraded"]:
+            raise RuntimeError(f"a degraded reply spoils the run: {reply['degraded_reason']}")
+        return seconds
+
+    def _embed(self, text: str) -> float:
+        started = time.perf_counter()
+        self._model.run(text, max_tokens=QUESTION_TOKENS)
+        return time.perf_counter() - started
+
+    def _embedding_rate(self, texts: Sequence[str]) -> float:
+        def embed_share(offset: int) -> None:
+            for text in texts[offset::_CORES]:
+                self._embed(text)
+
+        started = time.perf_counter()
+        with ThreadPoolExecutor(_CORES) as threads:
+            list(threads.map(embed_share, range(_CORES)))
+        return len(texts) / (time.perf_counter() - started)
+
+    def _resident_mib(self) -> float:
+        return psutil.Process(self._stack.service_pid("memory")).memory_info().rss / 2**20
+
+    def _add(self, measure: str, measured: str, ratio: str = "") -> None:
+        progress(f"{measure}: {measured} {ratio}")
+        self._rows.append((measure, measured, ratio))
