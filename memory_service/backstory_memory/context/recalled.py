@@ -13,7 +13,6 @@ from backstory_memory.retrieval.retriever import Recall
 
 HEADING = "Quoted from earlier conversations:"
 OUTDATED = " (outdated)"
-LEAST_SCORE = 0.0003
 
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
 # In bytes: a passage's speaker, and its share of a day's heading.
@@ -24,6 +23,7 @@ _REPEAT_PENALTY = 3.0
 _SIZE_PENALTY = 1.5
 _SMALLEST_LINE_TOKENS = 8
 _MOST_MISFITS = 12
+_LEAST_SCORE = 0.0003
 
 Count = Callable[[str], int]
 
@@ -45,9 +45,9 @@ def pack_recall(recall: Recall, count: Count, room: int) -> PackedRecall:
     hits = [ranking.hit(candidate, explain=recall.explain) for candidate in chosen]
     for candidate, hit in zip(chosen, hits, strict=True):
         hit.text = passages[candidate]
-    omissions = (
-        ranking.omissions(hits, recall.named, LEAST_SCORE, "over_budget") if recall.explain else []
-    )
+    omissions = []
+    if recall.explain:
+        omissions = ranking.omissions(hits, recall.named, _least_score(ranking), "over_budget")
     text = "\n".join(_lines(ranking.index, passages)) if passages else ""
     return PackedRecall(text, hits, omissions, ranking.index, chosen)
 
@@ -76,14 +76,20 @@ def choose_passages(ranking: Ranking, count: Count, room: int) -> dict[Candidate
     return passages
 
 
+def _least_score(ranking: Ranking) -> float:
+    """The less likely it is that the history holds any answer, the more a passage must score."""
+    expected_answers = sum(candidate.score for candidate in ranking.candidates)
+    return _LEAST_SCORE / min(max(expected_answers, _LEAST_SCORE), 1)
+
+
 def _by_worth(ranking: Ranking) -> list[Candidate]:
     """The best passage first, then the rest by their odds for each token that they take."""
-    index = ranking.index
+    index, least = ranking.index, _least_score(ranking)
     worth: dict[Candidate, float] = {}
     sizes = index["size"][ranking.rows].tolist()
     better: Counter[int] = Counter()
     for candidate in ranking.candidates:
-        if candidate.score < LEAST_SCORE:
+        if candidate.score < least:
             break
         seq = index.sources[candidate.row].seq
         size = math.log(sizes[candidate.column] + _WRAPPING)

@@ -41,12 +41,12 @@ class _Example(NamedTuple):
 def fit_weights(corpora: Sequence[Corpus], without: Collection[str] = ()) -> Weights:
     """The signals whose names start with one of `without` are left out, for an ablation."""
     asked = [(corpus.index, question) for corpus in corpora for question in corpus.questions]
-    # Half of the questions are also put to another conversation, which has no answer to them.
+    # Each question is also put to another conversation, which has no answer to it.
     unanswerable = [
-        (other.index, Asked(question.question, frozenset()))
-        for corpus, other in zip(corpora, [*corpora[1:], corpora[0]], strict=True)
-        for question in corpus.questions[::2]
-        if other is not corpus
+        (others[number % len(others)].index, Asked(question.question, frozenset()))
+        for corpus in corpora
+        if (others := [other for other in corpora if other is not corpus])
+        for number, question in enumerate(corpus.questions)
     ]
     shortlists = _fit_kinds([_gathered(*pair) for pair in asked], without)
     rough = _weights(shortlists, shortlists, shortlists)

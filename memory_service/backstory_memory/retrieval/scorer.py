@@ -1,5 +1,6 @@
 """Weighs a candidate's signals, and turns the sum into a score from 0 to 1."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from backstory_memory.retrieval.signals import Signals
 BUILT_IN_WEIGHTS = Path(__file__).with_name("weights.json")
 # Unlike a sum, which only compares one question's candidates, these mean the same for any question.
 _TELLING = ("meaning", "words_window", "coverage_window")
+_FAINTEST = 0.05
 
 
 class _Part(BaseModel):
@@ -39,7 +41,11 @@ class Scorer(_Part):
 
 def standing(sums: Floats, signals: Signals) -> dict[str, Floats | float]:
     """A candidate's share of the question's odds, and whether the history holds an answer."""
-    best = {f"best_{name}": float(signals[name].max()) for name in _TELLING if name in signals}
+    best = {
+        f"log_best_{name}": math.log(max(signals[name].max(), _FAINTEST))
+        for name in _TELLING
+        if name in signals
+    }
     return {"bias": 1.0, "log_share": sums - np.logaddexp.reduce(sums), **best}
 
 
