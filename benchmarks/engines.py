@@ -38,7 +38,9 @@ def bare_loop_rate(weights: Path, prompts: Sequence[Sequence[int]], steps: int) 
         for slot, tokens in enumerate(unread):
             for token in tokens:
                 row = llama.llama_batch_ext_add_token(batch, slot, token)
-                llama.llama_batch_ext_set_pos(batch, row, ctypes.pointer(llama.llama_pos(read[slot])))
+                llama.llama_batch_ext_set_pos(
+                    batch, row, ctypes.pointer(llama.llama_pos(read[slot]))
+                )
                 read[slot] += 1
             llama.llama_batch_ext_set_output_logits(batch, row, True)
             rows.append(row)
@@ -63,7 +65,14 @@ def packaged_server(weights: Path) -> Iterator[str]:
             f"--host 127.0.0.1 --port {port} --n_ctx 4096 --interrupt_requests false "
             f"--n_threads {threads} --n_threads_batch {threads} --logits_all false --verbose false"
         )
-        command = [sys.executable, "-m", "llama_cpp.server", "--model", str(weights), *flags.split()]
+        command = [
+            sys.executable,
+            "-m",
+            "llama_cpp.server",
+            "--model",
+            str(weights),
+            *flags.split(),
+        ]
         held.callback(Child(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).stop)
         url = f"http://127.0.0.1:{port}"
 

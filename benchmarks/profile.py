@@ -54,7 +54,9 @@ async def profile(texts: Texts, messages: int) -> None:
             ("Process", "CPU for a read, ms", "Resident, MiB"),
             [(n, f"{ms[n]:.2f}", round(p.memory_info().rss / 2**20)) for n, p in parts.items()],
         )
-        print(f"The index takes {stack.metric('backstory_memory_index_cache_bytes') / 2**20:.1f} MiB.")
+        print(
+            f"The index takes {stack.metric('backstory_memory_index_cache_bytes') / 2**20:.1f} MiB."
+        )
 
 
 def _cpu_seconds(process: psutil.Process) -> float:

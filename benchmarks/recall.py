@@ -77,7 +77,9 @@ async def ask(
         found = await gateway.call(
             "Search", user_id=user, query=text, retrieval={"index_cache": cached}
         )
-        tally.ranked.append(recall_at_10(question, [labels[h["message_id"]] for h in found["hits"]]))
+        tally.ranked.append(
+            recall_at_10(question, [labels[h["message_id"]] for h in found["hits"]])
+        )
         reply, seconds = await gateway.context(user, text, budget=budget, cached=cached)
         texts = [message["content"] for message in reply["messages"]]
         tally.shown.append(in_context(question, conversation, " ".join(texts)))

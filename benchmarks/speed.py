@@ -18,7 +18,7 @@ from benchmarks.texts import Texts
 from tests.harness import Stack
 
 _THREAD_MESSAGES = 100
-_READS = 400
+_READS, _BLOCK = 400, 50
 _USERS, _CLIENTS, _BUSY_SECONDS = 200, 32, 20
 _CORES = 2
 Row = tuple[str, str, str]
@@ -79,8 +79,13 @@ class Speed:
     async def _latency(self, user: str, title: str, cached: bool = True) -> float:
         await self.settle(user)
         questions = [self._texts.question() for _ in range(_READS if cached else _READS // 4)]
-        floor = percentile_ms([self._embed(question) for question in questions], 50)
-        seconds = [await self._read(user, question, cached) for question in questions]
+        floors, seconds = [], []
+        # Turn about, since a shared machine's speed drifts.
+        for start in range(0, len(questions), _BLOCK):
+            block = questions[start : start + _BLOCK]
+            floors += [self._embed(question) for question in block]
+            seconds += [await self._read(user, question, cached) for question in block]
+        floor = percentile_ms(floors, 50)
         p50, p95 = percentile_ms(seconds, 50), percentile_ms(seconds, 95)
         self._add(
             f"`AssembleContext`, {title}: p50, p95",

@@ -15,7 +15,12 @@ class Texts:
     def __init__(self, sets: Sets, seed: int = 1) -> None:
         conversations = [conversation for of_set in sets.values() for conversation in of_set]
         said = [message for conversation in conversations for message in conversation.messages]
-        parts = (m.content[a:b].strip() for m in said if m.role == "user" for a, b in sentences(m.content))
+        parts = (
+            m.content[a:b].strip()
+            for m in said
+            if m.role == "user"
+            for a, b in sentences(m.content)
+        )
         self._sentences = sorted({part for part in parts if 20 <= len(part) <= 100})
         self._random = random.Random(seed)
         self._numbers = count()

@@ -1,6 +1,7 @@
 """The life of a service's process: start, wait for a signal, exit."""
 
 import asyncio
+import gc
 import logging
 import signal
 import sys
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 # From sysexits.h. Starting again can cure the second, and not the first.
 EXIT_MISCONFIGURED = 78
 EXIT_TRY_AGAIN = 75
+_ALLOCATIONS_PER_COLLECTION = 10_000
 
 
 def run_service(name: str, main: Callable[[], Coroutine[None, None, None]]) -> None:
@@ -36,6 +38,10 @@ async def wait_for_stop_signal() -> None:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    # What was made at start lives for good, and needn't be walked by each collection.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     await stop.wait()
     log.info("stopping")
 

@@ -89,8 +89,12 @@ def _peer(name: str, python: Path, conversations: list[Conversation]) -> Row:
         results = json.loads(answered.read_text())
 
     tally = Tally()
-    for conversation, its, result in zip(conversations, items, results["conversations"], strict=True):
-        for question, (found, seconds) in zip(conversation.questions, result["answers"], strict=True):
+    for conversation, its, result in zip(
+        conversations, items, results["conversations"], strict=True
+    ):
+        for question, (found, seconds) in zip(
+            conversation.questions, result["answers"], strict=True
+        ):
             hits = [its[number] for number in found]
             tally.ranked.append(recall_at_10(question, [hit["id"] for hit in hits]))
             tally.shown.append(in_context(question, conversation, _packed(hits)))

@@ -22,7 +22,35 @@ ODD_VALUES = [
     *({"n": 10**400}, [{"function": 3}], [{"id": "\ud83d"}], json.loads("[" * 200 + "]" * 200)),
 ]
 FIELDS = ["content", "metadata", "tool_calls", "messages", "mapping", "date", "time", "id", "parts"]
-DATE_PIECES = "2024 03 15 31 0 99 T Z - / . : + , am pm GMT EST Mar Fri 1e5 e ( ) ٣ ² inf".split()
+DATE_PIECES = [
+    "2024",
+    "03",
+    "15",
+    "31",
+    "0",
+    "99",
+    "T",
+    "Z",
+    "-",
+    "/",
+    ".",
+    ":",
+    "+",
+    ",",
+    "am",
+    "pm",
+    "GMT",
+    "EST",
+    "Mar",
+    "Fri",
+    "1e5",
+    "e",
+    "(",
+    ")",
+    "٣",
+    "²",
+    "inf",
+]
 TEXTS = [path.read_text("utf-8") for path in sorted(SAMPLES.iterdir())]
 
 

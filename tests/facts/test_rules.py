@@ -26,7 +26,11 @@ def test_precision_and_recall():
     for row in map(json.loads, LABELLED.read_text().splitlines()):
         labels = {(fact["kind"], plain(fact["value"])) for fact in row["facts"]}
         claims = {claim for claim in stated(row["text"]) if claim[0] in LABELLED_KINDS}
-        right, found, wanted = right + len(labels & claims), found + len(claims), wanted + len(labels)
+        right, found, wanted = (
+            right + len(labels & claims),
+            found + len(claims),
+            wanted + len(labels),
+        )
     print(f"{right} right of {found} read, and of {wanted} labelled")
     assert right / found >= 0.95
     assert right / wanted >= 0.70

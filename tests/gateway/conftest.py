@@ -1,8 +1,8 @@
 import pytest
 
-from tests.harness.scripted_model import ScriptedModel
 from tests.gateway.talk import openai_client, write_presets
 from tests.harness import Service
+from tests.harness.scripted_model import ScriptedModel
 
 PRESETS = {
     "hasty": {"timeout_seconds": 5},

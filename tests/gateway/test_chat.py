@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from backstory.errors import InvalidArgument, NotFound
-from tests.harness.scripted_model import CONTEXT_TOKENS, Stall
 from tests.gateway.talk import CHAT_ROUTE, WAIT_SECONDS, chat, contents, said, stored
 from tests.harness import eventually
+from tests.harness.scripted_model import CONTEXT_TOKENS, Stall
 
 LOCKER = "My locker code word is heron"
 ABOUT_LOCKER = "What is my locker code word?"

@@ -19,9 +19,9 @@ from backstory_gateway.access.credentials import CredentialSettings
 from backstory_gateway.access.limits import Limits
 from backstory_gateway.gateway import Gateway
 from backstory_gateway.settings import GatewaySettings
-from tests.harness.scripted_model import Stall
 from tests.gateway.talk import CHAT_ROUTE, WAIT_SECONDS, chat, contents, openai_client, said, stored
 from tests.harness import Service, TcpProxy, eventually
+from tests.harness.scripted_model import Stall
 
 
 def assert_kept_and_marked(server, user, **fields):

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from backstory.errors import InvalidArgument, ResourceExhausted
-from tests.harness.scripted_model import Stall
 from tests.gateway.talk import WAIT_SECONDS, chat, contents, said
 from tests.harness import Service, TcpProxy, calls, eventually
+from tests.harness.scripted_model import Stall
 
 SEARCH = "/backstory.v1.MemoryService/Search"
 HEAVY = {"authorization": "Bearer heavy"}

@@ -1,7 +1,7 @@
 """The loop in which the gateway runs an agent's memory tools."""
 
-from tests.harness.scripted_model import call_of
 from tests.gateway.talk import chat, said, stored
+from tests.harness.scripted_model import call_of
 
 WEATHER = {"type": "function", "function": {"name": "weather"}}
 

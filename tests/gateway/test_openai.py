@@ -6,8 +6,8 @@ import openai
 import pytest
 
 from backstory.errors import ResourceExhausted, Unavailable
-from tests.harness.scripted_model import CONTEXT_TOKENS, call_of
 from tests.gateway.talk import contents, said, stored
+from tests.harness.scripted_model import CONTEXT_TOKENS, call_of
 
 SYSTEM = {"role": "system", "content": "Speak like a pirate."}
 WEATHER = {

@@ -44,10 +44,15 @@ def test_concurrent_appends_share_commits(person):
         return person.server.metric("backstory_memory_writes_per_commit_count")
 
     person.append("First")
-    before, hold = commits(), "BEGIN; SELECT FROM owners WHERE {mine} FOR UPDATE; SELECT pg_sleep(2)"
+    before, hold = (
+        commits(),
+        "BEGIN; SELECT FROM owners WHERE {mine} FOR UPDATE; SELECT pg_sleep(2)",
+    )
     with ThreadPoolExecutor(21) as pool:
         pool.submit(person.sql, hold)
-        eventually(lambda: person.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+        eventually(
+            lambda: person.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
+        )
         list(pool.map(person.append, map(str, range(20))))
     assert len(person.said()) == 21 and commits() - before < 20
 

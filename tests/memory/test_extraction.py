@@ -69,7 +69,9 @@ def test_a_malformed_answer_is_retried_a_few_times_and_counted(person, model, an
     ],
 )
 def test_a_fact_that_the_users_words_do_not_support_is_dropped(person, model, text, key, value):
-    model.will(person.user_id, json.dumps({"facts": [{"type": "fact", "key": key, "value": value}]}))
+    model.will(
+        person.user_id, json.dumps({"facts": [{"type": "fact", "key": key, "value": value}]})
+    )
     person.tell(text)
     assert model.requests[person.user_id] and person.facts() == {}
 

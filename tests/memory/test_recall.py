@@ -81,7 +81,8 @@ def test_a_relative_date_belongs_to_its_own_day(person, find):
 
 
 @pytest.mark.parametrize(
-    "query", ["the server on port 2019", "printer in March 1987", "99999999 days ago", "31 February"]
+    "query",
+    ["the server on port 2019", "printer in March 1987", "99999999 days ago", "31 February"],
 )
 def test_a_date_never_filters(person, find, query):
     apart(person, *SMALL_TALK)
@@ -109,13 +110,17 @@ def test_filters_and_a_minimum_score(person, find):
     assert texts(agents=["coach"]) == texts(thread_ids=["other"]) == ["Tea in the garden"]
     assert texts(roles=["assistant"]) == ["Tea is good"]
     assert texts(metadata={"app": "web"}) == ["Tea at the office"]
-    assert texts(since="2024-01-01T00:00:00Z", until="2025-01-01T00:00:00Z") == ["Tea in the garden"]
+    assert texts(since="2024-01-01T00:00:00Z", until="2025-01-01T00:00:00Z") == [
+        "Tea in the garden"
+    ]
     assert find("quantum chromodynamics", min_score=0.2) == []
 
 
 def test_near_duplicates_take_one_place_with_the_latest_date(person, find):
     text = "The boiler is serviced every autumn by the same plumber"
-    apart(person, said(text, "2022-01-01"), said(text + "!", "2024-01-01"), said(text, "2023-01-01"))
+    apart(
+        person, said(text, "2022-01-01"), said(text + "!", "2024-01-01"), said(text, "2023-01-01")
+    )
     assert [hit["created_at"][:4] for hit in find("boiler")] == ["2024"]
 
 

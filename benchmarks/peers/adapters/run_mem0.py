@@ -17,7 +17,11 @@ class Embedder:
 
 
 # An exact scan, since HNSW drops a small user's rows before the filter sees them.
-store = {"connection_string": JOB["database_url"], "embedding_model_dims": DIMENSIONS, "hnsw": False}
+store = {
+    "connection_string": JOB["database_url"],
+    "embedding_model_dims": DIMENSIONS,
+    "hnsw": False,
+}
 memory = Memory.from_config({"vector_store": {"provider": "pgvector", "config": store}})
 memory.embedding_model = Embedder()
 

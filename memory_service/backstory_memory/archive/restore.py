@@ -29,7 +29,9 @@ _AS_IT_IS = Redaction(**dict.fromkeys(Redaction.DESCRIPTOR.fields_by_name, False
 
 
 class Restorer:
-    def __init__(self, database: Database, writer: Writer, appender: Appender, owner: Owner) -> None:
+    def __init__(
+        self, database: Database, writer: Writer, appender: Appender, owner: Owner
+    ) -> None:
         self.restored = ImportUserResponse()
         self._database = database
         self._writer = writer

@@ -17,8 +17,8 @@ from backstory_memory.context.window import Entry
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.language import Language
 from backstory_memory.retrieval.question import shortened
-from backstory_memory.retrieval.scope import Scope
 from backstory_memory.retrieval.retriever import Query, Retriever
+from backstory_memory.retrieval.scope import Scope
 from backstory_memory.rpc.arguments import agent_of
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.messages import find_message

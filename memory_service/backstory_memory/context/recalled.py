@@ -1,10 +1,11 @@
 """Chooses the recalled passages that fit a number of tokens, and writes them as quoted history."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
+
+import numpy as np
 
 from backstory.v1.search_pb2 import Hit, Omission
 from backstory_memory.retrieval.index import Index
@@ -14,7 +15,7 @@ from backstory_memory.retrieval.retriever import Recall
 HEADING = "Quoted from earlier conversations:"
 OUTDATED = " (outdated)"
 
-_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
+_MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 # In bytes: a passage's speaker, and its share of a day's heading.
 _WRAPPING = 40
 # What a passage loses for each better one from the same message.
@@ -42,9 +43,7 @@ def pack_recall(recall: Recall, count: Count, room: int) -> PackedRecall:
     ranking = recall.ranking
     passages = choose_passages(ranking, count, room)
     chosen = sorted(passages, key=lambda candidate: -candidate.total)
-    hits = [ranking.hit(candidate, explain=recall.explain) for candidate in chosen]
-    for candidate, hit in zip(chosen, hits, strict=True):
-        hit.text = passages[candidate]
+    hits = [ranking.hit(one, passages[one], explain=recall.explain) for one in chosen]
     omissions = []
     if recall.explain:
         omissions = ranking.omissions(hits, recall.named, _least_score(ranking), "over_budget")
@@ -84,19 +83,19 @@ def _least_score(ranking: Ranking) -> float:
 
 def _by_worth(ranking: Ranking) -> list[Candidate]:
     """The best passage first, then the rest by their odds for each token that they take."""
-    index, least = ranking.index, _least_score(ranking)
-    worth: dict[Candidate, float] = {}
-    sizes = index["size"][ranking.rows].tolist()
-    better: Counter[int] = Counter()
+    sources, least = ranking.index.sources, _least_score(ranking)
+    costs = (_SIZE_PENALTY * np.log(ranking.index["size"][ranking.rows] + _WRAPPING)).tolist()
+    ordered: list[tuple[float, Candidate]] = []
+    better: dict[int, int] = {}
     for candidate in ranking.candidates:
-        if candidate.score < least:
+        row, total, score, column = candidate
+        if score < least:
             break
-        seq = index.sources[candidate.row].seq
-        size = math.log(sizes[candidate.column] + _WRAPPING)
-        cost = _SIZE_PENALTY * size + _REPEAT_PENALTY * better[seq]
-        worth[candidate] = candidate.total - cost if worth else math.inf
-        better[seq] += 1
-    return sorted(worth, key=worth.__getitem__, reverse=True)
+        seq = sources[row].seq
+        repeats = better[seq] = better.get(seq, -1) + 1
+        loss = costs[column] + _REPEAT_PENALTY * repeats - total
+        ordered.append((loss if ordered else -math.inf, candidate))
+    return [candidate for _, candidate in sorted(ordered)]
 
 
 def _fit(ranking: Ranking, row: int, text: str, count: Count, room: int) -> str:
@@ -110,16 +109,16 @@ def _fit(ranking: Ranking, row: int, text: str, count: Count, room: int) -> str:
 
 
 def _lines(index: Index, passages: dict[Candidate, str]) -> Iterator[str]:
-    def place(candidate: Candidate) -> tuple[date, int, int]:
-        source = index.sources[candidate.row]
-        return source.created_at.date(), source.thread_no, candidate.row
-
+    sources, current = index.sources, None
+    places = [
+        (sources[row].created_at.date(), sources[row].thread_no, row, text)
+        for (row, *_), text in passages.items()
+    ]
     yield HEADING
-    current = None
-    for candidate in sorted(passages, key=place):
-        if (day := place(candidate)[0]) != current:
+    for day, _, row, text in sorted(places):
+        if day != current:
             yield _day_heading(current := day)
-        yield _line(index, candidate.row, passages[candidate])
+        yield _line(index, row, text)
 
 
 def _day_heading(day: date) -> str:

@@ -31,8 +31,8 @@ class Column:
 
 def spans(starts: NDArray[Any], lengths: NDArray[Any]) -> Rows:
     """The concatenation of `range(start, start + length)` for each pair."""
-    ends = np.cumsum(lengths, dtype=np.intp)
-    positions: Rows = np.repeat(starts - (ends - lengths), lengths)
+    ends = lengths.cumsum(dtype=np.intp)
+    positions: Rows = (starts - (ends - lengths)).repeat(lengths)
     return positions + np.arange(len(positions))
 
 
@@ -40,6 +40,6 @@ def top(scores: ArrayLike, count: int, above: float = -np.inf) -> Rows:
     """The positions of the `count` highest scores above a floor, in no order."""
     values = np.asarray(scores)
     if len(values) <= count:
-        return np.flatnonzero(values > above)
-    best = np.argpartition(values, -count)[-count:]
+        return (values > above).nonzero()[0]
+    best = values.argpartition(-count)[-count:]
     return best[values[best] > above]

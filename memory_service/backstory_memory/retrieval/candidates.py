@@ -13,7 +13,7 @@ from backstory_memory.retrieval.postings import rarity
 from backstory_memory.retrieval.question import Question
 
 CANDIDATES_PER_HIT = 3
-_FEWEST_CANDIDATES = 100
+_FEWEST_CANDIDATES = 64
 # A speaker's name in a question says whose turn is wanted, not what it contains.
 _SPEAKER_NAME_WEIGHT = 0.1
 
@@ -89,24 +89,25 @@ def gather(index: Index, question: Question, matches: Matches, eligible: Mask, q
     """Each strategy's best `quota` rows, and their neighbours."""
     keywords, meaning = matches.keywords[:-1] * eligible, matches.meaning[:-1] * eligible
 
-    def best_of(rows: Rows) -> Rows:
-        return rows[top(keywords[rows] + meaning[rows], quota)]
+    def best_of(chosen: Mask) -> Rows:
+        rows = (chosen & eligible).nonzero()[0]
+        return rows if len(rows) <= quota else rows[top(keywords[rows] + meaning[rows], quota)]
 
-    holders = np.flatnonzero(keywords)
+    holders = (keywords > 0).nonzero()[0]
     seeds = [
         holders[top(keywords[holders], quota)],
-        best_of(np.flatnonzero(eligible & (matches.entities[:-1] > 0))),
-        best_of(np.flatnonzero(eligible & (index["pinned"] | (index["importance"] > 0)))),
+        best_of(matches.entities[:-1] > 0),
+        best_of(index["pinned"] | (index["importance"] > 0)),
     ]
     if question.vector is not None:
         seeds.append(top(meaning, quota, above=0))
     if question.periods:
         said, spoken_of = index.in_periods(question.periods, slice(None))
-        seeds.append(best_of(np.flatnonzero(eligible & (said | spoken_of))))
+        seeds.append(best_of(said | spoken_of))
     reached = np.zeros(len(index) + 1, np.bool_)
     reached[windows(index, np.concatenate(seeds))] = True
-    reached[np.flatnonzero(eligible)[-quota:]] = True
-    return np.flatnonzero(reached[:-1] & eligible)
+    reached[eligible.nonzero()[0][-quota:]] = True
+    return (reached[:-1] & eligible).nonzero()[0]
 
 
 def windows(index: Index, rows: Rows) -> Rows:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from rapidfuzz import fuzz, process
+from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA, Levenshtein
 
 from backstory_memory.language import Language
@@ -52,10 +52,12 @@ def candidate_pairs(keys: NDArray[np.uint32], first_new: int) -> list[tuple[int,
 
 def echoes(text: str, others: Sequence[str]) -> list[int]:
     """The positions of the others whose characters are more than 90% like the text's."""
-    alike = process.extract(
-        text, others, scorer=fuzz.ratio, processor=str.lower, score_cutoff=_ALIKE, limit=None
-    )
-    return [position for _, likeness, position in alike if likeness > _ALIKE]
+    text, least, most = text.lower(), len(text) * 0.8, len(text) / 0.8
+    return [
+        position
+        for position, other in enumerate(others)
+        if least <= len(other) <= most and fuzz.ratio(text, other.lower()) > _ALIKE
+    ]
 
 
 def say_the_same(text: str, other: str, language: Language) -> bool:

@@ -102,7 +102,7 @@ class Index:
         self.speaker_terms: list[frozenset[int]] = []
         # The distinct values of (agent, thread id, metadata), which filters look at.
         self.labels: list[tuple[str, str, dict[str, Any]]] = []
-        self.outdated: Rows = np.empty(0, np.intp)
+        self.outdated: frozenset[int] = frozenset()
         self.forgotten: Rows = np.empty(0, np.intp)
         # The rows that have a near-duplicate.
         self.grouped: Rows = np.empty(0, np.intp)
@@ -175,7 +175,7 @@ class Index:
             marked[mark].extend(
                 rows[(self["start"][rows] < finish) & (start < self["finish"][rows])]
             )
-        self.outdated = np.array(marked["outdated"], np.intp)
+        self.outdated = frozenset(map(int, marked["outdated"]))
         self.forgotten = np.array(marked["forgotten"], np.intp)
 
     def rows_of(self, seqs: Collection[int]) -> Rows:

@@ -7,7 +7,7 @@ import numpy as np
 import simsimd
 
 from backstory_memory.retrieval.analysis import Trait, sign_bits
-from backstory_memory.retrieval.arrays import Floats, Rows, spans
+from backstory_memory.retrieval.arrays import Floats, Mask, Rows, spans
 from backstory_memory.retrieval.candidates import Matches, windows
 from backstory_memory.retrieval.index import NO_ROW, Index
 from backstory_memory.retrieval.question import Question
@@ -16,8 +16,9 @@ from backstory_memory.retrieval.signals import Signals
 
 def measure_closely(index: Index, question: Question, matches: Matches, rows: Rows) -> Signals:
     around = windows(index, rows)
-    near = np.unique(around)
-    places = np.searchsorted(near, around)
+    near = np.sort(around, axis=None)
+    near = near[_firsts(near)]
+    places = near.searchsorted(around)
     held = _terms_held(index, matches, near)[places]
     signals: Signals = {
         "coverage": held[2] @ matches.term_shares,
@@ -30,24 +31,25 @@ def measure_closely(index: Index, question: Question, matches: Matches, rows: Ro
     best = _best_matches(index, question, near)[places]
     own = best[2]
     words = own @ shares
-    before = np.where(around[1] == NO_ROW, words.mean(), best[1] @ shares)
+    usual = words.sum() / len(words)
+    before = np.where(around[1] == NO_ROW, usual, best[1] @ shares)
     signals["words"], signals["words_before"] = words, before
-    signals["words_unweighted"] = own.mean(axis=1)
+    signals["words_unweighted"] = own.sum(axis=1) / len(shares)
     signals["words_exchange"] = best[1:3].max(axis=0) @ shares
     signals["words_window"] = best.max(axis=0) @ shares
     signals["words_session"] = _best_of_group(own, index["session"][rows]) @ shares
     is_answer = (index["traits"][around[1]] & Trait.QUESTION.value) > 0
-    signals["answers_match"] = is_answer * (before - words.mean())
+    signals["answers_match"] = is_answer * (before - usual)
     # A passage that resembles every candidate, as small talk does, says little about this question.
-    vectors = index["vector"][rows] * index["vector_scale"][rows, None]
-    signals["generic"] = vectors @ vectors.mean(axis=0)
+    vectors, scales = index["vector"][rows].astype(np.float32), index["vector_scale"][rows]
+    signals["generic"] = vectors @ (scales @ vectors) * (scales / len(rows))
     return signals
 
 
 def _terms_held(index: Index, matches: Matches, near: Rows) -> Floats:
     """A line for each of the rows `near`, with a 1 for each term of the question that it has."""
     which, holders = matches.postings
-    line_of = np.full(len(index) + 1, len(near))
+    line_of = np.full(len(index) + 1, len(near), np.int16)
     line_of[near] = np.arange(len(near))
     held = np.zeros((len(near) + 1, len(matches.term_shares)), np.float32)
     held[line_of[holders], which] = 1
@@ -80,8 +82,15 @@ def _best_matches(index: Index, question: Question, rows: Rows) -> Floats:
 
 def _best_of_group(values: Floats, groups: Rows) -> Floats:
     """Each line becomes the maximum of the lines of its group."""
-    order = np.argsort(groups)
-    is_first = np.diff(groups[order], prepend=-1) != 0
-    best = np.empty_like(values)
-    best[order] = np.maximum.reduceat(values[order], np.flatnonzero(is_first))[is_first.cumsum() - 1]
+    order = groups.argsort()
+    ordered = groups[order]
+    starts = _firsts(ordered).nonzero()[0]
+    best: Floats = np.maximum.reduceat(values[order], starts)[ordered[starts].searchsorted(groups)]
     return best
+
+
+def _firsts(ordered: Rows) -> Mask:
+    """Which values of a sorted array differ from the one before. `np.unique` is far slower."""
+    is_first = np.ones(len(ordered), np.bool_)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return is_first

@@ -56,10 +56,10 @@ class Postings:
 
     def find(self, terms: NDArray[np.int64]) -> tuple[Rows, Rows, Floats]:
         """For every posting of these terms: the term's position, the row and the weight."""
-        starts = np.searchsorted(self._keys, terms << 32)
-        lengths = np.searchsorted(self._keys, terms << 32 | 0xFFFFFFFF) - starts
+        starts = self._keys.searchsorted(terms << 32)
+        lengths = self._keys.searchsorted(terms << 32 | 0xFFFFFFFF) - starts
         found = spans(starts, lengths)
-        which = np.repeat(np.arange(len(terms)), lengths)
+        which = np.arange(len(terms)).repeat(lengths)
         keys, weights = self._keys[found], self._weights[found]
         if len(tail := self._tail_keys.values):
             tail_which, found = np.divmod(np.flatnonzero(terms[:, None] == tail >> 32), len(tail))

@@ -1,6 +1,7 @@
 """Ranks an index's passages for a question. It needs neither a database nor a model."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from backstory_memory.retrieval.scope import Bar, Scope
 from backstory_memory.retrieval.scorer import Weights
 from backstory_memory.retrieval.signals import Signals, measure
 
+_UNTIDY = Trait.UNTIDY.value
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _RUNNERS_UP = 20
 _SHORTEST_EXCERPT = 8
 
@@ -92,14 +95,15 @@ class Ranking:
             sentence = sentence[: len(sentence) * 3 // 4].rsplit(" ", 1)[0]
 
     def text(self, row: int) -> str:
-        untidy = int(self.index["traits"][row]) & Trait.UNTIDY.value
+        untidy = self.index["traits"].item(row) & _UNTIDY
         return clean_passage(self.index.texts[row]) if untidy else self.index.texts[row]
 
-    def hit(self, candidate: Candidate, *, explain: bool) -> Hit:
+    def hit(self, candidate: Candidate, text: str = "", *, explain: bool) -> Hit:
+        """With the whole passage, unless `text` is an excerpt of it."""
         source = self.index.sources[candidate.row]
         hit = Hit(
             message_id=source.id,
-            text=self.text(candidate.row),
+            text=text or self.text(candidate.row),
             score=candidate.score,
             agent=source.agent,
             thread_id=source.thread_id,
@@ -107,7 +111,9 @@ class Ranking:
             name=source.name,
             outdated=candidate.row in self.index.outdated,
         )
-        hit.created_at.FromDatetime(source.created_at)
+        # Three times as fast as `FromDatetime`.
+        time, since = hit.created_at, source.created_at - _EPOCH
+        time.seconds, time.nanos = since.days * 86_400 + since.seconds, since.microseconds * 1000
         if source.metadata:
             hit.metadata.update(self.index.labels[self.index["label"][candidate.row]][2])
         if explain:

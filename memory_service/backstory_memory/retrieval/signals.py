@@ -42,7 +42,7 @@ def measure(
 
 def _by_place(name: str, values: Floats, missing: Mask) -> Signals:
     """A signal for each line of a window. Where a thread ends, an average turn stands in."""
-    filled = np.where(missing, values[2].mean(), values)
+    filled = np.where(missing, values[2].sum() / values.shape[1], values)
     return {name + place: line for place, line in zip(_PLACES, filled, strict=True)}
 
 
@@ -83,8 +83,8 @@ def _standing(index: Index, rows: Rows, thread_no: int | None) -> Signals:
     }
     if thread_no is not None:
         signals["current_thread"] = index["thread"][rows] == thread_no
-    if len(index.outdated):
-        signals["outdated"] = np.isin(rows, index.outdated)
+    if index.outdated:
+        signals["outdated"] = np.array([row in index.outdated for row in rows.tolist()])
     return signals
 
 

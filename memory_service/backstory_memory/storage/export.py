@@ -59,7 +59,9 @@ _READINGS = {
 }
 
 
-async def read_records(connection: Connection, owner: Owner) -> AsyncGenerator[pb.ExportRecord, None]:
+async def read_records(
+    connection: Connection, owner: Owner
+) -> AsyncGenerator[pb.ExportRecord, None]:
     """Call it in a repeatable read, so that the records agree with each other."""
     async for row in connection.cursor(_MESSAGES, *owner):
         yield pb.ExportRecord(message=_message_of(row))
