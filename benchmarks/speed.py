@@ -16,11 +16,13 @@ from benchmarks.report import percentile_ms, print_table, progress
 from benchmarks.scoring import count_tokens
 from benchmarks.texts import Texts
 from tests.harness import Stack
+from tests.harness.bulk import multiply_history
 
 _THREAD_MESSAGES = 100
 _READS, _BLOCK = 400, 50
 _USERS, _CLIENTS, _BUSY_SECONDS = 200, 32, 20
 _CORES = 2
+_JOB_GAUGE_SECONDS = 5
 Row = tuple[str, str, str]
 
 
@@ -40,15 +42,16 @@ class Speed:
         usual = await self._latency("10k", "10,000 messages")
         self._add("Memory for 10,000 cached messages", f"{self._resident_mib() - before:.0f} MiB")
         await self._after_writes("10k")
+        await self._gateway.call("DeleteThread", user_id="10k", thread_id="written")
         await self._latency("10k", "10,000 messages, slow path", cached=False)
         await self._throughput()
         await self.seed("long", self._texts.long_messages(1000))
         await self._latency("long", "1,000 BEAM-sized messages")
         if largest:
-            await self.seed("largest", self._texts.messages(largest))
-            large = await self._latency("largest", f"{largest:,} messages")
+            multiply_history(self._stack.database_url, "10k", largest // 10_000)
+            large = await self._latency("10k", f"{largest:,} messages")
             self._add(f"p50 at {largest:,} against 10,000", "", f"{large / usual:.2f} times")
-            await self._latency("largest", f"{largest:,} messages, slow path", cached=False)
+            await self._latency("10k", f"{largest:,} messages, slow path", cached=False)
         print_table("Speed", ("Measure", "Measured", "Against its baseline"), self._rows)
 
     async def seed(self, user: str, messages: Sequence[Json]) -> float:
@@ -60,11 +63,12 @@ class Speed:
 
     async def settle(self, user: str) -> None:
         """Waits for the user's index, and for the jobs that storing has queued."""
-        while (await self._gateway.context(user, "ready?"))[0]["path"] != "PATH_FAST":
-            await asyncio.sleep(0.5)
-        await asyncio.sleep(6)
-        while self._stack.metric("backstory_memory_jobs_pending"):
-            await asyncio.sleep(1)
+        while True:
+            await asyncio.sleep(_JOB_GAUGE_SECONDS)
+            reply, _ = await self._gateway.context(user, "ready?")
+            is_busy = self._stack.metric("backstory_memory_jobs_pending")
+            if reply["path"] == "PATH_FAST" and not is_busy:
+                return
 
     async def _ingest(self, user: str, number: int) -> None:
         messages = self._texts.messages(number)

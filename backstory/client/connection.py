@@ -15,7 +15,7 @@ from backstory.client.transport import Endpoint, Request, Transport
 from backstory.errors import BackstoryError, InvalidArgument, Unavailable
 from backstory.v1 import chat_pb2, memory_pb2
 
-_METHODS = {
+_METHODS: dict[str, MethodDescriptor] = {
     method.name: method
     for contract in (memory_pb2, chat_pb2)
     for service in contract.DESCRIPTOR.services_by_name.values()
@@ -53,7 +53,7 @@ class Connection:
     async def call(self, name: str, request: Request, timeout: float | None = None) -> Any:
         deadline = time.monotonic() + (timeout or self._timeout)
         # A write whose reply was lost may have happened: only a retry key makes resending safe.
-        safe = name.startswith(_READS) or getattr(request, "request_id", "")
+        safe = name.startswith(_READS) or bool(getattr(request, "request_id", None))
         for pause in _RETRY_PAUSES if safe else ():
             try:
                 return await self._attempt(name, request, deadline)

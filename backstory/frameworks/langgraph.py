@@ -149,7 +149,9 @@ def _shaped(messages: Sequence[AnyMessage]) -> list[dict[str, Any]]:
 
 def _split(messages: Sequence[AnyMessage]) -> tuple[list[AnyMessage], list[AnyMessage]]:
     """The earlier turns; and the user's last messages in a row, with all that followed them."""
-    said = [message for message in messages if not isinstance(message, SystemMessage)]
+    said: list[AnyMessage] = [
+        message for message in messages if not isinstance(message, SystemMessage)
+    ]
     starts = [
         position
         for position, message in enumerate(said)

@@ -72,7 +72,7 @@ def _check_presence(writes: Sequence[Write], thread: Sequence[Stored]) -> Iterat
 
 
 def _check_order(writes: Sequence[Write], places: Mapping[str, int]) -> Iterator[Violation]:
-    """A batch stays whole and in order, and follows all that was acknowledged before it was sent."""
+    """A batch stays whole and in order, after all that was acknowledged before it was sent."""
     whole = [write for write in writes if all(text in places for text in write.texts)]
     last_sent = -math.inf
     for write in sorted(whole, key=lambda write: places[write.texts[0]]):

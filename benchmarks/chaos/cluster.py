@@ -3,8 +3,8 @@
 import secrets
 from contextlib import ExitStack
 
-from benchmarks.chaos.pgbouncer import PgBouncer
 from tests.harness import Postgres, Service, TcpProxy, eventually
+from tests.harness.pgbouncer import PgBouncer
 
 REPLICAS = 2
 API_KEYS = {tenant: secrets.token_hex(16) for tenant in "xy"}
@@ -17,7 +17,7 @@ class Cluster:
         enter = held.enter_context
         self.postgres = enter(Postgres())
         url = self.postgres.new_database()
-        self.pgbouncer = enter(PgBouncer(url)) if with_pgbouncer else None
+        self.pgbouncer = enter(PgBouncer(url, connections=8)) if with_pgbouncer else None
         url = self.pgbouncer.url if self.pgbouncer else url
         self.database_links = [enter(TcpProxy(url)) for _ in range(REPLICAS)]
         self.memories = [Service("memory", database_url=link.url) for link in self.database_links]

@@ -30,6 +30,7 @@ from backstory_memory.retrieval.access import FLUSH_SECONDS
 from backstory_memory.retrieval.retriever import Retriever
 from backstory_memory.retrieval.settings import RetrievalSettings
 from backstory_memory.rpc.archive import ArchiveRpcs
+from backstory_memory.rpc.arguments import max_id_bytes
 from backstory_memory.rpc.branches import BranchRpcs
 from backstory_memory.rpc.content import ContentRpcs
 from backstory_memory.rpc.context import ContextRpcs
@@ -51,6 +52,7 @@ from backstory_memory.summaries.summariser import MODEL_SUMMARY_JOB, Summariser
 
 async def serve() -> None:
     settings, storage = MemorySettings.load(), DatabaseSettings.load()
+    max_id_bytes()  # so that a bad value stops the start
     server = InnerServer("memory", settings)
     async with AsyncExitStack() as held:
         await prepare_schema(storage, migrate=storage.migrate_at_start)

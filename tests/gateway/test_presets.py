@@ -1,7 +1,5 @@
-import json
 import subprocess
 import sys
-from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -24,13 +22,6 @@ SCHEMA = preset.Preset.model_json_schema()
 def request_of(agent, device="cpu"):
     turn = TurnRequest(agent=agent, user_id="u", thread_id="t", messages=[])
     return begin_request(turn, GetModelResponse(context_tokens=4096, device=device), 96, [])
-
-
-def test_the_published_schema_is_current():
-    published = Path(preset.__file__).with_name("agent.schema.json")
-    assert json.loads(published.read_text()) == SCHEMA, (
-        f"run: python -m {preset.__name__} > {published}"
-    )
 
 
 def test_a_preset_can_name_every_agent_tool():

@@ -7,6 +7,15 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.gateway.talk import chat, contents, openai_client, said, write_presets
 from tests.harness import Stack
 
+# The small model copies what was said into a note only once it has seen that done.
+NOTE = {"name": "add_note", "arguments": json.dumps({"text": "I like tea."})}
+NOTE_TAKEN = [
+    {"role": "user", "content": "I like tea."},
+    {"role": "assistant", "tool_calls": [{"id": "c1", "type": "function", "function": NOTE}]},
+    {"role": "tool", "tool_call_id": "c1", "content": "Saved."},
+    {"role": "assistant", "content": "Noted."},
+]
+
 
 def test_a_follow_up_is_answered_from_the_thread(stack, user):
     assert "Paris" in chat(stack, user, "What's the capital of France?")["text"]
@@ -59,7 +68,7 @@ def test_a_name_survives_a_restart_by_recall_and_by_the_notes_tool(tmp_path, use
         with openai_client(stack) as client:
             client.chat.completions.create(
                 model="scribe",
-                messages=said("Call me Captain."),
+                messages=[*NOTE_TAKEN, *said("Call me Captain.")],
                 tool_choice={"type": "function", "function": {"name": "add_note"}},
                 extra_body={"user_id": noted, "thread_id": "t"},
             )

@@ -61,9 +61,11 @@ class Server:
             "http_port": reserve_port(self._held),
             **settings,
         }
-        self.address = f"127.0.0.1:{self.settings['grpc_port']}"
+        # A certificate names a host, and not an address.
+        host = "localhost" if settings.get("tls_ca") else "127.0.0.1"
+        self.address = f"{host}:{self.settings['grpc_port']}"
         scheme = "https" if self._serves_json and settings.get("tls_cert") else "http"
-        self.http_url = f"{scheme}://127.0.0.1:{self.settings['http_port']}"
+        self.http_url = f"{scheme}://{host}:{self.settings['http_port']}"
         self.http = self._held.enter_context(
             httpx.Client(
                 base_url=self.http_url,

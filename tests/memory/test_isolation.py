@@ -4,6 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.harness import Service
+from tests.harness.bulk import multiply_history
 from tests.memory.person import Person, text_of
 
 
@@ -50,6 +52,19 @@ def test_concurrent_users_and_threads_never_mix(memory, replica, user):
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(converse, range(8)))
+
+
+def test_a_small_user_is_found_beside_a_very_large_one():
+    with Service("memory") as memory:
+        large, small = Person(memory, "large"), Person(memory, "small")
+        large.append(*[f"locker {number}" for number in range(100)])
+        multiply_history(memory.database_url, "large", 1000)
+        texts = [f"The locker word is {word}" for word in ("ash", "elm", "fir", "oak", "yew")]
+        small.append(*texts)
+        assert large.sql("SELECT count(*) FROM passages WHERE {mine}") == "100000"
+        for index_cache in (False, True):
+            small.warm()
+            assert sorted(small.search("locker", retrieval={"index_cache": index_cache})) == texts
 
 
 def test_another_users_words_leave_scores_alone(person, memory):

@@ -1,3 +1,4 @@
+import secrets
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -5,6 +6,7 @@ import pytest
 
 from backstory.errors import AlreadyExists, BackstoryError, InvalidArgument
 from backstory.v1 import memory_pb2
+from tests.harness import Service
 from tests.harness.calls import route
 from tests.memory.person import Person
 
@@ -180,3 +182,12 @@ def test_every_rpc_is_served_and_wants_a_user(memory, method):
     with pytest.raises(BackstoryError) as refusal:
         memory.call(method.name, [{}])
     assert refusal.value.reason == "USER_ID_MISSING"
+
+
+def test_ids_can_be_as_long_as_the_setting_allows():
+    with Service("memory", max_id_bytes=768) as memory:
+        user, agent, thread, key = (secrets.token_urlsafe(576) for _ in range(4))
+        person = Person(memory, user, tenant=secrets.token_urlsafe(192))
+        person.append("Hi", agent=agent, thread_id=thread, request_id=key)
+        person.call("PutFact", agent=agent, type="project", key=key, value="x")
+        assert person.said(thread, agent=agent) == ["Hi"]

@@ -10,7 +10,7 @@ import pytest
 
 from backstory.local.postgres import programs
 from tests.harness import BACKSTORY, Postgres, Service, environment
-from tests.ops.pgbouncer import pgbouncer
+from tests.harness.pgbouncer import PgBouncer
 from tests.ops.steps import CODE_WORD, documented, recalled, remember
 
 
@@ -79,7 +79,7 @@ def test_managed_postgres_is_migrated_served_backed_up_and_restored(postgres, us
         fill(service, user)
         assert recalled(service, user) == [CODE_WORD]
         stored = contents(postgres, administrator)
-        assert {"messages", "passages", "facts", "notes"} <= stored.keys()
+        assert {"messages", "passages", "statements", "notes"} <= stored.keys()
         assert contents(postgres, url) == {}
 
         run_documented("pg_dump", tmp_path, url)
@@ -106,7 +106,7 @@ def test_a_superusers_backup_is_restored_in_another_cluster(postgres, user, tmp_
         assert recalled(service, user) == [CODE_WORD]
 
 
-def test_pgbouncer_in_transaction_mode_keeps_users_apart(postgres, tmp_path):
+def test_pgbouncer_in_transaction_mode_keeps_users_apart(postgres):
     def write_and_read(number: int) -> None:
         tenant, user, texts = f"tenant-{number % 2}", f"user-{number // 2}", set()
         for turn in range(4):
@@ -119,10 +119,10 @@ def test_pgbouncer_in_transaction_mode_keeps_users_apart(postgres, tmp_path):
         assert service.call("EraseUser", user_id=user, tenant=tenant)["messages"] == 4
 
     with (
-        pgbouncer(postgres.new_database(), tmp_path) as url,
+        PgBouncer(postgres.new_database(), connections=3) as pooler,
         Service(
             "memory",
-            database_url=url,
+            database_url=pooler.url,
             database_prepared_statements=False,
             deduplicate=False,
             slow_deadline_ms=0,
@@ -132,7 +132,7 @@ def test_pgbouncer_in_transaction_mode_keeps_users_apart(postgres, tmp_path):
         list(users.map(write_and_read, range(8)))
         # Nothing of a transaction stays on a connection for the pool's next client.
         left = "SELECT current_user, coalesce(current_setting('backstory.tenant', true), '')"
-        assert {postgres.sql(left, url) for _ in range(6)} == {"backstory|"}
+        assert {postgres.sql(left, pooler.url) for _ in range(6)} == {"backstory|"}
 
 
 def test_a_server_that_may_not_migrate_asks_for_it(postgres):

@@ -1,6 +1,5 @@
-"""The keys of a `NAME.agent.json` file. Running this module prints their JSON Schema."""
+"""The keys of a `NAME.agent.json` file."""
 
-import json
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -27,7 +26,7 @@ class Sampling(StrictModel):
     frequency_penalty: Penalty | None = None
     presence_penalty: Penalty | None = None
     seed: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None = None
-    stop: list[Name] = Field([])
+    stop: list[Name] = Field(default=[])
     max_tokens: PositiveCount = 1024
     """The room reserved for the answer; never more than half of the model's context."""
 
@@ -42,10 +41,10 @@ class ThreadWindow(StrictModel):
 class RecallFilter(StrictModel):
     """Narrows recall. Every key that is set must hold."""
 
-    agents: list[Name] = Field([])
-    thread_ids: list[Name] = Field([])
-    roles: list[Literal["system", "user", "assistant", "tool"]] = Field([])
-    metadata: dict[Name, Name | bool | float] = Field({})
+    agents: list[Name] = Field(default=[])
+    thread_ids: list[Name] = Field(default=[])
+    roles: list[Literal["system", "user", "assistant", "tool"]] = Field(default=[])
+    metadata: dict[Name, Name | bool | float] = Field(default={})
 
 
 class Retrieval(StrictModel):
@@ -110,7 +109,7 @@ class Memory(StrictModel):
     redaction: Redaction = Redaction()
     extract_facts: bool = True
     """Reads the user's messages for facts, after the reply."""
-    tools: list[MemoryTool] = Field([])
+    tools: list[MemoryTool] = Field(default=[])
     """The memory tools that the model may call. The gateway runs them."""
     max_tool_steps: Annotated[int, Field(ge=1, le=32)] = 4
     """How many rounds of memory tools a turn may take before the model must answer."""
@@ -122,7 +121,7 @@ class Preset(StrictModel):
     json_schema: str = Field("", alias="$schema")
     """Where an editor finds this schema."""
     description: str = ""
-    aliases: list[Name] = Field([])
+    aliases: list[Name] = Field(default=[])
     """Other model names that lead to this agent."""
     prompt_file: Annotated[str, Field(min_length=1)] | None = None
     """The system prompt, relative to this file. Unset: `NAME.prompt.md`."""
@@ -140,7 +139,3 @@ class Preset(StrictModel):
         if self.memory_policy == "none" and self.memory != Memory():
             raise ValueError('memory: has no effect while memory_policy is "none"; remove it')
         return self
-
-
-if __name__ == "__main__":
-    print(json.dumps(Preset.model_json_schema(), indent=2))

@@ -7,7 +7,7 @@ from pydantic import Field
 from backstory.errors import InvalidArgument
 from backstory.serving.settings import Settings
 from backstory.v1.message_pb2 import Message
-from backstory_memory.rpc.arguments import MAX_ID_BYTES, check_struct, check_text, check_time
+from backstory_memory.rpc.arguments import check_length, check_struct, check_text, check_time
 
 ROLES = ("system", "user", "assistant", "tool")
 
@@ -49,10 +49,7 @@ def _check_message(field: str, message: Message, max_bytes: int) -> None:
             "split it, or raise BACKSTORY_MAX_MESSAGE_BYTES",
         )
     for name in ("name", "source_id"):
-        if len(getattr(message, name).encode()) > MAX_ID_BYTES:
-            raise InvalidArgument(
-                "ID_TOO_LONG", f"{field}.{name} is over {MAX_ID_BYTES} bytes; use a shorter one"
-            )
+        check_length(f"{field}.{name}", getattr(message, name))
     if not 0 <= message.importance <= 1:
         raise InvalidArgument(
             "BAD_IMPORTANCE", f"{field}.importance is {message.importance}; give 0 to 1"

@@ -5,25 +5,47 @@ import json
 import math
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, TypeVar
 
 from google.protobuf.struct_pb2 import Struct, Value
 from google.protobuf.timestamp_pb2 import Timestamp
+from pydantic import Field
 
 from backstory.errors import InvalidArgument
 from backstory.serving.call import Call
+from backstory.serving.settings import Settings
 from backstory_memory.storage.owners import Owner
 
 DEFAULT_AGENT = "default"
 RESERVED_PREFIX = "backstory:"
-# Three ids and a search term must fit one B-tree entry of 2,704 bytes.
-MAX_ID_BYTES = 256
 _DEFAULT_PAGE, _MAX_PAGE = 100, 1000
 # Wide enough for any history, and far enough from `datetime`'s ends for date arithmetic.
 _EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1000, 9000))
 
 Item = TypeVar("Item")
 Position = TypeVar("Position")
+
+
+class IdSettings(Settings):
+    # A tenant and three ids must fit one B-tree entry of 2,704 bytes.
+    max_id_bytes: int = Field(
+        256, ge=64, le=768, description="The longest id, fact key or speaker's name."
+    )
+
+
+@cache
+def max_id_bytes() -> int:
+    return IdSettings.load().max_id_bytes
+
+
+def check_length(field: str, value: str) -> None:
+    if len(value.encode()) > max_id_bytes():
+        raise InvalidArgument(
+            "ID_TOO_LONG",
+            f"{field} is longer than {max_id_bytes()} bytes; "
+            "use a shorter one, or raise BACKSTORY_MAX_ID_BYTES",
+        )
 
 
 def check_text(field: str, text: str) -> str:
@@ -37,10 +59,7 @@ def check_text(field: str, text: str) -> str:
 def check_id(field: str, value: str, *, required: bool = True) -> str:
     if required and not value:
         raise InvalidArgument(f"{field.upper()}_MISSING", f"{field} is empty; give one")
-    if len(value.encode()) > MAX_ID_BYTES:
-        raise InvalidArgument(
-            "ID_TOO_LONG", f"{field} is longer than {MAX_ID_BYTES} bytes; use a shorter one"
-        )
+    check_length(field, value)
     if value.startswith(RESERVED_PREFIX):
         raise InvalidArgument(
             "ID_RESERVED", f"{field} begins with `{RESERVED_PREFIX}`, which is reserved; rename it"

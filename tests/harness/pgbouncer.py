@@ -11,16 +11,14 @@ from typing import Self
 from urllib.parse import parse_qs, urlsplit
 
 from backstory.local.process import Child, reserve_port
-from tests.harness import eventually, tool
-
-# Fewer than the replicas' connections, so that those really do share.
-_SERVER_CONNECTIONS = 8
+from tests.harness.tools import tool
+from tests.harness.waiting import eventually
 
 
 class PgBouncer:
-    """A context manager. Connect to `.url`."""
+    """A context manager. Connect to `.url`, with more clients than `connections`."""
 
-    def __init__(self, database_url: str) -> None:
+    def __init__(self, database_url: str, connections: int) -> None:
         self._held = ExitStack()
         self._port = reserve_port(self._held)
         self._config = Path(self._held.enter_context(tempfile.TemporaryDirectory())) / "ini"
@@ -30,7 +28,7 @@ class PgBouncer:
             f"[databases]\n{name} = host={host} port=5432 user={target.username}\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self._port}\n"
             "unix_socket_dir =\nauth_type = any\npool_mode = transaction\n"
-            f"default_pool_size = {_SERVER_CONNECTIONS}\nserver_login_retry = 1\n"
+            f"default_pool_size = {connections}\nserver_login_retry = 1\nserver_round_robin = 1\n"
             + ("user = nobody\n" if os.geteuid() == 0 else "")
         )
         self.url = f"postgresql://{target.username}@127.0.0.1:{self._port}/{name}"

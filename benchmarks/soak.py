@@ -1,0 +1,86 @@
+"""Steady reads, writes and deletes for more users than the cache holds. Does anything grow?"""
+
+import argparse
+import asyncio
+import random
+import time
+from contextlib import closing
+from typing import NamedTuple
+
+import psutil
+import uvloop
+
+from benchmarks.client import Gateway, Json
+from benchmarks.report import percentile_ms, print_table, progress
+from tests.harness import Stack, shared_postgres
+
+_USERS, _MESSAGES, _CACHE_MB = 80, 20, 2
+_CLIENTS, _PAUSE_SECONDS, _PERIODS = 4, 0.2, 10
+_WORDS = "harbour violin garden invoice glacier recipe bicycle museum lantern orchard ticket comet"
+_CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'backstory'"
+
+
+class Period(NamedTuple):
+    minute: int
+    reads: int
+    fast: int
+    degraded: int
+    p95_ms: float
+    memory_mib: int
+    gateway_mib: int
+    connections: int
+
+
+async def soak(minutes: float) -> list[Period]:
+    chance, periods = random.Random(1), []
+    reads: list[tuple[Json, float]] = []
+
+    def text() -> str:
+        return f"{' '.join(chance.sample(_WORDS.split(), 6))} {chance.randrange(10**6)}"
+
+    async def work(until: float) -> None:
+        while time.monotonic() < until:
+            await asyncio.sleep(chance.uniform(0, 2 * _PAUSE_SECONDS))
+            user, draw = f"user-{int(_USERS * chance.random() ** 2)}", chance.random()
+            if draw < 0.02:
+                await gateway.call("DeleteThread", user_id=user, thread_id="live")
+            elif draw < 0.2:
+                await gateway.append(user, "live", [{"role": "user", "content": text()}])
+            else:
+                reads.append(await gateway.context(user, text(), thread="live"))
+
+    def resident(part: str) -> int:
+        return round(psutil.Process(stack.service_pid(part)).memory_info().rss / 2**20)
+
+    with (
+        Stack("--no-model", index_cache_mb=_CACHE_MB) as stack,
+        closing(Gateway(stack.http_url)) as gateway,
+    ):
+        for number in range(_USERS):
+            history = [{"role": "user", "content": text()} for _ in range(_MESSAGES)]
+            await gateway.append(f"user-{number}", "earlier", history)
+        for number in range(1, _PERIODS + 1):
+            until = time.monotonic() + 60 * minutes / _PERIODS
+            await asyncio.gather(*(work(until) for _ in range(_CLIENTS)))
+            period = Period(
+                round(number * minutes / _PERIODS),
+                len(reads),
+                sum(reply["path"] == "PATH_FAST" for reply, _ in reads),
+                sum(reply["degraded"] for reply, _ in reads),
+                percentile_ms([seconds for _, seconds in reads], 95),
+                resident("memory"),
+                resident("gateway"),
+                int(shared_postgres().sql(_CONNECTIONS, stack.database_url)),
+            )
+            progress(str(period))
+            periods.append(period)
+            reads.clear()
+    header = "Minute", "Reads", "Fast", "Degraded", "p95, ms", "Memory service, MiB"
+    print_table("Soak", (*header, "Gateway, MiB", "Connections"), periods)
+    return periods
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
+    parser.add_argument("--minutes", type=float, default=20)
+    uvloop.run(soak(parser.parse_args().minutes))

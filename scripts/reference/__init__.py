@@ -1,0 +1,1 @@
+"""Generates the reference pages and the record of the public surface from the code."""

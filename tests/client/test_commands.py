@@ -1,0 +1,77 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.harness import eventually
+
+SAMPLES = Path(__file__).with_name("samples")
+
+
+@pytest.fixture
+def backstory(run, user):
+    def command(name, *arguments, **options):
+        return run("backstory", name, "--user", user, *arguments, **options)
+
+    return command
+
+
+def write_lines(path, *messages):
+    path.write_text("\n".join(m if isinstance(m, str) else json.dumps(m) for m in messages))
+    return path
+
+
+@pytest.mark.parametrize("sample", ["chatgpt.json", "claude.json", "messages.jsonl"])
+def test_importing_a_file_twice_changes_nothing(backstory, client, user, sample):
+    first = json.loads(backstory("import", SAMPLES / sample, "--json").stdout)
+    stored = list(client.export_user(user))[1:]
+    second = json.loads(backstory("import", SAMPLES / sample, "--json").stdout)
+    assert (second["stored"], second["already_present"]) == (0, first["stored"]) != (0, 0)
+    assert list(client.export_user(user))[1:] == stored
+
+
+def test_a_history_is_imported_read_exported_erased_and_restored(backstory, tmp_path):
+    leeds = {"role": "user", "content": "I live in Leeds", "created_at": "4 March 2021"}
+    file = write_lines(tmp_path / "history.jsonl", leeds, "{broken")
+    report = backstory("import", file, "--extract-facts").stdout
+    assert "1 stored" in report and "line 2" in report
+    eventually(lambda: "home = Leeds" in backstory("facts").stdout)
+    assert "2021-03-04" in backstory("search", "Leeds").stdout
+    context = json.loads(backstory("context", "Where do I live?", "--json").stdout)
+    assert "Leeds" in context["messages"][-1]["content"]
+
+    backstory("export", "--output", "export.jsonl")
+    assert json.loads(backstory("erase", "--json").stdout)["messages"] == 1
+    assert json.loads(backstory("search", "Leeds", "--json").stdout)["hits"] == []
+    assert "facts 1" in backstory("import", "export.jsonl").stdout
+    assert "home = Leeds" in backstory("facts").stdout
+
+
+def test_the_terminal_chat_shows_what_it_recalled(backstory):
+    ended = backstory("chat", typed="Call me Captain.\n/new\nWhat should you call me?\n")
+    assert "Captain" in ended.stdout.splitlines()[-1]
+    assert "user: Call me Captain." in ended.stderr
+
+
+def test_stored_text_cannot_drive_the_terminal(backstory, client, user):
+    client.append(user, "t", [{"role": "user", "content": "heron \x1b[2J"}])
+    assert "\x1b" not in backstory("search", "heron").stdout
+
+
+def test_weights_are_fitted_on_ones_own_conversations(run, tmp_path):
+    def conversation(*things):
+        said = [
+            {"id": n, "role": "user", "content": f"I bought a {thing}", "created_at": "2024-01-01"}
+            for n, thing in enumerate(things)
+        ]
+        asked = [{"question": f"Any {thing}?", "evidence": [n]} for n, thing in enumerate(things)]
+        return {"messages": said, "questions": asked}
+
+    good = conversation("kayak", "violin", "toaster"), conversation("ladder", "parrot", "tent")
+    run("backstory", "fit", write_lines(tmp_path / "labels.jsonl", *good))
+    weights = json.loads((tmp_path / "weights.json").read_text())
+    assert weights["between_people"]["keywords"]["signals"]["keywords"] > 0
+
+    bad = good[0] | {"questions": [{"question": "Any?", "evidence": ["9"]}]}
+    refusal = run("backstory", "fit", write_lines(tmp_path / "bad.jsonl", good[1], bad), status=1)
+    assert "conversation 2" in refusal.stderr and "'9'" in refusal.stderr

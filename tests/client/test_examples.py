@@ -1,0 +1,38 @@
+"""Every example, and the README's code, against the real stack."""
+
+import re
+
+import pytest
+
+from tests.harness import ROOT
+
+EXAMPLES = ROOT / "examples"
+RUNNERS = {".py": "python", ".sh": "sh", ".js": "node"}
+PRINTS = {
+    "autogen_agent.py": "Biscuit",
+    "curl.sh": "Biscuit",
+    "grpcurl.sh": "finish",
+    "langgraph_agent.py": "Biscuit",
+    "mcp_tools.py": "Biscuit",
+    "openai_chat.py": "Recalled: .*Biscuit",
+    "own_model.py": "Recalled: .*Biscuit",
+    "node/grpc_chat.js": r"Paris(?s:.*)\[finished",
+    "node/openai_chat.js": "Biscuit",
+}
+
+
+def test_no_example_goes_untested():
+    files = [*EXAMPLES.glob("*.*"), *EXAMPLES.glob("node/*.js")]
+    assert {str(file.relative_to(EXAMPLES)) for file in files} == PRINTS.keys()
+
+
+@pytest.mark.parametrize("name", PRINTS)
+def test_an_example_runs(run, name):
+    example = EXAMPLES / name
+    assert re.search(PRINTS[name], run(RUNNERS[example.suffix], example).stdout)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/clients.md", "docs/memory.md"])
+def test_the_python_in_the_manual_runs(run, page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert run("python", "-c", "\n".join(blocks)).stdout

@@ -1,0 +1,35 @@
+"""A large history without the embedder's time: copies of a small one, vectors and all."""
+
+from tests.harness.postgres import shared_postgres
+
+_COPY = """
+SET search_path = backstory;
+-- The copies are consistent, and checking each one's keys would take minutes.
+SET session_replication_role = replica;
+CREATE TEMP TABLE copies AS
+    SELECT tenant, user_id, n * last_seq AS seqs, n * last_thread_no AS threads, ' #' || n AS mark
+    FROM owners, generate_series(1, {times} - 1) AS n WHERE user_id = '{user}';
+INSERT INTO threads
+    SELECT tenant, user_id, thread_no + threads, agent, thread_id || mark, head_seq + seqs
+    FROM threads JOIN copies USING (tenant, user_id);
+INSERT INTO messages (
+    tenant, user_id, seq, id, thread_no, parent_seq, depth, chain_bytes, text_hash, role, name,
+    created_at, codec, body
+) SELECT tenant, user_id, seq + seqs, gen_random_uuid(), thread_no + threads, parent_seq + seqs,
+        depth, chain_bytes, text_hash, role, name, created_at, codec,
+        CASE WHEN codec = 0 THEN body || mark::bytea ELSE body END
+    FROM messages JOIN copies USING (tenant, user_id);
+INSERT INTO passages
+    SELECT tenant, user_id, message_seq + seqs, part, start, finish + length(mark), traits, day,
+        periods, recipe, model, embedding, terms, entities, word_bits
+    FROM passages JOIN copies USING (tenant, user_id);
+INSERT INTO postings SELECT tenant, user_id, message_seq + seqs, term, part, weight
+    FROM postings JOIN copies USING (tenant, user_id);
+UPDATE owners SET epoch = gen_random_uuid(), last_seq = last_seq * {times},
+    last_thread_no = last_thread_no * {times} WHERE user_id = '{user}';
+"""
+
+
+def multiply_history(database_url: str, user: str, times: int) -> None:
+    """Each copy of a message ends in a number of its own, so that none is a duplicate."""
+    shared_postgres().sql(_COPY.format(user=user, times=times), database_url)
