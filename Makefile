@@ -22,7 +22,7 @@ cuda: .venv/.server ## Compile llama.cpp for NVIDIA GPUs; `make run` then uses t
 	$(BIN)/python -m scripts.install_llama --cuda
 
 test: setup ## Run the tests; ARGS holds arguments for pytest
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-long: setup ## Run the tests that take minutes each
 	$(BIN)/pytest -m long $(ARGS)

@@ -23,18 +23,14 @@ from benchmarks.scoring import count_tokens, in_context, recall_at_10
 
 # What the small model's template adds to a prompt of one message.
 _TEMPLATE_TOKENS = 32
-_AROUND = [
-    f"{kind}_{place}" for kind in ("keywords", "meaning") for place in ("2_", "before", "after")
-]
-_AROUND += ["words_before", "words_exchange", "words_window", "words_session", "coverage_window"]
-_PRIORS = "length long_message question first_person assistant opens_thread follows_question"
 _ABLATIONS = {
-    "late interaction": ["words", "answers_match"],
-    "neighbouring turns": [*_AROUND, "answers_match"],
-    "priors": _PRIORS.split(),
-    "dates": ["said_near_period", "speaks_of_period", "says_when", "names_period"],
-    "the speaker and entities": ["speaker", "entities"],
-    "keywords": ["keywords", "coverage", "entities"],
+    "`words`": ["words"],
+    "`neighbours`": ["neighbours"],
+    "`words` and `neighbours`": ["words", "neighbours"],
+    "`priors`": ["priors"],
+    "`dates`": ["dates"],
+    "`speaker` and `entities`": ["speaker", "entities"],
+    "`keywords`": ["keywords"],
 }
 
 

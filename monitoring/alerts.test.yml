@@ -1,7 +1,8 @@
 # promtool test rules monitoring/alerts.test.yml
 rule_files: [alerts.yml]
 tests:
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: up{job="backstory-memory"}
         values: 1 0x20
     alert_rule_test:
@@ -12,7 +13,8 @@ tests:
           - exp_labels: {severity: critical, job: backstory-memory}
             exp_annotations:
               summary: No replica of backstory-memory answers.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: backstory_memory_breaker_state{dependency="database"}
         values: 0 2x20
     alert_rule_test:
@@ -23,7 +25,8 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: The memory service cannot reach Postgres.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: backstory_memory_rpcs_total{code="OK"}
         values: 0+90x20
       - series: backstory_memory_rpcs_total{code="INTERNAL"}
@@ -36,7 +39,8 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: More than 2% of memory calls fail.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: backstory_memory_retrieval_degraded_total
         values: 0+10x20
       - series: backstory_memory_retrieval_seconds_count
@@ -49,7 +53,8 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: More than 5% of reads are degraded.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: backstory_memory_rpc_seconds_bucket{method="AssembleContext",le="0.25"}
         values: 0+5x20
       - series: backstory_memory_rpc_seconds_bucket{method="AssembleContext",le="1"}
@@ -64,7 +69,8 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: One context in twenty takes more than 250 ms.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: backstory_inference_queue_wait_seconds_bucket{priority="chat",le="2.5"}
         values: 0+1x20
       - series: backstory_inference_queue_wait_seconds_bucket{priority="chat",le="10"}
@@ -79,7 +85,8 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Chat turns wait for the model; add replicas or slots.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: backstory_memory_job_lag_seconds{kind="facts"}
         values: 700x20
     alert_rule_test:
@@ -90,7 +97,8 @@ tests:
           - exp_labels: {severity: warning, kind: facts}
             exp_annotations:
               summary: Jobs of the kind facts wait more than ten minutes.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: backstory_memory_jobs_failed{kind="reindex"}
         values: 1x20
     alert_rule_test:

@@ -27,7 +27,8 @@ from tests.harness import Postgres, Stack
 # The conda-forge packages, then the PyPI ones.
 _PEERS = {
     "mem0": (["spacy-model-en_core_web_sm"], ["mem0ai==2.2.1", "psycopg[binary,pool]"]),
-    "hindsight": ([], ["hindsight-api-slim==1.2.0"]),
+    # Its search by date fails on later versions of dateparser.
+    "hindsight": ([], ["hindsight-api-slim==1.2.0", "dateparser==1.4.2"]),
 }
 Row = tuple[object, ...]
 

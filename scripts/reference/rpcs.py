@@ -29,12 +29,14 @@ class _Contracts:
             for number, enum in enumerate(file.enum_type):
                 self.types[_PACKAGE + enum.name] = enum, (file.name, _ENUM, number)
             for number, message in enumerate(file.message_type):
-                name, path = _PACKAGE + message.name, (file.name, _MESSAGE, number)
-                self.types[name] = message, path
-                for inner, nested in enumerate(message.nested_type):
-                    self.types[f"{name}.{nested.name}"] = nested, (*path, _NESTED, inner)
+                self._add(_PACKAGE + message.name, message, (file.name, _MESSAGE, number))
         # Grows as types are mentioned.
         self.mentioned: list[str] = []
+
+    def _add(self, name: str, message: Any, path: tuple[Any, ...]) -> None:
+        self.types[name] = message, path
+        for number, nested in enumerate(message.nested_type):
+            self._add(f"{name}.{nested.name}", nested, (*path, _NESTED, number))
 
     def comment(self, *path: Any) -> str:
         return "\n".join(line.strip() for line in self._comments.get(path, "").splitlines())

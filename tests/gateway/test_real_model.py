@@ -8,9 +8,9 @@ from tests.gateway.talk import chat, contents, openai_client, said, write_preset
 from tests.harness import Stack
 
 # The small model copies what was said into a note only once it has seen that done.
-NOTE = {"name": "add_note", "arguments": json.dumps({"text": "I like tea."})}
+NOTE = {"name": "add_note", "arguments": json.dumps({"text": "Call me Sam."})}
 NOTE_TAKEN = [
-    {"role": "user", "content": "I like tea."},
+    {"role": "user", "content": "Call me Sam."},
     {"role": "assistant", "tool_calls": [{"id": "c1", "type": "function", "function": NOTE}]},
     {"role": "tool", "tool_call_id": "c1", "content": "Saved."},
     {"role": "assistant", "content": "Noted."},

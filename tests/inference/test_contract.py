@@ -110,7 +110,16 @@ def test_an_answer_follows_its_schema(backend):
 def test_a_required_call_fits_its_tool(backend, choice):
     others = [{"function": {"name": "get_time"}}] if "required_tool" in choice else []
     tools = [*others, WEATHER]
-    answer = ask(backend, "Weather in Oslo?", tools=tools, max_tokens=64, user_id="t", **choice)
+    # llama-server lets a model talk before its call, and this one must be shown not to.
+    shown = {"id": "c1", "function": {"name": "get_weather", "arguments": '{"city": "Paris"}'}}
+    prompt = [
+        *said("Weather in Paris?"),
+        {"role": "assistant", "tool_calls": [shown]},
+        {"role": "tool", "tool_call_id": "c1", "content": "Sunny"},
+        {"role": "assistant", "content": "Sunny."},
+        {"role": "user", "content": "Weather in Oslo?"},
+    ]
+    answer = ask(backend, prompt, tools=tools, max_tokens=64, user_id="t", **choice)
     call = answer.calls[0]
     assert (answer.reason, answer.text) == ("tool_calls", "")
     assert call["id"] and call["function"]["name"] == "get_weather"

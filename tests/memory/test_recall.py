@@ -77,7 +77,7 @@ def test_a_relative_date_belongs_to_its_own_day(person, find):
         said("I saw the physio yesterday", "2022-03-04"),
     )
     best = find("Whom did I see on 3 March 2021?", explain=True)[0]
-    assert "dentist" in best["text"] and best["score_terms"]["speaks_of_period"] > 0
+    assert "dentist" in best["text"] and best["score_terms"]["dates"] > 0
 
 
 @pytest.mark.parametrize(

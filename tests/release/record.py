@@ -22,7 +22,7 @@ def record(folder):
         person = Person(memory, "ada")
         live(person)
         person.append("Sent with a retry key", thread_id="retried", request_id="r1")
-        person.context("Where do I live?")
+        person.context("When was it that I moved to Porto?")
         person.begin("A turn that is still running", thread_id="leased")
         eventually(lambda: person.sql("SELECT 1 FROM recall_counts LIMIT 1"))
         person.sql(FAILED_JOB)

@@ -31,13 +31,13 @@ _STORED = np.dtype("<f2")
 # A question is nearer to a sentence than to a key and a value.
 _SENTENCES = {
     "name": "My name is {}. Call me that.",
-    "home": "I live in {}.",
+    "home": "My home city, where I live, is {}.",
     "hometown": "I am from {}.",
     "job": "My job: I work as {}.",
     "employer": "I work at {}.",
     "likes": "I like {}.",
     "dislikes": "I dislike {}.",
-    "allergy": "I am allergic to {} and can't eat or touch it.",
+    "allergy": "Food allergy: I can't eat {} in any meal or recipe.",
     "diet": "My diet: I eat only {} food and meals.",
     "uses": "We use {}.",
 }

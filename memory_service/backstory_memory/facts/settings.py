@@ -17,5 +17,5 @@ class FactSettings(Settings):
         5, ge=0, description="The most facts that a context takes, apart from pinned ones."
     )
     fact_threshold: float = Field(
-        0.3, ge=0, le=1, description="The least relevance at which a context takes a fact."
+        0.2, ge=0, le=1, description="The least relevance at which a context takes a fact."
     )

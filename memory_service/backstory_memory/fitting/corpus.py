@@ -28,7 +28,9 @@ class Corpus:
 
 def build_corpus(conversation: Conversation, embedder: Embedder, language: Language) -> Corpus:
     analyser, said = Analyser(language), conversation.messages
-    messages = [Message(name=m.name, content=m.content, created_at=m.created_at) for m in said]
+    messages = [Message(name=message.name, content=message.content) for message in said]
+    for message_to_index, message in zip(messages, said, strict=True):
+        message_to_index.created_at.FromDatetime(message.created_at)
     prepared = asyncio.run(Indexer(embedder, language).prepare(messages))
     index = Index(analyser, embedder.dimensions)
     threads: dict[str, int] = {}

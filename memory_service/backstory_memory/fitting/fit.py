@@ -13,7 +13,7 @@ from backstory_memory.retrieval.index import Index
 from backstory_memory.retrieval.ranking import Ranking
 from backstory_memory.retrieval.scope import Scope
 from backstory_memory.retrieval.scorer import Scorer, Scorers, Weights, standing
-from backstory_memory.retrieval.signals import Signals, measure
+from backstory_memory.retrieval.signals import Signals, family_of, measure
 
 # Labelled conversations can't teach these: they have no flags, no reads and no current thread,
 # and their questions favour the old. The tests of recall show what each is for.
@@ -39,7 +39,7 @@ class _Example(NamedTuple):
 
 
 def fit_weights(corpora: Sequence[Corpus], without: Collection[str] = ()) -> Weights:
-    """The signals whose names start with one of `without` are left out, for an ablation."""
+    """The families of signals in `without` are left out, for an ablation."""
     asked = [(corpus.index, question) for corpus in corpora for question in corpus.questions]
     # Each question is also put to another conversation, which has no answer to it.
     unanswerable = [
@@ -89,7 +89,7 @@ def _example(index: Index, asked: Asked, rows: Rows, signals: Signals) -> _Examp
 def _fit_kinds(examples: Sequence[_Example], without: Collection[str]) -> dict[bool, Scorer]:
     """By whether the history has an assistant."""
     seen = dict.fromkeys(name for example in examples for name in example.signals)
-    names = [name for name in seen if name not in SET_WEIGHTS and not name.startswith((*without,))]
+    names = [name for name in seen if name not in SET_WEIGHTS and family_of(name) not in without]
 
     def fit(chosen: list[_Example], prior: Matrix, ridge: float) -> Matrix:
         choices = [Choice(_table(e.signals, names), e.wanted, e.weight) for e in chosen if e.weight]

@@ -16,7 +16,7 @@ from backstory_memory.retrieval.interaction import measure_closely
 from backstory_memory.retrieval.question import Question
 from backstory_memory.retrieval.scope import Bar, Scope
 from backstory_memory.retrieval.scorer import Weights
-from backstory_memory.retrieval.signals import Signals, measure
+from backstory_memory.retrieval.signals import Signals, family_of, measure
 
 _UNTIDY = Trait.UNTIDY.value
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -118,7 +118,9 @@ class Ranking:
             hit.metadata.update(self.index.labels[self.index["label"][candidate.row]][2])
         if explain:
             terms = zip(self.signals, self._terms[:, candidate.column].tolist(), strict=True)
-            hit.score_terms.update({name: term for name, term in terms if term})
+            for name, term in terms:
+                if term:
+                    hit.score_terms[family_of(name)] += term
         return hit
 
     def omissions(

@@ -20,6 +20,21 @@ _MANY_PASSAGES = 8
 _HALF_LIFE_SECONDS = 30 * 86_400
 _NEARBY_DAYS = 7
 _OFTEN_RECALLED = 20
+# Signals overlap, and some correct others, so only the sum of each family explains anything.
+_FAMILIES = {
+    "keywords": "coverage",
+    "words": "words_unweighted words_before words_exchange words_window words_session",
+    "neighbours": "coverage_window follows_question answers_match "
+    + " ".join(name + place for name in ("keywords", "meaning") for place in _PLACES if place),
+    "dates": "said_near_period speaks_of_period says_when names_period",
+    "priors": "length long_message question first_person opens_thread generic assistant "
+    "assistant_asked_for",
+}
+_FAMILY_OF = {name: family for family, names in _FAMILIES.items() for name in names.split()}
+
+
+def family_of(signal: str) -> str:
+    return _FAMILY_OF.get(signal, signal)
 
 
 def measure(

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing
-from datetime import UTC, datetime
 
 from backstory.errors import InvalidArgument
 from backstory.serving.call import Call
@@ -34,9 +33,8 @@ class ArchiveRpcs:
         self, request: pb.ExportUserRequest, call: Call
     ) -> AsyncIterator[pb.ExportUserResponse]:
         owner = owner_of(call, request.user_id)
-        header = ExportHeader(
-            backstory_export=FORMAT, user_id=owner.user_id, exported_at=datetime.now(UTC)
-        )
+        header = ExportHeader(backstory_export=FORMAT, user_id=owner.user_id)
+        header.exported_at.GetCurrentTime()
         lines, size = [to_line(header)], 0
         async with (
             self._exports,

@@ -73,7 +73,8 @@ class _Selection:
             self._worth.update(dict.fromkeys(self._terms[at], 0))
 
     def _gain(self, at: int) -> float:
-        return self._weights[at] * math.fsum(self._worth[term] for term in self._terms[at])
+        weight: float = self._weights[at]
+        return weight * math.fsum(self._worth[term] for term in self._terms[at])
 
 
 def _terms(text: str, language: Language) -> set[str]:
