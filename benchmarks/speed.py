@@ -43,6 +43,7 @@ class Speed:
         self._add("Memory for 10,000 cached messages", f"{self._resident_mib() - before:.0f} MiB")
         await self._after_writes("10k")
         await self._gateway.call("DeleteThread", user_id="10k", thread_id="written")
+        await self._beside_an_import("10k", usual)
         await self._latency("10k", "10,000 messages, slow path", cached=False)
         await self._throughput()
         await self.seed("long", self._texts.long_messages(1000))
@@ -106,6 +107,21 @@ class Speed:
             alone.append(await self._read(user, self._texts.question()))
         p50, usual = percentile_ms(after, 50), percentile_ms(alone, 50)
         self._add("A read just after a write, p50", f"{p50:.1f} ms", f"{p50 / usual:.2f} times")
+
+    async def _beside_an_import(self, user: str, usual: float) -> None:
+        await self.settle(user)
+        batch = self._texts.messages(1000)
+        importing = asyncio.create_task(
+            self._gateway.call("AppendMessages", user_id="heavy", thread_id="t", messages=batch)
+        )
+        seconds = []
+        while not importing.done():
+            seconds.append(await self._read(user, self._texts.question()))
+        await importing
+        p50 = percentile_ms(seconds, 50)
+        self._add(
+            "A read beside another's import, p50", f"{p50:.1f} ms", f"{p50 / usual:.2f} times"
+        )
 
     async def _throughput(self) -> None:
         users = [f"user-{number}" for number in range(_USERS)]

@@ -54,6 +54,14 @@ def test_an_export_that_was_cut_short_says_so_and_the_whole_completes_it(person,
     assert len(person.said("long")) == 120 and person.facts()["home"] == "Porto"
 
 
+def test_an_old_export_brings_back_no_summary_of_what_was_deleted_since(person, exported):
+    person.restore(exported)
+    person.call("DeleteMessage", message_id=person.transcript("long")[0]["id"])
+    person.sql("DELETE FROM jobs WHERE {mine}")
+    person.restore(exported)
+    assert person.sql("SELECT count(*) FROM summaries WHERE {mine}") == "0"
+
+
 def test_a_thread_that_went_another_way_keeps_it(person, exported):
     person.append("Something new", thread_id="facts")
     person.restore(exported)

@@ -93,7 +93,9 @@ def _check_header(fields: dict[str, Any]) -> None:
             'an export begins {"backstory_export": 1, …}; '
             "store other history with `backstory import` or AppendMessages",
         )
-    if (version := fields["backstory_export"]) != FORMAT:
+    if not isinstance(version := fields["backstory_export"], int):
+        raise damaged("backstory_export is not a whole number")
+    if version != FORMAT:
         raise InvalidArgument(
             "EXPORT_TOO_NEW",
             f"the export has format {str(version)[:20]}, and this server reads only {FORMAT}; "

@@ -47,14 +47,14 @@ class Restorer:
         async def write(connection: Connection) -> ImportUserResponse:
             facts_before = await facts.count_facts(connection, self._owner)
             added = await self._add_messages(connection, records, drafts)
-            counts = ImportUserResponse(messages=added)
+            present = sum(_counts(record) for _, record in records) - added
+            counts = ImportUserResponse(messages=added, already_present=present)
+            is_fresh = not (present or self.restored.already_present)
             for _, record in records:
-                counts.already_present += _counts(record)
                 if record.HasField("thread"):
-                    await self._finish_thread(connection, record.thread)
+                    await self._finish_thread(connection, record.thread, is_fresh)
                 elif record.HasField("notes"):
                     counts.notes += await self._add_notes(connection, record.notes)
-            counts.already_present -= added
             await self._add_facts(connection, records)
             counts.facts = max(await facts.count_facts(connection, self._owner) - facts_before, 0)
             return counts
@@ -89,6 +89,7 @@ class Restorer:
         held = await find_held(connection, owner, ids)
         opened: dict[tuple[str, str], tuple[int, int | None]] = {}
         added: list[tuple[StoredMessage, pb.ExportedMessage]] = []
+        sources: set[tuple[int, str]] = set()
         seqs = iter(await reserve_seqs(connection, owner, len(wanted)) if wanted else ())
         for number, exported in wanted:
             message, draft = exported.message, drafts[exported.message.id]
@@ -103,10 +104,13 @@ class Restorer:
             if message.parent_id and (parent is None or parent.thread_no != thread_no):
                 with at_line(number):
                     raise damaged("its parent is not an earlier message of its thread")
-            if message.source_id and await find_by_source(
-                connection, owner, thread_no, [message.source_id]
+            # A thread holds a source id once.
+            if message.source_id and (
+                (thread_no, message.source_id) in sources
+                or await find_by_source(connection, owner, thread_no, [message.source_id])
             ):
                 draft.message.ClearField("source_id")
+            sources.add((thread_no, message.source_id))
             # A thread that has gone another way meanwhile keeps it; the export's becomes a branch.
             active = not exported.abandoned and head_seq == (parent.seq if parent else None)
             stored = place_after(parent, next(seqs), thread_no, draft)
@@ -137,7 +141,9 @@ class Restorer:
         if any(exported.reading == pb.FACT_READING_WAITING for _, exported in added):
             await enqueue(connection, owner, RULES_JOB)
 
-    async def _finish_thread(self, connection: Connection, exported: pb.ExportedThread) -> None:
+    async def _finish_thread(
+        self, connection: Connection, exported: pb.ExportedThread, is_fresh: bool
+    ) -> None:
         owner, ids = self._owner, (exported.head_message_id, exported.summary_through_id)
         held = await find_held(connection, owner, ids)
         if head := held.get(exported.head_message_id):
@@ -145,7 +151,7 @@ class Restorer:
             await restoring.backdate_thread(connection, owner, head, updated_at)
         through = held.get(exported.summary_through_id)
         # An old summary may quote what has been forgotten since it was exported.
-        if through and through.active and not self.restored.already_present:
+        if through and through.active and is_fresh:
             current = await read_summary(connection, owner, through.thread_no)
             if current.through_depth < through.depth:
                 summary = Summary(through.depth, exported.summary)

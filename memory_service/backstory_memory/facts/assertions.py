@@ -11,7 +11,7 @@ _QUOTED = re.compile(
     r"|(?<!\w)'I\b[^\n]{0,200}?'(?!\w)",
     re.DOTALL | re.MULTILINE,
 )
-_SENTENCE = re.compile(r"(?:\b(?:Dr|Mr|Mrs|Ms|Prof|St|Mt|[A-Z])\.|\.(?=\w)|[^.!?\n])+[.!?]*")
+_SENTENCE = re.compile(r"(?:\b(?:Dr|Mr|Mrs|Ms|Prof|[Ss]t|Mt|[A-Z])\.|\.(?=\w)|[^.!?\n])+[.!?]*")
 # All that follows one of these in a sentence is supposed, wished for, or someone else's words.
 _FRAME = re.compile(
     r"\b(?:if|unless|whether|suppose|supposing|imagine|pretend\w*|assum\w+|hypothetically|wish"
