@@ -20,7 +20,12 @@ class Cluster:
         self.pgbouncer = enter(PgBouncer(url, connections=8)) if with_pgbouncer else None
         url = self.pgbouncer.url if self.pgbouncer else url
         self.database_links = [enter(TcpProxy(url)) for _ in range(REPLICAS)]
-        self.memories = [Service("memory", database_url=link.url) for link in self.database_links]
+        self.memories = [
+            Service(
+                "memory", database_url=link.url, database_prepared_statements=not with_pgbouncer
+            )
+            for link in self.database_links
+        ]
         self.memory_links = [enter(TcpProxy(memory.address)) for memory in self.memories]
         self.gateways = [
             Service(

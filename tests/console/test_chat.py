@@ -54,11 +54,11 @@ async def test_text_streams_and_stop_keeps_it(page, endless, user):
 
 
 async def test_a_refused_message_returns_to_the_box(page, stack, user):
-    too_long = "word " * 900_000
+    refused = "Postgres holds no \0"
     await visit(page, stack.http_url, user)
-    await send(page, too_long)
-    await expect(page.get_by_role("alert")).to_contain_text("limit")
-    await expect(page.locator("#message")).to_have_value(too_long)
+    await send(page, refused)
+    await expect(page.get_by_role("alert")).to_contain_text("U+0000")
+    await expect(page.locator("#message")).to_have_value(refused)
     await expect(page.locator(".turn")).to_have_count(0)
     assert stored(stack, user) == []
 

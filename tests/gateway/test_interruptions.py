@@ -29,21 +29,24 @@ def assert_kept_and_marked(server, user, **fields):
     assert [(m["content"], m["interrupted"]) for m in answer] == [("Half", True)]
 
 
-def leave_grpc(gateway, user):
+def leave_grpc(gateway, user, stall):
     stream = ChatServiceStub(gateway.channel).Chat(
         ChatRequest(user_id=user, thread_id="t", text="Hi")
     )
     next(event for event in stream if event.text)
+    assert stall.reached.wait(WAIT_SECONDS)
     stream.cancel()
 
 
-def leave_json_lines(gateway, user):
+def leave_json_lines(gateway, user, stall):
     request = {"user_id": user, "thread_id": "t", "text": "Hi"}
     with gateway.http.stream("POST", CHAT_ROUTE, json=request) as response:
-        next(line for line in response.iter_lines() if "Half" in line)
+        lines = response.iter_lines()
+        next(line for line in lines if "Half" in line)
+        assert stall.reached.wait(WAIT_SECONDS)
 
 
-def leave_openai(gateway, user):
+def leave_openai(gateway, user, stall):
     with (
         openai_client(gateway) as client,
         client.chat.completions.create(
@@ -55,12 +58,13 @@ def leave_openai(gateway, user):
         ) as stream,
     ):
         next(chunk for chunk in stream if chunk.choices[0].delta.content)
+        assert stall.reached.wait(WAIT_SECONDS)
 
 
 @pytest.mark.parametrize("leave", [leave_grpc, leave_json_lines, leave_openai])
 def test_a_client_that_leaves_stops_the_model_and_frees_the_thread(gateway, model, user, leave):
     model.will(user, "Half", stall := Stall())
-    leave(gateway, user)
+    leave(gateway, user, stall)
     assert stall.abandoned.wait(WAIT_SECONDS)
     assert_kept_and_marked(gateway, user)
     assert chat(gateway, user, "Go on")["text"] == "Noted."

@@ -16,8 +16,10 @@ from backstory_memory.retrieval.scorer import Scorer, Scorers, Weights, standing
 from backstory_memory.retrieval.signals import Signals, family_of, measure
 
 # Labelled conversations can't teach these: they have no flags, no reads and no current thread,
-# and their questions favour the old. The tests of recall show what each is for.
+# and their questions favour the old and are never bare keywords. The tests of recall show what
+# each is for.
 SET_WEIGHTS = {
+    "every_keyword": 2.0,
     "recency": 0.2,
     "importance": 1.5,
     "pinned": 1.5,

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from threading import Event
 from typing import TypeVar
 
 import numpy as np
@@ -21,6 +22,7 @@ QUESTION_TOKENS = 128
 _PASSAGE_TOKENS = 256
 # Callers take turns at the threads, this many texts at a time.
 _TURN = 4
+_HEAD_START_SECONDS = 0.001
 _WORD_MARKS = ("▁", "Ġ")
 # Scripts from Thai onwards mostly have no spaces, so each token counts as a word.
 _FIRST_UNSPACED = "\u0e00"
@@ -41,30 +43,41 @@ class Embedder:
         self._model = Transformer(name)
         self._threads = threads
         self._for_questions = ThreadPoolExecutor(threads, "embed-question")
+        self._last_question: asyncio.Future[Embedding | None] | None = None
         self._for_messages = ThreadPoolExecutor(threads, "embed-message")
         self._marks_word_starts = self._model.tokenizer.tokenize("a a")[-2].startswith(_WORD_MARKS)
         self.dimensions = len(self.embed("ready").vector)
 
-    def embed(self, text: str, max_tokens: int = _PASSAGE_TOKENS) -> Embedding:
+    def embed(
+        self, text: str, max_tokens: int = _PASSAGE_TOKENS, tokenised: Event | None = None
+    ) -> Embedding:
         """Embed on the calling thread."""
-        ids, states = self._model.run(text, max_tokens=max_tokens)
+        ids, states = self._model.run(text, max_tokens=max_tokens, tokenised=tokenised)
         total = states.sum(axis=0)
         words, starts = self._words(self._model.tokenizer.decode_tokens(ids[1:-1]))
         word_vectors = np.add.reduceat(states[1:-1], starts) if words else states[:0]
         return Embedding(total / np.linalg.norm(total), words, word_vectors)
 
-    def try_to_embed(self, text: str, max_tokens: int = _PASSAGE_TOKENS) -> Embedding | None:
+    def try_to_embed(
+        self, text: str, max_tokens: int = _PASSAGE_TOKENS, tokenised: Event | None = None
+    ) -> Embedding | None:
         """A failure is logged, and the caller goes on with keywords."""
         try:
-            return self.embed(text, max_tokens)
+            return self.embed(text, max_tokens, tokenised)
         except Exception:
             log.warning("embedding failed", exc_info=True)
             return None
 
     def embed_question(self, text: str) -> asyncio.Future[Embedding | None]:
         """Start embedding at once."""
-        loop = asyncio.get_running_loop()
-        return loop.run_in_executor(self._for_questions, self.try_to_embed, text, QUESTION_TOKENS)
+        is_idle, tokenised = self._last_question is None or self._last_question.done(), Event()
+        self._last_question = asyncio.get_running_loop().run_in_executor(
+            self._for_questions, self.try_to_embed, text, QUESTION_TOKENS, tokenised
+        )
+        if is_idle:
+            # Lends the thread the GIL, or the model would start only once the caller is idle too.
+            tokenised.wait(_HEAD_START_SECONDS)
+        return self._last_question
 
     async def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Return a unit vector for each text."""

@@ -20,8 +20,10 @@ def measure_closely(index: Index, question: Question, matches: Matches, rows: Ro
     near = near[_firsts(near)]
     places = near.searchsorted(around)
     held = _terms_held(index, matches, near)[places]
+    coverage = held[2] @ matches.term_shares
     signals: Signals = {
-        "coverage": held[2] @ matches.term_shares,
+        "coverage": coverage,
+        "every_keyword": coverage > 0.999,
         "coverage_window": held.max(axis=0, initial=0) @ matches.term_shares,
     }
     if question.vector is None or not question.word_terms:

@@ -22,7 +22,7 @@ _NEARBY_DAYS = 7
 _OFTEN_RECALLED = 20
 # Signals overlap, and some correct others, so only the sum of each family explains anything.
 _FAMILIES = {
-    "keywords": "coverage",
+    "keywords": "coverage every_keyword",
     "words": "words_unweighted words_before words_exchange words_window words_session",
     "neighbours": "coverage_window follows_question answers_match "
     + " ".join(name + place for name in ("keywords", "meaning") for place in _PLACES if place),

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 import onnxruntime
@@ -34,7 +35,9 @@ class Transformer:
         else:
             self._forward = _numpy_forward(weights, _find(model, "config.json"))
 
-    def run(self, *texts: str, max_tokens: int) -> tuple[list[int], NDArray[np.float32]]:
+    def run(
+        self, *texts: str, max_tokens: int, tokenised: Event | None = None
+    ) -> tuple[list[int], NDArray[np.float32]]:
         """Return the token ids of a text or a pair, and the model's output for them."""
         heads = [text[: max_tokens * _CHARACTERS_PER_TOKEN] for text in texts]
         encoding = self.tokenizer.encode(
@@ -46,6 +49,8 @@ class Transformer:
         inputs = np.array([encoding.ids, encoding.type_ids], np.int64)
         if inputs.shape[1] > max_tokens:
             inputs = np.hstack([inputs[:, : max_tokens - 1], inputs[:, -1:]])
+        if tokenised:
+            tokenised.set()
         return inputs[0].tolist(), self._forward(inputs[0], inputs[1])
 
 

@@ -35,6 +35,7 @@ _OUTAGES = (
     asyncpg.TransactionRollbackError,
     asyncpg.InternalClientError,
 )
+_STATEMENTS_LOST = (asyncpg.DuplicatePreparedStatementError, asyncpg.InvalidSQLStatementNameError)
 
 
 class DatabaseSettings(Settings):
@@ -126,6 +127,8 @@ class Database:
                 yield connection
         except _OUTAGES as failure:
             raise _unavailable(failure) from failure
+        except _STATEMENTS_LOST:
+            raise _pooler_in_the_way() from None
         except asyncpg.InterfaceError as failure:
             # The driver has no class for "this connection closed while it was borrowed".
             if isinstance(failure, ValueError):
@@ -141,6 +144,14 @@ def _unavailable(failure: Exception) -> BackstoryError:
     )
 
 
+def _pooler_in_the_way() -> BackstoryError:
+    return FailedPrecondition(
+        "POOLER_UNSUPPORTED",
+        "a pooler in front of Postgres doesn't keep prepared statements; "
+        "set BACKSTORY_DATABASE_PREPARED_STATEMENTS=false, or use PgBouncer 1.24 or later",
+    )
+
+
 @contextmanager
 def connection_errors() -> Iterator[None]:
     """Explains why the first connection failed."""
@@ -152,6 +163,8 @@ def connection_errors() -> Iterator[None]:
             f"can't reach Postgres ({failure or type(failure).__name__}); "
             "check that it is running, and the database URL",
         ) from None
+    except _STATEMENTS_LOST:
+        raise _pooler_in_the_way() from None
     except (asyncpg.InvalidAuthorizationSpecificationError, asyncpg.InvalidCatalogNameError) as no:
         raise FailedPrecondition(
             "DATABASE_REFUSED", f"Postgres refused the connection: {no}; check the database URL"
