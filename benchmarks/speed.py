@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from statistics import fmean
+from statistics import fmean, harmonic_mean
 
 import psutil
 
@@ -22,6 +22,7 @@ _THREAD_MESSAGES = 100
 _READS, _BLOCK = 400, 50
 _USERS, _CLIENTS, _BUSY_SECONDS = 200, 32, 20
 _CORES = 2
+_INGEST_BLOCK = 500
 _JOB_GAUGE_SECONDS = 5
 Row = tuple[str, str, str]
 
@@ -38,28 +39,32 @@ class Speed:
         idle = self._resident_mib()
         self._add("Memory of the memory service, idle", f"{idle:.0f} MiB")
         await self._ingest("10k", 10_000)
-        before = self._resident_mib()
         usual = await self._latency("10k", "10,000 messages")
-        self._add("Memory for 10,000 cached messages", f"{self._resident_mib() - before:.0f} MiB")
         await self._after_writes("10k")
         await self._gateway.call("DeleteThread", user_id="10k", thread_id="written")
         await self._beside_an_import("10k", usual)
         await self._latency("10k", "10,000 messages, slow path", cached=False)
         await self._throughput()
-        await self.seed("long", self._texts.long_messages(1000))
-        await self._latency("long", "1,000 BEAM-sized messages")
+        await self.seed("long", self._texts.long_messages(200))
+        multiply_history(self._stack.database_url, "long", 10)
+        await self._latency("long", "2,000 BEAM-sized messages")
         if largest:
             multiply_history(self._stack.database_url, "10k", largest // 10_000)
+            self._stack.restart()
+            await self._latency("user-0", "100 messages")
+            before = self._resident_mib()
             large = await self._latency("10k", f"{largest:,} messages")
+            each = (self._resident_mib() - before) * 10_000 / largest
+            self._add(f"Memory for each 10,000 of {largest:,} cached messages", f"{each:.0f} MiB")
             self._add(f"p50 at {largest:,} against 10,000", "", f"{large / usual:.2f} times")
             await self._latency("10k", f"{largest:,} messages, slow path", cached=False)
         print_table("Speed", ("Measure", "Measured", "Against its baseline"), self._rows)
 
-    async def seed(self, user: str, messages: Sequence[Json]) -> float:
+    async def seed(self, user: str, messages: Sequence[Json], prefix: str = "") -> float:
         started = time.perf_counter()
         for start in range(0, len(messages), _THREAD_MESSAGES):
             thread = messages[start : start + _THREAD_MESSAGES]
-            await self._gateway.append(user, f"t{start}", thread)
+            await self._gateway.append(user, f"{prefix}-{start}", thread)
         return time.perf_counter() - started
 
     async def settle(self, user: str) -> None:
@@ -73,10 +78,13 @@ class Speed:
 
     async def _ingest(self, user: str, number: int) -> None:
         messages = self._texts.messages(number)
-        sample = [message["content"] for message in messages[:2000]]
-        own, rate = self._embedding_rate(sample), number / await self.seed(user, messages)
+        texts, rates, seconds = [message["content"] for message in messages], [], 0.0
+        for start in range(0, number, _INGEST_BLOCK):
+            rates.append(self._embedding_rate(texts[start : start + _THREAD_MESSAGES]))
+            seconds += await self.seed(user, messages[start : start + _INGEST_BLOCK], f"{start}")
+        own, rate = harmonic_mean(rates), number / seconds
         self._add(
-            f"Batch ingest, {fmean(map(count_tokens, sample)):.0f} tokens a message",
+            f"Batch ingest, {fmean(map(count_tokens, texts)):.0f} tokens a message",
             f"{rate:.0f} a second",
             f"{rate / own:.0%} of the embedder's {own:.0f} on {_CORES} threads",
         )
@@ -110,7 +118,7 @@ class Speed:
 
     async def _beside_an_import(self, user: str, usual: float) -> None:
         await self.settle(user)
-        batch = self._texts.messages(1000)
+        batch = self._texts.messages(500)
         importing = asyncio.create_task(
             self._gateway.call("AppendMessages", user_id="heavy", thread_id="t", messages=batch)
         )
@@ -126,10 +134,12 @@ class Speed:
     async def _throughput(self) -> None:
         users = [f"user-{number}" for number in range(_USERS)]
         for user in users:
-            await self.seed(user, self._texts.messages(_THREAD_MESSAGES))
+            await self.seed(user, self._texts.messages(25))
+            multiply_history(self._stack.database_url, user, 4)
             await self._gateway.context(user, "ready?")
         await self.settle(users[-1])
-        own = self._embedding_rate([self._texts.question() for _ in range(4000)])
+        questions = [self._texts.question() for _ in range(1500)]
+        before = self._embedding_rate(questions)
         turns, end = iter(range(10**9)), time.perf_counter() + _BUSY_SECONDS
 
         async def client() -> None:
@@ -137,7 +147,7 @@ class Speed:
                 await self._read(users[next(turns) % _USERS], self._texts.question())
 
         await asyncio.gather(*(client() for _ in range(_CLIENTS)))
-        rate = next(turns) / _BUSY_SECONDS
+        rate, own = next(turns) / _BUSY_SECONDS, fmean([before, self._embedding_rate(questions)])
         self._add(
             f"Contexts, {_CLIENTS} clients over {_USERS} users",
             f"{rate:.0f} a second",

@@ -92,6 +92,9 @@ def test_managed_postgres_is_migrated_served_backed_up_and_restored(postgres, us
         remember(service, user, "It is on the second floor")
         assert recalled(service, user)[0] == CODE_WORD
         assert recalled(service, user, tenant="other") == ["My locker code word is otter"]
+        for tenant in ("default", "other"):
+            service.call("EraseUser", user_id=user, tenant=tenant)
+        assert contents(postgres, new_administrator) == {}
 
 
 def test_a_superusers_backup_is_restored_in_another_cluster(postgres, user, tmp_path):

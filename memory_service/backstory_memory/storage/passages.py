@@ -74,13 +74,8 @@ def _halfvec(halves: bytes) -> HalfVector:
 async def delete_passages(connection: Connection, owner: Owner, seqs: Sequence[int]) -> set[int]:
     """Return the messages that had any."""
     rows = await connection.fetch(
-        """
-        WITH gone AS (
-            DELETE FROM postings WHERE tenant = $1 AND user_id = $2 AND message_seq = ANY($3)
-        )
-        DELETE FROM passages WHERE tenant = $1 AND user_id = $2 AND message_seq = ANY($3)
-        RETURNING message_seq
-        """,
+        "DELETE FROM passages WHERE tenant = $1 AND user_id = $2 AND message_seq = ANY($3)"
+        " RETURNING message_seq",
         *owner,
         seqs,
     )

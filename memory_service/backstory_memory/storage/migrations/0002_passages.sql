@@ -38,11 +38,20 @@ CREATE TABLE postings (
     part integer NOT NULL,
     -- BM25's weight for the term in this passage, before its rarity.
     weight real NOT NULL,
-    FOREIGN KEY (tenant, user_id, message_seq) REFERENCES messages ON DELETE CASCADE,
     PRIMARY KEY (tenant, user_id, term, message_seq, part)
 );
 CREATE INDEX postings_by_message ON postings (tenant, user_id, message_seq);
 CALL protect('postings');
+
+-- In place of a foreign key, whose check of every posting took a fifth of an import's time.
+CREATE FUNCTION delete_postings() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    DELETE FROM backstory.postings
+    WHERE tenant = OLD.tenant AND user_id = OLD.user_id AND message_seq = OLD.message_seq;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER postings_follow AFTER DELETE ON passages
+    FOR EACH ROW WHEN (OLD.part = 0) EXECUTE FUNCTION delete_postings();
 
 -- Ranges that state a superseded or a deleted fact. A write here raises `owners.facts_version`.
 CREATE TABLE passage_marks (
