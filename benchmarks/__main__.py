@@ -11,12 +11,12 @@ from benchmarks.client import Gateway
 from benchmarks.datasets import read_set
 from benchmarks.generation import measure_generation
 from benchmarks.recall import Sets, measure_recall
-from benchmarks.report import print_table
 from benchmarks.speed import Speed
 from benchmarks.texts import Texts
+from benchmarks.tiers import measure_tiers
 from tests.harness import Stack
 
-_PARTS = ("recall", "speed", "generation", "ablation")
+_PARTS = ("recall", "speed", "generation", "ablation", "tiers")
 
 
 def main() -> None:
@@ -35,26 +35,16 @@ def main() -> None:
         measure_generation(Texts(sets))
     if "ablation" in arguments.only:
         measure_ablation(sets)
+    if "tiers" in arguments.only:
+        measure_tiers(sets)
 
 
 async def _through_gateway(part: str, sets: Sets, largest: int) -> None:
     with Stack() as stack, closing(Gateway(stack.http_url)) as gateway:
         if part == "recall":
             await measure_recall(gateway, sets)
-            _print_tiers(stack)
         else:
             await Speed(stack, gateway, Texts(sets)).measure(largest)
-
-
-def _print_tiers(stack: Stack) -> None:
-    rows = []
-    for tier in ("lz4", "zstandard"):
-        plain, stored = (
-            stack.metric(f"backstory_memory_tier_{kind}_bytes_total", tier=tier)
-            for kind in ("plain", "stored")
-        )
-        rows.append((tier, int(plain), int(stored), f"{plain / stored:.2f}" if stored else ""))
-    print_table("Storage tiers", ("Tier", "Text, bytes", "Stored, bytes", "Ratio"), rows)
 
 
 if __name__ == "__main__":

@@ -94,7 +94,7 @@ async def _compress(job: Job, thread_no: int, depths: range, codec: Codec) -> No
             rows = await _read_batch(connection, job.owner, thread_no, after, depths.stop, codec)
         if not rows:
             return
-        bodies = await asyncio.to_thread(_recode, rows, codec)
+        bodies = await asyncio.to_thread(recode, rows, codec)
         if smaller := [(*job.owner, b.seq, b.codec, b.data) for b in bodies if b.codec == codec]:
             async with job.transaction() as connection:
                 await connection.executemany(
@@ -136,7 +136,7 @@ async def _read_batch(
     )
 
 
-def _recode(rows: Sequence[asyncpg.Record], codec: Codec) -> list[_Body]:
+def recode(rows: Sequence[asyncpg.Record], codec: Codec) -> list[_Body]:
     """Each body in `codec` if that pays, and otherwise as it is."""
     bodies = []
     for row in rows:

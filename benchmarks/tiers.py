@@ -1,0 +1,20 @@
+"""How much each storage tier saves on the data sets' messages."""
+
+from backstory_memory.jobs.tiers import recode
+from backstory_memory.storage.bodies import Codec
+from benchmarks.recall import Sets
+from benchmarks.report import print_table
+
+
+def measure_tiers(sets: Sets) -> None:
+    rows = []
+    for name, conversations in sets.items():
+        bodies = [message.content.encode() for c in conversations for message in c.messages]
+        plain = [{"seq": 0, "codec": Codec.PLAIN, "body": body} for body in bodies]
+        size = sum(map(len, bodies))
+        stored = (
+            sum(len(body.data) for body in recode(plain, codec))
+            for codec in (Codec.LZ4, Codec.ZSTANDARD)
+        )
+        rows.append((name, size // len(bodies), *(f"{size / each:.2f}" for each in stored)))
+    print_table("Storage tiers", ("Set", "Bytes a message", "LZ4 ratio", "Zstandard ratio"), rows)
