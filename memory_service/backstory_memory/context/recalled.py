@@ -20,7 +20,7 @@ _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 _WRAPPING = 40
 # What a passage loses for each better one from the same message.
 _REPEAT_PENALTY = 3.0
-# Above 1, since the fit leaves the best candidates' odds too far apart.
+# 1 would pack by odds for each token. A little more did better on long messages.
 _SIZE_PENALTY = 1.5
 _SMALLEST_LINE_TOKENS = 8
 _MOST_MISFITS = 12
