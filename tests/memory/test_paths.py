@@ -1,10 +1,13 @@
 """The fast, slow and degraded paths, their switches, and the reranker."""
 
+import asyncio
+import gc
 import math
 
 import pytest
 
 from backstory.errors import FailedPrecondition, Unavailable
+from backstory_memory.retrieval.deadlines import DatabaseWatch, Deadline, Late
 from tests.harness import Service, TcpProxy, eventually
 from tests.memory.person import Person, text_of
 
@@ -76,6 +79,20 @@ def test_replies_degrade_while_postgres_is_away_and_recover_unaided(postgres, us
         proxy.restore()
         eventually(lambda: path(person) == "PATH_FAST")
         assert memory.metric(BREAKER, dependency="database") == 0
+
+
+async def test_a_read_that_fails_after_it_was_given_up_logs_no_error(caplog):
+    async def read():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            raise Unavailable("DATABASE_UNAVAILABLE", "the connection broke while it was cancelled")
+
+    with pytest.raises(Late):
+        await DatabaseWatch(database=None).run(read(), Deadline(0.01, stretches=False))
+    await asyncio.sleep(0.05)
+    gc.collect()
+    assert "never retrieved" not in caplog.text
 
 
 def test_the_reranker_adds_its_term_and_has_a_deadline_of_its_own(user):

@@ -45,7 +45,7 @@ def test_the_plain_install_is_a_client_that_names_what_it_lacks(tmp_path):
 
 @pytest.mark.long
 @pytest.mark.parametrize("python", ["3.11", "3.12", "3.13"])
-@pytest.mark.parametrize("platform", ["x86_64-manylinux_2_28", "aarch64-apple-darwin"])
+@pytest.mark.parametrize("platform", ["x86_64-manylinux_2_31", "aarch64-apple-darwin"])
 def test_the_dependencies_have_wheels(python, platform, monkeypatch):
     monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
     target = ["--python-version", python, "--python-platform", platform]

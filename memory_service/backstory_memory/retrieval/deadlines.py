@@ -79,6 +79,8 @@ class DatabaseWatch:
                 read.close()
             else:
                 work.cancel()
+                # A read that was given up may still fail, which is no longer news.
+                work.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
 
     def close(self) -> None:
         if self._ping:
