@@ -23,7 +23,8 @@ def measure_closely(index: Index, question: Question, matches: Matches, rows: Ro
     coverage = held[2] @ matches.term_shares
     signals: Signals = {
         "coverage": coverage,
-        "every_keyword": coverage > 0.999,
+        # The bonus would lift a superseded statement back over the one that replaced it.
+        "every_keyword": (coverage > 0.999) & [row not in index.outdated for row in rows.tolist()],
         "coverage_window": held.max(axis=0, initial=0) @ matches.term_shares,
     }
     if question.vector is None or not question.word_terms:
