@@ -11,28 +11,33 @@ import psutil
 import uvloop
 
 from benchmarks.client import Gateway, Json
+from benchmarks.floor import Floor
 from benchmarks.report import percentile_ms, print_table, progress
 from tests.harness import Stack, shared_postgres
 
 _USERS, _MESSAGES, _CACHE_MB = 80, 20, 2
 _CLIENTS, _PAUSE_SECONDS, _PERIODS = 4, 0.2, 10
+_BLOCKS, _FLOOR_SAMPLES = 10, 20
 _WORDS = "harbour violin garden invoice glacier recipe bicycle museum lantern orchard ticket comet"
 _CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'backstory'"
+_STORED = "SELECT count(*) FROM backstory.messages"
 
 
 class Period(NamedTuple):
     minute: int
+    messages: int
     reads: int
     fast: int
     degraded: int
     p95_ms: float
+    p95_in_floors: float
     memory_mib: int
     gateway_mib: int
     connections: int
 
 
 async def soak(minutes: float) -> list[Period]:
-    chance, periods = random.Random(1), []
+    chance, floor, periods = random.Random(1), Floor(), []
     reads: list[tuple[Json, float]] = []
 
     def text() -> str:
@@ -60,14 +65,21 @@ async def soak(minutes: float) -> list[Period]:
             history = [{"role": "user", "content": text()} for _ in range(_MESSAGES)]
             await gateway.append(f"user-{number}", "earlier", history)
         for number in range(1, _PERIODS + 1):
-            until = time.monotonic() + 60 * minutes / _PERIODS
-            await asyncio.gather(*(work(until) for _ in range(_CLIENTS)))
+            floors = []
+            # Turn about, since a shared machine's speed drifts.
+            for _ in range(_BLOCKS):
+                until = time.monotonic() + 60 * minutes / _PERIODS / _BLOCKS
+                await asyncio.gather(*(work(until) for _ in range(_CLIENTS)))
+                floors += [floor.seconds(text()) for _ in range(_FLOOR_SAMPLES)]
+            p95 = percentile_ms([seconds for _, seconds in reads], 95)
             period = Period(
                 round(number * minutes / _PERIODS),
+                int(shared_postgres().sql(_STORED, stack.database_url)),
                 len(reads),
                 sum(reply["path"] == "PATH_FAST" for reply, _ in reads),
                 sum(reply["degraded"] for reply, _ in reads),
-                percentile_ms([seconds for _, seconds in reads], 95),
+                p95,
+                p95 / percentile_ms(floors, 50),
                 resident("memory"),
                 resident("gateway"),
                 int(shared_postgres().sql(_CONNECTIONS, stack.database_url)),
@@ -75,8 +87,8 @@ async def soak(minutes: float) -> list[Period]:
             progress(str(period))
             periods.append(period)
             reads.clear()
-    header = "Minute", "Reads", "Fast", "Degraded", "p95, ms", "Memory service, MiB"
-    print_table("Soak", (*header, "Gateway, MiB", "Connections"), periods)
+    header = "Minute", "Messages", "Reads", "Fast", "Degraded", "p95, ms", "p95, floors"
+    print_table("Soak", (*header, "Memory service, MiB", "Gateway, MiB", "Connections"), periods)
     return periods
 
 

@@ -3,15 +3,12 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean, harmonic_mean
 
 import psutil
 
-from backstory_memory.ingest.embedder import QUESTION_TOKENS
-from backstory_memory.retrieval.settings import RetrievalSettings
-from backstory_memory.retrieval.transformer import Transformer
 from benchmarks.client import Gateway, Json
+from benchmarks.floor import THREADS, Floor
 from benchmarks.report import percentile_ms, print_table, progress
 from benchmarks.scoring import count_tokens
 from benchmarks.texts import Texts
@@ -21,7 +18,6 @@ from tests.harness.bulk import multiply_history
 _THREAD_MESSAGES = 100
 _READS, _BLOCK = 400, 50
 _USERS, _CLIENTS, _BUSY_SECONDS = 200, 32, 20
-_CORES = 2
 _INGEST_BLOCK = 500
 _JOB_GAUGE_SECONDS = 5
 Row = tuple[str, str, str]
@@ -32,7 +28,7 @@ class Speed:
         self._stack = stack
         self._gateway = gateway
         self._texts = texts
-        self._model = Transformer(RetrievalSettings.load().embedding_model)
+        self._floor = Floor()
         self._rows: list[Row] = []
 
     async def measure(self, largest: int) -> None:
@@ -80,13 +76,13 @@ class Speed:
         messages = self._texts.messages(number)
         texts, rates, seconds = [message["content"] for message in messages], [], 0.0
         for start in range(0, number, _INGEST_BLOCK):
-            rates.append(self._embedding_rate(texts[start : start + _THREAD_MESSAGES]))
+            rates.append(self._floor.rate(texts[start : start + _THREAD_MESSAGES]))
             seconds += await self.seed(user, messages[start : start + _INGEST_BLOCK], f"{start}")
         own, rate = harmonic_mean(rates), number / seconds
         self._add(
             f"Batch ingest, {fmean(map(count_tokens, texts)):.0f} tokens a message",
             f"{rate:.0f} a second",
-            f"{rate / own:.0%} of the embedder's {own:.0f} on {_CORES} threads",
+            f"{rate / own:.0%} of the embedder's {own:.0f} on {THREADS} threads",
         )
 
     async def _latency(self, user: str, title: str, cached: bool = True) -> float:
@@ -96,7 +92,7 @@ class Speed:
         # Turn about, since a shared machine's speed drifts.
         for start in range(0, len(questions), _BLOCK):
             block = questions[start : start + _BLOCK]
-            floors += [self._embed(question) for question in block]
+            floors += [self._floor.seconds(question) for question in block]
             seconds += [await self._read(user, question, cached) for question in block]
         floor = percentile_ms(floors, 50)
         p50, p95 = percentile_ms(seconds, 50), percentile_ms(seconds, 95)
@@ -139,7 +135,7 @@ class Speed:
             await self._gateway.context(user, "ready?")
         await self.settle(users[-1])
         questions = [self._texts.question() for _ in range(1500)]
-        before = self._embedding_rate(questions)
+        before = self._floor.rate(questions)
         turns, end = iter(range(10**9)), time.perf_counter() + _BUSY_SECONDS
 
         async def client() -> None:
@@ -147,11 +143,11 @@ class Speed:
                 await self._read(users[next(turns) % _USERS], self._texts.question())
 
         await asyncio.gather(*(client() for _ in range(_CLIENTS)))
-        rate, own = next(turns) / _BUSY_SECONDS, fmean([before, self._embedding_rate(questions)])
+        rate, own = next(turns) / _BUSY_SECONDS, fmean([before, self._floor.rate(questions)])
         self._add(
             f"Contexts, {_CLIENTS} clients over {_USERS} users",
             f"{rate:.0f} a second",
-            f"{rate / own:.0%} of the {own:.0f} questions that {_CORES} threads embed",
+            f"{rate / own:.0%} of the {own:.0f} questions that {THREADS} threads embed",
         )
 
     async def _read(self, user: str, question: str, cached: bool = True) -> float:
@@ -159,21 +155,6 @@ class Speed:
         if reply["degraded"]:
             raise RuntimeError(f"a degraded reply spoils the run: {reply['degraded_reason']}")
         return seconds
-
-    def _embed(self, text: str) -> float:
-        started = time.perf_counter()
-        self._model.run(text, max_tokens=QUESTION_TOKENS)
-        return time.perf_counter() - started
-
-    def _embedding_rate(self, texts: Sequence[str]) -> float:
-        def embed_share(offset: int) -> None:
-            for text in texts[offset::_CORES]:
-                self._embed(text)
-
-        started = time.perf_counter()
-        with ThreadPoolExecutor(_CORES) as threads:
-            list(threads.map(embed_share, range(_CORES)))
-        return len(texts) / (time.perf_counter() - started)
 
     def _resident_mib(self) -> float:
         return psutil.Process(self._stack.service_pid("memory")).memory_info().rss / 2**20
