@@ -213,7 +213,7 @@ async def _forget(scope: Scope, id: str) -> str:
     request = lifecycle_pb2.DeleteMessageRequest(user_id=scope.user_id, message_id=id.strip())
     reply: lifecycle_pb2.DeleteMessageResponse = await scope.call("DeleteMessage", request)
     if not reply.messages:
-        raise NotFound("NO_SUCH_MESSAGE", "no memory has that id; find the id with search_memory")
+        raise NotFound("MESSAGE_NOT_FOUND", "no memory has that id; find the id with search_memory")
     return "Forgotten."
 
 

@@ -6,15 +6,15 @@ from statistics import fmean
 
 from backstory.v1.search_pb2 import PATH_FAST
 from backstory_memory.context.recalled import pack_recall
+from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.fitting.corpus import Corpus, build_corpus
 from backstory_memory.fitting.fit import fit_weights
 from backstory_memory.fitting.labelled import Conversation
-from backstory_memory.ingest.embedder import Embedder
 from backstory_memory.language import Language
-from backstory_memory.retrieval.ranking import Ranking
+from backstory_memory.ranking.ranking import Ranking
+from backstory_memory.ranking.scope import Scope
+from backstory_memory.ranking.scorer import Weights
 from backstory_memory.retrieval.retriever import Recall, hits_for
-from backstory_memory.retrieval.scope import Scope
-from backstory_memory.retrieval.scorer import Weights
 from backstory_memory.retrieval.settings import RetrievalSettings
 from benchmarks.client import BUDGET
 from benchmarks.recall import Sets

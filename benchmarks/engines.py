@@ -1,21 +1,18 @@
 """The baselines for generation: a bare loop over llama.cpp, and llama-cpp-python's server."""
 
 import ctypes
-import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-import httpx
 import llama_cpp as llama
 import numpy as np
 
-from backstory.local.process import Child, reserve_port
 from backstory_inference.llama.model import choose_device
 from backstory_inference.scheduling.cores import usable_cores
-from tests.harness import eventually
+from tests.harness.outside import http_server
 
 
 def bare_loop_rate(weights: Path, prompts: Sequence[Sequence[int]], steps: int) -> float:
@@ -56,30 +53,12 @@ def bare_loop_rate(weights: Path, prompts: Sequence[Sequence[int]], steps: int) 
     return steps * len(prompts) / seconds
 
 
-@contextmanager
-def packaged_server(weights: Path) -> Iterator[str]:
-    """Its URL. It is told not to cut a stream off when another request arrives."""
-    with ExitStack() as held:
-        port, threads = reserve_port(held), usable_cores()
-        flags = (
-            f"--host 127.0.0.1 --port {port} --n_ctx 4096 --interrupt_requests false "
-            f"--n_threads {threads} --n_threads_batch {threads} --logits_all false --verbose false"
-        )
-        command = [
-            sys.executable,
-            "-m",
-            "llama_cpp.server",
-            "--model",
-            str(weights),
-            *flags.split(),
-        ]
-        held.callback(Child(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).stop)
-        url = f"http://127.0.0.1:{port}"
-
-        def is_ready() -> bool:
-            with suppress(httpx.TransportError):
-                return httpx.get(f"{url}/v1/models", trust_env=False).is_success
-            return False
-
-        eventually(is_ready, interval=0.3)
-        yield url
+def packaged_server(weights: Path) -> AbstractContextManager[str]:
+    """Gives its URL. It is told not to cut a stream off when another request arrives."""
+    threads = usable_cores()
+    flags = (
+        "--n_ctx 4096 --interrupt_requests false --logits_all false --verbose false "
+        f"--n_threads {threads} --n_threads_batch {threads}"
+    )
+    command = sys.executable, "-m", "llama_cpp.server", "--model", weights, *flags.split()
+    return http_server(*command, ready_route="/v1/models")

@@ -16,6 +16,9 @@ from benchmarks.report import percentile_ms, print_table, progress
 from tests.harness import Stack, shared_postgres
 
 _USERS, _MESSAGES, _CACHE_MB = 80, 20, 2
+# Of all calls. A live thread starts at the length that they keep it at, on average, because a slow
+# read takes longer for a longer history, and that would hide a leak or pass for one.
+_DELETES, _APPENDS = 0.02, 0.18
 _CLIENTS, _PAUSE_SECONDS, _PERIODS = 4, 0.2, 10
 _BLOCKS, _FLOOR_SAMPLES = 10, 20
 _WORDS = "harbour violin garden invoice glacier recipe bicycle museum lantern orchard ticket comet"
@@ -47,9 +50,9 @@ async def soak(minutes: float) -> list[Period]:
         while time.monotonic() < until:
             await asyncio.sleep(chance.uniform(0, 2 * _PAUSE_SECONDS))
             user, draw = f"user-{int(_USERS * chance.random() ** 2)}", chance.random()
-            if draw < 0.02:
+            if draw < _DELETES:
                 await gateway.call("DeleteThread", user_id=user, thread_id="live")
-            elif draw < 0.2:
+            elif draw < _DELETES + _APPENDS:
                 await gateway.append(user, "live", [{"role": "user", "content": text()}])
             else:
                 reads.append(await gateway.context(user, text(), thread="live"))
@@ -62,8 +65,9 @@ async def soak(minutes: float) -> list[Period]:
         closing(Gateway(stack.http_url)) as gateway,
     ):
         for number in range(_USERS):
-            history = [{"role": "user", "content": text()} for _ in range(_MESSAGES)]
-            await gateway.append(f"user-{number}", "earlier", history)
+            for thread, length in ("earlier", _MESSAGES), ("live", round(_APPENDS / _DELETES)):
+                history = [{"role": "user", "content": text()} for _ in range(length)]
+                await gateway.append(f"user-{number}", thread, history)
         for number in range(1, _PERIODS + 1):
             floors = []
             # Turn about, since a shared machine's speed drifts.

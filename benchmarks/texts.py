@@ -3,7 +3,7 @@
 import random
 from itertools import count
 
-from backstory_memory.ingest.passages import sentences
+from backstory_memory.language.passages import sentence_ranges
 from benchmarks.client import Json
 from benchmarks.recall import Sets
 
@@ -19,7 +19,7 @@ class Texts:
             m.content[a:b].strip()
             for m in said
             if m.role == "user"
-            for a, b in sentences(m.content)
+            for a, b in sentence_ranges(m.content)
         )
         self._sentences = sorted({part for part in parts if 20 <= len(part) <= 100})
         self._random = random.Random(seed)

@@ -1,7 +1,7 @@
 """How much each storage tier saves on the data sets' messages."""
 
 from backstory_memory.jobs.tiers import recode
-from backstory_memory.storage.bodies import Codec
+from backstory_memory.storage.bodies import Body, Codec
 from benchmarks.recall import Sets
 from benchmarks.report import print_table
 
@@ -10,10 +10,10 @@ def measure_tiers(sets: Sets) -> None:
     rows = []
     for name, conversations in sets.items():
         bodies = [message.content.encode() for c in conversations for message in c.messages]
-        plain = [{"seq": 0, "codec": Codec.PLAIN, "body": body} for body in bodies]
+        plain = [Body(0, 0, Codec.PLAIN, body) for body in bodies]
         size = sum(map(len, bodies))
         stored = (
-            sum(len(body.data) for body in recode(plain, codec))
+            sum(len(body.data) for body in recode(plain, codec)[0])
             for codec in (Codec.LZ4, Codec.ZSTANDARD)
         )
         rows.append((name, size // len(bodies), *(f"{size / each:.2f}" for each in stored)))

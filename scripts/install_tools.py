@@ -131,8 +131,8 @@ def write_launcher(path: Path, program: Path, **variables: str) -> None:
 
 def fetch_models() -> None:
     from backstory_inference.weights.locate import FALLBACK_MODEL, locate
+    from backstory_memory.encoders.transformer import Transformer
     from backstory_memory.retrieval.settings import RetrievalSettings
-    from backstory_memory.retrieval.transformer import Transformer
 
     locate(FALLBACK_MODEL)
     Transformer(RetrievalSettings.model_fields["embedding_model"].default)

@@ -89,19 +89,19 @@ def _answer(client: Client, arguments: argparse.Namespace, thread_id: str, text:
 
 
 def _show_memory(start: ChatResponse.Start) -> None:
-    context = start.context
-    lines = [f"fact      {fact.key} = {fact.value}" for fact in context.facts]
-    for hit in context.recalled[:_SHOWN_MEMORIES]:
+    report = start.report
+    lines = [f"fact      {fact.key} = {fact.value}" for fact in report.facts]
+    for hit in report.recalled[:_SHOWN_MEMORIES]:
         day = hit.created_at.ToDatetime().date()
         lines.append(f"recalled  {day} {hit.name or hit.role}: {hit.text}")
-    if len(context.recalled) > _SHOWN_MEMORIES:
-        lines.append(f"recalled  {len(context.recalled) - _SHOWN_MEMORIES} more")
+    if len(report.recalled) > _SHOWN_MEMORIES:
+        lines.append(f"recalled  {len(report.recalled) - _SHOWN_MEMORIES} more")
     if start.compressed_this_turn:
         lines.append(f"summary   {start.summary_excerpt}")
     if start.redacted:
         lines.append(f"redacted  from the stored copy: {', '.join(sorted(start.redacted))}")
     if start.degraded:
-        lines.append("degraded  part of the memory was out of reach")
+        lines.append(f"degraded  {start.degraded_reason}")
     width = max(shutil.get_terminal_size().columns - 12, 20)
     for line in lines:
         _remark(f"  {line[:10]}{remote.one_line(line[10:], width)}")

@@ -53,7 +53,7 @@ def encoding(name: str) -> str:
 def run(arguments: argparse.Namespace) -> int:
     for path in arguments.files:
         if not path.exists():
-            raise InvalidArgument("NO_SUCH_FILE", f"there is no file {path}")
+            raise InvalidArgument("FILE_NOT_FOUND", f"there is no file {path}")
     progress = _Progress()
     with remote.connect(arguments, Client) as client:
         importer = Importer(

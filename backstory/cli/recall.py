@@ -7,9 +7,9 @@ from datetime import datetime
 
 from backstory.cli import remote
 from backstory.client import Client
-from backstory.client.messages import to_timestamp
 from backstory.errors import InvalidArgument
 from backstory.importers.dates import DateReader
+from backstory.messages import to_timestamp
 from backstory.v1 import context_pb2, search_pb2
 from backstory.v1.message_pb2 import Message
 
@@ -42,7 +42,7 @@ def register(subparsers: remote.Subparsers) -> None:
     context.add_argument("message", metavar="MESSAGE", nargs="+", type=remote.text)
     context.add_argument("--agent", type=remote.text, default="", help="whose notes and threads")
     context.add_argument("--thread", type=remote.text, default="", help="the thread it continues")
-    context.add_argument("--budget", type=remote.count, default=1024, help="tokens (default: 1024)")
+    context.add_argument("--token-budget", type=remote.count, default=1024, help="default: 1024")
     context.add_argument("--tokenizer", default="", help="default: the served model's")
 
     facts = remote.add_command(
@@ -101,7 +101,7 @@ def run_context(arguments: argparse.Namespace) -> int:
         agent=arguments.agent,
         thread_id=arguments.thread,
         messages=[Message(role="user", content=" ".join(arguments.message))],
-        token_budget=arguments.budget,
+        token_budget=arguments.token_budget,
         tokenizer=arguments.tokenizer,
     )
     with remote.connect(arguments, Client) as client:

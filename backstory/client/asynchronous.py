@@ -11,7 +11,7 @@ from typing import Any, Self
 from google.protobuf.message import Message as Request
 
 from backstory.client.connection import Connection
-from backstory.client.messages import MessageLike, to_message, to_openai, to_timestamp, to_tool
+from backstory.messages import MessageLike, to_message, to_openai, to_timestamp, to_tool
 from backstory.v1 import (
     chat_pb2,
     context_pb2,
@@ -27,7 +27,7 @@ DEFAULT_TIMEOUT = 30.0
 _IMPORT_CHUNK_CHARACTERS = 200_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Context:
     """A prompt that fits its budget."""
 
@@ -38,6 +38,7 @@ class Context:
     """Some of the thread, the notes or the summary didn't fit."""
     degraded: bool
     """A part of memory was late or failed, so the context is smaller than it could be."""
+    degraded_reason: str
     report: context_pb2.ContextReport
 
 
@@ -112,8 +113,14 @@ class AsyncClient:
             recall=context_pb2.RecallOptions(max_tokens=recall_tokens),
         )
         reply: context_pb2.AssembleContextResponse = await self.call("AssembleContext", request)
-        prompt = [to_openai(message) for message in reply.messages]
-        return Context(prompt, reply.token_count, reply.truncated, reply.degraded, reply.report)
+        return Context(
+            messages=[to_openai(message) for message in reply.messages],
+            token_count=reply.token_count,
+            truncated=reply.truncated,
+            degraded=reply.degraded,
+            degraded_reason=reply.degraded_reason,
+            report=reply.report,
+        )
 
     async def search(
         self,
@@ -199,7 +206,7 @@ class AsyncClient:
         request = notes_pb2.GetNotesRequest(user_id=user_id, agent=agent)
         return str((await self.call("GetNotes", request)).notes.content)
 
-    async def store(
+    async def store_content(
         self,
         user_id: str,
         content: str,
@@ -220,7 +227,9 @@ class AsyncClient:
         reply: transcript_pb2.StoreContentResponse = await self.call("StoreContent", request)
         return reply
 
-    async def fetch(self, user_id: str, key: str, *, offset: int = 0, length: int = 0) -> str:
+    async def fetch_content(
+        self, user_id: str, key: str, *, offset: int = 0, length: int = 0
+    ) -> str:
         """The text behind a `MemoryRef`'s key or a message's id, or a range of its characters."""
         request = transcript_pb2.FetchContentRequest(
             user_id=user_id, key=key, offset=offset, length=length

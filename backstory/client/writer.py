@@ -8,8 +8,8 @@ from collections import deque
 from typing import Self
 
 from backstory.client.blocking import Client
-from backstory.client.messages import MessageLike, to_message
 from backstory.errors import BackstoryError, FailedPrecondition, InvalidArgument
+from backstory.messages import MessageLike, to_message
 from backstory.v1.transcript_pb2 import AppendMessagesRequest
 
 _log = logging.getLogger(__name__)

@@ -18,8 +18,8 @@ from autogen_core.models import (
 from autogen_core.tools import FunctionTool
 
 from backstory.client import AsyncClient
-from backstory.client.messages import to_message
 from backstory.errors import InvalidArgument
+from backstory.messages import to_message
 from backstory.tools import AGENT_TOOLS, Scope
 from backstory.v1.context_pb2 import AssembleContextRequest, AssembleContextResponse
 from backstory.v1.message_pb2 import Message
@@ -121,7 +121,7 @@ class MemoryContext(ChatCompletionContext):
         self, content: str, content_type: str = "", metadata: Mapping[str, str] | None = None
     ) -> str:
         """Stores a text apart from the thread, and returns its `[MemoryRef: key - summary]`."""
-        stored = await self._client.store(
+        stored = await self._client.store_content(
             self.user_id, content, agent=self._agent, content_type=content_type, metadata=metadata
         )
         return stored.reference
@@ -129,7 +129,7 @@ class MemoryContext(ChatCompletionContext):
     async def retrieve(self, reference: str) -> str:
         """The whole text behind a reference, or behind its key."""
         named = re.search(r"\[MemoryRef: (\S+)", reference)
-        return await self._client.fetch(self.user_id, named[1] if named else reference)
+        return await self._client.fetch_content(self.user_id, named[1] if named else reference)
 
     async def search(self, query: str, limit: int = 10) -> list[Hit]:
         """Searches the user's threads and stored texts."""

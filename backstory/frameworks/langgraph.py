@@ -45,7 +45,7 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     ) -> None:
         if unknown := set(tools) - AGENT_TOOLS.keys():
             problem = f"no memory tool {min(unknown)!r}; choose from {', '.join(AGENT_TOOLS)}"
-            raise InvalidArgument("UNKNOWN_TOOL", problem)
+            raise InvalidArgument("BAD_TOOL", problem)
         self._client = client
         self._agent = agent
         self._token_budget = token_budget
@@ -166,7 +166,7 @@ def _configured(key: str) -> str:
     value = get_config().get("configurable", {}).get(key)
     if value in (None, ""):
         raise InvalidArgument(
-            f"MISSING_{key.upper()}",
+            f"{key.upper()}_MISSING",
             f"the run names no {key}; invoke the agent with "
             "{'configurable': {'user_id': ..., 'thread_id': ...}}",
         )

@@ -3,7 +3,6 @@
 import re
 from typing import Any
 
-from backstory.client.messages import to_message
 from backstory.errors import InvalidArgument
 from backstory.importers.dates import DateReader
 from backstory.importers.entries import (
@@ -15,6 +14,7 @@ from backstory.importers.entries import (
     text_of,
     unknown_role,
 )
+from backstory.messages import to_message
 from backstory.v1.message_pb2 import Message
 
 THREAD_NAMES = ("threadid", "thread", "conversationid", "sessionid", "chatid")

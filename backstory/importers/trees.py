@@ -15,6 +15,7 @@ from backstory.importers.entries import (
     text_of,
     unknown_role,
 )
+from backstory.messages import ROLES
 from backstory.v1.message_pb2 import Message
 
 _CHATGPT_HIDDEN_CONTENT = (
@@ -23,7 +24,6 @@ _CHATGPT_HIDDEN_CONTENT = (
     "user_editable_context",
     "model_editable_context",
 )
-_ROLES = ("user", "assistant", "system", "tool")
 _NOT_SHOWN = "system, tool or reasoning text that the chat didn't show"
 
 
@@ -125,7 +125,7 @@ def _read_tree(
         moment = moments[key] or moment
         if not node.role:
             continue
-        if node.role not in _ROLES:
+        if node.role not in ROLES:
             yield Skipped(place, unknown_role(node.role))
         elif not node.shown:
             yield Skipped(place, _NOT_SHOWN, by_design=True)

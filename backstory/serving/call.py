@@ -9,7 +9,7 @@ DEFAULT_TENANT = "default"
 TENANT_KEY = "backstory-tenant-bin"
 RUN_ID_KEY = "backstory-run-id"
 PEER_TOKEN_KEY = "backstory-peer-token-bin"
-MAX_MESSAGE_BYTES = 256 * 2**20
+MAX_GRPC_BYTES = 256 * 2**20
 
 # Stamped on every log line.
 current_run_id: ContextVar[str] = ContextVar("run_id", default="")

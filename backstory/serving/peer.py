@@ -9,13 +9,13 @@ from google.protobuf.message import Message
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from backstory.errors import from_rpc_error
-from backstory.serving.call import MAX_MESSAGE_BYTES, PEER_TOKEN_KEY, RUN_ID_KEY, TENANT_KEY, Call
+from backstory.serving.call import MAX_GRPC_BYTES, PEER_TOKEN_KEY, RUN_ID_KEY, TENANT_KEY, Call
 from backstory.serving.settings import ServerSettings
 
 Response = TypeVar("Response", bound=Message)
 
 _OPTIONS = [
-    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.max_receive_message_length", MAX_GRPC_BYTES),
     ("grpc.lb_policy_name", "round_robin"),
     ("grpc.enable_http_proxy", 0),
     # A restarted peer should be found in a moment; the default backs off to two minutes.

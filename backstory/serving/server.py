@@ -17,7 +17,7 @@ from grpc_reflection.v1alpha import reflection
 from prometheus_client import Counter, Histogram
 
 from backstory.errors import BackstoryError, InvalidArgument, to_trailers
-from backstory.serving.call import MAX_MESSAGE_BYTES, Call, current_run_id
+from backstory.serving.call import MAX_GRPC_BYTES, Call, current_run_id
 from backstory.serving.process import port_taken
 from backstory.serving.settings import ServerSettings
 
@@ -53,7 +53,7 @@ class GrpcServer:
         name: str,
         settings: ServerSettings,
         authenticate: Authenticate,
-        max_request_bytes: int = MAX_MESSAGE_BYTES,
+        max_request_bytes: int = MAX_GRPC_BYTES,
     ) -> None:
         self._settings = settings
         self._authenticate = authenticate

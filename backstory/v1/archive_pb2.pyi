@@ -48,13 +48,13 @@ class ExportRecord(_message.Message):
     def __init__(self, message: _Optional[_Union[ExportedMessage, _Mapping]] = ..., thread: _Optional[_Union[ExportedThread, _Mapping]] = ..., statement: _Optional[_Union[ExportedStatement, _Mapping]] = ..., deleted_fact: _Optional[_Union[ExportedDeletion, _Mapping]] = ..., notes: _Optional[_Union[ExportedNotes, _Mapping]] = ..., end: _Optional[_Union[ExportRecord.End, _Mapping]] = ...) -> None: ...
 
 class ExportedMessage(_message.Message):
-    __slots__ = ("agent", "thread_id", "message", "abandoned", "deleted_hash", "times_recalled", "forgotten", "reading")
+    __slots__ = ("agent", "thread_id", "message", "abandoned", "deleted_hash", "access_count", "forgotten", "reading")
     AGENT_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     ABANDONED_FIELD_NUMBER: _ClassVar[int]
     DELETED_HASH_FIELD_NUMBER: _ClassVar[int]
-    TIMES_RECALLED_FIELD_NUMBER: _ClassVar[int]
+    ACCESS_COUNT_FIELD_NUMBER: _ClassVar[int]
     FORGOTTEN_FIELD_NUMBER: _ClassVar[int]
     READING_FIELD_NUMBER: _ClassVar[int]
     agent: str
@@ -62,10 +62,10 @@ class ExportedMessage(_message.Message):
     message: _message_pb2.Message
     abandoned: bool
     deleted_hash: bytes
-    times_recalled: int
+    access_count: int
     forgotten: _containers.RepeatedCompositeFieldContainer[CharacterRange]
     reading: FactReading
-    def __init__(self, agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., message: _Optional[_Union[_message_pb2.Message, _Mapping]] = ..., abandoned: bool = ..., deleted_hash: _Optional[bytes] = ..., times_recalled: _Optional[int] = ..., forgotten: _Optional[_Iterable[_Union[CharacterRange, _Mapping]]] = ..., reading: _Optional[_Union[FactReading, str]] = ...) -> None: ...
+    def __init__(self, agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., message: _Optional[_Union[_message_pb2.Message, _Mapping]] = ..., abandoned: bool = ..., deleted_hash: _Optional[bytes] = ..., access_count: _Optional[int] = ..., forgotten: _Optional[_Iterable[_Union[CharacterRange, _Mapping]]] = ..., reading: _Optional[_Union[FactReading, str]] = ...) -> None: ...
 
 class CharacterRange(_message.Message):
     __slots__ = ("start", "finish")

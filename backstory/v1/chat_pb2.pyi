@@ -1,5 +1,5 @@
 from backstory.v1 import context_pb2 as _context_pb2
-from backstory.v1 import inference_pb2 as _inference_pb2
+from backstory.v1 import message_pb2 as _message_pb2
 from backstory.v1 import search_pb2 as _search_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
@@ -29,7 +29,7 @@ class ChatRequest(_message.Message):
 class ChatResponse(_message.Message):
     __slots__ = ("start", "text", "reasoning", "finish")
     class Start(_message.Message):
-        __slots__ = ("run_id", "thread_id", "message_id", "used_memories", "summary_excerpt", "context_usage", "compressed_this_turn", "context", "path", "degraded", "redacted")
+        __slots__ = ("run_id", "thread_id", "message_id", "used_memories", "summary_excerpt", "context_usage", "compressed_this_turn", "report", "path", "degraded", "redacted", "degraded_reason")
         class RedactedEntry(_message.Message):
             __slots__ = ("key", "value")
             KEY_FIELD_NUMBER: _ClassVar[int]
@@ -44,10 +44,11 @@ class ChatResponse(_message.Message):
         SUMMARY_EXCERPT_FIELD_NUMBER: _ClassVar[int]
         CONTEXT_USAGE_FIELD_NUMBER: _ClassVar[int]
         COMPRESSED_THIS_TURN_FIELD_NUMBER: _ClassVar[int]
-        CONTEXT_FIELD_NUMBER: _ClassVar[int]
+        REPORT_FIELD_NUMBER: _ClassVar[int]
         PATH_FIELD_NUMBER: _ClassVar[int]
         DEGRADED_FIELD_NUMBER: _ClassVar[int]
         REDACTED_FIELD_NUMBER: _ClassVar[int]
+        DEGRADED_REASON_FIELD_NUMBER: _ClassVar[int]
         run_id: str
         thread_id: str
         message_id: str
@@ -55,20 +56,21 @@ class ChatResponse(_message.Message):
         summary_excerpt: str
         context_usage: float
         compressed_this_turn: bool
-        context: _context_pb2.ContextReport
+        report: _context_pb2.ContextReport
         path: _search_pb2.Path
         degraded: bool
         redacted: _containers.ScalarMap[str, int]
-        def __init__(self, run_id: _Optional[str] = ..., thread_id: _Optional[str] = ..., message_id: _Optional[str] = ..., used_memories: _Optional[_Iterable[str]] = ..., summary_excerpt: _Optional[str] = ..., context_usage: _Optional[float] = ..., compressed_this_turn: bool = ..., context: _Optional[_Union[_context_pb2.ContextReport, _Mapping]] = ..., path: _Optional[_Union[_search_pb2.Path, str]] = ..., degraded: bool = ..., redacted: _Optional[_Mapping[str, int]] = ...) -> None: ...
+        degraded_reason: str
+        def __init__(self, run_id: _Optional[str] = ..., thread_id: _Optional[str] = ..., message_id: _Optional[str] = ..., used_memories: _Optional[_Iterable[str]] = ..., summary_excerpt: _Optional[str] = ..., context_usage: _Optional[float] = ..., compressed_this_turn: bool = ..., report: _Optional[_Union[_context_pb2.ContextReport, _Mapping]] = ..., path: _Optional[_Union[_search_pb2.Path, str]] = ..., degraded: bool = ..., redacted: _Optional[_Mapping[str, int]] = ..., degraded_reason: _Optional[str] = ...) -> None: ...
     class Finish(_message.Message):
         __slots__ = ("reason", "usage", "message_id")
         REASON_FIELD_NUMBER: _ClassVar[int]
         USAGE_FIELD_NUMBER: _ClassVar[int]
         MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
         reason: str
-        usage: _inference_pb2.Usage
+        usage: _message_pb2.Usage
         message_id: str
-        def __init__(self, reason: _Optional[str] = ..., usage: _Optional[_Union[_inference_pb2.Usage, _Mapping]] = ..., message_id: _Optional[str] = ...) -> None: ...
+        def __init__(self, reason: _Optional[str] = ..., usage: _Optional[_Union[_message_pb2.Usage, _Mapping]] = ..., message_id: _Optional[str] = ...) -> None: ...
     START_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     REASONING_FIELD_NUMBER: _ClassVar[int]

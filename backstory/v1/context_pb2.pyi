@@ -58,7 +58,7 @@ class AssembleContextRequest(_message.Message):
     explain_message_ids: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., system_prompt: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., tools: _Optional[_Iterable[_Union[_message_pb2.Tool, _Mapping]]] = ..., tokenizer: _Optional[str] = ..., token_budget: _Optional[int] = ..., max_window_tokens: _Optional[int] = ..., recall: _Optional[_Union[RecallOptions, _Mapping]] = ..., explain: bool = ..., explain_message_ids: _Optional[_Iterable[str]] = ...) -> None: ...
 
-class ContextUsage(_message.Message):
+class BudgetUsage(_message.Message):
     __slots__ = ("budget", "total", "system", "tools", "new_turn", "notes", "summary", "window", "facts", "recall")
     BUDGET_FIELD_NUMBER: _ClassVar[int]
     TOTAL_FIELD_NUMBER: _ClassVar[int]
@@ -91,14 +91,14 @@ class ContextReport(_message.Message):
     MESSAGES_LEFT_OUT_FIELD_NUMBER: _ClassVar[int]
     OMISSIONS_FIELD_NUMBER: _ClassVar[int]
     TOKENIZER_FIELD_NUMBER: _ClassVar[int]
-    usage: ContextUsage
+    usage: BudgetUsage
     recalled: _containers.RepeatedCompositeFieldContainer[_search_pb2.Hit]
     facts: _containers.RepeatedCompositeFieldContainer[_facts_pb2.Fact]
     summary: str
     messages_left_out: int
     omissions: _containers.RepeatedCompositeFieldContainer[_search_pb2.Omission]
     tokenizer: str
-    def __init__(self, usage: _Optional[_Union[ContextUsage, _Mapping]] = ..., recalled: _Optional[_Iterable[_Union[_search_pb2.Hit, _Mapping]]] = ..., facts: _Optional[_Iterable[_Union[_facts_pb2.Fact, _Mapping]]] = ..., summary: _Optional[str] = ..., messages_left_out: _Optional[int] = ..., omissions: _Optional[_Iterable[_Union[_search_pb2.Omission, _Mapping]]] = ..., tokenizer: _Optional[str] = ...) -> None: ...
+    def __init__(self, usage: _Optional[_Union[BudgetUsage, _Mapping]] = ..., recalled: _Optional[_Iterable[_Union[_search_pb2.Hit, _Mapping]]] = ..., facts: _Optional[_Iterable[_Union[_facts_pb2.Fact, _Mapping]]] = ..., summary: _Optional[str] = ..., messages_left_out: _Optional[int] = ..., omissions: _Optional[_Iterable[_Union[_search_pb2.Omission, _Mapping]]] = ..., tokenizer: _Optional[str] = ...) -> None: ...
 
 class AssembleContextResponse(_message.Message):
     __slots__ = ("messages", "token_count", "truncated", "degraded", "path", "degraded_reason", "report")

@@ -35,7 +35,7 @@ class BeginTurnRequest(_message.Message):
     def __init__(self, context: _Optional[_Union[_context_pb2.AssembleContextRequest, _Mapping]] = ..., turn_id: _Optional[str] = ..., lease_seconds: _Optional[int] = ..., gateway_address: _Optional[str] = ..., gateway_run: _Optional[str] = ..., resent_history: bool = ..., read_only: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ..., summary: _Optional[_Union[_context_pb2.SummaryOptions, _Mapping]] = ..., request_id: _Optional[str] = ..., retry: bool = ...) -> None: ...
 
 class BeginTurnResponse(_message.Message):
-    __slots__ = ("context", "thread_id", "message_ids", "redacted", "compressed")
+    __slots__ = ("context", "thread_id", "message_ids", "redacted", "compressed_this_turn")
     class RedactedEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -47,31 +47,27 @@ class BeginTurnResponse(_message.Message):
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_IDS_FIELD_NUMBER: _ClassVar[int]
     REDACTED_FIELD_NUMBER: _ClassVar[int]
-    COMPRESSED_FIELD_NUMBER: _ClassVar[int]
+    COMPRESSED_THIS_TURN_FIELD_NUMBER: _ClassVar[int]
     context: _context_pb2.AssembleContextResponse
     thread_id: str
     message_ids: _containers.RepeatedScalarFieldContainer[str]
     redacted: _containers.ScalarMap[str, int]
-    compressed: bool
-    def __init__(self, context: _Optional[_Union[_context_pb2.AssembleContextResponse, _Mapping]] = ..., thread_id: _Optional[str] = ..., message_ids: _Optional[_Iterable[str]] = ..., redacted: _Optional[_Mapping[str, int]] = ..., compressed: bool = ...) -> None: ...
+    compressed_this_turn: bool
+    def __init__(self, context: _Optional[_Union[_context_pb2.AssembleContextResponse, _Mapping]] = ..., thread_id: _Optional[str] = ..., message_ids: _Optional[_Iterable[str]] = ..., redacted: _Optional[_Mapping[str, int]] = ..., compressed_this_turn: bool = ...) -> None: ...
 
 class FinishTurnRequest(_message.Message):
-    __slots__ = ("user_id", "agent", "thread_id", "turn_id", "messages", "extract_facts", "redaction")
+    __slots__ = ("user_id", "turn_id", "messages", "extract_facts", "redaction")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
-    AGENT_FIELD_NUMBER: _ClassVar[int]
-    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     TURN_ID_FIELD_NUMBER: _ClassVar[int]
     MESSAGES_FIELD_NUMBER: _ClassVar[int]
     EXTRACT_FACTS_FIELD_NUMBER: _ClassVar[int]
     REDACTION_FIELD_NUMBER: _ClassVar[int]
     user_id: str
-    agent: str
-    thread_id: str
     turn_id: str
     messages: _containers.RepeatedCompositeFieldContainer[_message_pb2.Message]
     extract_facts: bool
     redaction: _transcript_pb2.Redaction
-    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., turn_id: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., extract_facts: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ...) -> None: ...
+    def __init__(self, user_id: _Optional[str] = ..., turn_id: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., extract_facts: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ...) -> None: ...
 
 class FinishTurnResponse(_message.Message):
     __slots__ = ("message_ids",)

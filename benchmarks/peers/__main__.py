@@ -15,7 +15,7 @@ from huggingface_hub import hf_hub_download
 from backstory.local import conda
 from backstory.paths import cache_dir
 from backstory_memory.fitting.labelled import Conversation
-from backstory_memory.ingest.passages import split_passages
+from backstory_memory.language.passages import split_passages
 from backstory_memory.retrieval.settings import RetrievalSettings
 from benchmarks.client import BUDGET, Gateway, Json
 from benchmarks.datasets import read_set

@@ -42,7 +42,7 @@ class Gateway:
         credentials = Credentials(credential_settings)
         if not (credentials.required or settings.is_loopback or settings.allow_anonymous):
             raise InvalidArgument(
-                "CREDENTIALS_MISSING",
+                "BAD_SETTING",
                 f"on {settings.host} anyone could read every user's memory; set "
                 "BACKSTORY_API_KEYS or the JWT settings, or BACKSTORY_ALLOW_ANONYMOUS=true",
             )

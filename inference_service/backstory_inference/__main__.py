@@ -18,7 +18,7 @@ async def main() -> None:
     backend = await _open_backend(settings)
     try:
         contract = inference_pb2.DESCRIPTOR.services_by_name["InferenceService"]
-        server.add(contract, InferenceService(backend, settings.queue_size))
+        server.add(contract, InferenceService(backend, settings.model_queue_size))
         await server.run(backend.is_ready)
     finally:
         await backend.close()

@@ -7,10 +7,9 @@ import re
 from google.protobuf.json_format import MessageToDict
 
 from backstory.errors import InvalidArgument
+from backstory.messages import ROLES
 from backstory.v1.inference_pb2 import GenerateRequest, Sampling
 from backstory.v1.message_pb2 import Tool
-
-ROLES = ("system", "user", "assistant", "tool")
 
 _RANGES = {
     "temperature": (0, 10),
@@ -29,7 +28,7 @@ _TOOL_NAME = re.compile(r"[\w.:-]{1,128}")
 
 def check_request(request: GenerateRequest) -> None:
     if not request.messages:
-        raise InvalidArgument("NO_MESSAGES", "there is nothing to answer; send a message")
+        raise InvalidArgument("MESSAGES_MISSING", "there is nothing to answer; send a message")
     if any(message.role not in ROLES for message in request.messages):
         raise InvalidArgument("BAD_ROLE", f"a role must be one of {', '.join(ROLES)}")
     _check_sampling(request.sampling)

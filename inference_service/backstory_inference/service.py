@@ -13,8 +13,8 @@ from backstory.v1.inference_pb2 import (
     GetModelResponse,
     GetTokenizerRequest,
     GetTokenizerResponse,
-    Usage,
 )
+from backstory.v1.message_pb2 import Usage
 from backstory_inference import metrics
 from backstory_inference.request import check_request
 from backstory_inference.scheduling.admission import Admission

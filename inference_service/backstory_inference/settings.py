@@ -13,29 +13,29 @@ class InferenceSettings(Settings):
         description="A GGUF file, or a GGUF or safetensors folder or repository; "
         "with an upstream, its name for the model.",
     )
-    context_tokens: int | None = Field(
+    model_context_tokens: int | None = Field(
         None,
         ge=128,
         description="The most tokens of prompt and answer together. "
         "By default the model's own up to 8,192, or what the upstream reports.",
     )
-    slots: int | None = Field(
+    model_slots: int | None = Field(
         None,
         ge=1,
         le=256,
         description="How many requests run at once. By default 8, or 64 with an upstream.",
     )
-    queue_size: int = Field(
+    model_queue_size: int = Field(
         64, ge=0, description="How many more requests may wait before the next is refused."
     )
 
-    device: Literal["auto", "cpu", "gpu"] = Field(
+    model_device: Literal["auto", "cpu", "gpu"] = Field(
         "auto", description="Where the model runs. `gpu` fails if there is none."
     )
-    threads: int | None = Field(
+    model_threads: int | None = Field(
         None, ge=1, le=512, description="The most CPU threads. By default the usable cores."
     )
-    kv_tokens: int | None = Field(
+    model_kv_tokens: int | None = Field(
         None,
         ge=128,
         description="How many tokens all running requests may hold. By default two contexts.",

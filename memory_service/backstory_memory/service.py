@@ -7,14 +7,15 @@ from functools import partial
 from backstory.serving.inner import InnerServer
 from backstory.serving.peer import Peer
 from backstory.v1 import inference_pb2, memory_pb2, turn_pb2
+from backstory_memory.arguments import max_id_bytes
 from backstory_memory.context.builder import ContextBuilder
 from backstory_memory.context.tokenizers import Tokenizers
+from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.facts.settings import FactSettings
 from backstory_memory.ingest.appender import Appender
-from backstory_memory.ingest.embedder import Embedder
 from backstory_memory.ingest.indexer import Indexer
-from backstory_memory.ingest.sanitiser import Sanitiser, SanitiserSettings
+from backstory_memory.ingest.redaction import RedactionSettings, Redactor
 from backstory_memory.ingest.validation import MessageSettings
 from backstory_memory.ingest.writer import Writer
 from backstory_memory.jobs.extraction import Extractor
@@ -22,7 +23,6 @@ from backstory_memory.jobs.model import JobModel
 from backstory_memory.jobs.reindex import Reindexer
 from backstory_memory.jobs.retention import RetentionSettings, apply_retention
 from backstory_memory.jobs.runner import JobRunner, JobSettings
-from backstory_memory.jobs.sweeps import SWEEP_SECONDS, expire_retry_keys
 from backstory_memory.jobs.tiers import TIERS_JOB, Tiers, TierSettings
 from backstory_memory.language import Language
 from backstory_memory.notes.edits import NotesSettings
@@ -30,7 +30,6 @@ from backstory_memory.retrieval.access import FLUSH_SECONDS
 from backstory_memory.retrieval.retriever import Retriever
 from backstory_memory.retrieval.settings import RetrievalSettings
 from backstory_memory.rpc.archive import ArchiveRpcs
-from backstory_memory.rpc.arguments import max_id_bytes
 from backstory_memory.rpc.branches import BranchRpcs
 from backstory_memory.rpc.content import ContentRpcs
 from backstory_memory.rpc.context import ContextRpcs
@@ -45,9 +44,12 @@ from backstory_memory.rpc.turns import TurnRpcs
 from backstory_memory.settings import MemorySettings
 from backstory_memory.storage.database import Database, DatabaseSettings
 from backstory_memory.storage.migrate import prepare_schema
+from backstory_memory.storage.requests import expire_retry_keys
 from backstory_memory.storage.summaries import SUMMARY_JOB
 from backstory_memory.summaries.limits import SummarySettings
 from backstory_memory.summaries.summariser import MODEL_SUMMARY_JOB, Summariser
+
+_SWEEP_SECONDS = 3600
 
 
 async def serve() -> None:
@@ -83,10 +85,10 @@ async def _assemble(
     tokenizers = held.enter_context(closing(Tokenizers(inference, exact=settings.exact_tokenizer)))
     runner = JobRunner(database, jobs)
     writer = Writer(database, runner.wake)
-    sanitiser = Sanitiser(SanitiserSettings.load())
+    redactor = Redactor(RedactionSettings.load())
     indexer = Indexer(embedder, language)
     tiers = Tiers(TierSettings.load())
-    appender = Appender(limits, sanitiser, indexer, tokenizers, tiers)
+    appender = Appender(limits, redactor, indexer, tokenizers, tiers)
     summariser = Summariser(database, tokenizers, model, language, SummarySettings.load())
     retriever = Retriever(database, embedder, language, retrieval)
     held.push_async_callback(retriever.close)
@@ -101,8 +103,8 @@ async def _assemble(
         ContextRpcs(builder, tokenizers, limits),
         BranchRpcs(database, writer, appender),
         ContentRpcs(database, writer, appender),
-        FactRpcs(database, writer, sanitiser, fact_settings),
-        NotesRpcs(database, writer, sanitiser, NotesSettings.load()),
+        FactRpcs(database, writer, redactor, fact_settings),
+        NotesRpcs(database, writer, redactor, NotesSettings.load()),
         DeleteRpcs(database, writer, retriever, facts),
         ArchiveRpcs(database, writer, appender),
         RetentionRpcs(database),
@@ -120,7 +122,7 @@ async def _assemble(
     runner.register(TIERS_JOB, tiers.run_job)
     runner.register(SUMMARY_JOB, summariser.run_job)
     runner.register(MODEL_SUMMARY_JOB, summariser.run_job)
-    runner.every(SWEEP_SECONDS, partial(expire_retry_keys, database))
+    runner.every(_SWEEP_SECONDS, partial(expire_retry_keys, database))
     if days := RetentionSettings.load().retention_days:
-        runner.every(SWEEP_SECONDS, partial(apply_retention, database, None, None, days))
+        runner.every(_SWEEP_SECONDS, partial(apply_retention, database, None, None, days))
     return runner

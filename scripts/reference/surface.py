@@ -14,6 +14,7 @@ from backstory_gateway.gateway import Gateway
 from backstory_gateway.settings import GatewaySettings
 from scripts.reference.metrics import all_metrics
 from scripts.reference.pages import ROOT
+from scripts.reference.reasons import reasons
 from scripts.reference.settings import all_settings, preset_keys
 
 RELEASED = ROOT / "tests/release/surface.txt"
@@ -30,6 +31,7 @@ def surface() -> set[str]:
         *(f"preset {key}" for key in preset_keys()),
         *(f"metric {name}" for name in all_metrics()),
         *(f"tool {tool.name} {a.name}" for tool in ALL_TOOLS.values() for a in tool.arguments),
+        *(f"error {kind} {reason}" for kind, reason in reasons(ROOT)),
         *asyncio.run(_routes()),
         *_flags(),
         *_python_names(),

@@ -32,8 +32,8 @@ def test_every_method_by_grpc_and_by_json(url, user):
         assert [thread.thread_id for thread in client.threads(user)] == ["t"]
         assert user in client.users()
         assert client.put_fact(user, "fact", "pet", "cat").value == "cat"
-        key = client.store(user, "A long report").key
-        assert client.fetch(user, key, offset=2, length=4) == "long"
+        key = client.store_content(user, "A long report").key
+        assert client.fetch_content(user, key, offset=2, length=4) == "long"
         lines = list(client.export_user(user))
         assert client.erase_user(user).messages == 2
         assert client.import_user(user, lines).messages == 2
@@ -41,7 +41,7 @@ def test_every_method_by_grpc_and_by_json(url, user):
         assert client.delete_fact(user, "fact", "pet") and client.notes(user) == ""
         assert client.delete_message(user, key) and client.delete_thread(user, "t") == 1
         with pytest.raises(NotFound, match="no content"):
-            client.fetch(user, key)
+            client.fetch_content(user, key)
 
 
 async def test_the_asynchronous_client_streams_a_chat(url, user):

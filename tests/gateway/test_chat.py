@@ -112,7 +112,7 @@ def test_presets_can_share_one_memory(gateway, user):
 def test_the_window_is_bounded(gateway, user):
     history = said(*(f"This is message number {n}." for n in range(20)))
     gateway.call("AppendMessages", user_id=user, agent="narrow", thread_id="t", messages=history)
-    context = chat(gateway, user, "Hi", agent="narrow")["context"]
+    context = chat(gateway, user, "Hi", agent="narrow")["report"]
     assert 0 < context["usage"]["window"] <= 60
     assert context["messages_left_out"] > 0
 
@@ -130,7 +130,7 @@ def test_a_preset_sets_the_model_the_sampling_and_the_room_for_the_answer(gatewa
     sampling = request.sampling
     assert (request.model, request.shared_prompt) == ("large", "You are tuned.")
     assert (sampling.temperature, sampling.top_k, sampling.stop) == (0.5, 7, ["END"])
-    assert turn["context"]["usage"]["budget"] == CONTEXT_TOKENS - sampling.max_tokens == 4000
+    assert turn["report"]["usage"]["budget"] == CONTEXT_TOKENS - sampling.max_tokens == 4000
     assert turn["path"] == "PATH_SLOW"
 
 

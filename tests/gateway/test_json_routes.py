@@ -91,7 +91,7 @@ def test_the_deepest_json_that_is_accepted_can_be_read_back(gateway, user):
 )
 def test_an_unknown_route_says_what_routes_look_like(gateway, method, path, status):
     response = gateway.http.request(method, path)
-    assert (response.status_code, response.json()["error"]["reason"]) == (status, "NO_SUCH_ROUTE")
+    assert (response.status_code, response.json()["error"]["reason"]) == (status, "ROUTE_NOT_FOUND")
 
 
 def test_an_export_streams_out_and_in_as_json_lines(gateway, user):

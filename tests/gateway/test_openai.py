@@ -36,7 +36,7 @@ def test_agents_and_aliases_are_the_models(client):
     assert client.models.retrieve("org/model").id == "org/model"
     with pytest.raises(openai.NotFoundError, match="stateless") as refusal:
         client.chat.completions.create(model="gpt-0", messages=said("Hi"))
-    assert (refusal.value.type, refusal.value.code) == ("invalid_request_error", "unknown_agent")
+    assert (refusal.value.type, refusal.value.code) == ("invalid_request_error", "agent_not_found")
 
 
 def test_a_reply_says_what_memory_did(complete):

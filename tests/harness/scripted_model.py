@@ -11,8 +11,8 @@ import grpc
 from backstory.errors import BackstoryError, to_trailers
 from backstory.serving.call import TENANT_KEY
 from backstory.v1 import inference_pb2_grpc
-from backstory.v1.inference_pb2 import GenerateRequest, GenerateResponse, GetModelResponse, Usage
-from backstory.v1.message_pb2 import ToolCall
+from backstory.v1.inference_pb2 import GenerateRequest, GenerateResponse, GetModelResponse
+from backstory.v1.message_pb2 import ToolCall, Usage
 
 CONTEXT_TOKENS = 4096
 

@@ -20,7 +20,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from backstory.local.postgres import EmbeddedPostgres
 from backstory.local.process import Child, reserve_port
-from backstory.serving.call import MAX_MESSAGE_BYTES, PEER_TOKEN_KEY, TENANT_KEY
+from backstory.serving.call import MAX_GRPC_BYTES, PEER_TOKEN_KEY, TENANT_KEY
 from tests.harness import calls
 from tests.harness.postgres import shared_postgres
 from tests.harness.waiting import eventually
@@ -189,7 +189,7 @@ class Server:
     def channel(self) -> grpc.Channel:
         if self._channel is None:
             options = [
-                ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+                ("grpc.max_receive_message_length", MAX_GRPC_BYTES),
                 ("grpc.enable_http_proxy", 0),
                 # A shared connection would bring its reconnection delay across a restart.
                 ("grpc.use_local_subchannel_pool", 1),

@@ -162,7 +162,7 @@ def test_an_overflow_is_refused_with_its_excess(backend):
 @pytest.mark.parametrize(
     ("reason", "options"),
     [
-        ("NO_MESSAGES", {"messages": []}),
+        ("MESSAGES_MISSING", {"messages": []}),
         ("BAD_ROLE", {"messages": [{"role": "<|im_start|>", "content": "x"}]}),
         ("BAD_SAMPLING", {"temperature": -1}),
         ("BAD_SAMPLING", {"top_p": "NaN"}),

@@ -74,7 +74,7 @@ def test_a_schema_that_cannot_be_followed_is_refused(local, schema):
 
 
 def test_a_full_queue_refuses_at_once_with_a_hint():
-    with Service("inference", slots=1, queue_size=0) as service:
+    with Service("inference", model_slots=1, model_queue_size=0) as service:
         assert "on the" in service.logs() and service.call("GetModel")["device"] in service.logs()
         with stream(service, ENDLESS, max_tokens=4000) as running:
             next(running)
@@ -84,5 +84,8 @@ def test_a_full_queue_refuses_at_once_with_a_hint():
 
 def test_asking_for_a_gpu_that_is_not_there_is_an_error(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    with pytest.raises(AssertionError, match="finds none"), Service("inference", device="gpu"):
+    with (
+        pytest.raises(AssertionError, match="finds none"),
+        Service("inference", model_device="gpu"),
+    ):
         pass

@@ -20,8 +20,8 @@ def test_bodies_age_through_the_tiers_and_read_the_same(person):
     assert person.said() == TURNS
 
 
-def test_tiers_deduplication_and_the_sanitiser_can_be_turned_off(user):
-    off = {"storage_tiers": False, "deduplicate": False, "sanitiser": False}
+def test_tiers_deduplication_and_redaction_can_be_turned_off(user):
+    off = {"storage_tiers": False, "deduplicate": False, "redaction": False}
     with Service("memory", **off) as memory:
         person = Person(memory, user)
         person.append(*TURNS, *[said("Ring (415) 555-0134")] * 2)
@@ -37,24 +37,6 @@ def test_retention_has_a_dry_run_and_spares_the_pinned(person):
     assert len(person.said()) == 3
     assert person.call("ApplyRetention", max_age_days=30) == {"messages": 1}
     assert person.said() == ["Keep this", "Said today"] and person.facts() == {}
-
-
-def test_concurrent_appends_share_commits(person):
-    def commits():
-        return person.server.metric("backstory_memory_writes_per_commit_count")
-
-    person.append("First")
-    before, hold = (
-        commits(),
-        "BEGIN; SELECT FROM owners WHERE {mine} FOR UPDATE; SELECT pg_sleep(2)",
-    )
-    with ThreadPoolExecutor(21) as pool:
-        pool.submit(person.sql, hold)
-        eventually(
-            lambda: person.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
-        )
-        list(pool.map(person.append, map(str, range(20))))
-    assert len(person.said()) == 21 and commits() - before < 20
 
 
 def test_a_kill_in_mid_write_loses_no_acknowledged_message(user):

@@ -27,6 +27,32 @@ def test_the_latest_value_is_current_and_the_old_one_is_dated_history(person, or
     assert person.search("Where do I live?")[0] == "I moved to Porto"
 
 
+def test_a_passage_is_outdated_only_as_far_as_the_question_is_about_that(person):
+    mixed = said("I live in Leeds. The code word for my locker is heron.", "2023-01-05")
+    others = "A word on the train: late", "The code review went well", "My locker is blue"
+    for number, message in enumerate((mixed, PORTO, *others)):
+        person.tell(message, thread_id=str(number))
+    question = "What is the code word for my locker?"
+    assert person.search(question)[0] == mixed["content"]
+    assert "user (partly outdated): I live in Leeds." in text_of(person.context(question))
+    assert person.search("Where do I live?")[0] == PORTO["content"]
+    assert person.search("Where did I live in 2023?")[0] == mixed["content"]
+
+
+def test_a_warm_index_gets_new_passages_together_with_their_marks(person, replica):
+    person.append("Good morning", thread_id="earlier")
+    elsewhere = Person(replica, person.user_id)
+    elsewhere.warm()
+    person.tell(LEEDS, PORTO, "I like jazz")
+    person.call("DeleteFact", type="preference", key="likes:jazz")
+    hits = elsewhere.hits("jazz in Leeds", retrieval={"slow_path": False})
+    assert {hit["text"]: hit["outdated"] for hit in hits} == {
+        "Good morning": False,
+        LEEDS["content"]: True,
+        PORTO["content"]: False,
+    }
+
+
 def test_likes_add_up_and_a_denial_ends_one(person):
     person.tell("I like tea", "I like jazz")
     assert person.facts() == {"likes:tea": "tea", "likes:jazz": "jazz"}

@@ -34,7 +34,7 @@ def run_thread(person, turns):
         started = time.perf_counter()
         begun = turn(person, text)
         seconds.append(time.perf_counter() - started)
-        folds += begun["compressed"]
+        folds += begun["compressed_this_turn"]
     assert "blue flowerpot" in text_of(turn(person, "Where is the spare key?")["context"])
     return seconds, folds
 
@@ -53,7 +53,7 @@ def test_two_turns_that_trigger_a_fold_at_once_fold_once(person):
     person.append(*map(chatter, range(30)))
     with ThreadPoolExecutor() as pool:
         turns = list(pool.map(lambda text: turn(person, text), ["One", "Two"]))
-    assert sum(begun["compressed"] for begun in turns) == 1
+    assert sum(begun["compressed_this_turn"] for begun in turns) == 1
     lines = person.sql("SELECT content FROM summaries WHERE {mine}").splitlines()
     assert len(lines) == len(set(lines))
 
@@ -88,7 +88,7 @@ def test_the_turn_goes_on_when_the_model_writes_nothing_usable(scripted, user, a
     person.append(*map(chatter, range(24)))
     model.will(user, answer)
     begun = turn(person, "Go on")
-    assert model.requests[user] and begun["compressed"]
+    assert model.requests[user] and begun["compressed_this_turn"]
     summary = begun["context"]["report"]["summary"]
     assert "crates" in summary and "Mars" not in summary
 

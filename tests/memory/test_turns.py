@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pytest
 
 from backstory.errors import Aborted, AlreadyExists, InvalidArgument
+from tests.harness import Postgres, Service
 from tests.memory.person import Person, text_of
 
 
@@ -13,6 +14,18 @@ def test_the_question_is_stored_before_the_answer_and_the_answer_once(person):
     assert person.said() == ["Hello?"]
     assert person.finish(begun, "Hi.") == person.finish(begun, "Hi.")
     assert person.said() == ["Hello?", "Hi."]
+
+
+def test_a_turn_costs_two_write_transactions(user):
+    with (
+        Postgres(autovacuum="off") as postgres,
+        Service("memory", database_url=postgres.new_database()) as memory,
+    ):
+        person, written = Person(memory, user), "SELECT pg_snapshot_xmax(pg_current_snapshot())"
+        before = int(postgres.sql(written))
+        for number in range(4):
+            person.finish(person.begin(f"Question {number}?"), "An answer.")
+        assert int(postgres.sql(written)) - before == 2 * 4
 
 
 def test_a_turn_that_cannot_fit_stores_nothing(person):

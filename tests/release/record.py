@@ -24,7 +24,7 @@ def record(folder):
         person.append("Sent with a retry key", thread_id="retried", request_id="r1")
         person.context("When was it that I moved to Porto?")
         person.begin("A turn that is still running", thread_id="leased")
-        eventually(lambda: person.sql("SELECT 1 FROM recall_counts LIMIT 1"))
+        eventually(lambda: person.sql("SELECT 1 FROM access_counts LIMIT 1"))
         person.sql(FAILED_JOB)
         (folder / "shown.json").write_text(json.dumps(everything(person)) + "\n")
         (folder / "export.jsonl").write_text("".join(f"{line}\n" for line in person.export()))

@@ -9,7 +9,7 @@ from time import monotonic
 from pydantic import Field
 
 from backstory.errors import InvalidArgument, ResourceExhausted
-from backstory.serving.call import MAX_MESSAGE_BYTES, Call
+from backstory.serving.call import MAX_GRPC_BYTES, Call
 from backstory.serving.settings import PREFIX, Settings
 from backstory.v1.message_pb2 import Tool
 
@@ -22,7 +22,7 @@ class Limits(Settings):
     max_request_bytes: int = Field(
         32 * 2**20,
         ge=1024,
-        le=MAX_MESSAGE_BYTES // 2,
+        le=MAX_GRPC_BYTES // 2,
         description="The largest HTTP body or gRPC request.",
     )
     # Protobuf stops parsing at 100 levels, and a level of free-form JSON takes three of them.

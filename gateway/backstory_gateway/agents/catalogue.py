@@ -52,7 +52,7 @@ class Catalogue:
         if agent := self.by_name.get(name or "default"):
             return agent
         valid = ", ".join(self.by_name)
-        raise NotFound("UNKNOWN_AGENT", f"there is no agent {name[:100]!r}; use one of: {valid}")
+        raise NotFound("AGENT_NOT_FOUND", f"there is no agent {name[:100]!r}; use one of: {valid}")
 
 
 def _preset_files(folder: Path) -> dict[str, Path]:

@@ -7,8 +7,8 @@ from backstory.errors import BackstoryError, Unavailable
 from backstory.serving.call import Call
 from backstory.serving.peer import Peer
 from backstory.v1.chat_pb2 import ChatResponse
-from backstory.v1.inference_pb2 import GenerateRequest, GenerateResponse, Sampling, Usage
-from backstory.v1.message_pb2 import Message, ToolCall
+from backstory.v1.inference_pb2 import GenerateRequest, GenerateResponse, Sampling
+from backstory.v1.message_pb2 import Message, ToolCall, Usage
 from backstory_gateway.chat.request import TurnRequest
 from backstory_gateway.chat.toolbox import Toolbox
 

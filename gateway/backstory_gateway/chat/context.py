@@ -65,9 +65,10 @@ def start_event(run_id: str, begun: turn_pb2.BeginTurnResponse) -> ChatResponse.
         used_memories=[*facts, *(hit.text for hit in report.recalled)],
         summary_excerpt=report.summary[:_SUMMARY_EXCERPT_CHARACTERS],
         context_usage=context.token_count / report.usage.budget if report.usage.budget else 0,
-        compressed_this_turn=begun.compressed,
-        context=report,
+        compressed_this_turn=begun.compressed_this_turn,
+        report=report,
         path=context.path,
         degraded=context.degraded,
+        degraded_reason=context.degraded_reason,
         redacted=begun.redacted,
     )

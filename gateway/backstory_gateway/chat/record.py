@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from backstory.errors import BackstoryError, DeadlineExceeded
 from backstory.v1.context_pb2 import AssembleContextResponse
-from backstory.v1.inference_pb2 import Usage
+from backstory.v1.message_pb2 import Usage
 from backstory_gateway import metrics
 
 log = logging.getLogger(__name__)

@@ -30,9 +30,8 @@ class ChatService:
         thread_id = request.thread_id or agent.preset.memory.default_thread or ""
         if thread_id == AUTO_THREAD:
             # There is no history to find a thread by. A retry must come to the same new one.
-            thread_id = hashlib.sha256((request.request_id or call.run_id).encode()).hexdigest()[
-                :16
-            ]
+            digest = hashlib.sha256((request.request_id or call.run_id).encode()).hexdigest()
+            thread_id = f"{AUTO_THREAD}-{digest[:32]}"
         turn = TurnRequest(
             agent=agent,
             user_id=permitted_user(call, request.user_id),

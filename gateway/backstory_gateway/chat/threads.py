@@ -98,11 +98,8 @@ class HeldThread:
         self, answer: Sequence[Message], extract_facts: bool
     ) -> asyncio.Task[FinishTurnResponse]:
         """Stores the answer and frees the thread, whether or not the result is awaited."""
-        thread = self.request.context
         request = FinishTurnRequest(
-            user_id=thread.user_id,
-            agent=thread.agent,
-            thread_id=thread.thread_id,
+            user_id=self.request.context.user_id,
             turn_id=self.request.turn_id,
             messages=answer,
             extract_facts=extract_facts,

@@ -71,7 +71,7 @@ class Toolbox:
             self._turn.tool_choice == "required" and not names
         ):
             raise InvalidArgument(
-                "UNKNOWN_TOOL",
+                "BAD_TOOL_CHOICE",
                 f"tool_choice needs one of this turn's tools: {', '.join(names) or 'it has none'}",
                 param="tool_choice",
             )

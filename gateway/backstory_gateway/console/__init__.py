@@ -44,7 +44,7 @@ def routes() -> list[BaseRoute]:
     async def serve(request: Request) -> Response:
         path = files.get(request.path_params.get("name", "index.html"))
         if path is None:
-            error = NotFound("UNKNOWN_FILE", "the console has no such file; open / instead")
+            error = NotFound("ROUTE_NOT_FOUND", "the console has no such file; open / instead")
             return JSONResponse(to_json(error), error.http_status)
         return FileResponse(path, media_type=_MEDIA_TYPES[path.suffix], headers=_HEADERS)
 

@@ -10,8 +10,7 @@ from starlette.responses import Response
 
 from backstory.errors import BackstoryError
 from backstory.v1.chat_pb2 import ChatResponse
-from backstory.v1.inference_pb2 import Usage
-from backstory.v1.message_pb2 import ToolCall
+from backstory.v1.message_pb2 import ToolCall, Usage
 from backstory_gateway.chat.answer import Event
 from backstory_gateway.web.endpoint import error_response
 

@@ -50,7 +50,7 @@ def memories_routes(guard: Guard, memory: MemoryApi) -> list[Route]:
         reply = await memory.by_name("DeleteFact", fact, call)
         if not reply.deleted:
             raise NotFound(
-                "NO_SUCH_FACT",
+                "FACT_NOT_FOUND",
                 "the user has no fact of that type and key; "
                 "for another agent's project or context fact, add ?agent=NAME",
             )

@@ -93,7 +93,7 @@ def _application(routes: Sequence[BaseRoute], settings: GatewaySettings) -> ASGI
 async def _no_route(request: Request, failure: Exception) -> Response:
     assert isinstance(failure, HTTPException)
     error = NotFound(
-        "NO_SUCH_ROUTE",
+        "ROUTE_NOT_FOUND",
         f"there is no route {request.method} {request.scope['path'][:200]}; "
         "an RPC is POST /backstory.v1.<Service>/<Method>, and OpenAI's base URL ends in /v1",
     )

@@ -26,7 +26,10 @@ log = logging.getLogger(__name__)
 
 class LlamaBackend:
     def __init__(self, settings: InferenceSettings) -> None:
-        device, threads = choose_device(settings.device), settings.threads or usable_cores()
+        device, threads = (
+            choose_device(settings.model_device),
+            settings.model_threads or usable_cores(),
+        )
         file = locate(settings.model)
         self._model = Model(file.path, device, threads, settings)
         self._description = GetModelResponse(

@@ -3,7 +3,8 @@
 import asyncio
 import codecs
 
-from backstory.v1.inference_pb2 import GenerateRequest, GenerateResponse, Usage
+from backstory.v1.inference_pb2 import GenerateRequest, GenerateResponse
+from backstory.v1.message_pb2 import Usage
 from backstory_inference import metrics
 from backstory_inference.answer import THINK_CLOSE, THINK_OPEN, AnswerParser
 from backstory_inference.llama.grammar import Grammar, Grammars

@@ -40,7 +40,7 @@ def choose_device(wanted: str) -> str:
     if wanted == "gpu" and not has_gpu:
         raise InvalidArgument(
             "NO_GPU",
-            "BACKSTORY_DEVICE is gpu, but llama.cpp finds none; check the driver, "
+            "BACKSTORY_MODEL_DEVICE is gpu, but llama.cpp finds none; check the driver, "
             "and build llama-cpp-python for it as docs/models.md shows",
         )
     return "gpu" if has_gpu and wanted != "cpu" else "cpu"
@@ -57,24 +57,24 @@ class Model:
         self.vocabulary = Vocabulary(self._model, path)
 
         trained = llama.llama_model_n_ctx_train(self._model)
-        self.context_tokens = settings.context_tokens or min(trained, _DEFAULT_CONTEXT_TOKENS)
+        self.context_tokens = settings.model_context_tokens or min(trained, _DEFAULT_CONTEXT_TOKENS)
         self.limits = Limits(
-            slots=settings.slots or DEFAULT_SLOTS,
-            kv_tokens=settings.kv_tokens or 2 * self.context_tokens,
+            slots=settings.model_slots or DEFAULT_SLOTS,
+            kv_tokens=settings.model_kv_tokens or 2 * self.context_tokens,
             chunk_tokens=_CHUNK_TOKENS[device],
         )
         if self.context_tokens > min(trained, self.limits.kv_tokens):
             raise InvalidArgument(
                 "BAD_SETTING",
                 f"a context of {self.context_tokens} tokens exceeds the model's {trained} or "
-                f"BACKSTORY_KV_TOKENS; lower BACKSTORY_CONTEXT_TOKENS",
+                f"BACKSTORY_MODEL_KV_TOKENS; lower BACKSTORY_MODEL_CONTEXT_TOKENS",
             )
         self.context: Any = llama.llama_init_from_model(self._model, self._context_options(threads))
         self._memory: Any = self.context and llama.llama_get_memory(self.context)
         if not self._memory:
             raise _load_failure(
                 "the model's KV cache can't be made",
-                "use a chat model, or lower BACKSTORY_KV_TOKENS",
+                "use a chat model, or lower BACKSTORY_MODEL_KV_TOKENS",
             )
         self._batch: Any = llama.llama_batch_ext_init(self.context)
 

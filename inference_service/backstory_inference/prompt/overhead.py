@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from itertools import product
 
 from backstory.errors import InvalidArgument
+from backstory.messages import ROLES
 from backstory.v1.inference_pb2 import GenerateRequest, TemplateOverhead
 from backstory.v1.message_pb2 import Message, Tool, ToolCall
 from backstory_inference.prompt.builder import PromptBuilder
 from backstory_inference.prompt.tools import openai_tool, stable_json
-from backstory_inference.request import ROLES
 
 # A conversation is written as its roles. `call` is an assistant's message with one call.
 Shape = tuple[str, ...]

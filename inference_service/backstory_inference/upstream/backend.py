@@ -13,8 +13,8 @@ from backstory.v1.inference_pb2 import (
     GenerateResponse,
     GetModelResponse,
     GetTokenizerResponse,
-    Usage,
 )
+from backstory.v1.message_pb2 import Usage
 from backstory_inference import metrics
 from backstory_inference.request import answer_limit
 from backstory_inference.scheduling.gate import Gate
@@ -35,7 +35,7 @@ _MOST_BYTES_PER_TOKEN = 6
 
 class UpstreamBackend:
     def __init__(self, settings: InferenceSettings) -> None:
-        self.slots = settings.slots or _DEFAULT_SLOTS
+        self.slots = settings.model_slots or _DEFAULT_SLOTS
         self._settings = settings
         self._client = UpstreamClient(settings)
         self._gate = Gate(self.slots)

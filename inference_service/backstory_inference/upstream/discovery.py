@@ -10,13 +10,13 @@ from pathlib import Path
 from tokenizers import Tokenizer
 
 from backstory.errors import BackstoryError, FailedPrecondition, InvalidArgument
+from backstory.messages import ROLES
 from backstory.paths import cache_dir
 from backstory.v1.inference_pb2 import GetTokenizerResponse, TemplateOverhead
 from backstory_inference import hub
 from backstory_inference.prompt.builder import PromptBuilder
 from backstory_inference.prompt.overhead import measure_overhead
 from backstory_inference.prompt.template import ChatTemplate, read_template_source
-from backstory_inference.request import ROLES
 from backstory_inference.settings import InferenceSettings
 from backstory_inference.upstream.client import Json, UpstreamClient
 from backstory_inference.upstream.wire import MarkerGuard
@@ -48,12 +48,12 @@ class UpstreamModel:
 
 
 async def discover(client: UpstreamClient, name: str, settings: InferenceSettings) -> UpstreamModel:
-    windows = [await _reported_window(client, name), settings.context_tokens]
+    windows = [await _reported_window(client, name), settings.model_context_tokens]
     if not any(windows):
         raise FailedPrecondition(
             "CONTEXT_WINDOW_UNKNOWN",
             f"the upstream doesn't say how long a prompt {name} takes, and might cut one silently; "
-            "check the name, or set BACKSTORY_CONTEXT_TOKENS",
+            "check the name, or set BACKSTORY_MODEL_CONTEXT_TOKENS",
         )
     unknown = GetTokenizerResponse(overhead=_GENEROUS_OVERHEAD)
     model = UpstreamModel(name, min(filter(None, windows)), unknown, MarkerGuard([]))

@@ -5,10 +5,9 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from google.protobuf.json_format import MessageToDict
-
-from backstory.v1.inference_pb2 import GenerateRequest, GenerateResponse, Usage
-from backstory.v1.message_pb2 import Message, Tool, ToolCall
+from backstory.messages import to_openai
+from backstory.v1.inference_pb2 import GenerateRequest, GenerateResponse
+from backstory.v1.message_pb2 import Tool, ToolCall, Usage
 from backstory_inference.answer import AnswerParser, new_tool_call
 from backstory_inference.prompt.tools import openai_tool
 from backstory_inference.request import callable_tools, must_call
@@ -43,7 +42,7 @@ def completion_body(request: GenerateRequest, model: str, guard: MarkerGuard) ->
     """Holds only what the request sets: hosted APIs refuse fields that they don't know."""
     body: Json = {
         "model": model,
-        "messages": guard.defuse([_message(message) for message in request.messages]),
+        "messages": guard.defuse([to_openai(message) for message in request.messages]),
         "stream": True,
         "stream_options": {"include_usage": True},
     }
@@ -107,31 +106,6 @@ class ChunkReader:
         call.id = piece.get("id") or call.id
         call.function.name = function.get("name") or call.function.name
         call.function.arguments += function.get("arguments") or ""
-
-
-def _message(message: Message) -> Json:
-    form: Json = {"role": message.role, "content": message.content}
-    if message.parts:
-        text = [{"type": "text", "text": message.content}] if message.content else []
-        form["content"] = [*text, *map(MessageToDict, message.parts)]
-    if message.name:
-        # OpenAI refuses these characters in a name.
-        form["name"] = re.sub(r"[\s<|\\/>]", "_", message.name)
-    if message.tool_call_id:
-        form["tool_call_id"] = message.tool_call_id
-    if message.tool_calls:
-        form["tool_calls"] = [
-            {
-                "id": call.id,
-                "type": "function",
-                "function": {
-                    "name": call.function.name,
-                    "arguments": call.function.arguments or "{}",
-                },
-            }
-            for call in message.tool_calls
-        ]
-    return form
 
 
 def _tool(tool: Tool) -> Json:

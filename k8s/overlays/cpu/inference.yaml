@@ -10,7 +10,7 @@ spec:
           image: backstory-inference:0.1.0-cpu
           env:
             - {name: BACKSTORY_MODEL, value: Qwen/Qwen2.5-1.5B-Instruct-GGUF}
-            - {name: BACKSTORY_DEVICE, value: cpu}
+            - {name: BACKSTORY_MODEL_DEVICE, value: cpu}
           # llama.cpp takes a thread for each core of the limit.
           resources:
             requests: {cpu: "4", memory: 4Gi}

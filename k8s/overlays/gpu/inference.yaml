@@ -13,9 +13,9 @@ spec:
           env:
             - {name: BACKSTORY_MODEL, value: Qwen/Qwen2.5-1.5B-Instruct-GGUF}
             # Fails without a GPU, where `auto` would quietly use the CPU.
-            - {name: BACKSTORY_DEVICE, value: gpu}
-            - {name: BACKSTORY_SLOTS, value: "32"}
-            - {name: BACKSTORY_KV_TOKENS, value: "65536"}
+            - {name: BACKSTORY_MODEL_DEVICE, value: gpu}
+            - {name: BACKSTORY_MODEL_SLOTS, value: "32"}
+            - {name: BACKSTORY_MODEL_KV_TOKENS, value: "65536"}
           resources:
             requests: {cpu: "2", memory: 6Gi}
             limits: {memory: 8Gi, nvidia.com/gpu: 1}

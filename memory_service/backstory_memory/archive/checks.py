@@ -2,8 +2,8 @@
 
 from backstory.v1 import archive_pb2 as pb
 from backstory_memory.archive.lines import damaged
+from backstory_memory.arguments import agent_of, check_count, check_id, check_text, check_time
 from backstory_memory.facts.statement import TYPES
-from backstory_memory.rpc.arguments import agent_of, check_count, check_id, check_text, check_time
 from backstory_memory.storage.messages import parse_id
 from backstory_memory.storage.notes import LATEST
 
@@ -33,7 +33,7 @@ def _check_message(exported: pb.ExportedMessage) -> None:
     check_id("thread_id", exported.thread_id, required=False)
     _check_message_id("id", message.id, required=True)
     _check_message_id("parent_id", message.parent_id)
-    check_count("times_recalled", exported.times_recalled)
+    check_count("access_count", exported.access_count)
     if exported.deleted_hash:
         _check_digest("deleted_hash", exported.deleted_hash)
         if message.content:

@@ -19,12 +19,12 @@ from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import StoredMessage, find_by_source, reserve_seqs
 from backstory_memory.storage.owners import Owner
-from backstory_memory.storage.passages import add_recall_counts
-from backstory_memory.storage.restoring import Held, find_held
+from backstory_memory.storage.passages import add_access_counts
 from backstory_memory.storage.summaries import Summary, read_summary, write_summary
+from backstory_memory.storage.threads import Link, find_links
 
 Numbered = tuple[int, pb.ExportRecord]
-# The text was sanitised when it was first stored, and the ranges of its facts count on that.
+# The text was redacted when it was first stored, and the ranges of its facts count on that.
 _AS_IT_IS = Redaction(**dict.fromkeys(Redaction.DESCRIPTOR.fields_by_name, False))
 
 
@@ -66,7 +66,7 @@ class Restorer:
     async def _draft(self, records: Sequence[Numbered]) -> dict[str, Draft]:
         """Embeds the messages that the user lacks, before any lock is taken."""
         async with self._database.transaction(self._owner) as connection:
-            held = await find_held(
+            held = await find_links(
                 connection, self._owner, [record.message.message.id for _, record in records]
             )
         drafts = {}
@@ -86,7 +86,7 @@ class Restorer:
         owner = self._owner
         wanted = [(n, r.message) for n, r in records if r.message.message.id in drafts]
         ids = {key for _, e in wanted for key in (e.message.id, e.message.parent_id)}
-        held = await find_held(connection, owner, ids)
+        held: dict[str, Link | StoredMessage] = {**await find_links(connection, owner, ids)}
         opened: dict[tuple[str, str], tuple[int, int | None]] = {}
         added: list[tuple[StoredMessage, pb.ExportedMessage]] = []
         sources: set[tuple[int, str]] = set()
@@ -115,7 +115,7 @@ class Restorer:
             active = not exported.abandoned and head_seq == (parent.seq if parent else None)
             stored = place_after(parent, next(seqs), thread_no, draft)
             stored = replace(stored, active=active, deleted=bool(exported.deleted_hash))
-            held[message.id] = Held(stored.seq, thread_no, stored.depth, stored.chain_bytes, active)
+            held[message.id] = stored
             added.append((stored, exported))
             if active:
                 opened[name] = thread_no, stored.seq
@@ -133,8 +133,8 @@ class Restorer:
     ) -> None:
         owner = self._owner
         await self._appender.store(connection, owner, [(s, drafts[s.id]) for s, _ in added])
-        if times := {s.id: e.times_recalled for s, e in added if e.times_recalled}:
-            await add_recall_counts(connection, owner, times)
+        if times := {s.id: e.access_count for s, e in added if e.access_count}:
+            await add_access_counts(connection, owner, times)
         forgotten = [(s.seq, span.start, span.finish) for s, e in added for span in e.forgotten]
         await facts.forget_passages(connection, owner, forgotten)
         await restoring.add_readings(connection, owner, {s.seq: e.reading for s, e in added})
@@ -145,7 +145,7 @@ class Restorer:
         self, connection: Connection, exported: pb.ExportedThread, is_fresh: bool
     ) -> None:
         owner, ids = self._owner, (exported.head_message_id, exported.summary_through_id)
-        held = await find_held(connection, owner, ids)
+        held = await find_links(connection, owner, ids)
         if head := held.get(exported.head_message_id):
             updated_at = exported.updated_at.ToDatetime(UTC)
             await restoring.backdate_thread(connection, owner, head, updated_at)
@@ -175,7 +175,7 @@ class Restorer:
     async def _add_facts(self, connection: Connection, records: Sequence[Numbered]) -> None:
         owner = self._owner
         exported = [(n, r.statement) for n, r in records if r.HasField("statement")]
-        held = await find_held(connection, owner, {said.message_id for _, said in exported})
+        held = await find_links(connection, owner, {said.message_id for _, said in exported})
         statements = []
         for number, said in exported:
             source = held.get(said.message_id)
@@ -194,7 +194,7 @@ def _counts(record: pb.ExportRecord) -> bool:
     return record.HasField("message") and not record.message.deleted_hash
 
 
-def _statement(said: pb.ExportedStatement, source: Held | None) -> Statement:
+def _statement(said: pb.ExportedStatement, source: Link | None) -> Statement:
     span = said.characters.start, said.characters.finish
     return Statement(
         said.agent,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from backstory.errors import InvalidArgument
-from backstory.v1.context_pb2 import AssembleContextRequest, ContextUsage
+from backstory.v1.context_pb2 import AssembleContextRequest, BudgetUsage
 from backstory.v1.message_pb2 import Message
 from backstory_memory.context.tokenizer import Tokenizer
 from backstory_memory.context.window import Entry, choose_window, count_entries, group_history
@@ -38,7 +38,7 @@ class Layout:
     # The index of the last user message, which carries what is recalled.
     question: int | None
     summary: str
-    usage: ContextUsage
+    usage: BudgetUsage
     free_tokens: int
     # The part of the free tokens that facts and recalled passages may take.
     recall_tokens: int
@@ -76,7 +76,7 @@ def lay_out(
     # Many templates refuse a system message that isn't the first.
     instructions = (entry.message.content for entry in turn if entry.message.role == "system")
     system = join(request.system_prompt, *instructions)
-    usage = ContextUsage(
+    usage = BudgetUsage(
         budget=budget,
         system=tokenizer.count_system(system),
         tools=tokenizer.count_tools(request.tools),
@@ -165,7 +165,7 @@ def _complete_turn(
 
 
 def _fit_turn(
-    turn: list[Entry], tokenizer: Tokenizer, room: int, usage: ContextUsage
+    turn: list[Entry], tokenizer: Tokenizer, room: int, usage: BudgetUsage
 ) -> list[Entry]:
     """Large messages that are stored give way to their references, the largest first."""
     large = (index for index, entry in enumerate(turn) if entry.reference_summary)

@@ -9,6 +9,7 @@ from prometheus_client import Histogram
 from backstory.errors import Unavailable
 from backstory.v1.context_pb2 import AssembleContextRequest, AssembleContextResponse, SummaryOptions
 from backstory.v1.search_pb2 import PATH_DEGRADED
+from backstory_memory.arguments import agent_of
 from backstory_memory.context.budget import DEFAULT_BUDGET, Layout, Past, adopt_stored, lay_out
 from backstory_memory.context.memories import Memories, fill_prompt
 from backstory_memory.context.references import expand, named_keys, without_references
@@ -16,10 +17,9 @@ from backstory_memory.context.tokenizer import Tokenizer
 from backstory_memory.context.window import Entry
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.language import Language
-from backstory_memory.retrieval.question import shortened
+from backstory_memory.ranking.question import shortened
+from backstory_memory.ranking.scope import Scope
 from backstory_memory.retrieval.retriever import Query, Retriever
-from backstory_memory.retrieval.scope import Scope
-from backstory_memory.rpc.arguments import agent_of
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.messages import find_message
 from backstory_memory.storage.owners import Owner
@@ -185,7 +185,7 @@ class ContextBuilder:
             response.degraded, response.path = True, PATH_DEGRADED
             response.degraded_reason = missing
         if packed:
-            self._retriever.note_shown(owner, packed)
+            self._retriever.note_shown(owner, packed.index, packed.chosen)
         self._facts.note_shown(owner, response.report.facts)
         for section, histogram in _SECTIONS.items():
             histogram.observe(getattr(response.report.usage, section))

@@ -8,12 +8,11 @@ from datetime import date
 import numpy as np
 
 from backstory.v1.search_pb2 import Hit, Omission
-from backstory_memory.retrieval.index import Index
-from backstory_memory.retrieval.ranking import Candidate, Ranking
+from backstory_memory.index.index import Index
+from backstory_memory.ranking.ranking import Candidate, Ranking
 from backstory_memory.retrieval.retriever import Recall
 
 HEADING = "Quoted from earlier conversations:"
-OUTDATED = " (outdated)"
 
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 # In bytes: a passage's speaker, and its share of a day's heading.
@@ -25,6 +24,7 @@ _SIZE_PENALTY = 1.5
 _SMALLEST_LINE_TOKENS = 8
 _MOST_MISFITS = 12
 _LEAST_SCORE = 0.0003
+_NEARLY_ALL = 0.9
 
 Count = Callable[[str], int]
 
@@ -129,5 +129,7 @@ def _line(index: Index, row: int, text: str) -> str:
     """A passage's later lines are indented, so that none can pass for a heading or a speaker."""
     source = index.sources[row]
     speaker = " ".join(source.name.split()) or source.role
-    mark = OUTDATED if row in index.outdated else ""
+    mark = ""
+    if part := index.marks.outdated.get(row):
+        mark = " (outdated)" if part.share > _NEARLY_ALL else " (partly outdated)"
     return f"{speaker}{mark}: {text}".replace("\n", "\n ")

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
-from backstory_memory.ingest.passages import split_passages
+from backstory_memory.language.passages import split_passages
 
 _KEY = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 _REFERENCE = re.compile(r"\[MemoryRef: [^\]]{0,400}\]")

@@ -57,6 +57,7 @@ class Tokenizer:
         )
 
     def _as_json(self, tool: Tool) -> str:
+        """With its empty fields, which some templates write out."""
         function = {
             "name": tool.function.name,
             "description": tool.function.description,

@@ -66,7 +66,7 @@ class Tokenizers:
                 return self._estimate
         elif name not in (encodings := tiktoken.list_encoding_names()):
             raise InvalidArgument(
-                "UNKNOWN_TOKENIZER",
+                "BAD_TOKENIZER",
                 f"there is no tokenizer {name[:80]!r}; "
                 f"use {MODEL}, {MODEL}:NAME, {ESTIMATE} or one of {', '.join(encodings)}",
             )

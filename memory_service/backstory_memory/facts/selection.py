@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backstory.v1.facts_pb2 import Fact
+from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.facts.settings import FactSettings
 from backstory_memory.facts.statement import Slot
-from backstory_memory.ingest.embedder import Embedder
 from backstory_memory.jobs.runner import JobRunner
 from backstory_memory.language import Language
 from backstory_memory.storage.database import Database

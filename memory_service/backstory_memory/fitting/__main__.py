@@ -5,10 +5,10 @@ from contextlib import closing
 from pathlib import Path
 
 from backstory.errors import BackstoryError, InvalidArgument
+from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.fitting.corpus import build_corpus
 from backstory_memory.fitting.fit import fit_weights
 from backstory_memory.fitting.labelled import read_conversations
-from backstory_memory.ingest.embedder import Embedder
 from backstory_memory.language import Language
 from backstory_memory.retrieval.settings import RetrievalSettings
 

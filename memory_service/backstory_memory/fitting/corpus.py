@@ -5,13 +5,13 @@ from collections import Counter
 from dataclasses import dataclass
 
 from backstory.v1.message_pb2 import Message
+from backstory_memory.encoders.embedder import QUESTION_TOKENS, Embedder
 from backstory_memory.fitting.labelled import Conversation
-from backstory_memory.ingest.embedder import QUESTION_TOKENS, Embedder
+from backstory_memory.index.analysis import Analyser
+from backstory_memory.index.index import Index, Source
 from backstory_memory.ingest.indexer import Indexer
 from backstory_memory.language import Language
-from backstory_memory.retrieval.analysis import Analyser
-from backstory_memory.retrieval.index import Index, Source
-from backstory_memory.retrieval.question import Question, shortened
+from backstory_memory.ranking.question import Question, shortened
 
 
 @dataclass(frozen=True, slots=True)

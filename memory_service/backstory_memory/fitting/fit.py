@@ -7,13 +7,13 @@ import numpy as np
 
 from backstory_memory.fitting.corpus import Asked, Corpus
 from backstory_memory.fitting.solvers import Choice, Matrix, fit_listwise, fit_logistic
-from backstory_memory.retrieval.arrays import Mask, Rows
-from backstory_memory.retrieval.candidates import gather, match, quota_for
-from backstory_memory.retrieval.index import Index
-from backstory_memory.retrieval.ranking import Ranking
-from backstory_memory.retrieval.scope import Scope
-from backstory_memory.retrieval.scorer import Scorer, Scorers, Weights, standing
-from backstory_memory.retrieval.signals import Signals, family_of, measure
+from backstory_memory.index.arrays import Mask, Rows
+from backstory_memory.index.index import Index
+from backstory_memory.ranking.candidates import gather, match, quota_for
+from backstory_memory.ranking.ranking import Ranking
+from backstory_memory.ranking.scope import Scope
+from backstory_memory.ranking.scorer import Scorer, Scorers, Weights, standing
+from backstory_memory.ranking.signals import Signals, family_of, measure
 
 # Labelled conversations can't teach these: they have no flags, no reads and no current thread,
 # and their questions favour the old and are never bare keywords. The tests of recall show what
@@ -23,9 +23,10 @@ SET_WEIGHTS = {
     "recency": 0.2,
     "importance": 1.5,
     "pinned": 1.5,
-    "often_recalled": 0.1,
+    "access_count": 0.1,
     "current_thread": 0.3,
-    "outdated": -4.5,
+    # It must outweigh `every_keyword`, since a new value is often said in other words.
+    "outdated": -6.5,
 }
 _HITS = 10
 # Each kind of history starts from the weights of both, and may stray only a little from them.

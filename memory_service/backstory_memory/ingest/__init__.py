@@ -1,1 +1,1 @@
-"""The write path: check, sanitise, split, embed, commit."""
+"""The write path: check, redact, split, embed, commit."""

@@ -1,4 +1,4 @@
-"""The write path: check and sanitise, index outside the transaction, then attach inside it."""
+"""The write path: check and redact, index outside the transaction, then attach inside it."""
 
 import asyncio
 from collections import Counter
@@ -14,7 +14,7 @@ from backstory_memory.branching import move_head
 from backstory_memory.context.references import summarise
 from backstory_memory.context.tokenizers import Tokenizers
 from backstory_memory.ingest.indexer import Indexer, Prepared
-from backstory_memory.ingest.sanitiser import Sanitiser
+from backstory_memory.ingest.redaction import Redactor
 from backstory_memory.ingest.validation import MessageSettings, check_batch_size, check_messages
 from backstory_memory.jobs.tiers import Tiers
 from backstory_memory.storage.database import Connection
@@ -27,7 +27,6 @@ from backstory_memory.storage.messages import (
 )
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.requests import RetryKey
-from backstory_memory.storage.restoring import Held
 from backstory_memory.storage.threads import Link, Thread, set_head
 
 # Less text than this is cleaned faster than a thread can be handed it.
@@ -36,7 +35,7 @@ _INLINE_BYTES = 8000
 
 @dataclass(slots=True)
 class Draft:
-    """A sanitised message that has its id and is not stored yet."""
+    """A redacted message that has its id and is not stored yet."""
 
     id: str
     message: Message
@@ -59,7 +58,7 @@ def total_redacted(drafts: Sequence[Draft]) -> Counter[str]:
 
 
 def append_key(owner: Owner, request_id: str, drafts: Sequence[Draft], *place: str) -> RetryKey:
-    """Covers the sanitised text only: a hash of a redacted number would give the number away."""
+    """Covers the redacted text only: a hash of a redacted number would give the number away."""
     content = AppendMessagesRequest(
         thread_id="\0".join(place), messages=[d.message for d in drafts] if request_id else ()
     )
@@ -70,13 +69,13 @@ class Appender:
     def __init__(
         self,
         settings: MessageSettings,
-        sanitiser: Sanitiser,
+        redactor: Redactor,
         indexer: Indexer,
         tokenizers: Tokenizers,
         tiers: Tiers,
     ) -> None:
         self._settings = settings
-        self._sanitiser = sanitiser
+        self._redactor = redactor
         self._indexer = indexer
         self._tokenizers = tokenizers
         self._tiers = tiers
@@ -91,7 +90,7 @@ class Appender:
         return await asyncio.to_thread(draft_all)
 
     def _draft(self, typed: Message, redaction: Redaction) -> Draft:
-        message, redacted = self._sanitiser.clean(typed, redaction)
+        message, redacted = self._redactor.clean(typed, redaction)
         message.id = message.parent_id = ""
         text, limit = message.content, self._settings.reference_tokens
         is_large = len(text.encode()) > limit and self._tokenizers.at_hand().count(text) > limit
@@ -144,7 +143,7 @@ class Appender:
 
 
 def place_after(
-    parent: Link | StoredMessage | Held | None, seq: int, thread_no: int, draft: Draft
+    parent: Link | StoredMessage | None, seq: int, thread_no: int, draft: Draft
 ) -> StoredMessage:
     message = Message()
     message.CopyFrom(draft.message)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime
 
 import numpy as np
+from prometheus_client import Counter
 
 from backstory.v1.message_pb2 import Message
-from backstory_memory.ingest.embedder import Embedder
-from backstory_memory.ingest.passages import clean_passage, split_passages
+from backstory_memory.encoders.embedder import Embedder
+from backstory_memory.index.analysis import TERM, VERSION, Analyser, Trait, sign_bits
+from backstory_memory.index.index import Passage
 from backstory_memory.language import Language
-from backstory_memory.retrieval import metrics
-from backstory_memory.retrieval.analysis import TERM, VERSION, Analyser, Trait, sign_bits
-from backstory_memory.retrieval.index import Passage
+from backstory_memory.language.passages import clean_passage, split_passages
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import StoredMessage
@@ -24,6 +24,12 @@ REINDEX_JOB = "reindex"
 Prepared = list[Passage]
 # Splitting more text than this would hold up the event loop.
 _SPLIT_INLINE = 20_000
+
+_EMBEDDED = Counter(
+    "backstory_memory_passages_embedded_total", "Passages given to the embedder.", ["outcome"]
+)
+for _outcome in ("done", "failed"):
+    _EMBEDDED.labels(_outcome)
 
 
 def recipe_of(embedder: Embedder, language: Language) -> Recipe:
@@ -80,7 +86,7 @@ class Indexer:
 
     def _vectors(self, text: str) -> tuple[bytes, bytes]:
         embedding = self._embedder.try_to_embed(text)
-        metrics.EMBEDDED.labels("done" if embedding else "failed").inc()
+        _EMBEDDED.labels("done" if embedding else "failed").inc()
         if embedding is None:
             return b"", b""
         words = embedding.word_vectors[self._analyser.content_words(embedding)]

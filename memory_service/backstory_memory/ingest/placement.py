@@ -10,12 +10,13 @@ from backstory.v1.turn_pb2 import BeginTurnRequest
 from backstory_memory.ingest.appender import Draft
 from backstory_memory.ingest.history import Tree
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.messages import find_by_source, find_message
+from backstory_memory.storage.messages import find_by_source
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.threads import (
     Link,
     Thread,
     create_thread,
+    find_links,
     find_thread,
     read_link,
     read_links,
@@ -57,10 +58,9 @@ class Placement:
 async def link_in(
     connection: Connection, owner: Owner, thread: Thread | None, message_id: str
 ) -> Link:
-    found = await find_message(connection, owner, message_id)
-    in_thread = found and thread and found.thread_no == thread.thread_no
-    if link := await read_link(connection, owner, found.seq if found and in_thread else None):
-        return link
+    for link in (await find_links(connection, owner, [message_id])).values():
+        if thread and link.thread_no == thread.thread_no:
+            return link
     raise NotFound(
         "MESSAGE_NOT_FOUND",
         f"this thread has no message {message_id[:80]!r}; check the id, agent and thread_id",

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from backstory.errors import InvalidArgument
+from backstory.messages import ROLES
 from backstory.serving.settings import Settings
 from backstory.v1.message_pb2 import Message
-from backstory_memory.rpc.arguments import check_length, check_struct, check_text, check_time
-
-ROLES = ("system", "user", "assistant", "tool")
+from backstory_memory.arguments import check_length, check_struct, check_text, check_time
 
 
 class MessageSettings(Settings):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.jobs import Claim, is_held
+from backstory_memory.storage.jobs import JobClaim, is_held
 from backstory_memory.storage.owners import Owner, lock_owner
 
 
@@ -17,12 +17,11 @@ class JobGone(Exception):
 @dataclass(frozen=True, slots=True)
 class Job:
     kind: str
-    key: str
     payload: dict[str, Any]
     # Counts from 1.
     attempt: int
     is_last_attempt: bool
-    claim: Claim
+    claim: JobClaim
     database: Database
 
     @property

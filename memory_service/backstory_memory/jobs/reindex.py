@@ -1,10 +1,11 @@
 """Remakes the passages that lack vectors, or were made with another model or language."""
 
+from prometheus_client import Counter
+
 from backstory.errors import Unavailable
 from backstory_memory.ingest.indexer import REINDEX_JOB, Indexer
 from backstory_memory.jobs.job import Job
 from backstory_memory.jobs.runner import JobRunner
-from backstory_memory.retrieval import metrics
 from backstory_memory.storage import passages
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.jobs import enqueue
@@ -15,6 +16,10 @@ _BATCH_PASSAGES = 1000
 # The sweep at start does the work. Later ones find what a replica with the old settings wrote
 # during a rolling restart.
 _SWEEP_SECONDS = 300
+
+_REINDEXED = Counter(
+    "backstory_memory_messages_reindexed_total", "Messages whose passages were made again."
+)
 
 
 class Reindexer:
@@ -31,7 +36,7 @@ class Reindexer:
             owners = await passages.stale_owners(connection, self._indexer.recipe)
         for owner in owners:
             async with self._database.transaction(owner) as connection:
-                if (await lock_owner(connection, owner, create=False)).epoch:
+                if await lock_owner(connection, owner, create=False):
                     await enqueue(connection, owner, REINDEX_JOB)
 
     async def _reindex(self, job: Job) -> None:
@@ -55,4 +60,4 @@ class Reindexer:
             await self._indexer.store(connection, owner, remade)
             await replace_epoch(connection, owner)
             await enqueue(connection, owner, REINDEX_JOB)
-        metrics.REINDEXED.inc(len(remade))
+        _REINDEXED.inc(len(remade))

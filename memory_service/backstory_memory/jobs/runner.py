@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-import asyncpg
 from pydantic import Field
 
 from backstory.errors import BackstoryError, Unavailable
@@ -20,10 +19,10 @@ from backstory_memory.jobs import metrics
 from backstory_memory.jobs.job import Handler, Job, JobGone
 from backstory_memory.storage import jobs
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.owners import Owner
 
 log = logging.getLogger(__name__)
 
+_PLACES_FOR_A_KIND = 2
 _POLL_SECONDS = 1
 _MEASURE_SECONDS = 5
 _LONGEST_RUN_SECONDS = 900
@@ -31,15 +30,12 @@ _LONGEST_BACKOFF_SECONDS = 3600
 _CRASHED = "the service stopped during the last attempt"
 
 Sweep = Callable[[], Awaitable[object]]
-_Record = Callable[[Connection, jobs.Claim], Awaitable[None]]
+_Record = Callable[[Connection, jobs.JobClaim], Awaitable[None]]
 
 
 class JobSettings(Settings):
     job_model: str = Field(
         "", description="The upstream model for summaries and extraction; the default one if empty."
-    )
-    job_concurrency: int = Field(
-        2, ge=1, description="How many jobs of each kind one replica runs at once."
     )
     job_attempts: int = Field(5, ge=1, le=100, description="How often a job is tried.")
     job_retry_seconds: float = Field(
@@ -91,8 +87,7 @@ class JobRunner:
                     await asyncio.wait_for(self._look.wait(), _POLL_SECONDS)
 
     async def _claim(self) -> list[Job]:
-        places = self._settings.job_concurrency
-        room = {kind: places - len(ids) for kind, ids in self._running.items()}
+        room = {kind: _PLACES_FOR_A_KIND - len(ids) for kind, ids in self._running.items()}
         running = [job_id for ids in self._running.values() for job_id in ids]
         try:
             async with self._database.all_owners_transaction() as connection:
@@ -101,13 +96,13 @@ class JobRunner:
         except Exception as error:
             _log_failure("claiming jobs failed", error)
             return []
-        return [self._job_of(row) for row in rows]
+        return [self._job_of(*claimed) for claimed in rows]
 
-    def _job_of(self, row: asyncpg.Record) -> Job:
-        claim = jobs.Claim(Owner(row["tenant"], row["user_id"]), row["id"], row["claim"])
-        attempt = row["attempts"]
+    def _job_of(
+        self, claim: jobs.JobClaim, kind: str, payload: dict[str, Any], attempt: int
+    ) -> Job:
         is_last = attempt >= self._settings.job_attempts
-        return Job(row["kind"], row["key"], row["payload"], attempt, is_last, claim, self._database)
+        return Job(kind, payload, attempt, is_last, claim, self._database)
 
     async def _run_job(self, job: Job) -> None:
         current_run_id.set(new_run_id())

@@ -22,9 +22,6 @@ class NotesSettings(Settings):
     notes_max_characters: int = Field(
         8000, gt=0, description="The longest notes that one agent can keep on one user."
     )
-    notes_versions: int = Field(
-        100, ge=1, description="How many versions of the notes are kept, the latest included."
-    )
 
 
 def check_edit(request: EditNotesRequest) -> None:

@@ -1,1 +1,1 @@
-"""Finds and ranks the passages of one user's history that answer a question."""
+"""Gets a current index for a read, by the fast or the slow path, inside its deadline."""

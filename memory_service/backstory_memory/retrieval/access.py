@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.owners import Owner
-from backstory_memory.storage.passages import add_recall_counts
+from backstory_memory.storage.passages import add_access_counts
 
 FLUSH_SECONDS = 10
 
@@ -25,4 +25,4 @@ class AccessCounts:
         unwritten, self._unwritten = self._unwritten, defaultdict(Counter)
         for owner, times in unwritten.items():
             async with self._database.transaction(owner) as connection:
-                await add_recall_counts(connection, owner, times)
+                await add_access_counts(connection, owner, times)

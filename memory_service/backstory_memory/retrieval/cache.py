@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from backstory.errors import Unavailable
+from backstory_memory.index.index import Index
 from backstory_memory.retrieval import metrics
-from backstory_memory.retrieval.index import Index
 from backstory_memory.storage import passages
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.owners import Owner, OwnerState

@@ -1,4 +1,4 @@
-"""What indexing and recall report to Prometheus."""
+"""What recall reports to Prometheus."""
 
 from prometheus_client import Counter, Gauge, Histogram
 
@@ -35,12 +35,6 @@ BREAKER_STATE = Gauge(
 DUPLICATES = Counter(
     f"{_PREFIX}_duplicate_passages_total", "Near-duplicate passages grouped in cached indexes."
 )
-EMBEDDED = Counter(
-    f"{_PREFIX}_passages_embedded_total", "Passages given to the embedder.", ["outcome"]
-)
-REINDEXED = Counter(
-    f"{_PREFIX}_messages_reindexed_total", "Messages whose passages were made again."
-)
 
 PATHS = {
     PATH_FAST: SECONDS.labels("fast"),
@@ -52,5 +46,3 @@ for reason in ("database_unavailable", "deadline", "embedder_failed", "reindexin
     DEGRADED.labels(reason)
 for result in ("hit", "behind", "miss"):
     CACHE_LOOKUPS.labels(result)
-for outcome in ("done", "failed"):
-    EMBEDDED.labels(outcome)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from backstory.errors import Unavailable
 from backstory.v1.search_pb2 import PATH_DEGRADED, PATH_FAST, PATH_SLOW, Path, SearchFilter
+from backstory_memory.index.index import Index
+from backstory_memory.ranking.candidates import CANDIDATES_PER_HIT, Statistics
+from backstory_memory.ranking.question import Question
 from backstory_memory.retrieval.cache import IndexCache
-from backstory_memory.retrieval.candidates import CANDIDATES_PER_HIT, Statistics
 from backstory_memory.retrieval.deadlines import DatabaseWatch, Late, finishes
-from backstory_memory.retrieval.index import Index
 from backstory_memory.retrieval.options import Options
-from backstory_memory.retrieval.question import Question
 from backstory_memory.retrieval.settings import RetrievalSettings
 from backstory_memory.storage import passages
 from backstory_memory.storage.database import Database

@@ -4,9 +4,9 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 from backstory.errors import FailedPrecondition, Unavailable
+from backstory_memory.encoders.transformer import Transformer
+from backstory_memory.ranking.ranking import Ranking
 from backstory_memory.retrieval.breaker import Breaker
-from backstory_memory.retrieval.ranking import Ranking
-from backstory_memory.retrieval.transformer import Transformer
 
 _RERANKED = 16
 _QUESTION_CHARACTERS = 300
@@ -22,7 +22,7 @@ class Reranker:
         self._thread = ThreadPoolExecutor(1, "rerank")
         if self._model.run("ready", "ready", max_tokens=_PAIR_TOKENS)[1].size != 1:
             raise FailedPrecondition(
-                "MODEL_NOT_SUPPORTED",
+                "MODEL_UNSUPPORTED",
                 f"{model} doesn't give one score for a pair of texts; name a cross-encoder",
             )
 

@@ -7,34 +7,33 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from backstory.errors import Unavailable
 from backstory.v1.search_pb2 import PATH_DEGRADED, Path, RetrievalOptions, SearchFilter
-from backstory_memory.ingest.embedder import Embedder, Embedding
+from backstory_memory.encoders.embedder import Embedder, Embedding
+from backstory_memory.index.analysis import Analyser
+from backstory_memory.index.index import Index
 from backstory_memory.ingest.indexer import recipe_of
 from backstory_memory.language import Language
+from backstory_memory.ranking.question import Question, lead_in, shortened
+from backstory_memory.ranking.ranking import Candidate, Ranking
+from backstory_memory.ranking.scope import Scope
+from backstory_memory.ranking.scorer import Weights
 from backstory_memory.retrieval import metrics
 from backstory_memory.retrieval.access import AccessCounts
-from backstory_memory.retrieval.analysis import Analyser
 from backstory_memory.retrieval.deadlines import Deadline
-from backstory_memory.retrieval.index import Index
 from backstory_memory.retrieval.options import Options
 from backstory_memory.retrieval.paths import Paths, Read
-from backstory_memory.retrieval.question import Question, lead_in, shortened
-from backstory_memory.retrieval.ranking import Candidate, Ranking
 from backstory_memory.retrieval.reranker import Reranker
-from backstory_memory.retrieval.scope import Scope
-from backstory_memory.retrieval.scorer import Weights
 from backstory_memory.retrieval.settings import RetrievalSettings
 from backstory_memory.storage.database import Database
-from backstory_memory.storage.messages import parse_id
 from backstory_memory.storage.owners import Owner, OwnerState
-from backstory_memory.storage.passages import seqs_by_id
 from backstory_memory.storage.snapshot import read_snapshot
+from backstory_memory.storage.threads import find_links
 
 Result = TypeVar("Result")
 
@@ -71,13 +70,6 @@ class Recall:
     explain: bool = False
     # The messages to account for, with the seq of each that exists.
     named: dict[str, int | None] = field(default_factory=dict)
-
-
-class Shown(Protocol):
-    @property
-    def index(self) -> Index: ...
-    @property
-    def chosen(self) -> Sequence[Candidate]: ...
 
 
 def hits_for(tokens: int) -> int:
@@ -153,10 +145,10 @@ class Retriever:
         wanted = hits_for(max_tokens)
         return await self._rank(owner, query, state, scope, wanted, explain, explain_ids, before)
 
-    def note_shown(self, owner: Owner, shown: Shown) -> None:
-        rows = [candidate.row for candidate in shown.chosen if candidate.score >= _USED_SCORE]
-        shown.index["times_recalled"][rows] += 1
-        self.access_counts.add(owner, {shown.index.sources[row].id for row in rows})
+    def note_shown(self, owner: Owner, index: Index, shown: Sequence[Candidate]) -> None:
+        rows = [candidate.row for candidate in shown if candidate.score >= _USED_SCORE]
+        index["access_count"][rows] += 1
+        self.access_counts.add(owner, {index.sources[row].id for row in rows})
 
     def forget(self, owner: Owner) -> None:
         self._paths.cache.forget(owner)
@@ -218,5 +210,6 @@ class Retriever:
 
     async def _locate(self, owner: Owner, ids: Sequence[str]) -> dict[str, int | None]:
         async with self._database.transaction(owner) as connection:
-            seqs = await seqs_by_id(connection, owner, [*filter(None, map(parse_id, ids))])
+            links = await find_links(connection, owner, ids)
+        seqs = {link.id: link.seq for link in links.values() if not link.deleted}
         return {message_id: seqs.get(message_id) for message_id in ids}

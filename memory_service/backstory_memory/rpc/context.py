@@ -2,10 +2,10 @@
 
 from backstory.serving.call import Call
 from backstory.v1.context_pb2 import AssembleContextRequest, AssembleContextResponse
+from backstory_memory.arguments import check_count, check_id, check_struct, owner_of
 from backstory_memory.context.builder import ContextBuilder
 from backstory_memory.context.tokenizers import Tokenizers
 from backstory_memory.ingest.validation import MessageSettings, check_messages
-from backstory_memory.rpc.arguments import check_count, check_id, check_struct, owner_of
 from backstory_memory.rpc.search import check_recall
 
 

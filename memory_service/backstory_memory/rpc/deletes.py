@@ -2,18 +2,17 @@
 
 from backstory.serving.call import Call
 from backstory.v1 import lifecycle_pb2 as pb
+from backstory_memory.arguments import agent_of, check_id, owner_of
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.forgetting import delete_messages, delete_thread
 from backstory_memory.ingest.writer import Writer
 from backstory_memory.retrieval.retriever import Retriever
-from backstory_memory.rpc.arguments import agent_of, check_id, owner_of
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.facts import count_facts
-from backstory_memory.storage.messages import find_message
 from backstory_memory.storage.notes import count_notes
 from backstory_memory.storage.owners import Owner, delete_owner, lock_owner
 from backstory_memory.storage.removal import count_transcript
-from backstory_memory.storage.threads import find_thread
+from backstory_memory.storage.threads import find_links, find_thread
 
 
 class DeleteRpcs:
@@ -32,8 +31,8 @@ class DeleteRpcs:
         message_id = check_id("message_id", request.message_id)
 
         async def delete(connection: Connection) -> int:
-            stored = await find_message(connection, owner, message_id)
-            return await delete_messages(connection, owner, [stored.seq]) if stored else 0
+            found = await find_links(connection, owner, [message_id])
+            return await delete_messages(connection, owner, [link.seq for link in found.values()])
 
         count = await self._writer.write(owner, delete)
         self._drop_caches(owner)

@@ -7,21 +7,13 @@ from backstory.serving.call import Call
 from backstory.v1 import facts_pb2 as pb
 from backstory.v1.message_pb2 import Message
 from backstory.v1.transcript_pb2 import Redaction
+from backstory_memory.arguments import agent_of, check_id, check_text, check_time, owner_of
 from backstory_memory.facts.settings import FactSettings
 from backstory_memory.facts.statement import TYPES, Claim, Slot, Statement
-from backstory_memory.ingest.sanitiser import Sanitiser
+from backstory_memory.ingest.redaction import Redactor
 from backstory_memory.ingest.writer import Writer
 from backstory_memory.jobs.extraction import request_backfill
-from backstory_memory.rpc.arguments import (
-    agent_of,
-    check_id,
-    check_text,
-    check_time,
-    cut_page,
-    owner_of,
-    page_position,
-    page_size_of,
-)
+from backstory_memory.rpc.paging import cut_page, page_position, page_size_of
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.fact_lists import list_facts, read_history
 from backstory_memory.storage.facts import delete_fact, last_stated, put_statement
@@ -33,17 +25,17 @@ _FURTHEST_AHEAD = timedelta(days=1)
 
 class FactRpcs:
     def __init__(
-        self, database: Database, writer: Writer, sanitiser: Sanitiser, settings: FactSettings
+        self, database: Database, writer: Writer, redactor: Redactor, settings: FactSettings
     ) -> None:
         self._database = database
         self._writer = writer
-        self._sanitiser = sanitiser
+        self._redactor = redactor
         self._settings = settings
 
     async def PutFact(self, request: pb.PutFactRequest, call: Call) -> pb.PutFactResponse:
         owner, slot = owner_of(call, request.user_id), _slot_of(request)
         typed = Message(role="user", content=_check_value(request.value))
-        value, redacted = self._sanitiser.clean(typed, request.redaction)
+        value, redacted = self._redactor.clean(typed, request.redaction)
         self._check_key(slot.key, request.redaction)
         claim = Claim(slot.type, slot.key, value.content)
         valid_from = _valid_from(request)
@@ -102,7 +94,7 @@ class FactRpcs:
 
     def _check_key(self, key: str, redaction: Redaction) -> None:
         """A key that was redacted could not be found again."""
-        if self._sanitiser.clean(Message(role="user", content=key), redaction)[1]:
+        if self._redactor.clean(Message(role="user", content=key), redaction)[1]:
             raise InvalidArgument(
                 "KEY_SENSITIVE",
                 "key holds a number or a secret that is redacted before storage; "
@@ -118,7 +110,7 @@ def _slot_of(request: pb.PutFactRequest | pb.GetFactHistoryRequest | pb.DeleteFa
 def _check_type(fact_type: str) -> str:
     if fact_type not in TYPES:
         raise InvalidArgument(
-            "UNKNOWN_FACT_TYPE", f"type is {fact_type[:40]!r}; give one of: {', '.join(TYPES)}"
+            "BAD_FACT_TYPE", f"type is {fact_type[:40]!r}; give one of: {', '.join(TYPES)}"
         )
     return fact_type
 

@@ -11,7 +11,8 @@ from backstory.v1.lifecycle_pb2 import (
     RetryFailedJobsRequest,
     RetryFailedJobsResponse,
 )
-from backstory_memory.rpc.arguments import check_id, cut_page, page_position, page_size_of
+from backstory_memory.arguments import check_id
+from backstory_memory.rpc.paging import cut_page, page_position, page_size_of
 from backstory_memory.storage import jobs
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.owners import Owner

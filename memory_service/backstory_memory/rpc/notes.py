@@ -15,33 +15,27 @@ from backstory.v1.notes_pb2 import (
     ListNotesVersionsResponse,
     Notes,
 )
-from backstory_memory.ingest.sanitiser import Sanitiser
+from backstory_memory.arguments import agent_of, check_count, check_id, check_text, owner_of
+from backstory_memory.ingest.redaction import Redactor
 from backstory_memory.ingest.writer import Writer
 from backstory_memory.notes.edits import NotesSettings, apply_edit, check_edit, check_size
 from backstory_memory.notes.sections import read_section
-from backstory_memory.rpc.arguments import (
-    agent_of,
-    check_count,
-    check_id,
-    check_text,
-    cut_page,
-    owner_of,
-    page_position,
-    page_size_of,
-)
+from backstory_memory.rpc.paging import cut_page, page_position, page_size_of
 from backstory_memory.storage import notes
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.requests import RetryKey
 
+_VERSIONS_KEPT = 100
+
 
 class NotesRpcs:
     def __init__(
-        self, database: Database, writer: Writer, sanitiser: Sanitiser, settings: NotesSettings
+        self, database: Database, writer: Writer, redactor: Redactor, settings: NotesSettings
     ) -> None:
         self._database = database
         self._writer = writer
-        self._sanitiser = sanitiser
+        self._redactor = redactor
         self._settings = settings
 
     async def GetNotes(self, request: GetNotesRequest, call: Call) -> GetNotesResponse:
@@ -70,7 +64,7 @@ class NotesRpcs:
         owner, request.agent = owner_of(call, request.user_id), agent_of(request.agent)
         check_id("request_id", request.request_id, required=False)
         check_edit(request)
-        redacted = await asyncio.to_thread(self._sanitise, request)
+        redacted = await asyncio.to_thread(self._redact, request)
         key = RetryKey(owner, request.request_id, request)
 
         async def edit(connection: Connection) -> Notes:
@@ -84,13 +78,13 @@ class NotesRpcs:
         edited = await self._writer.write(owner, edit, creates_owner=True)
         return EditNotesResponse(notes=edited, redacted=redacted)
 
-    def _sanitise(self, request: EditNotesRequest) -> dict[str, int]:
+    def _redact(self, request: EditNotesRequest) -> dict[str, int]:
         """In place, so that the retry key holds no hash of what was redacted."""
         redacted: Counter[str] = Counter()
         for field in ("content", "section"):
             # Notes are written by an agent, and so may hold its thinking.
             typed = Message(role="assistant", content=check_text(field, getattr(request, field)))
-            cleaned, counts = self._sanitiser.clean(typed, request.redaction)
+            cleaned, counts = self._redactor.clean(typed, request.redaction)
             setattr(request, field, cleaned.content)
             redacted += counts
         return redacted
@@ -113,7 +107,7 @@ class NotesRpcs:
             return latest
         check_size(latest.content, content, self._settings.notes_max_characters)
         version = latest.version + 1
-        await notes.drop_versions(connection, owner, agent, version - self._settings.notes_versions)
+        await notes.drop_versions(connection, owner, agent, version - _VERSIONS_KEPT)
         return await notes.add_version(connection, owner, agent, version, content)
 
 

@@ -3,8 +3,8 @@
 from backstory.errors import InvalidArgument
 from backstory.serving.call import Call
 from backstory.v1.lifecycle_pb2 import ApplyRetentionRequest, ApplyRetentionResponse
+from backstory_memory.arguments import owner_of
 from backstory_memory.jobs.retention import MAX_AGE_DAYS, apply_retention
-from backstory_memory.rpc.arguments import owner_of
 from backstory_memory.storage.database import Database
 
 
@@ -17,7 +17,7 @@ class RetentionRpcs:
     ) -> ApplyRetentionResponse:
         if request.all_users and request.user_id:
             raise InvalidArgument(
-                "AMBIGUOUS_SCOPE", "both user_id and all_users are set; give only one of them"
+                "CONFLICTING_FIELDS", "both user_id and all_users are set; give only one of them"
             )
         user_id = None if request.all_users else owner_of(call, request.user_id).user_id
         if not 1 <= request.max_age_days <= MAX_AGE_DAYS:

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from backstory.errors import InvalidArgument
+from backstory.messages import ROLES
 from backstory.serving.call import Call
 from backstory.v1 import search_pb2 as pb
-from backstory_memory.retrieval.index import ROLES
-from backstory_memory.retrieval.retriever import Retriever
-from backstory_memory.rpc.arguments import (
+from backstory_memory.arguments import (
     check_count,
     check_struct,
     check_text,
     check_time,
     owner_of,
 )
+from backstory_memory.retrieval.retriever import Retriever
 
 _DEFAULT_LIMIT, _MAX_LIMIT = 10, 200
 
@@ -27,7 +27,7 @@ def check_recall(
     for role in wanted.roles:
         if role not in ROLES:
             raise InvalidArgument(
-                "UNKNOWN_ROLE", f"filter.roles holds {role[:40]!r}; use {', '.join(ROLES)}"
+                "BAD_ROLE", f"filter.roles holds {role[:40]!r}; use {', '.join(ROLES)}"
             )
     check_time("filter.since", wanted.since)
     check_time("filter.until", wanted.until)
@@ -50,7 +50,7 @@ class SearchRpcs:
             raise InvalidArgument("QUERY_MISSING", "query is empty; say what to look for")
         if not 0 <= request.min_score <= 1:
             raise InvalidArgument(
-                "SCORE_OUT_OF_RANGE", f"min_score is {request.min_score:g}; give 0 to 1"
+                "BAD_MIN_SCORE", f"min_score is {request.min_score:g}; give 0 to 1"
             )
         limit = min(check_count("limit", request.limit) or _DEFAULT_LIMIT, _MAX_LIMIT)
         check_recall(request.filter, request.retrieval, request.explain_message_ids)

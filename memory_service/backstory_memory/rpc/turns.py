@@ -15,6 +15,7 @@ from backstory.v1.turn_pb2 import (
     FinishTurnRequest,
     FinishTurnResponse,
 )
+from backstory_memory.arguments import RESERVED_PREFIX, agent_of, check_id, owner_of
 from backstory_memory.branching import move_head
 from backstory_memory.context.budget import Past, lay_out
 from backstory_memory.context.builder import ChatTurn, ContextBuilder
@@ -25,7 +26,6 @@ from backstory_memory.ingest.history import Tree
 from backstory_memory.ingest.placement import AUTO_THREAD, Placement, place_turn
 from backstory_memory.ingest.writer import Writer
 from backstory_memory.jobs.extraction import request_extraction
-from backstory_memory.rpc.arguments import RESERVED_PREFIX, agent_of, check_id, owner_of
 from backstory_memory.rpc.context import check_context_request
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.leases import Lease, is_leased, release_lease, take_lease
@@ -110,7 +110,7 @@ class TurnRpcs:
             thread_id=begun.thread_id,
             message_ids=[stored.id for stored in begun.messages[start:]],
             redacted=total_redacted(drafts[begun.known : len(begun.messages)]),
-            compressed=folded,
+            compressed_this_turn=folded,
         )
 
     async def _look_up(

@@ -1,15 +1,29 @@
 """The forms in which a message's text is stored."""
 
+from collections.abc import Sequence
 from enum import IntEnum
+from typing import NamedTuple
 
 import lz4.block
 import zstandard
+
+from backstory_memory.storage.database import Connection
+from backstory_memory.storage.owners import Owner
+
+_BATCH_MESSAGES, _BATCH_BYTES = 200, 4 * 2**20
 
 
 class Codec(IntEnum):
     PLAIN = 0
     LZ4 = 1
     ZSTANDARD = 2
+
+
+class Body(NamedTuple):
+    seq: int
+    depth: int
+    codec: int
+    data: bytes
 
 
 def encode_body(text: str, codec: Codec) -> bytes:
@@ -25,3 +39,42 @@ def decode_body(codec: int, body: bytes) -> str:
     elif codec == Codec.ZSTANDARD:
         body = zstandard.decompress(body)
     return body.decode()
+
+
+async def read_bodies(
+    connection: Connection,
+    owner: Owner,
+    thread_no: int,
+    after: tuple[int, int],
+    before_depth: int,
+    below: Codec,
+) -> list[Body]:
+    """A batch of those in a lower tier, from `after` on, which is a depth and a seq."""
+    rows = await connection.fetch(
+        """
+        SELECT seq, depth, codec, body FROM (
+            SELECT seq, depth, codec, body,
+                sum(length(body)) OVER (ORDER BY depth, seq) - length(body) AS bytes_before
+            FROM messages
+            WHERE tenant = $1 AND user_id = $2 AND thread_no = $3 AND depth >= $4 AND depth < $6
+                AND (depth, seq) > ($4, $5) AND codec < $7 AND NOT deleted
+            ORDER BY depth, seq LIMIT $8
+        ) batch WHERE bytes_before < $9 ORDER BY depth, seq
+        """,
+        *owner,
+        thread_no,
+        *after,
+        before_depth,
+        below,
+        _BATCH_MESSAGES,
+        _BATCH_BYTES,
+    )
+    return [Body(*row) for row in rows]
+
+
+async def write_bodies(connection: Connection, owner: Owner, bodies: Sequence[Body]) -> None:
+    await connection.executemany(
+        "UPDATE messages SET codec = $4, body = $5"
+        " WHERE tenant = $1 AND user_id = $2 AND seq = $3 AND NOT deleted",
+        [(*owner, body.seq, body.codec, body.data) for body in bodies],
+    )

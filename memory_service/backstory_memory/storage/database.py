@@ -47,7 +47,7 @@ class DatabaseSettings(Settings):
     database_prepared_statements: bool = Field(
         True,
         description="Turn it off behind a pooler that can't keep prepared statements, "
-        "such as PgBouncer before 1.21.",
+        "such as PgBouncer before 1.24.",
     )
     migrate_at_start: bool = Field(
         True,

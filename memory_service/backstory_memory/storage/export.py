@@ -17,7 +17,7 @@ _OF_MESSAGE = "tenant = $1 AND user_id = $2 AND message_seq = m.seq"
 
 _MESSAGES = f"""
 SELECT m.*, t.agent, t.thread_id, {_ID_OF.format("m.parent_seq")} AS parent_id,
-    (SELECT times FROM recall_counts WHERE {_OF_MESSAGE}) AS times_recalled,
+    (SELECT times FROM access_counts WHERE {_OF_MESSAGE}) AS access_count,
     (SELECT waits_for IS NULL FROM readings WHERE {_OF_MESSAGE}) AS is_read,
     ARRAY(
         SELECT (start, finish) FROM passage_marks WHERE {_OF_MESSAGE} AND mark = 'forgotten'
@@ -86,7 +86,7 @@ def _message_of(row: asyncpg.Record) -> pb.ExportedMessage:
         message=stored.message,
         abandoned=not stored.active,
         deleted_hash=stored.text_hash if stored.deleted else b"",
-        times_recalled=row["times_recalled"],
+        access_count=row["access_count"],
         forgotten=[pb.CharacterRange(start=start, finish=end) for start, end in row["forgotten"]],
         reading=_READINGS[row["is_read"]],
     )

@@ -16,7 +16,7 @@ from backstory_memory.storage.summaries import discard_covering
 _SLOT = "tenant = $1 AND user_id = $2 AND type = $3 AND agent = $4 AND key = $5"
 
 # A message's seq, and the start and finish of characters in it.
-Passage = tuple[int, int, int]
+Span = tuple[int, int, int]
 
 
 async def add_statements(
@@ -63,7 +63,7 @@ async def add_extracted(
     )
     deletions = {row["digest"]: row for row in rows}
     kept: list[Statement] = []
-    stale: list[Passage] = []
+    stale: list[Span] = []
     for statement in statements:
         deletion, seq = deletions.get(_digest(statement.slot)), statement.message_seq or 0
         if deletion and (
@@ -130,7 +130,7 @@ async def delete_fact(connection: Connection, owner: Owner, slot: Slot) -> int:
     )
     # "I like tea" denies that tea is disliked, and isn't forgotten with that dislike.
     sources = [
-        _passage(row)
+        _span(row)
         for row in rows
         if row["message_seq"] and (not row["denies"] or _ends_a_value(row, rows))
     ]
@@ -139,15 +139,13 @@ async def delete_fact(connection: Connection, owner: Owner, slot: Slot) -> int:
     return sum(row["statement_no"] == row["fact_no"] for row in rows)
 
 
-async def forget_passages(
-    connection: Connection, owner: Owner, passages: Collection[Passage]
-) -> None:
+async def forget_passages(connection: Connection, owner: Owner, spans: Collection[Span]) -> None:
     """Takes them out of recall, and out of the summaries that cover them."""
-    if not passages:
+    if not spans:
         return
-    await _mark(connection, owner, passages, "forgotten")
+    await _mark(connection, owner, spans, "forgotten")
     await _raise_version(connection, owner)
-    await discard_covering(connection, owner, [seq for seq, _, _ in passages])
+    await discard_covering(connection, owner, [seq for seq, _, _ in spans])
 
 
 async def copy_facts(
@@ -242,22 +240,20 @@ async def _mark_outdated(connection: Connection, owner: Owner) -> None:
         " WHERE tenant = $1 AND user_id = $2 AND mark = 'outdated'",
         *owner,
     )
-    wanted, present = set(map(_passage, superseded)), set(map(_passage, marked))
+    wanted, present = set(map(_span, superseded)), set(map(_span, marked))
     await _mark(connection, owner, wanted - present, "outdated")
     await connection.executemany(
         "DELETE FROM passage_marks WHERE tenant = $1 AND user_id = $2"
         " AND message_seq = $3 AND start = $4 AND finish = $5 AND mark = 'outdated'",
-        [(*owner, *passage) for passage in present - wanted],
+        [(*owner, *span) for span in present - wanted],
     )
 
 
-async def _mark(
-    connection: Connection, owner: Owner, passages: Collection[Passage], mark: str
-) -> None:
+async def _mark(connection: Connection, owner: Owner, spans: Collection[Span], mark: str) -> None:
     await connection.executemany(
         "INSERT INTO passage_marks (tenant, user_id, message_seq, start, finish, mark)"
         " VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
-        [(*owner, *passage, mark) for passage in passages],
+        [(*owner, *span, mark) for span in spans],
     )
 
 
@@ -272,7 +268,7 @@ def _ends_a_value(denial: asyncpg.Record, rows: Sequence[asyncpg.Record]) -> boo
     return any(row["valid_until"] == denial["stated_at"] for row in rows)
 
 
-def _passage(row: asyncpg.Record) -> Passage:
+def _span(row: asyncpg.Record) -> Span:
     return row["message_seq"], row["start"], row["finish"]
 
 

@@ -16,7 +16,7 @@ _last_enqueued = -math.inf
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
+class JobClaim:
     """One run's hold on a job."""
 
     owner: Owner
@@ -66,9 +66,12 @@ def enqueued_within(seconds: float) -> bool:
 
 async def claim_jobs(
     connection: Connection, room: dict[str, int], running: Sequence[UUID], lease_seconds: float
-) -> list[asyncpg.Record]:
-    """Leases the oldest due jobs of each kind, up to its `room`. A job waits for a started twin."""
-    return await connection.fetch(
+) -> list[tuple[JobClaim, str, dict[str, Any], int]]:
+    """Leases the oldest due jobs of each kind, up to its `room`. A job waits for a started twin.
+
+    Each comes with its kind, its payload and the number of this attempt.
+    """
+    rows = await connection.fetch(
         """
         WITH due AS MATERIALIZED (
             SELECT oldest.* FROM unnest($1::text[], $2::integer[]) AS room (kind, places),
@@ -87,32 +90,36 @@ async def claim_jobs(
         UPDATE jobs SET started = true, claim = gen_random_uuid(), attempts = attempts + 1,
             run_at = now() + make_interval(secs => $4)
         FROM due WHERE (jobs.tenant, jobs.user_id, jobs.id) = (due.tenant, due.user_id, due.id)
-        RETURNING jobs.*
+        RETURNING jobs.tenant, jobs.user_id, jobs.id, claim, kind, payload, attempts
         """,
         list(room),
         list(room.values()),
         running,
         lease_seconds,
     )
+    return [
+        (JobClaim(Owner(tenant, user_id), job_id, token), kind, payload, attempt)
+        for tenant, user_id, job_id, token, kind, payload, attempt in rows
+    ]
 
 
-async def is_held(connection: Connection, claim: Claim) -> bool:
+async def is_held(connection: Connection, claim: JobClaim) -> bool:
     return bool(
         await connection.fetchval(f"SELECT true FROM jobs WHERE {_CLAIMED}", *claim.parameters)
     )
 
 
-async def renew_lease(connection: Connection, claim: Claim, seconds: float) -> bool:
+async def renew_lease(connection: Connection, claim: JobClaim, seconds: float) -> bool:
     """False if the job is gone, or another run has it."""
     query = f"UPDATE jobs SET run_at = now() + make_interval(secs => $5) WHERE {_CLAIMED}"
     return bool(await connection.fetchval(f"{query} RETURNING true", *claim.parameters, seconds))
 
 
-async def finish_job(connection: Connection, claim: Claim) -> None:
+async def finish_job(connection: Connection, claim: JobClaim) -> None:
     await connection.execute(f"DELETE FROM jobs WHERE {_CLAIMED}", *claim.parameters)
 
 
-async def release_job(connection: Connection, claim: Claim, delay_seconds: float) -> None:
+async def release_job(connection: Connection, claim: JobClaim, delay_seconds: float) -> None:
     """Gives the attempt back, even if the lease has passed to another run meanwhile."""
     await connection.execute(
         """
@@ -125,7 +132,7 @@ async def release_job(connection: Connection, claim: Claim, delay_seconds: float
     )
 
 
-async def postpone_job(connection: Connection, claim: Claim, error: str, seconds: float) -> None:
+async def postpone_job(connection: Connection, claim: JobClaim, error: str, seconds: float) -> None:
     await connection.execute(
         "UPDATE jobs SET claim = NULL, error = $5, run_at = now() + make_interval(secs => $6)"
         f" WHERE {_CLAIMED}",
@@ -135,7 +142,7 @@ async def postpone_job(connection: Connection, claim: Claim, error: str, seconds
     )
 
 
-async def fail_job(connection: Connection, claim: Claim, error: str, attempts: int) -> None:
+async def fail_job(connection: Connection, claim: JobClaim, error: str, attempts: int) -> None:
     await connection.execute(
         "UPDATE jobs SET claim = NULL, error = $5, attempts = $6, failed_at = now()"
         f" WHERE {_CLAIMED}",

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 from uuid import UUID
 
-import asyncpg
-
 if TYPE_CHECKING:
     from backstory_memory.storage.database import Connection
 
@@ -23,29 +21,22 @@ class OwnerState:
 
     # None for a user with no data.
     epoch: UUID | None = None
-    version: int = 0
     last_seq: int = 0
     facts_version: int = 0
 
-    @classmethod
-    def from_row(cls, row: asyncpg.Record | None) -> "OwnerState":
-        if row is None:
-            return cls()
-        return cls(row["epoch"], row["version"], row["last_seq"], row["facts_version"])
 
+async def lock_owner(connection: "Connection", owner: Owner, *, create: bool) -> bool:
+    """Begins a write: holds the owner's row until the transaction ends, if there is one.
 
-async def lock_owner(connection: "Connection", owner: Owner, *, create: bool) -> OwnerState:
-    """Begins a write: raises the version, and holds the row until the transaction ends.
-
-    Without `create`, an erased user stays erased, and the state has no epoch.
+    Without `create`, an erased user stays erased.
     """
-    query = "UPDATE owners SET version = version + 1 WHERE tenant = $1 AND user_id = $2 RETURNING *"
+    query = "SELECT true FROM owners WHERE tenant = $1 AND user_id = $2 FOR NO KEY UPDATE"
     if create:
         query = """
         INSERT INTO owners (tenant, user_id) VALUES ($1, $2)
-        ON CONFLICT (tenant, user_id) DO UPDATE SET version = owners.version + 1 RETURNING *
+        ON CONFLICT (tenant, user_id) DO UPDATE SET epoch = owners.epoch RETURNING true
         """
-    return OwnerState.from_row(await connection.fetchrow(query, *owner))
+    return bool(await connection.fetchval(query, *owner))
 
 
 async def replace_epoch(connection: "Connection", owner: Owner) -> None:
@@ -57,6 +48,20 @@ async def replace_epoch(connection: "Connection", owner: Owner) -> None:
 
 async def delete_owner(connection: "Connection", owner: Owner) -> None:
     await connection.execute("DELETE FROM owners WHERE tenant = $1 AND user_id = $2", *owner)
+
+
+async def list_owners(
+    connection: "Connection", tenant: str | None, after: Owner, limit: int
+) -> list[Owner]:
+    """Those of one tenant, or of all."""
+    rows = await connection.fetch(
+        "SELECT tenant, user_id FROM owners WHERE (tenant, user_id) > ($1, $2)"
+        " AND tenant = coalesce($3, tenant) ORDER BY tenant, user_id LIMIT $4",
+        *after,
+        tenant,
+        limit,
+    )
+    return [Owner(*row) for row in rows]
 
 
 async def list_users(connection: "Connection", tenant: str, after: str, limit: int) -> list[str]:

@@ -5,18 +5,18 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC
 from typing import Any, NamedTuple
-from uuid import UUID
 
 import numpy as np
 from google.protobuf.json_format import MessageToDict
 from pgvector import HalfVector
 
 from backstory.v1.search_pb2 import SearchFilter
-from backstory_memory.retrieval.analysis import TERM
-from backstory_memory.retrieval.candidates import Statistics
-from backstory_memory.retrieval.index import Passage, Source
-from backstory_memory.retrieval.postings import term_weight
-from backstory_memory.retrieval.question import Question
+from backstory_memory.index.analysis import TERM
+from backstory_memory.index.index import Passage, Source
+from backstory_memory.index.marks import Mark
+from backstory_memory.index.postings import term_weight
+from backstory_memory.ranking.candidates import Statistics
+from backstory_memory.ranking.question import Question
 from backstory_memory.storage.bodies import decode_body
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.messages import StoredMessage
@@ -24,7 +24,6 @@ from backstory_memory.storage.owners import Owner
 
 # A message as the SQL type `indexed_message` has it.
 IndexedMessage = Any
-Mark = tuple[int, int, int, str]
 
 
 class Recipe(NamedTuple):
@@ -120,7 +119,7 @@ def unpack(messages: Sequence[IndexedMessage]) -> list[tuple[Source, Passage]]:
 
 
 async def read_marks(database: Database, owner: Owner) -> list[Mark]:
-    return [(row[0], row[1], row[2], row[3]) for row in await database.call("read_marks", owner)]
+    return [Mark(*row) for row in await database.call("read_marks", owner)]
 
 
 async def matching_seqs(connection: Connection, owner: Owner, wanted: SearchFilter) -> list[int]:
@@ -155,21 +154,11 @@ async def matching_seqs(connection: Connection, owner: Owner, wanted: SearchFilt
     return seqs
 
 
-async def seqs_by_id(connection: Connection, owner: Owner, ids: Sequence[UUID]) -> dict[str, int]:
-    rows = await connection.fetch(
-        "SELECT id::text, seq FROM messages"
-        " WHERE tenant = $1 AND user_id = $2 AND id = ANY($3) AND NOT deleted",
-        *owner,
-        ids,
-    )
-    return {row["id"]: row["seq"] for row in rows}
-
-
-async def add_recall_counts(connection: Connection, owner: Owner, times: Mapping[str, int]) -> None:
+async def add_access_counts(connection: Connection, owner: Owner, times: Mapping[str, int]) -> None:
     """By message id, since a user who was erased meanwhile may have reused the seqs."""
     await connection.execute(
         """
-        INSERT INTO recall_counts
+        INSERT INTO access_counts
         SELECT $1, $2, m.seq, shown.times
         FROM unnest($3::uuid[], $4::integer[]) AS shown (id, times), LATERAL (
             SELECT seq FROM messages
@@ -177,7 +166,7 @@ async def add_recall_counts(connection: Connection, owner: Owner, times: Mapping
             FOR KEY SHARE SKIP LOCKED
         ) m
         ON CONFLICT (tenant, user_id, message_seq)
-        DO UPDATE SET times = least(recall_counts.times + excluded.times, 1000000)
+        DO UPDATE SET times = least(access_counts.times + excluded.times, 1000000)
         """,
         *owner,
         *zip(*sorted(times.items()), strict=True),

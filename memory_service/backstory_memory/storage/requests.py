@@ -6,10 +6,12 @@ from typing import TypeVar
 from google.protobuf.message import Message
 
 from backstory.errors import AlreadyExists
-from backstory_memory.storage.database import Connection
+from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.owners import Owner
 
 Response = TypeVar("Response", bound=Message)
+
+_EXPIRED_AT_ONCE = 5000
 
 
 class RetryKey:
@@ -44,3 +46,20 @@ class RetryKey:
                 self._digest,
                 reply.SerializeToString(),
             )
+
+
+async def expire_retry_keys(database: Database) -> None:
+    """A `request_id` is honoured for 7 days."""
+    while True:
+        async with database.all_owners_transaction() as connection:
+            status = await connection.execute(
+                """
+                DELETE FROM requests WHERE (tenant, user_id, request_id) IN (
+                    SELECT tenant, user_id, request_id FROM requests
+                    WHERE created_at < now() - interval '7 days' LIMIT $1 FOR UPDATE SKIP LOCKED
+                )
+                """,
+                _EXPIRED_AT_ONCE,
+            )
+        if status != f"DELETE {_EXPIRED_AT_ONCE}":
+            return

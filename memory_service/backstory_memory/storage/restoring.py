@@ -1,38 +1,13 @@
 """The reads and writes that only restoring an export needs. Call under the owner's lock."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from backstory.v1 import archive_pb2 as pb
 from backstory_memory.facts.statement import Statement, plain
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.owners import Owner
-
-
-class Held(NamedTuple):
-    """Where a message of the export stands."""
-
-    seq: int
-    thread_no: int
-    depth: int
-    chain_bytes: int
-    active: bool
-    deleted: bool = False
-
-
-async def find_held(connection: Connection, owner: Owner, ids: Collection[str]) -> dict[str, Held]:
-    rows = await connection.fetch(
-        """
-        SELECT m.* FROM unnest($3::uuid[]) AS wanted, LATERAL (
-            SELECT id::text, seq, thread_no, depth, chain_bytes, active, deleted FROM messages
-            WHERE tenant = $1 AND user_id = $2 AND id = wanted OFFSET 0
-        ) m
-        """,
-        *owner,
-        list(filter(None, ids)),
-    )
-    return {row["id"]: Held(*row[1:]) for row in rows}
+from backstory_memory.storage.threads import Link
 
 
 async def add_readings(connection: Connection, owner: Owner, readings: dict[int, int]) -> None:
@@ -48,7 +23,7 @@ async def add_readings(connection: Connection, owner: Owner, readings: dict[int,
 
 
 async def backdate_thread(
-    connection: Connection, owner: Owner, head: Held, updated_at: datetime
+    connection: Connection, owner: Owner, head: Link, updated_at: datetime
 ) -> None:
     """Does nothing to a thread that has moved on from `head`."""
     await connection.execute(

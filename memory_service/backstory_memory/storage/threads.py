@@ -1,11 +1,12 @@
 """Threads, and the shape of their trees of messages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import asyncpg
 
 from backstory_memory.storage.database import Connection
+from backstory_memory.storage.messages import parse_id
 from backstory_memory.storage.owners import Owner
 
 # Directly stored content gets a hidden thread of its own, so that it has no neighbours in recall.
@@ -18,6 +19,7 @@ class Link(NamedTuple):
 
     seq: int
     id: str
+    thread_no: int
     parent_seq: int | None
     depth: int
     chain_bytes: int
@@ -29,7 +31,7 @@ class Link(NamedTuple):
 
 
 _LINKS = """
-SELECT seq, id::text, parent_seq, depth, chain_bytes, text_hash, role,
+SELECT seq, id::text, thread_no, parent_seq, depth, chain_bytes, text_hash, role,
     coalesce(extras ? 'tool_calls', false), active, deleted
 FROM messages WHERE tenant = $1 AND user_id = $2
 """
@@ -85,6 +87,19 @@ async def create_thread(connection: Connection, owner: Owner, agent: str, thread
     return Thread(thread_no, thread_id, None)
 
 
+async def thread_length(connection: Connection, owner: Owner, thread_no: int) -> int:
+    """Of the active branch; 0 for a thread that is gone."""
+    length: int | None = await connection.fetchval(
+        """
+        SELECT m.depth + 1 FROM threads t JOIN messages m USING (tenant, user_id)
+        WHERE tenant = $1 AND user_id = $2 AND t.thread_no = $3 AND m.seq = t.head_seq
+        """,
+        *owner,
+        thread_no,
+    )
+    return length or 0
+
+
 async def set_head(connection: Connection, owner: Owner, thread_no: int, seq: int | None) -> None:
     await connection.execute(
         "UPDATE threads SET head_seq = $4, updated_at = now()"
@@ -98,6 +113,17 @@ async def set_head(connection: Connection, owner: Owner, thread_no: int, seq: in
 async def read_link(connection: Connection, owner: Owner, seq: int | None) -> Link | None:
     row = await connection.fetchrow(_LINKS + "AND seq = $3", *owner, seq) if seq else None
     return Link(*row) if row else None
+
+
+async def find_links(connection: Connection, owner: Owner, ids: Iterable[str]) -> dict[str, Link]:
+    """Those of the messages that exist, by id."""
+    rows = await connection.fetch(
+        "SELECT m.* FROM unnest($3::uuid[]) AS wanted,"
+        f" LATERAL ({_LINKS} AND id = wanted OFFSET 0) m",
+        *owner,
+        list(filter(None, map(parse_id, ids))),
+    )
+    return {row["id"]: Link(*row) for row in rows}
 
 
 async def read_links(

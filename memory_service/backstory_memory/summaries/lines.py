@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from backstory_memory.language import Language, fold
+from backstory_memory.language.passages import sentence_ranges
 
-_SENTENCE_BREAK = re.compile(r"(?<=[.!?…])\s+|(?<=[。！？؟।])|\n")
 _WORD = re.compile(r"[\w']+")
 # A message's point is nearly always near its start, and this bounds the work.
 _READ_CHARACTERS = 2000
@@ -36,8 +36,8 @@ class Line(NamedTuple):
 
 
 def sentences(text: str) -> Iterator[str]:
-    for piece in _SENTENCE_BREAK.split(text):
-        if sentence := " ".join(piece.split()):
+    for start, end in sentence_ranges(text):
+        if sentence := " ".join(text[start:end].split()):
             yield sentence
 
 

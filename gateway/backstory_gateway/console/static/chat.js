@@ -80,7 +80,7 @@ async function* rehearse(request, { signal }) {
   const question = { ...owner(), thread_id: request.thread_id, messages, explain: true };
   // A message too long for any context can still be stored.
   const { report, path, degraded } = await memory("AssembleContext", question, signal).catch(() => ({}));
-  yield { start: { ...(await outbox.archive(request, { signal })), context: report, path, degraded } };
+  yield { start: { ...(await outbox.archive(request, { signal })), report, path, degraded } };
   yield { finish: {} };
 }
 

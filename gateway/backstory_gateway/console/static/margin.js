@@ -32,9 +32,9 @@ function leftOut({ omissions, messages_left_out }) {
 }
 
 /** Takes a chat's `start` event. */
-export function margin({ context, path, degraded, redacted }) {
-  if (!context?.usage) return null;
-  const { usage, facts, recalled, summary } = context;
+export function margin({ report, path, degraded, redacted }) {
+  if (!report?.usage) return null;
+  const { usage, facts, recalled, summary } = report;
   const more = recalled.slice(PASSAGES_SHOWN);
   const redactions = Object.keys(redacted).map(words).join(", ");
   const fact = ({ key, value }) => el("li", {}, el("span", {}, words(key.split(":")[0])), " ", el("bdi", {}, value));
@@ -55,7 +55,7 @@ export function margin({ context, path, degraded, redacted }) {
     more.length > 0 && folded(`${more.length} more recalled`, el("ol", {}, more.map(passage))),
     summary && folded("Summary of earlier messages", el("blockquote", { dir: "auto" }, summary)),
     facts.length + recalled.length === 0 && el("p.aside", {}, "Nothing recalled."),
-    leftOut(context),
+    leftOut(report),
     redactions && el("p.aside.warning", {}, `Redacted before storage: ${redactions}.`),
   );
 }

@@ -19,8 +19,7 @@ CREATE TABLE owners (
     user_id text COLLATE "C" NOT NULL CHECK (user_id <> ''),
     -- Replaced by anything but an append to the searchable text, which drops every cache.
     epoch uuid NOT NULL DEFAULT gen_random_uuid(),
-    -- Raised by every write under this row's lock, so it follows commit order, as do the rest.
-    version bigint NOT NULL DEFAULT 1,
+    -- Every write holds this row's lock, so these follow commit order.
     last_seq bigint NOT NULL DEFAULT 0,
     last_thread_no integer NOT NULL DEFAULT 0,
     facts_version bigint NOT NULL DEFAULT 0,
@@ -111,4 +110,5 @@ CREATE TABLE requests (
     PRIMARY KEY (tenant, user_id, request_id),
     FOREIGN KEY (tenant, user_id) REFERENCES owners ON DELETE CASCADE
 );
+CREATE INDEX requests_by_age ON requests (created_at);
 CALL protect('requests');

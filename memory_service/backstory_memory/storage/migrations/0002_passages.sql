@@ -66,7 +66,7 @@ CREATE TABLE passage_marks (
 );
 CALL protect('passage_marks');
 
-CREATE TABLE recall_counts (
+CREATE TABLE access_counts (
     tenant text COLLATE "C" NOT NULL,
     user_id text COLLATE "C" NOT NULL,
     message_seq bigint NOT NULL,
@@ -74,7 +74,7 @@ CREATE TABLE recall_counts (
     PRIMARY KEY (tenant, user_id, message_seq),
     FOREIGN KEY (tenant, user_id, message_seq) REFERENCES messages ON DELETE CASCADE
 );
-CALL protect('recall_counts');
+CALL protect('access_counts');
 
 CREATE TYPE indexed_passage AS (
     part integer, start integer, finish integer, traits integer, periods integer[],
@@ -84,7 +84,7 @@ CREATE TYPE indexed_passage AS (
 CREATE TYPE indexed_message AS (
     seq bigint, id text, agent text, thread_id text, thread_no integer, depth integer,
     role text, name text, created_at timestamptz, metadata text, importance real, pinned boolean,
-    times_recalled integer, codec smallint, body bytea,
+    access_count integer, codec smallint, body bytea,
     passages indexed_passage[]
 );
 
@@ -101,7 +101,7 @@ CREATE FUNCTION indexed_message(
     SELECT m.seq, m.id::text, t.agent, t.thread_id, m.thread_no, m.depth, m.role, m.name,
         m.created_at, coalesce(m.metadata::text, ''), m.importance, m.pinned,
         coalesce((
-            SELECT times FROM recall_counts
+            SELECT times FROM access_counts
             WHERE tenant = the_tenant AND user_id = the_user AND message_seq = the_seq
         ), 0),
         m.codec, m.body, p.passages

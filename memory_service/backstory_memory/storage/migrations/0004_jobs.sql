@@ -22,5 +22,3 @@ CREATE TABLE jobs (
 CREATE UNIQUE INDEX jobs_waiting ON jobs (tenant, user_id, kind, key) WHERE NOT started;
 CREATE INDEX jobs_due ON jobs (kind, run_at) WHERE failed_at IS NULL;
 CALL protect('jobs');
-
-CREATE INDEX requests_by_age ON requests (created_at);

@@ -22,6 +22,7 @@ class Model(Protocol):
 MessageLike = Mapping[str, Any] | Message | Model
 _Parsed = TypeVar("_Parsed", bound=Proto)
 
+ROLES = ("system", "user", "assistant", "tool")
 _ROLE_ALIASES = {"developer": "system", "function": "tool"}
 
 
@@ -91,7 +92,10 @@ def to_openai(message: Message) -> dict[str, Any]:
             {
                 "id": call.id,
                 "type": "function",
-                "function": {"name": call.function.name, "arguments": call.function.arguments},
+                "function": {
+                    "name": call.function.name,
+                    "arguments": call.function.arguments or "{}",
+                },
             }
             for call in message.tool_calls
         ]

@@ -69,7 +69,7 @@ def _onnx_forward(path: Path) -> Forward:
 
 def _numpy_forward(weights: Path, config: Path) -> Forward:
     try:
-        from backstory_memory.retrieval.bert import Bert
+        from backstory_memory.encoders.bert import Bert
     except ModuleNotFoundError:
         raise FailedPrecondition(
             "EXTRA_MISSING",

@@ -21,7 +21,7 @@ def split_passages(text: str) -> list[tuple[int, int]]:
     """
     ranges: list[tuple[int, int]] = []
     start = size = 0
-    for begin, end in sentences(text):
+    for begin, end in sentence_ranges(text):
         if words := text[begin:end].split():
             size += len(" ".join(words).encode()) + 1
         if size > PASSAGE_BYTES:
@@ -45,7 +45,7 @@ def _bound_indent(line: str) -> str:
     return line[max(len(line) - len(line.lstrip()) - _DEEPEST_INDENT, 0) :]
 
 
-def sentences(text: str) -> Iterator[tuple[int, int]]:
+def sentence_ranges(text: str) -> Iterator[tuple[int, int]]:
     start = 0
     while start < len(text):
         window = text[start : start + _LONGEST_SENTENCE]

@@ -5,7 +5,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from backstory_memory.retrieval.arrays import Column, Floats, Rows, spans
+from backstory_memory.index.arrays import Column, Floats, Rows, spans
 
 # BM25 (Robertson and Zaragoza, 2009). Passages are cut to a size, so their usual length is a
 # constant, and a posting's weight never changes.

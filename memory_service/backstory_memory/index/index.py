@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from backstory_memory.retrieval import duplicates
-from backstory_memory.retrieval.analysis import MAX_PERIODS, TERM, Analyser
-from backstory_memory.retrieval.arrays import Column, Mask, Rows, spans
-from backstory_memory.retrieval.postings import Postings
+from backstory.messages import ROLES
+from backstory_memory.index import duplicates
+from backstory_memory.index.analysis import MAX_PERIODS, TERM, Analyser
+from backstory_memory.index.arrays import Column, Mask, Rows, spans
+from backstory_memory.index.marks import Mark, Marks
+from backstory_memory.index.postings import Postings
 
 NO_ROW = -1
-ROLES = ("user", "assistant", "tool", "system")
 # An assistant's bare tool call has no passage, and shouldn't part the turns around it.
 _LONGEST_STEP = 2
 # What Python's own objects take for a message, and for each byte of parsed metadata.
@@ -41,7 +42,7 @@ class Source(NamedTuple):
     metadata: str = ""
     importance: float = 0
     pinned: bool = False
-    times_recalled: int = 0
+    access_count: int = 0
 
 
 class Passage(NamedTuple):
@@ -63,8 +64,8 @@ class Passage(NamedTuple):
 _ROW = np.dtype(
     [
         *((name, np.int64) for name in ("seq", "thread", "session", "first_word")),
-        *((name, np.int32) for name in ("part", "start", "finish", "speaker", "label", "day")),
-        *((name, np.int32) for name in ("size", "words", "role", "traits", "times_recalled")),
+        *((name, np.int32) for name in ("part", "start", "speaker", "label", "day")),
+        *((name, np.int32) for name in ("size", "words", "role", "traits", "access_count")),
         ("message_size", np.int32),
         ("time", np.float64),
         ("importance", np.float32),
@@ -102,8 +103,7 @@ class Index:
         self.speaker_terms: list[frozenset[int]] = []
         # The distinct values of (agent, thread id, metadata), which filters look at.
         self.labels: list[tuple[str, str, dict[str, Any]]] = []
-        self.outdated: frozenset[int] = frozenset()
-        self.forgotten: Rows = np.empty(0, np.intp)
+        self.marks = Marks((), analyser.terms)
         # The rows that have a near-duplicate.
         self.grouped: Rows = np.empty(0, np.intp)
         self._label_numbers: dict[tuple[str, str, str], int] = {}
@@ -149,6 +149,7 @@ class Index:
         self.sources.extend(source for source, _ in batch)
         self.texts.extend(passage.text for passage in passages)
         self._link(first)
+        self._apply_marks(range(first, len(self)))
 
     def settle(self) -> int:
         """Make the appended passages searchable; return how many repeat an earlier one."""
@@ -167,16 +168,10 @@ class Index:
             self.grouped = np.union1d(self.grouped, found)
         return len(found)
 
-    def set_marks(self, marks: Iterable[tuple[int, int, int, str]]) -> None:
-        """Flag the passages that overlap ranges given as (seq, start, finish, mark)."""
-        marked: dict[str, list[int]] = {"outdated": [], "forgotten": []}
-        for seq, start, finish, mark in marks:
-            rows = self.rows_of([seq])
-            marked[mark].extend(
-                rows[(self["start"][rows] < finish) & (start < self["finish"][rows])]
-            )
-        self.outdated = frozenset(map(int, marked["outdated"]))
-        self.forgotten = np.array(marked["forgotten"], np.intp)
+    def set_marks(self, marks: Iterable[Mark]) -> None:
+        """They hold for passages that are appended later too."""
+        self.marks = Marks(marks, self.analyser.terms)
+        self._apply_marks(self.rows_of(self.marks.by_seq).tolist())
 
     def rows_of(self, seqs: Collection[int]) -> Rows:
         wanted = np.fromiter(seqs, np.int64, len(seqs))
@@ -192,6 +187,10 @@ class Index:
             for at in range(0, 2 * MAX_PERIODS, 2):
                 spoken_of |= (about[:, at] <= last) & (first <= about[:, at + 1])
         return said, spoken_of
+
+    def _apply_marks(self, rows: Iterable[int]) -> None:
+        for row in rows if self.marks.by_seq else ():
+            self.marks.apply(row, self.sources[row].seq, self["start"].item(row), self.texts[row])
 
     def _row(self, source: Source, passage: Passage, word_width: int) -> tuple[Any, ...]:
         if source.name not in self.speakers:
@@ -213,7 +212,6 @@ class Index:
             0,
             passage.part,
             passage.start,
-            passage.finish,
             self.speakers[source.name],
             self._label_numbers[label],
             day,
@@ -221,7 +219,7 @@ class Index:
             len(passage.word_bits) // word_width,
             ROLES.index(source.role),
             passage.traits,
-            source.times_recalled,
+            source.access_count,
             source.size,
             source.created_at.timestamp(),
             source.importance,

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from backstory_memory.ingest.passages import PASSAGE_BYTES
-from backstory_memory.retrieval.analysis import Trait
-from backstory_memory.retrieval.arrays import Floats, Mask, Rows
-from backstory_memory.retrieval.candidates import Matches, windows
-from backstory_memory.retrieval.index import NO_ROW, ROLES, Index
-from backstory_memory.retrieval.question import Question
+from backstory.messages import ROLES
+from backstory_memory.index.analysis import Trait
+from backstory_memory.index.arrays import Floats, Mask, Rows
+from backstory_memory.index.index import NO_ROW, Index
+from backstory_memory.language.passages import PASSAGE_BYTES
+from backstory_memory.ranking.candidates import Matches, windows
+from backstory_memory.ranking.question import Question
 
 Signals = dict[str, Floats | Mask]
 
@@ -19,7 +20,7 @@ _SHORT, _LONG_ENOUGH = 20, 220
 _MANY_PASSAGES = 8
 _HALF_LIFE_SECONDS = 30 * 86_400
 _NEARBY_DAYS = 7
-_OFTEN_RECALLED = 20
+_MANY_ACCESSES = 20
 # Signals overlap, and some correct others, so only the sum of each family explains anything.
 _FAMILIES = {
     "keywords": "coverage every_keyword",
@@ -52,6 +53,8 @@ def measure(
     signals["follows_question"] = _has(index["traits"][around[1]], Trait.QUESTION) & ~missing[1]
     signals |= _priors(index, question, rows)
     signals |= _dates(index, question, rows)
+    if index.marks.outdated and not question.asks_past:
+        signals["outdated"] = _outdated(index, question, matches, rows)
     return signals | _standing(index, rows, thread_no)
 
 
@@ -94,13 +97,23 @@ def _standing(index: Index, rows: Rows, thread_no: int | None) -> Signals:
         "recency": np.exp2((time - time.max()) / _HALF_LIFE_SECONDS),
         "importance": index["importance"][rows],
         "pinned": index["pinned"][rows],
-        "often_recalled": np.minimum(index["times_recalled"][rows] / _OFTEN_RECALLED, 1),
+        "access_count": np.minimum(index["access_count"][rows] / _MANY_ACCESSES, 1),
     }
     if thread_no is not None:
         signals["current_thread"] = index["thread"][rows] == thread_no
-    if index.outdated:
-        signals["outdated"] = np.array([row in index.outdated for row in rows.tolist()])
     return signals
+
+
+def _outdated(index: Index, question: Question, matches: Matches, rows: Rows) -> Floats:
+    """How much of each passage's match comes from a superseded statement in it."""
+    shares, (which, holders) = np.zeros(len(rows), np.float32), matches.postings
+    for column, row in enumerate(rows.tolist()):
+        if part := index.marks.outdated.get(row):
+            held = which[holders == row]
+            inside = np.isin(question.terms[held], part.terms)
+            weights = matches.term_shares[held]
+            shares[column] = weights[inside].sum() / weights.sum() if len(held) else part.share
+    return shares
 
 
 def _has(traits: Rows, trait: Trait) -> Mask:

@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from backstory.errors import FailedPrecondition
-from backstory_memory.retrieval.arrays import Floats
-from backstory_memory.retrieval.signals import Signals
+from backstory_memory.index.arrays import Floats
+from backstory_memory.ranking.signals import Signals
 
 BUILT_IN_WEIGHTS = Path(__file__).with_name("weights.json")
 # Unlike a sum, which only compares one question's candidates, these mean the same for any question.

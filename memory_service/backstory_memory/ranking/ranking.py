@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from backstory.v1.search_pb2 import Hit, Omission
-from backstory_memory.ingest.passages import clean_passage, sentences
-from backstory_memory.retrieval.analysis import Trait
-from backstory_memory.retrieval.arrays import Floats, Rows, top
-from backstory_memory.retrieval.candidates import Statistics, gather, match, quota_for
-from backstory_memory.retrieval.index import Index
-from backstory_memory.retrieval.interaction import measure_closely
-from backstory_memory.retrieval.question import Question
-from backstory_memory.retrieval.scope import Bar, Scope
-from backstory_memory.retrieval.scorer import Weights
-from backstory_memory.retrieval.signals import Signals, family_of, measure
+from backstory_memory.index.analysis import Trait
+from backstory_memory.index.arrays import Floats, Rows, top
+from backstory_memory.index.index import Index
+from backstory_memory.language.passages import clean_passage, sentence_ranges
+from backstory_memory.ranking.candidates import Statistics, gather, match, quota_for
+from backstory_memory.ranking.interaction import measure_closely
+from backstory_memory.ranking.question import Question
+from backstory_memory.ranking.scope import Bar, Scope
+from backstory_memory.ranking.scorer import Weights
+from backstory_memory.ranking.signals import Signals, family_of, measure
 
 _UNTIDY = Trait.UNTIDY.value
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -88,7 +88,9 @@ class Ranking:
     def excerpts(self, text: str) -> Iterator[str]:
         """Ever shorter parts of a text, around the sentence that has most of the question."""
         asked, terms = set(self.question.terms.tolist()), self.index.analyser.terms
-        start, end = max(sentences(text), key=lambda s: len(asked & {*terms(text[slice(*s)])}))
+        start, end = max(
+            sentence_ranges(text), key=lambda s: len(asked & {*terms(text[slice(*s)])})
+        )
         opening, sentence = "… " if start else "", text[start:end].strip()
         while len(sentence) >= _SHORTEST_EXCERPT:
             yield f"{opening}{sentence} …"
@@ -109,7 +111,7 @@ class Ranking:
             thread_id=source.thread_id,
             role=source.role,
             name=source.name,
-            outdated=candidate.row in self.index.outdated,
+            outdated=candidate.row in self.index.marks.outdated,
         )
         # Three times as fast as `FromDatetime`.
         time, since = hit.created_at, source.created_at - _EPOCH

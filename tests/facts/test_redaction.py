@@ -6,22 +6,22 @@ from hypothesis import strategies as st
 
 from backstory.v1.message_pb2 import Message, ToolCall
 from backstory.v1.transcript_pb2 import Redaction
-from backstory_memory.ingest.sanitiser import Sanitiser, SanitiserSettings
+from backstory_memory.ingest.redaction import RedactionSettings, Redactor
 
-sanitiser = Sanitiser(SanitiserSettings())
+redactor = Redactor(RedactionSettings())
 # Put together here, so that secret scanners leave this file alone.
 RANDOM = "Zq7Lm2Xc9Vb4Nt8Rk1Wd5Hy3Jf6Gs0PaUe"
 PRIVATE_KEY = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{RANDOM}\nAb==\n-----END RSA PRIVATE KEY-----"
 
 
 def clean(text, role="user", **redaction):
-    message, counts = sanitiser.clean(Message(role=role, content=text), Redaction(**redaction))
+    message, counts = redactor.clean(Message(role=role, content=text), Redaction(**redaction))
     return message.content, dict(counts)
 
 
 def clean_arguments(arguments):
     call = ToolCall(function=ToolCall.Function(name="f", arguments=arguments))
-    message, _ = sanitiser.clean(Message(role="assistant", tool_calls=[call]), Redaction())
+    message, _ = redactor.clean(Message(role="assistant", tool_calls=[call]), Redaction())
     return message.tool_calls[0].function.arguments
 
 
@@ -128,9 +128,9 @@ def test_arguments_stay_valid_json():
     assert clean_arguments('{"cut": "415-555-0134') == '{"cut": "[REDACTED_PHONE]'
 
 
-@pytest.mark.parametrize("off", [{"sanitiser": False}, {"redact_ssns": False}])
+@pytest.mark.parametrize("off", [{"redaction": False}, {"redact_ssns": False}])
 def test_a_request_overrides_the_server(off):
-    lenient, message = Sanitiser(SanitiserSettings(**off)), Message(content="219-09-9999")
+    lenient, message = Redactor(RedactionSettings(**off)), Message(content="219-09-9999")
     assert lenient.clean(message, Redaction()) == (message, {})
     assert lenient.clean(message, Redaction(ssns=True))[1] == {"ssns": 1}
     assert message.content == "219-09-9999"

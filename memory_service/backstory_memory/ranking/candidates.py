@@ -7,10 +7,10 @@ import numpy as np
 import simsimd
 from numpy.typing import NDArray
 
-from backstory_memory.retrieval.arrays import Floats, Mask, Rows, top
-from backstory_memory.retrieval.index import NO_ROW, Index
-from backstory_memory.retrieval.postings import rarity
-from backstory_memory.retrieval.question import Question
+from backstory_memory.index.arrays import Floats, Mask, Rows, top
+from backstory_memory.index.index import NO_ROW, Index
+from backstory_memory.index.postings import rarity
+from backstory_memory.ranking.question import Question
 
 CANDIDATES_PER_HIT = 3
 _FEWEST_CANDIDATES = 64

@@ -7,9 +7,9 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
-from backstory_memory.ingest.embedder import Embedding
-from backstory_memory.ingest.passages import sentences
-from backstory_memory.retrieval.analysis import Analyser
+from backstory_memory.encoders.embedder import Embedding
+from backstory_memory.index.analysis import Analyser
+from backstory_memory.language.passages import sentence_ranges
 
 _MOST_CHARACTERS = 2000
 _MOST_TERMS = 64
@@ -26,6 +26,8 @@ class Question:
     periods: list[int]
     asks_when: bool
     asks_assistant: bool
+    # It names a time that is over.
+    asks_past: bool
     # None without hybrid retrieval.
     vector: NDArray[np.float32] | None = None
     # For each content word: its terms, and its vector.
@@ -46,6 +48,7 @@ class Question:
             analysis.periods,
             analyser.language.asks_when(text),
             analyser.language.asks_what_assistant_said(text),
+            bool(analysis.periods) and max(analysis.periods) < today.toordinal(),
         )
 
     def with_meaning(self, analyser: Analyser, embedding: Embedding) -> "Question":
@@ -67,7 +70,7 @@ def shortened(text: str) -> str:
     if len(text) <= _MOST_CHARACTERS:
         return text
     head, tail = (
-        [end[start:finish].strip() for start, finish in sentences(end)]
+        [end[start:finish].strip() for start, finish in sentence_ranges(end)]
         for end in (text.lstrip()[: _MOST_CHARACTERS // 2], text.rstrip()[-_MOST_CHARACTERS // 2 :])
     )
     questions = [sentence for sentence in (*tail, *head) if sentence.endswith(("?", "？", "؟"))]

@@ -18,7 +18,7 @@ class Bert:
     def __init__(self, weights: Path, config: dict[str, Any]) -> None:
         if (config.get("model_type"), config.get("hidden_act")) != ("bert", "gelu"):
             raise FailedPrecondition(
-                "MODEL_NOT_SUPPORTED",
+                "MODEL_UNSUPPORTED",
                 f"{weights.parent} holds a {config.get('model_type')} model, and only BERT runs "
                 "from safetensors; use an ONNX export of it",
             )

@@ -9,11 +9,12 @@ import numpy as np
 from google.protobuf.json_format import MessageToDict
 from numpy.typing import NDArray
 
+from backstory.messages import ROLES
 from backstory.v1.search_pb2 import SearchFilter
-from backstory_memory.ingest.passages import split_passages
-from backstory_memory.retrieval.arrays import Mask, Rows
-from backstory_memory.retrieval.duplicates import echoes
-from backstory_memory.retrieval.index import ROLES, Index
+from backstory_memory.index.arrays import Mask, Rows
+from backstory_memory.index.duplicates import echoes
+from backstory_memory.index.index import Index
+from backstory_memory.language.passages import split_passages
 
 # A shorter passage can be part of another text by chance.
 _SHORTEST_QUOTE = 40
@@ -52,7 +53,7 @@ class Scope:
         if self.turn_seq:
             later = np.searchsorted(index["seq"], self.turn_seq, side="right")
             bars[later:][index["thread"][later:] == self.thread_no] = Bar.IN_WINDOW
-        bars[index.forgotten] = Bar.FORGOTTEN
+        bars[index.marks.forgotten] = Bar.FORGOTTEN
         if len(index.grouped):
             bars[_outshone(index, bars)] = Bar.DUPLICATE
         return bars

@@ -6,12 +6,12 @@ Words are matched by late interaction (Khattab and Zaharia, ColBERT, 2020), on t
 import numpy as np
 import simsimd
 
-from backstory_memory.retrieval.analysis import Trait, sign_bits
-from backstory_memory.retrieval.arrays import Floats, Mask, Rows, spans
-from backstory_memory.retrieval.candidates import Matches, windows
-from backstory_memory.retrieval.index import NO_ROW, Index
-from backstory_memory.retrieval.question import Question
-from backstory_memory.retrieval.signals import Signals
+from backstory_memory.index.analysis import Trait, sign_bits
+from backstory_memory.index.arrays import Floats, Mask, Rows, spans
+from backstory_memory.index.index import NO_ROW, Index
+from backstory_memory.ranking.candidates import Matches, windows
+from backstory_memory.ranking.question import Question
+from backstory_memory.ranking.signals import Signals
 
 
 def measure_closely(index: Index, question: Question, matches: Matches, rows: Rows) -> Signals:
@@ -23,8 +23,7 @@ def measure_closely(index: Index, question: Question, matches: Matches, rows: Ro
     coverage = held[2] @ matches.term_shares
     signals: Signals = {
         "coverage": coverage,
-        # The bonus would lift a superseded statement back over the one that replaced it.
-        "every_keyword": (coverage > 0.999) & [row not in index.outdated for row in rows.tolist()],
+        "every_keyword": coverage > 0.999,
         "coverage_window": held.max(axis=0, initial=0) @ matches.term_shares,
     }
     if question.vector is None or not question.word_terms:

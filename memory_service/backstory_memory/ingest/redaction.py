@@ -32,8 +32,8 @@ _REDACTIONS = prometheus_client.Counter(
 )
 
 
-class SanitiserSettings(Settings):
-    sanitiser: bool = Field(
+class RedactionSettings(Settings):
+    redaction: bool = Field(
         True, description="Off: nothing is redacted, unless a preset or a request asks for it."
     )
     redact_phone_numbers: bool = Field(True, description="Redact phone numbers before storage.")
@@ -44,10 +44,10 @@ class SanitiserSettings(Settings):
     redact_system_prompts: bool = Field(True, description="Store system messages without text.")
 
 
-class Sanitiser:
-    def __init__(self, settings: SanitiserSettings) -> None:
+class Redactor:
+    def __init__(self, settings: RedactionSettings) -> None:
         self._defaults = {
-            kind: settings.sanitiser and getattr(settings, f"redact_{kind}") for kind in _KINDS
+            kind: settings.redaction and getattr(settings, f"redact_{kind}") for kind in _KINDS
         }
         for kind in _KINDS:
             _REDACTIONS.labels(kind)

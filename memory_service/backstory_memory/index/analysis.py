@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from backstory_memory.ingest.embedder import Embedding
+from backstory_memory.encoders.embedder import Embedding
 from backstory_memory.language import Language
 
 # Raise this when a change here, or to how passages are cut, makes stored passages stale.

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA, Levenshtein
 
+from backstory_memory.index.arrays import Rows
 from backstory_memory.language import Language
-from backstory_memory.retrieval.arrays import Rows
 
 # Leskovec, Rajaraman and Ullman, "Mining of Massive Datasets", chapter 3. Passages that share
 # nine terms in ten meet in one of the bands 97 times in 100.

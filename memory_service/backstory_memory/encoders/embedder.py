@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from backstory_memory.retrieval.transformer import Transformer
+from backstory_memory.encoders.transformer import Transformer
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""One user's passages in memory, and what is known of each."""

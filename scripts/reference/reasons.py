@@ -1,0 +1,23 @@
+"""The reasons of the services' and the client's errors, read from the source."""
+
+import ast
+from collections.abc import Iterator
+from pathlib import Path
+
+from backstory import errors
+
+_SOURCES = ("backstory/client", "gateway", "inference_service", "memory_service")
+# These fail only a start or a command, with a message for people.
+_NEVER_SENT = {"fitting", "weights", "migrate.py", "encoders", "__main__.py"}
+
+
+def reasons(root: Path) -> Iterator[tuple[str, str]]:
+    """Each one that is written out, with the name of its error."""
+    for source in _SOURCES:
+        for path in (root / source).rglob("*.py"):
+            if _NEVER_SENT.isdisjoint(path.relative_to(root).parts):
+                for node in ast.walk(ast.parse(path.read_text())):
+                    match node:
+                        case ast.Call(ast.Name(kind), [ast.Constant(str(reason)), _]):
+                            if isinstance(getattr(errors, kind, None), type):
+                                yield kind, reason
