@@ -46,7 +46,8 @@ def test_stored_content_is_fetched_searched_and_deleted_by_its_key(person):
     key = person.call("StoreContent", content=LOG, **about)["key"]
     part = person.call("FetchContent", key=key, offset=5, length=20)
     assert part == {"content": LOG[5:25], "total_length": len(LOG), **about}
-    assert person.call("Search", query="frobnicate_widget")["hits"][0]["message_id"] == key
+    hit = person.hits("frobnicate_widget")[0]
+    assert (hit["message_id"], hit["thread_id"]) == (key, "")
     assert person.call("ListThreads")["threads"] == []
     person.call("DeleteMessage", message_id=key)
     with pytest.raises(NotFound):

@@ -21,6 +21,7 @@ from backstory_memory.storage.bodies import decode_body
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX
 
 # A message as the SQL type `indexed_message` has it.
 IndexedMessage = Any
@@ -113,6 +114,8 @@ def unpack(messages: Sequence[IndexedMessage]) -> list[tuple[Source, Passage]]:
     for *fields, codec, body, passages in sorted(messages, key=lambda message: message[0]):
         text = decode_body(codec, body)
         source = Source(len(text), *fields)
+        if source.thread_id.startswith(CONTENT_THREAD_PREFIX):
+            source = source._replace(thread_id="")
         for part, start, finish, *analysis in passages:
             batch.append((source, Passage(part, start, finish, text[start:finish], *analysis)))
     return batch
