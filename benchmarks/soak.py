@@ -13,7 +13,7 @@ import uvloop
 from benchmarks.client import Gateway, Json
 from benchmarks.floor import Floor
 from benchmarks.report import percentile_ms, print_table, progress
-from tests.harness import Stack, shared_postgres
+from tests.harness import Stack, run_sql
 
 _USERS, _MESSAGES, _CACHE_MB = 80, 20, 2
 # Of all calls. A live thread starts at the length that they keep it at, on average, because a slow
@@ -78,7 +78,7 @@ async def soak(minutes: float) -> list[Period]:
             p95 = percentile_ms([seconds for _, seconds in reads], 95)
             period = Period(
                 round(number * minutes / _PERIODS),
-                int(shared_postgres().sql(_STORED, stack.database_url)),
+                int(run_sql(_STORED, stack.database_url)),
                 len(reads),
                 sum(reply["path"] == "PATH_FAST" for reply, _ in reads),
                 sum(reply["degraded"] for reply, _ in reads),
@@ -86,7 +86,7 @@ async def soak(minutes: float) -> list[Period]:
                 p95 / percentile_ms(floors, 50),
                 resident("memory"),
                 resident("gateway"),
-                int(shared_postgres().sql(_CONNECTIONS, stack.database_url)),
+                int(run_sql(_CONNECTIONS, stack.database_url)),
             )
             progress(str(period))
             periods.append(period)

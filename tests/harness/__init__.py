@@ -1,6 +1,6 @@
 """Real services for tests and benchmarks, as processes that never outlive their caller."""
 
-from tests.harness.postgres import Postgres, shared_postgres
+from tests.harness.postgres import Postgres, run_sql, shared_postgres
 from tests.harness.proxy import TcpProxy
 from tests.harness.servers import BACKSTORY, MODEL, Service, Stack, environment
 from tests.harness.tools import ROOT, tool
@@ -16,6 +16,7 @@ __all__ = [
     "TcpProxy",
     "environment",
     "eventually",
+    "run_sql",
     "shared_postgres",
     "tool",
 ]

@@ -1,6 +1,6 @@
 """A large history without the embedder's time: copies of a small one, vectors and all."""
 
-from tests.harness.postgres import shared_postgres
+from tests.harness.postgres import run_sql
 
 _COPY = """
 SET search_path = backstory;
@@ -32,4 +32,4 @@ UPDATE owners SET epoch = gen_random_uuid(), last_seq = last_seq * {times},
 
 def multiply_history(database_url: str, user: str, times: int) -> None:
     """Each copy of a message ends in a number of its own, so that none is a duplicate."""
-    shared_postgres().sql(_COPY.format(user=user, times=times), database_url)
+    run_sql(_COPY.format(user=user, times=times), database_url)

@@ -44,11 +44,15 @@ class Postgres(EmbeddedPostgres):
         return self.url(name)
 
     def sql(self, statement: str, url: str | None = None) -> str:
-        """What psql prints: a line a row, with `|` between columns."""
-        command = [programs() / "psql", "-XAtq", "-c", statement, url or self.url()]
-        result = subprocess.run(command, capture_output=True, text=True)
-        assert result.returncode == 0, result.stderr
-        return result.stdout.strip()
+        return run_sql(statement, url or self.url())
+
+
+def run_sql(statement: str, url: str) -> str:
+    """What psql prints: a line a row, with `|` between columns."""
+    command = [programs() / "psql", "-XAtq", "-c", statement, url]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
 
 
 @functools.cache

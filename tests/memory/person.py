@@ -3,7 +3,7 @@
 import uuid
 from dataclasses import dataclass
 
-from tests.harness import Service, eventually, shared_postgres
+from tests.harness import Service, eventually, run_sql
 
 
 def messages(*items):
@@ -72,9 +72,7 @@ class Person:
     def sql(self, statement):
         """Runs as the superuser. `{mine}` stands for the condition on this user's rows."""
         statement = statement.replace("{mine}", f"user_id = '{self.user_id}'")
-        return shared_postgres().sql(
-            f"SET search_path = backstory; {statement}", self.server.database_url
-        )
+        return run_sql(f"SET search_path = backstory; {statement}", self.server.database_url)
 
     def await_jobs(self):
         """Brings the user's delayed jobs forward, and waits for them."""

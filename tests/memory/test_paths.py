@@ -3,13 +3,14 @@
 import asyncio
 import gc
 import math
+import random
 
 import pytest
 
 from backstory.errors import FailedPrecondition, Unavailable
 from backstory_memory.retrieval.deadlines import DatabaseWatch, Deadline, Late
 from tests.harness import Service, TcpProxy, eventually
-from tests.memory.person import Person, text_of
+from tests.memory.person import Person, said, text_of
 
 HERON = "My locker code word is heron"
 BREAKER = "backstory_memory_breaker_state"
@@ -31,6 +32,41 @@ def test_a_first_read_is_slow_and_warms_the_index(person):
 def test_without_the_slow_path_a_first_read_waits_for_the_index(person):
     person.append(HERON)
     assert path(person, slow_path=False, fast_deadline_ms=0, slow_deadline_ms=0) == "PATH_FAST"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cached_index_agrees_with_a_new_one_after_any_writes(person, replica, seed):
+    chance, reader, ids = random.Random(seed), Person(replica, person.user_id), []
+    towns = iter(f"Town{letter}{other}" for letter in "abcdefgh" for other in "abcdefgh")
+
+    def state(text):
+        ids.extend(person.tell(said(text), thread_id="main"))
+
+    def edit():
+        replaced = chance.choice(ids)
+        ids.extend(person.tell(f"I like {next(towns)}", replaces_message_id=replaced))
+
+    def switch():
+        person.call("SwitchBranch", thread_id="main", head_message_id=chance.choice(ids))
+
+    def found(**retrieval):
+        hits = reader.hits("town", limit=200, retrieval={"slow_path": False, **retrieval})
+        return {hit["text"]: hit["outdated"] for hit in hits}
+
+    writes = {
+        lambda: state(f"I live in {next(towns)}"): 6,
+        lambda: state(f"I like {next(towns)}"): 2,
+        lambda: person.call("PutFact", type="fact", key="home", value=next(towns)): 1,
+        lambda: person.call("DeleteFact", type="fact", key="home"): 2,
+        lambda: person.call("DeleteMessage", message_id=chance.choice(ids)): 1,
+        switch: 1,
+        edit: 1,
+    }
+    state("Good morning")
+    for _ in range(8):
+        assert found() == found(index_cache=False)
+        for write in chance.choices(list(writes), list(writes.values()), k=2):
+            write()
 
 
 def test_without_hybrid_retrieval_only_keywords_and_recency_count(person):

@@ -8,7 +8,7 @@ import lz4.block
 import zstandard
 
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import SECONDARY, Owner
 
 _BATCH_MESSAGES, _BATCH_BYTES = 200, 4 * 2**20
 
@@ -51,12 +51,12 @@ async def read_bodies(
 ) -> list[Body]:
     """A batch of those in a lower tier, from `after` on, which is a depth and a seq."""
     rows = await connection.fetch(
-        """
+        f"""
         SELECT seq, depth, codec, body FROM (
             SELECT seq, depth, codec, body,
                 sum(length(body)) OVER (ORDER BY depth, seq) - length(body) AS bytes_before
             FROM messages
-            WHERE tenant = $1 AND user_id = $2 AND thread_no = $3 AND depth >= $4 AND depth < $6
+            WHERE {SECONDARY} AND thread_no = $3 AND depth >= $4 AND depth < $6
                 AND (depth, seq) > ($4, $5) AND codec < $7 AND NOT deleted
             ORDER BY depth, seq LIMIT $8
         ) batch WHERE bytes_before < $9 ORDER BY depth, seq

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import SECONDARY, Owner
 
 _EXPIRED = "tenant = $1 AND user_id = $2 AND created_at < $3 AND NOT pinned AND NOT deleted"
 
@@ -34,12 +34,11 @@ async def emptied_threads(
 ) -> list[int]:
     """Those that hold nothing but the placeholders of deleted messages."""
     rows = await connection.fetch(
-        """
-        SELECT thread_no FROM threads t WHERE tenant = $1 AND user_id = $2 AND thread_no = ANY($3)
-            AND NOT EXISTS (
-                SELECT FROM messages m
-                WHERE m.tenant = $1 AND m.user_id = $2 AND m.thread_no = t.thread_no AND NOT deleted
-            )
+        f"""
+        SELECT thread_no FROM unnest($3::integer[]) AS t (thread_no) WHERE NOT EXISTS (
+            SELECT FROM messages
+            WHERE {SECONDARY} AND thread_no = t.thread_no AND depth >= 0 AND NOT deleted OFFSET 0
+        )
         """,
         *owner,
         list(thread_nos),

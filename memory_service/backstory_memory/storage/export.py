@@ -8,7 +8,7 @@ from backstory.v1 import archive_pb2 as pb
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.notes import LATEST, read_versions
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import SECONDARY, Owner
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX
 
 # Subqueries by whole keys keep the plans linear when the statistics are stale.
@@ -33,7 +33,7 @@ _THREADS = f"""
 SELECT agent, thread_id, updated_at, {_ID_OF.format("t.head_seq")} AS head_message_id, s.*
 FROM threads t LEFT JOIN LATERAL (
     SELECT content AS summary, (
-        SELECT id::text FROM messages WHERE tenant = $1 AND user_id = $2
+        SELECT id::text FROM messages WHERE {SECONDARY}
             AND thread_no = t.thread_no AND depth = through_depth AND active
     ) AS summary_through_id
     FROM summaries WHERE tenant = $1 AND user_id = $2 AND thread_no = t.thread_no OFFSET 0

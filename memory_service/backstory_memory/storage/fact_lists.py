@@ -9,11 +9,11 @@ import asyncpg
 from backstory.v1.facts_pb2 import Fact
 from backstory_memory.facts.statement import Slot
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import SECONDARY, Owner
 
 # The latest statement gives the spelling. Subqueries by whole keys keep the plan linear
 # when the statistics are stale.
-_FACTS = """
+_FACTS = f"""
     SELECT f.statement_no, f.type, f.agent, f.key, f.stated_at, f.valid_until, f.model, f.vector,
         slot.*
     FROM statements f, LATERAL (
@@ -24,7 +24,7 @@ _FACTS = """
                 WHERE tenant = $1 AND user_id = $2 AND seq = s.message_seq
             )) ORDER BY stated_at, statement_no) FILTER (WHERE fact_no = f.fact_no) AS sources
         FROM statements s
-        WHERE tenant = $1 AND user_id = $2 AND type = f.type AND agent = f.agent AND key = f.key
+        WHERE {SECONDARY} AND type = f.type AND agent = f.agent AND key = f.key
     ) slot
     WHERE f.tenant = $1 AND f.user_id = $2 AND f.fact_no = f.statement_no
 """

@@ -10,10 +10,10 @@ import asyncpg
 
 from backstory_memory.facts.statement import Said, Slot, Statement, plain, runs
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import SECONDARY, Owner
 from backstory_memory.storage.summaries import discard_covering
 
-_SLOT = "tenant = $1 AND user_id = $2 AND type = $3 AND agent = $4 AND key = $5"
+_SLOT = f"{SECONDARY} AND type = $3 AND agent = $4 AND key = $5"
 
 # A message's seq, and the start and finish of characters in it.
 Span = tuple[int, int, int]

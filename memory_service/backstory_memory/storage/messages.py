@@ -14,7 +14,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from backstory.v1.message_pb2 import Message
 from backstory_memory.storage.bodies import decode_body
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import SECONDARY, Owner
 
 # What a role marker, or a reference without its summary, takes in a window.
 _MESSAGE_BYTES = 20
@@ -162,7 +162,7 @@ async def find_message(
     connection: Connection, owner: Owner, message_id: str
 ) -> StoredMessage | None:
     row = await connection.fetchrow(
-        "SELECT * FROM messages WHERE tenant = $1 AND user_id = $2 AND id = $3",
+        f"SELECT * FROM messages WHERE {SECONDARY} AND id = $3",
         *owner,
         parse_id(message_id),
     )
@@ -175,7 +175,7 @@ async def find_by_source(
     """The ids of the thread's messages that have these source ids."""
     rows = await connection.fetch(
         "SELECT source_id, id::text FROM messages"
-        " WHERE tenant = $1 AND user_id = $2 AND thread_no = $3 AND source_id = ANY($4)",
+        f" WHERE {SECONDARY} AND thread_no = $3 AND source_id = ANY($4)",
         *owner,
         thread_no,
         source_ids,
@@ -201,14 +201,13 @@ async def read_branch(
 ) -> list[StoredMessage]:
     """A stretch of the active branch, oldest first, with each message's `parent_id`."""
     rows = await connection.fetch(
-        """
+        f"""
         SELECT m.*, (
             SELECT id FROM messages p
             WHERE p.tenant = $1 AND p.user_id = $2 AND p.seq = m.parent_seq
         ) AS parent_id
         FROM messages m
-        WHERE tenant = $1 AND user_id = $2 AND thread_no = $3 AND depth >= $4
-            AND active AND NOT deleted
+        WHERE {SECONDARY} AND thread_no = $3 AND depth >= $4 AND active AND NOT deleted
         ORDER BY depth LIMIT $5
         """,
         *owner,

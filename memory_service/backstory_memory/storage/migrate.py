@@ -39,6 +39,8 @@ BEGIN
         set_config('search_path', {search_path}, true),
         -- Compiling a query takes longer than any of ours runs.
         set_config('jit', 'off', true),
+        -- A plan that was made while a table was small is kept after it has grown.
+        set_config('enable_seqscan', 'off', true),
         CASE WHEN NOT row_security_active('backstory.owners'::regclass)
             THEN set_config('role', '{role}', true)
         END;

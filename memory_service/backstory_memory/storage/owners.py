@@ -7,6 +7,9 @@ from uuid import UUID
 if TYPE_CHECKING:
     from backstory_memory.storage.database import Connection
 
+# The owner, in a query that must use a secondary index. The first migration says why.
+SECONDARY = 'tenant = $1 COLLATE "POSIX" AND user_id = $2 COLLATE "POSIX"'
+
 
 class Owner(NamedTuple):
     """A tuple, so that `*owner` fills a query's first two parameters."""

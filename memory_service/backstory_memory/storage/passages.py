@@ -20,7 +20,7 @@ from backstory_memory.ranking.question import Question
 from backstory_memory.storage.bodies import decode_body
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.messages import StoredMessage
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import SECONDARY, Owner
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX
 
 # A message as the SQL type `indexed_message` has it.
@@ -160,12 +160,12 @@ async def matching_seqs(connection: Connection, owner: Owner, wanted: SearchFilt
 async def add_access_counts(connection: Connection, owner: Owner, times: Mapping[str, int]) -> None:
     """By message id, since a user who was erased meanwhile may have reused the seqs."""
     await connection.execute(
-        """
+        f"""
         INSERT INTO access_counts
         SELECT $1, $2, m.seq, shown.times
         FROM unnest($3::uuid[], $4::integer[]) AS shown (id, times), LATERAL (
             SELECT seq FROM messages
-            WHERE tenant = $1 AND user_id = $2 AND id = shown.id AND NOT deleted
+            WHERE {SECONDARY} AND id = shown.id AND NOT deleted
             FOR KEY SHARE SKIP LOCKED
         ) m
         ON CONFLICT (tenant, user_id, message_seq)

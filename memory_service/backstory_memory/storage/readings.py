@@ -5,7 +5,7 @@ from typing import Literal
 
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.messages import StoredMessage
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import SECONDARY, Owner
 
 Reader = Literal["rule", "model"]
 
@@ -30,8 +30,7 @@ async def queue_unread(connection: Connection, owner: Owner) -> int:
         *owner,
     )
     count: int = await connection.fetchval(
-        "SELECT count(*) FROM readings"
-        " WHERE tenant = $1 AND user_id = $2 AND waits_for IS NOT NULL",
+        f"SELECT count(*) FROM readings WHERE {SECONDARY} AND waits_for IS NOT NULL",
         *owner,
     )
     return count
@@ -40,7 +39,7 @@ async def queue_unread(connection: Connection, owner: Owner) -> int:
 async def waiting(connection: Connection, owner: Owner, reader: Reader, limit: int) -> list[int]:
     """Newest first, so that a conversation overtakes a backfill."""
     rows = await connection.fetch(
-        "SELECT message_seq FROM readings WHERE tenant = $1 AND user_id = $2 AND waits_for = $3"
+        f"SELECT message_seq FROM readings WHERE {SECONDARY} AND waits_for = $3"
         " ORDER BY message_seq DESC LIMIT $4",
         *owner,
         reader,
@@ -66,7 +65,7 @@ async def pass_on(
 async def withdraw(connection: Connection, owner: Owner) -> None:
     """The waiting messages become unread, for a later backfill to find."""
     await connection.execute(
-        "DELETE FROM readings WHERE tenant = $1 AND user_id = $2 AND waits_for IS NOT NULL", *owner
+        f"DELETE FROM readings WHERE {SECONDARY} AND waits_for IS NOT NULL", *owner
     )
 
 

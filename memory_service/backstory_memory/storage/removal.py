@@ -1,9 +1,9 @@
-"""Deletes. What derives from a row cascades from it."""
+"""Deletes. What derives from a message or a thread cascades from it."""
 
 from collections.abc import Sequence
 
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import SECONDARY, Owner
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX, MAX_DEPTH
 
 
@@ -33,13 +33,15 @@ async def blank_messages(
         """,
         [tuple(row) for row in rows],
     )
-    await connection.execute(
-        "DELETE FROM threads WHERE tenant = $1 AND user_id = $2 AND thread_no = ANY($3)"
+    contents = await connection.fetch(
+        "SELECT thread_no FROM threads WHERE tenant = $1 AND user_id = $2 AND thread_no = ANY($3)"
         " AND starts_with(thread_id, $4)",
         *owner,
         [row["thread_no"] for row in rows],
         CONTENT_THREAD_PREFIX,
     )
+    for (thread_no,) in contents:
+        await remove_thread(connection, owner, thread_no)
     depths: dict[int, int] = {}
     for row in rows:
         if row["active"]:
@@ -50,10 +52,12 @@ async def blank_messages(
 async def remove_thread(connection: Connection, owner: Owner, thread_no: int) -> int:
     """Returns how many messages it had."""
     count: int = await connection.fetchval(
-        """
-        WITH gone AS (DELETE FROM threads WHERE tenant = $1 AND user_id = $2 AND thread_no = $3)
-        SELECT count(*) FROM messages
-        WHERE tenant = $1 AND user_id = $2 AND thread_no = $3 AND NOT deleted
+        f"""
+        WITH thread AS (DELETE FROM threads WHERE tenant = $1 AND user_id = $2 AND thread_no = $3),
+        gone AS (
+            DELETE FROM messages WHERE {SECONDARY} AND thread_no = $3 AND depth >= 0
+            RETURNING deleted
+        ) SELECT count(*) FROM gone WHERE NOT deleted
         """,
         *owner,
         thread_no,

@@ -8,7 +8,7 @@ from typing import Any
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import StoredMessage
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import SECONDARY, Owner
 
 SUMMARY_JOB = "summary"
 # Lets a run of appends or deletes end first, so that it costs one fold.
@@ -99,14 +99,14 @@ async def read_stretch(
 ) -> list[StoredMessage]:
     """The active branch at `depths`, oldest first. A large message comes without its body."""
     rows = await connection.fetch(
-        """
+        f"""
         SELECT seq, id, thread_no, parent_seq, depth, active, chain_bytes, text_hash, deleted, role,
             name, created_at, reference_summary, importance, pinned, source_id, NULL AS metadata,
             extras - 'parts' AS extras,
             CASE WHEN reference_summary IS NULL THEN codec ELSE 0 END AS codec,
             CASE WHEN reference_summary IS NULL THEN body ELSE '' END AS body
         FROM messages
-        WHERE tenant = $1 AND user_id = $2 AND thread_no = $3 AND depth >= $4 AND depth < $5
+        WHERE {SECONDARY} AND thread_no = $3 AND depth >= $4 AND depth < $5
             AND active AND NOT deleted
         ORDER BY depth LIMIT $6
         """,

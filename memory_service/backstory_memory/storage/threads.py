@@ -7,7 +7,7 @@ import asyncpg
 
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.messages import parse_id
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import SECONDARY, Owner
 
 # Directly stored content gets a hidden thread of its own, so that it has no neighbours in recall.
 CONTENT_THREAD_PREFIX = "backstory:content:"
@@ -33,7 +33,7 @@ class Link(NamedTuple):
 _LINKS = """
 SELECT seq, id::text, thread_no, parent_seq, depth, chain_bytes, text_hash, role,
     coalesce(extras ? 'tool_calls', false), active, deleted
-FROM messages WHERE tenant = $1 AND user_id = $2
+FROM messages
 """
 
 
@@ -47,8 +47,7 @@ async def find_thread(
     connection: Connection, owner: Owner, agent: str, thread_id: str
 ) -> Thread | None:
     row = await connection.fetchrow(
-        "SELECT * FROM threads"
-        " WHERE tenant = $1 AND user_id = $2 AND agent = $3 AND thread_id = $4",
+        f"SELECT * FROM threads WHERE {SECONDARY} AND agent = $3 AND thread_id = $4",
         *owner,
         agent,
         thread_id,
@@ -91,8 +90,9 @@ async def thread_length(connection: Connection, owner: Owner, thread_no: int) ->
     """Of the active branch; 0 for a thread that is gone."""
     length: int | None = await connection.fetchval(
         """
-        SELECT m.depth + 1 FROM threads t JOIN messages m USING (tenant, user_id)
-        WHERE tenant = $1 AND user_id = $2 AND t.thread_no = $3 AND m.seq = t.head_seq
+        SELECT depth + 1 FROM messages WHERE tenant = $1 AND user_id = $2 AND seq = (
+            SELECT head_seq FROM threads WHERE tenant = $1 AND user_id = $2 AND thread_no = $3
+        )
         """,
         *owner,
         thread_no,
@@ -111,7 +111,8 @@ async def set_head(connection: Connection, owner: Owner, thread_no: int, seq: in
 
 
 async def read_link(connection: Connection, owner: Owner, seq: int | None) -> Link | None:
-    row = await connection.fetchrow(_LINKS + "AND seq = $3", *owner, seq) if seq else None
+    query = f"{_LINKS} WHERE tenant = $1 AND user_id = $2 AND seq = $3"
+    row = await connection.fetchrow(query, *owner, seq) if seq else None
     return Link(*row) if row else None
 
 
@@ -119,7 +120,7 @@ async def find_links(connection: Connection, owner: Owner, ids: Iterable[str]) -
     """Those of the messages that exist, by id."""
     rows = await connection.fetch(
         "SELECT m.* FROM unnest($3::uuid[]) AS wanted,"
-        f" LATERAL ({_LINKS} AND id = wanted OFFSET 0) m",
+        f" LATERAL ({_LINKS} WHERE {SECONDARY} AND id = wanted OFFSET 0) m",
         *owner,
         list(filter(None, map(parse_id, ids))),
     )
@@ -130,7 +131,7 @@ async def read_links(
     connection: Connection, owner: Owner, thread_no: int, from_depth: int = 0
 ) -> list[Link]:
     """Every branch, in the order of arrival."""
-    query = _LINKS + "AND thread_no = $3 AND depth >= $4 ORDER BY seq"
+    query = f"{_LINKS} WHERE {SECONDARY} AND thread_no = $3 AND depth >= $4 ORDER BY seq"
     return [Link(*row) for row in await connection.fetch(query, *owner, thread_no, from_depth)]
 
 
@@ -144,8 +145,10 @@ async def activate_path(
             SELECT seq, parent_seq, depth FROM messages
             WHERE tenant = $1 AND user_id = $2 AND seq = $3 AND NOT active
             UNION ALL
-            SELECT m.seq, m.parent_seq, m.depth FROM path JOIN messages m ON m.seq = path.parent_seq
-            WHERE tenant = $1 AND user_id = $2 AND NOT active
+            SELECT m.* FROM path, LATERAL (
+                SELECT seq, parent_seq, depth FROM messages
+                WHERE tenant = $1 AND user_id = $2 AND seq = path.parent_seq AND NOT active OFFSET 0
+            ) m
         ) SELECT seq, depth FROM path
         """,
         *owner,
@@ -153,7 +156,7 @@ async def activate_path(
     )
     fork: int = min((row["depth"] for row in path), default=head.depth + 1 if head else 0)
     await connection.execute(
-        "UPDATE messages SET active = seq = ANY($5) WHERE tenant = $1 AND user_id = $2"
+        f"UPDATE messages SET active = seq = ANY($5) WHERE {SECONDARY}"
         " AND thread_no = $3 AND depth >= $4 AND active <> (seq = ANY($5))",
         *owner,
         thread_no,
@@ -168,12 +171,15 @@ async def threads_holding(
 ) -> list[Thread]:
     """The agent's threads that hold most of these texts; among equals, the latest written."""
     rows = await connection.fetch(
-        """
-        SELECT t.* FROM threads t JOIN (
+        f"""
+        SELECT t.* FROM (
             SELECT thread_no, count(DISTINCT text_hash) AS held FROM messages
-            WHERE tenant = $1 AND user_id = $2 AND text_hash = ANY($4) GROUP BY thread_no
-        ) found USING (thread_no)
-        WHERE tenant = $1 AND user_id = $2 AND agent = $3 AND NOT starts_with(thread_id, $6)
+            WHERE {SECONDARY} AND text_hash = ANY($4) GROUP BY thread_no
+        ) found, LATERAL (
+            SELECT * FROM threads
+            WHERE tenant = $1 AND user_id = $2 AND thread_no = found.thread_no OFFSET 0
+        ) t
+        WHERE agent = $3 AND NOT starts_with(thread_id, $6)
         ORDER BY held DESC, updated_at DESC LIMIT $5
         """,
         *owner,
@@ -190,18 +196,18 @@ async def list_threads(
 ) -> list[asyncpg.Record]:
     """Newest first, each with its count of messages and the body of its first."""
     return await connection.fetch(
-        """
+        f"""
         SELECT t.thread_no, agent, thread_id, updated_at, first.codec, first.body,
             first.reference_summary, (
                 SELECT count(*) FROM messages m
-                WHERE m.tenant = $1 AND m.user_id = $2 AND m.thread_no = t.thread_no
+                WHERE {SECONDARY} AND m.thread_no = t.thread_no AND depth >= 0
                     AND active AND NOT deleted
             ) AS message_count
         FROM threads t LEFT JOIN LATERAL (
             SELECT codec, CASE WHEN reference_summary IS NULL THEN body END AS body,
                 reference_summary
             FROM messages m
-            WHERE m.tenant = $1 AND m.user_id = $2 AND m.thread_no = t.thread_no
+            WHERE {SECONDARY} AND m.thread_no = t.thread_no AND depth >= 0
                 AND active AND length(body) > 0
             ORDER BY depth LIMIT 1
         ) first ON true

@@ -1,5 +1,12 @@
 -- Every table of users' data starts its key with the owner, cascades from `owners`, and is
 -- passed to `protect`. A row then shows only inside a transaction that has entered its owner.
+--
+-- Most users have few rows, so to the planner any index that starts with the owner looks as good as
+-- another, and a look-up may read all of a large user's rows. So it is left no choice:
+-- * A secondary index orders the owner by "POSIX", which is "C" under another name. A query that
+--   compares the owner under "POSIX" can't use the primary key, and no other can use that index.
+-- * Where a table has several, each is partial on a column that only its own queries compare.
+-- * A foreign key must match its own table's primary key, since a cascade compares under "C".
 CREATE PROCEDURE protect(target regclass) LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY', target);
@@ -36,9 +43,10 @@ CREATE TABLE threads (
     head_seq bigint,
     updated_at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (tenant, user_id, thread_no),
-    UNIQUE (tenant, user_id, agent, thread_id),
     FOREIGN KEY (tenant, user_id) REFERENCES owners ON DELETE CASCADE
 );
+CREATE UNIQUE INDEX threads_by_name
+    ON threads (tenant COLLATE "POSIX", user_id COLLATE "POSIX", agent, thread_id);
 CALL protect('threads');
 
 -- A thread's messages form a tree. The path from its root to its head is the active branch.
@@ -72,12 +80,18 @@ CREATE TABLE messages (
     -- The remaining fields of `Message`, as protobuf JSON.
     extras jsonb,
     PRIMARY KEY (tenant, user_id, seq),
-    UNIQUE (tenant, user_id, id),
-    FOREIGN KEY (tenant, user_id, thread_no) REFERENCES threads ON DELETE CASCADE
+    FOREIGN KEY (tenant, user_id) REFERENCES owners ON DELETE CASCADE
 );
-CREATE INDEX messages_by_place ON messages (tenant, user_id, thread_no, depth);
-CREATE INDEX messages_by_hash ON messages (tenant, user_id, text_hash);
-CREATE UNIQUE INDEX messages_by_source ON messages (tenant, user_id, thread_no, source_id)
+CREATE UNIQUE INDEX messages_by_id
+    ON messages (tenant COLLATE "POSIX", user_id COLLATE "POSIX", id) WHERE id IS NOT NULL;
+CREATE INDEX messages_by_place
+    ON messages (tenant COLLATE "POSIX", user_id COLLATE "POSIX", thread_no, depth)
+    WHERE depth IS NOT NULL;
+CREATE INDEX messages_by_hash
+    ON messages (tenant COLLATE "POSIX", user_id COLLATE "POSIX", text_hash)
+    WHERE text_hash IS NOT NULL;
+CREATE UNIQUE INDEX messages_by_source
+    ON messages (tenant COLLATE "POSIX", user_id COLLATE "POSIX", thread_no, source_id)
     WHERE source_id IS NOT NULL;
 CALL protect('messages');
 

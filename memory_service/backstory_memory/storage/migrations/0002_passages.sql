@@ -26,7 +26,7 @@ CREATE TABLE passages (
 ) WITH (toast_tuple_target = 4080);
 -- The scan reads every embedding, so they stay in the row. Sign bits don't compress.
 ALTER TABLE passages ALTER embedding SET STORAGE MAIN, ALTER word_bits SET STORAGE EXTERNAL;
-CREATE INDEX passages_by_recipe ON passages (recipe, tenant, user_id);
+CREATE INDEX passages_by_recipe ON passages (recipe, tenant COLLATE "POSIX", user_id COLLATE "POSIX");
 CALL protect('passages');
 
 -- Terms and entities, for the slow path. Row-level security keeps a GIN index from being used.
@@ -40,14 +40,16 @@ CREATE TABLE postings (
     weight real NOT NULL,
     PRIMARY KEY (tenant, user_id, term, message_seq, part)
 );
-CREATE INDEX postings_by_message ON postings (tenant, user_id, message_seq);
+CREATE INDEX postings_by_message
+    ON postings (tenant COLLATE "POSIX", user_id COLLATE "POSIX", message_seq);
 CALL protect('postings');
 
 -- In place of a foreign key, whose check of every posting took a fifth of an import's time.
-CREATE FUNCTION delete_postings() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+CREATE FUNCTION delete_postings() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM backstory.postings
-    WHERE tenant = OLD.tenant AND user_id = OLD.user_id AND message_seq = OLD.message_seq;
+    WHERE tenant = OLD.tenant COLLATE "POSIX" AND user_id = OLD.user_id COLLATE "POSIX"
+        AND message_seq = OLD.message_seq;
     RETURN NULL;
 END $$;
 CREATE TRIGGER postings_follow AFTER DELETE ON passages
@@ -132,7 +134,7 @@ CREATE FUNCTION read_passages(
     the_tenant text, the_user text, the_model text,
     after_seq bigint, through_seq bigint
 ) RETURNS SETOF indexed_message LANGUAGE plpgsql
-SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
+SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     PERFORM backstory.enter(the_tenant, the_user);
     RETURN QUERY
@@ -156,7 +158,7 @@ CREATE FUNCTION pick_passages(
     the_vector halfvec, the_terms integer[], the_entities integer[], the_periods integer[],
     allowed bigint[], named bigint[], quota integer, scan integer,
     OUT total integer, OUT holders integer[], OUT picked indexed_message[]
-) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
+) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     PERFORM backstory.enter(the_tenant, the_user);
     WITH scanned AS MATERIALIZED (
@@ -240,7 +242,8 @@ BEGIN
                     WHERE tenant = the_tenant AND user_id = the_user AND message_seq = m.seq
                     OFFSET 0
                 ) p
-                WHERE m.tenant = the_tenant AND m.user_id = the_user AND m.active
+                WHERE m.tenant = the_tenant COLLATE "POSIX"
+                    AND m.user_id = the_user COLLATE "POSIX" AND m.active
                     AND m.thread_no = place.thread_no
                     AND m.depth BETWEEN place.depth - 2 AND place.depth + 2
             ) numbered

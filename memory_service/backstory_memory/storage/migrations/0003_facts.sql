@@ -26,12 +26,25 @@ CREATE TABLE statements (
     model text COLLATE "C",
     vector bytea,
     PRIMARY KEY (tenant, user_id, statement_no),
-    UNIQUE (tenant, user_id, message_seq, start, type, key, denies),
-    FOREIGN KEY (tenant, user_id) REFERENCES owners ON DELETE CASCADE,
-    FOREIGN KEY (tenant, user_id, message_seq) REFERENCES messages ON DELETE CASCADE
+    FOREIGN KEY (tenant, user_id) REFERENCES owners ON DELETE CASCADE
 );
-CREATE INDEX statements_by_key ON statements (tenant, user_id, type, agent, key);
+CREATE INDEX statements_by_key
+    ON statements (tenant COLLATE "POSIX", user_id COLLATE "POSIX", type, agent, key)
+    WHERE key IS NOT NULL;
+CREATE UNIQUE INDEX statements_by_message ON statements
+    (tenant COLLATE "POSIX", user_id COLLATE "POSIX", message_seq, start, type, key, denies)
+    WHERE message_seq IS NOT NULL;
 CALL protect('statements');
+
+CREATE FUNCTION delete_statements() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM backstory.statements
+    WHERE tenant = OLD.tenant COLLATE "POSIX" AND user_id = OLD.user_id COLLATE "POSIX"
+        AND message_seq = OLD.seq;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER statements_follow AFTER DELETE ON messages
+    FOR EACH ROW EXECUTE FUNCTION delete_statements();
 
 -- What was said before a fact was deleted can't bring it back. Only a hash of the type, agent and
 -- key is kept, since a key can hold the value.
@@ -56,6 +69,7 @@ CREATE TABLE readings (
     PRIMARY KEY (tenant, user_id, message_seq),
     FOREIGN KEY (tenant, user_id, message_seq) REFERENCES messages ON DELETE CASCADE
 );
-CREATE INDEX readings_waiting ON readings (tenant, user_id, waits_for, message_seq)
+CREATE INDEX readings_waiting
+    ON readings (tenant COLLATE "POSIX", user_id COLLATE "POSIX", waits_for, message_seq)
     WHERE waits_for IS NOT NULL;
 CALL protect('readings');

@@ -23,10 +23,13 @@ BEGIN
             THEN read_tail(the_tenant, the_user, t.thread_no, before_depth, max_bytes)
         END
     FROM owners o
-    LEFT JOIN threads t ON t.tenant = the_tenant AND t.user_id = the_user
-        AND t.agent = the_agent AND t.thread_id = the_thread
-    LEFT JOIN summaries s ON s.tenant = the_tenant AND s.user_id = the_user
-        AND s.thread_no = t.thread_no AND s.through_depth < before_depth
+    LEFT JOIN threads t ON t.tenant = the_tenant COLLATE "POSIX"
+        AND t.user_id = the_user COLLATE "POSIX" AND t.agent = the_agent AND t.thread_id = the_thread
+    LEFT JOIN LATERAL (
+        SELECT * FROM summaries WHERE tenant = the_tenant AND user_id = the_user
+            AND thread_no = t.thread_no AND through_depth < before_depth
+        OFFSET 0
+    ) s ON true
     WHERE o.tenant = the_tenant AND o.user_id = the_user;
 END $$;
 
@@ -43,8 +46,8 @@ DECLARE
 BEGIN
     FOR message IN
         SELECT * FROM messages m
-        WHERE m.tenant = the_tenant AND m.user_id = the_user AND m.thread_no = the_thread_no
-            AND m.depth < before_depth AND m.active AND NOT m.deleted
+        WHERE m.tenant = the_tenant COLLATE "POSIX" AND m.user_id = the_user COLLATE "POSIX"
+            AND m.thread_no = the_thread_no AND m.depth < before_depth AND m.active AND NOT m.deleted
         ORDER BY m.depth DESC
     LOOP
         EXIT WHEN is_full AND has_user;
