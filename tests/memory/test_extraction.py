@@ -36,6 +36,13 @@ def test_a_supported_fact_is_kept_however_it_is_wrapped(person, model, answer):
     assert request.background and json.loads(request.json_schema)["required"] == ["facts"]
 
 
+@pytest.mark.parametrize("key", ["my_daughter", "The daughter", "user's daughter"])
+def test_a_key_is_the_same_with_or_without_its_determiner(person, model, key):
+    model.will(person.user_id, ANSWER.replace("daughter", key))
+    person.tell(STATEMENT)
+    assert person.facts() == {"daughter": "Ada"}
+
+
 @pytest.mark.parametrize(
     ("answer", "kept"),
     [

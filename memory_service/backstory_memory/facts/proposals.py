@@ -39,6 +39,7 @@ SCHEMA = json.dumps(
 _THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 _FLAT_OBJECT = re.compile(r"\{[^{}]*\}")
 _WHOLE_LIST = re.compile(r"\[\s*\]|\}\s*\]")
+_DETERMINER = re.compile(r"^(?:my|our|the|users?|user_s)_(?=\w\w)")
 _OF_SOMEONE_ELSE = re.compile(r"\b(?:my|our|his|her|their|he|she|they)\b", re.IGNORECASE)
 
 
@@ -75,7 +76,9 @@ def open_assertions(message: str, language: Language) -> list[Assertion]:
 
 def supported(proposal: Proposal, said: Sequence[Assertion], language: Language) -> Claim | None:
     """The value must stand in a sentence word for word, beside a word of its key."""
-    key = "_".join(re.findall(r"\w+", proposal.key.lower()))[:_LONGEST_KEY]
+    key = "_".join(re.findall(r"\w+", proposal.key.lower()))
+    # Or `my_cat` and `cat` would be two facts, and neither would supersede the other.
+    key = _DETERMINER.sub("", key)[:_LONGEST_KEY]
     value = " ".join(proposal.value.split()).rstrip(".!")
     if not language.terms(value) or len(value) > _LONGEST_VALUE:
         return None
