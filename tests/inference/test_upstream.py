@@ -96,4 +96,4 @@ def test_backstory_up_chats_through_an_upstream_and_counts_with_its_tokenizer(ll
     with Stack("--upstream", llama_server, "--model", MODEL) as stack:
         start, *rest = stack.call("Chat", user_id=user, thread_id="t", text=FRANCE)
     assert "Paris" in "".join(event.get("text", "") for event in rest)
-    assert start["start"]["context"]["tokenizer"] == "model"
+    assert start["start"]["report"]["tokenizer"] == "model"

@@ -39,7 +39,7 @@ SCHEMA = json.dumps(
 _THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 _FLAT_OBJECT = re.compile(r"\{[^{}]*\}")
 _WHOLE_LIST = re.compile(r"\[\s*\]|\}\s*\]")
-_DETERMINER = re.compile(r"^(?:my|our|the|users?|user_s)_(?=\w\w)")
+_DETERMINER = re.compile(r"^(?:my|our|the|user_s|users?)_(?=\w\w)")
 _OF_SOMEONE_ELSE = re.compile(r"\b(?:my|our|his|her|their|he|she|they)\b", re.IGNORECASE)
 
 

@@ -22,7 +22,7 @@ _DETECTORS = {
 }
 _KINDS = [field.name for field in Redaction.DESCRIPTOR.fields]
 _SEVEN_DIGITS = re.compile(r"[0-9](?:[^0-9a-z]{0,2}[0-9]){6}")
-_JSON_SCALAR = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|-?[0-9][0-9.eE+-]*')
+_JSON_SCALAR = re.compile(r'("(?>(?:[^"\\]++|\\.)*)")(\s*+:)?|-?[0-9][0-9.eE+-]*')
 _THINKING_TAG = re.compile(r"```|<(/?)(think|thinking|reasoning)>")
 _QUOTING = re.compile(r"(?:[`'\"]|</?[a-z]*)\Z")
 _SPACE = re.compile(r"\s*")

@@ -2,7 +2,7 @@
 
 Redaction can't be undone, so a number is taken only when its shape, its check digit or the words
 before it say what it is. Each repetition is bounded, or can start only once in a run of its
-characters, so the time is linear.
+characters, so the time is linear. No group is possessive: before 3.11.5, Python mismatches those.
 """
 
 import re
@@ -121,7 +121,7 @@ _ASSIGNED = r"""\\?["']?\ {0,3}(?:[:=]|=>|\ is\ )\ {0,3}\\?["']?"""
 SECRETS = (
     _detector(
         r"""-----BEGIN\ [A-Z ]{0,20}PRIVATE\ KEY[A-Z ]{0,8}-----(?:
-            (?:[^-]++|-(?!----))*+ -----END\ [A-Z ]{1,40}-----
+            (?>(?:[^-]++|-(?!----))*) -----END\ [A-Z ]{1,40}-----
             | (?:(?:\s|\\n){1,20}[A-Za-z0-9+/=]{20,})+
         )"""
     ),
