@@ -19,7 +19,8 @@ _USERS, _MESSAGES, _CACHE_MB = 80, 20, 2
 # Of all calls. A live thread starts at the length that they keep it at, on average, because a slow
 # read takes longer for a longer history, and that would hide a leak or pass for one.
 _DELETES, _APPENDS = 0.02, 0.18
-_CLIENTS, _PAUSE_SECONDS, _PERIODS = 4, 0.2, 10
+# The clients never pause, so that the bounded caches fill early, and later growth means a leak.
+_CLIENTS, _PERIODS = 4, 10
 _BLOCKS, _FLOOR_SAMPLES = 10, 20
 _WORDS = "harbour violin garden invoice glacier recipe bicycle museum lantern orchard ticket comet"
 _CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'backstory'"
@@ -48,7 +49,6 @@ async def soak(minutes: float) -> list[Period]:
 
     async def work(until: float) -> None:
         while time.monotonic() < until:
-            await asyncio.sleep(chance.uniform(0, 2 * _PAUSE_SECONDS))
             user, draw = f"user-{int(_USERS * chance.random() ** 2)}", chance.random()
             if draw < _DELETES:
                 await gateway.call("DeleteThread", user_id=user, thread_id="live")
