@@ -26,7 +26,8 @@ INSERT INTO passages
 INSERT INTO postings SELECT tenant, user_id, message_seq + seqs, term, part, weight
     FROM postings JOIN copies USING (tenant, user_id);
 UPDATE owners SET epoch = gen_random_uuid(), last_seq = last_seq * {times},
-    last_thread_no = last_thread_no * {times} WHERE user_id = '{user}';
+    last_thread_no = last_thread_no * {times}, message_count = message_count * {times}
+    WHERE user_id = '{user}';
 """
 
 

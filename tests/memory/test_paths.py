@@ -34,6 +34,43 @@ def test_without_the_slow_path_a_first_read_waits_for_the_index(person):
     assert path(person, slow_path=False, fast_deadline_ms=0, slow_deadline_ms=0) == "PATH_FAST"
 
 
+def test_messages_that_are_long_gone_cost_nothing_and_change_no_score(person):
+    def scores(**retrieval):
+        hits = person.hits("locker code", filter={"roles": ["user"]}, retrieval=retrieval)
+        return {hit["text"]: pytest.approx(hit["score"], abs=0.01) for hit in hits}
+
+    person.append(HERON, "Noted", "The locker is upstairs", "Good", "Good night")
+    before = scores(index_cache=False)
+    # As if that many had been written and deleted, before the first load and after it.
+    for thread in "load", "catch up":
+        person.sql("UPDATE owners SET last_seq = last_seq + 10 ^ 12 WHERE {mine}")
+        assert scores(index_cache=False) == before
+        (added,) = person.append(thread, thread_id=thread)
+        person.warm()
+        assert person.search(thread)[0] == thread
+        person.call("DeleteMessage", message_id=added)
+        person.warm()
+
+
+def test_a_history_is_sized_by_what_is_left_of_it(person):
+    def counted():
+        return int(person.sql("SELECT message_count FROM owners WHERE {mine}"))
+
+    first, *_ = person.append("One", "Two", "Three")
+    person.append("Four", "Five", thread_id="other")
+    for _ in range(2):
+        person.call("DeleteMessage", message_id=first)
+        assert counted() == 4
+    lines = person.export()
+    person.restore(lines)
+    assert counted() == 4
+    person.call("DeleteThread", thread_id="main")
+    assert counted() == 2
+    person.call("EraseUser")
+    person.restore(lines)
+    assert counted() == 4
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_cached_index_agrees_with_a_new_one_after_any_writes(person, replica, seed):
     chance, reader, ids = random.Random(seed), Person(replica, person.user_id), []

@@ -8,7 +8,7 @@ import asyncio
 import logging
 import time
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -81,7 +81,7 @@ class IndexCache:
 
     def can_hold(self, owner: Owner, state: OwnerState) -> bool:
         entry = self._entries.get(owner)
-        return state.last_seq * _LEAST_MESSAGE_BYTES < self._room and not (
+        return state.message_count * _LEAST_MESSAGE_BYTES < self._room and not (
             entry and entry.too_large
         )
 
@@ -113,8 +113,8 @@ class IndexCache:
         def extend(page: list[passages.IndexedMessage]) -> None:
             index.extend(passages.unpack(page))
 
-        for after in range(0, state.last_seq, PAGE):
-            await asyncio.to_thread(extend, await self._page(owner, after, state))
+        async for page in self._pages(owner, 0, state.last_seq):
+            await asyncio.to_thread(extend, page)
         metrics.DUPLICATES.inc(await asyncio.to_thread(index.settle))
         if state.facts_version:
             index.set_marks(await passages.read_marks(self._database, owner))
@@ -145,7 +145,7 @@ class IndexCache:
                 self._make_room(entry)
 
     async def _load_in_turn(self, owner: Owner, state: OwnerState) -> Index:
-        if state.last_seq <= PAGE:
+        if state.message_count <= PAGE:
             return await self.load(owner, state)
         async with self._loads:
             return await self.load(owner, state)
@@ -155,16 +155,22 @@ class IndexCache:
         if entry.facts_version < state.facts_version:
             index.set_marks(await passages.read_marks(self._database, owner))
             entry.facts_version = state.facts_version
-        while entry.last_seq < state.last_seq:
-            index.extend(passages.unpack(await self._page(owner, entry.last_seq, state)))
+        async for page in self._pages(owner, entry.last_seq, state.last_seq):
+            index.extend(passages.unpack(page))
             metrics.DUPLICATES.inc(index.settle())
-            entry.last_seq = min(entry.last_seq + PAGE, state.last_seq)
+            entry.last_seq = page[-1]["seq"]
+        entry.last_seq = max(entry.last_seq, state.last_seq)
 
-    async def _page(
-        self, owner: Owner, after: int, state: OwnerState
-    ) -> list[passages.IndexedMessage]:
-        through = min(after + PAGE, state.last_seq)
-        return await passages.read_passages(self._database, owner, self._recipe, after, through)
+    async def _pages(
+        self, owner: Owner, after: int, through: int
+    ) -> AsyncIterator[list[passages.IndexedMessage]]:
+        while after < through:
+            page = await passages.read_passages(
+                self._database, owner, self._recipe, after, through, PAGE
+            )
+            if page:
+                yield page
+            after = page[-1]["seq"] if len(page) == PAGE else through
 
     def _make_room(self, entry: _Entry) -> None:
         nbytes = _ENTRY_BYTES + (0 if entry.index is None else entry.index.nbytes)

@@ -14,7 +14,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from backstory.v1.message_pb2 import Message
 from backstory_memory.storage.bodies import decode_body
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.owners import SECONDARY, Owner
+from backstory_memory.storage.owners import SECONDARY, Owner, adjust_message_count
 
 # What a role marker, or a reference without its summary, takes in a window.
 _MESSAGE_BYTES = 20
@@ -125,6 +125,7 @@ async def insert_messages(
         """,
         [(*owner, *_columns(stored)) for stored in messages],
     )
+    await adjust_message_count(connection, owner, sum(not m.deleted for m in messages))
 
 
 def _columns(stored: StoredMessage) -> tuple[Any, ...]:

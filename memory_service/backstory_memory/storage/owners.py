@@ -26,6 +26,7 @@ class OwnerState:
     epoch: UUID | None = None
     last_seq: int = 0
     facts_version: int = 0
+    message_count: int = 0
 
 
 async def lock_owner(connection: "Connection", owner: Owner, *, create: bool) -> bool:
@@ -46,6 +47,14 @@ async def replace_epoch(connection: "Connection", owner: Owner) -> None:
     """Makes every replica drop what it has cached of this owner."""
     await connection.execute(
         "UPDATE owners SET epoch = gen_random_uuid() WHERE tenant = $1 AND user_id = $2", *owner
+    )
+
+
+async def adjust_message_count(connection: "Connection", owner: Owner, change: int) -> None:
+    await connection.execute(
+        "UPDATE owners SET message_count = message_count + $3 WHERE tenant = $1 AND user_id = $2",
+        *owner,
+        change,
     )
 
 

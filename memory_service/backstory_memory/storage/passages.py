@@ -83,9 +83,9 @@ async def delete_passages(connection: Connection, owner: Owner, seqs: Sequence[i
 
 
 async def read_passages(
-    database: Database, owner: Owner, recipe: Recipe, after_seq: int, through_seq: int
+    database: Database, owner: Owner, recipe: Recipe, after_seq: int, through_seq: int, limit: int
 ) -> list[IndexedMessage]:
-    return await database.call("read_passages", owner, recipe.model, after_seq, through_seq)
+    return await database.call("read_passages", owner, recipe.model, after_seq, through_seq, limit)
 
 
 async def pick_passages(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.owners import SECONDARY, Owner
+from backstory_memory.storage.owners import SECONDARY, Owner, adjust_message_count
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX, MAX_DEPTH
 
 
@@ -33,6 +33,7 @@ async def blank_messages(
         """,
         [tuple(row) for row in rows],
     )
+    await adjust_message_count(connection, owner, -len(rows))
     contents = await connection.fetch(
         "SELECT thread_no FROM threads WHERE tenant = $1 AND user_id = $2 AND thread_no = ANY($3)"
         " AND starts_with(thread_id, $4)",
@@ -62,6 +63,7 @@ async def remove_thread(connection: Connection, owner: Owner, thread_no: int) ->
         *owner,
         thread_no,
     )
+    await adjust_message_count(connection, owner, -count)
     return count
 
 

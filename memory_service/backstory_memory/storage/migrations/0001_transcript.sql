@@ -30,6 +30,8 @@ CREATE TABLE owners (
     last_seq bigint NOT NULL DEFAULT 0,
     last_thread_no integer NOT NULL DEFAULT 0,
     facts_version bigint NOT NULL DEFAULT 0,
+    -- Those not deleted. `last_seq` is no measure of size, since it never goes down.
+    message_count bigint NOT NULL DEFAULT 0,
     PRIMARY KEY (tenant, user_id)
 );
 CALL protect('owners');

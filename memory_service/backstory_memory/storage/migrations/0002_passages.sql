@@ -130,16 +130,21 @@ CREATE FUNCTION indexed_message(
     OFFSET 0
 $$;
 
+-- The first `page_size` searchable messages of a range, in order.
 CREATE FUNCTION read_passages(
     the_tenant text, the_user text, the_model text,
-    after_seq bigint, through_seq bigint
+    after_seq bigint, through_seq bigint, page_size integer
 ) RETURNS SETOF indexed_message LANGUAGE plpgsql
-SET plan_cache_mode = force_generic_plan AS $$
+SET plan_cache_mode = force_generic_plan SET enable_sort = off AS $$
 BEGIN
     PERFORM backstory.enter(the_tenant, the_user);
     RETURN QUERY
-    SELECT m.* FROM generate_series(after_seq + 1, through_seq) AS wanted (seq),
-        indexed_message(the_tenant, the_user, the_model, wanted.seq, NULL) m;
+    SELECT m.* FROM (
+        SELECT seq FROM messages
+        WHERE tenant = the_tenant AND user_id = the_user AND seq > after_seq AND seq <= through_seq
+        ORDER BY seq OFFSET 0
+    ) wanted, indexed_message(the_tenant, the_user, the_model, wanted.seq, NULL) m
+    ORDER BY wanted.seq LIMIT page_size;
 END $$;
 
 CREATE FUNCTION read_marks(the_tenant text, the_user text)
@@ -177,7 +182,7 @@ BEGIN
         -- Exact when the scan saw everything, and otherwise scaled from what it saw.
         SELECT CASE WHEN count(*) < scan AND allowed IS NULL THEN count(*)
             ELSE count(*) / greatest(count(DISTINCT seq), 1)::real * (
-                SELECT last_seq FROM owners WHERE tenant = the_tenant AND user_id = the_user
+                SELECT message_count FROM owners WHERE tenant = the_tenant AND user_id = the_user
             ) END::integer AS passages
         FROM scanned
     ), asked AS MATERIALIZED (

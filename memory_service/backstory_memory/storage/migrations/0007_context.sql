@@ -5,14 +5,14 @@ CREATE FUNCTION read_context(
     the_tenant text, the_user text, the_agent text, the_thread text,
     before_depth integer, max_bytes bigint
 ) RETURNS TABLE (
-    epoch uuid, last_seq bigint, facts_version bigint,
+    epoch uuid, last_seq bigint, facts_version bigint, message_count bigint,
     notes text, thread_no integer, summary text, through_depth integer, tail backstory.messages[]
 ) LANGUAGE plpgsql AS $$
 #variable_conflict use_column
 BEGIN
     PERFORM backstory.enter(the_tenant, the_user);
     RETURN QUERY
-    SELECT o.epoch, o.last_seq, o.facts_version,
+    SELECT o.epoch, o.last_seq, o.facts_version, o.message_count,
         (
             SELECT n.content FROM notes n
             WHERE n.tenant = the_tenant AND n.user_id = the_user AND n.agent = the_agent
