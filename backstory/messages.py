@@ -10,6 +10,7 @@ from google.protobuf.message import Message as Proto
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from backstory.errors import InvalidArgument
+from backstory.nesting import MAX_STRUCT_DEPTH, is_deeper
 from backstory.v1.message_pb2 import Message, Tool
 
 
@@ -73,10 +74,16 @@ def to_tool(given: Mapping[str, Any]) -> Tool:
 
 
 def _parse(fields: Mapping[str, Any], into: _Parsed) -> _Parsed:
+    reason = f"BAD_{into.DESCRIPTOR.name.upper()}"
+    for name, value in fields.items():
+        if name in into.DESCRIPTOR.fields_by_name and is_deeper(value, MAX_STRUCT_DEPTH):
+            raise InvalidArgument(
+                reason, f"{name} is nested deeper than {MAX_STRUCT_DEPTH} levels; flatten it"
+            )
     try:
         return json_format.ParseDict(dict(fields), into, ignore_unknown_fields=True)
     except (json_format.ParseError, OverflowError, RecursionError, SystemError) as problem:
-        raise InvalidArgument(f"BAD_{into.DESCRIPTOR.name.upper()}", str(problem)) from None
+        raise InvalidArgument(reason, str(problem)) from None
 
 
 def to_openai(message: Message) -> dict[str, Any]:

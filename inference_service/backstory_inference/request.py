@@ -8,6 +8,7 @@ from google.protobuf.json_format import MessageToDict
 
 from backstory.errors import InvalidArgument
 from backstory.messages import ROLES
+from backstory.nesting import MAX_JSON_DEPTH, is_deeper
 from backstory.v1.inference_pb2 import GenerateRequest, Sampling
 from backstory.v1.message_pb2 import Tool
 
@@ -34,7 +35,10 @@ def check_request(request: GenerateRequest) -> None:
     _check_sampling(request.sampling)
     _check_tools(request)
     if request.json_schema and not _is_json_object(request.json_schema):
-        raise InvalidArgument("BAD_SCHEMA", "json_schema must be a JSON object, as text")
+        raise InvalidArgument(
+            "BAD_SCHEMA",
+            f"json_schema must be a JSON object, as text, of at most {MAX_JSON_DEPTH} levels",
+        )
 
 
 def callable_tools(request: GenerateRequest) -> list[Tool]:
@@ -102,6 +106,6 @@ def _is_json_object(text: str) -> bool:
         schema = json.loads(text)
         # Python also reads NaN and half a surrogate pair, which no other parser takes.
         json.dumps(schema, allow_nan=False, ensure_ascii=False).encode()
-        return isinstance(schema, dict)
+        return isinstance(schema, dict) and not is_deeper(schema, MAX_JSON_DEPTH)
     except (ValueError, RecursionError):
         return False

@@ -9,6 +9,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from pydantic import Field
 
 from backstory.errors import InvalidArgument
+from backstory.nesting import MAX_STRUCT_DEPTH
 from backstory.serving.call import Call
 from backstory.serving.settings import Settings
 from backstory_memory.storage.owners import Owner
@@ -81,16 +82,20 @@ def check_time(field: str, time: Timestamp) -> datetime:
     return time.ToDatetime(UTC)
 
 
-def check_struct(field: str, struct: Struct) -> None:
+def check_struct(field: str, struct: Struct, depth: int = 1) -> None:
     for key, value in struct.fields.items():
         check_text(field, key)
-        _check_value(field, value)
+        _check_value(field, value, depth)
 
 
-def _check_value(field: str, value: Value) -> None:
+def _check_value(field: str, value: Value, depth: int) -> None:
+    if depth >= MAX_STRUCT_DEPTH and value.WhichOneof("kind") in ("struct_value", "list_value"):
+        raise InvalidArgument(
+            "JSON_TOO_DEEP", f"{field} is nested deeper than {MAX_STRUCT_DEPTH} levels; flatten it"
+        )
     check_text(field, value.string_value)
     if not math.isfinite(value.number_value):
         raise InvalidArgument("NOT_A_NUMBER", f"{field} holds NaN or infinity; send it as text")
-    check_struct(field, value.struct_value)
+    check_struct(field, value.struct_value, depth + 1)
     for item in value.list_value.values:
-        _check_value(field, item)
+        _check_value(field, item, depth + 1)

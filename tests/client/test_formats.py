@@ -138,6 +138,18 @@ def test_a_bad_line_is_skipped_with_its_number_and_reason(saved):
     assert [entry.place for entry in entries(path)] == ["line 8"]
 
 
+@pytest.mark.parametrize("levels", [30, 40, 700, 3000, 50_000])
+@pytest.mark.parametrize("field", ["metadata", "content"])
+def test_a_message_too_deep_to_be_sent_is_skipped(field, levels, saved):
+    deep = json.dumps(HELLO | {field: "deep"}).replace(
+        '"deep"', '{"a":' * levels + "1" + "}" * levels
+    )
+    path = saved(deep, HELLO)
+    [problem] = problems(path)
+    assert problem.startswith("line 1") and "deep" in problem
+    assert [entry.place for entry in entries(path)] == ["line 2"]
+
+
 def test_an_unknown_sender_is_a_problem_and_not_hidden_text(saved):
     [problem] = problems(saved(sample("claude.json").replace('"human"', '"person"', 1)))
     assert problem.startswith("line 2, 'Lease': the role 'person' is not")

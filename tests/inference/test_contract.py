@@ -178,6 +178,7 @@ def test_an_overflow_is_refused_with_its_excess(backend):
         ("BAD_SCHEMA", {"json_schema": "[]"}),
         ("BAD_SCHEMA", {"json_schema": '{"const": NaN}'}),
         ("BAD_SCHEMA", {"json_schema": '{"const": "\\ud800"}'}),
+        ("BAD_SCHEMA", {"json_schema": '{"items":' * 32 + "{}" + "}" * 32}),
         ("BAD_SCHEMA", {"json_schema": '{"items":' * 5000 + "{}" + "}" * 5000}),
     ],
 )

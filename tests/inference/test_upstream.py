@@ -61,6 +61,8 @@ def faulty():
         ((200, {}, chunk(content="Pa") + 'data: {"error": "lost"}\n\n'), "UPSTREAM_FAILED"),
         ((200, {}, chunk(content="Pa")), "UPSTREAM_FAILED"),
         ((200, {}, "data: <html>\n\n"), "UPSTREAM_FAILED"),
+        ((200, {}, f"data: {'[' * 20_000}\n\n"), "UPSTREAM_FAILED"),
+        ((500, {}, "[" * 20_000), "UPSTREAM_FAILED"),
         (SILENCE, "UPSTREAM_TIMEOUT"),
     ],
 )

@@ -84,6 +84,24 @@ def test_a_damaged_line_is_named(person, exported, damage, problem):
         person.restore([*exported[:2], json.dumps(record), *exported[3:]])
 
 
+@pytest.mark.parametrize("levels", [30, 40, 700, 3000, 50_000])
+def test_a_line_too_deep_to_be_read_back_is_refused(person, exported, levels):
+    record = json.loads(exported[2])
+    record["message"]["message"]["metadata"] = "deep"
+    line = json.dumps(record).replace('"deep"', '{"a":' * levels + "1" + "}" * levels)
+    with pytest.raises(InvalidArgument, match=r"line 3: .*deep"):
+        person.restore([*exported[:2], line, *exported[3:]])
+
+
+def test_the_deepest_message_that_is_stored_can_be_restored(person):
+    deepest = json.loads('{"a":' * 29 + "1" + "}" * 29)
+    person.append({"role": "user", "content": "Deep", "metadata": deepest, "parts": [deepest]})
+    before, lines = person.transcript(), person.export()
+    person.call("EraseUser")
+    person.restore(lines)
+    assert person.transcript() == before
+
+
 def test_a_later_format_is_refused(person):
     with pytest.raises(InvalidArgument, match="upgrade Backstory"):
         person.restore(['{"backstory_export": 2}'])

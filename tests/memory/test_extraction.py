@@ -49,8 +49,9 @@ def test_a_key_is_the_same_with_or_without_its_determiner(person, model, key):
         (f'{{"facts": [{FACT}, {{"type": "fa', {"daughter": "Ada"}),
         ("The user has a daughter.", {}),
         (f"<think>Perhaps {ANSWER}", {}),
+        ('{"type": ' + "[" * 20_000 + "}", {}),
     ],
-    ids=["cut off", "prose", "only reasoning"],
+    ids=["cut off", "prose", "only reasoning", "brackets"],
 )
 def test_a_malformed_answer_is_retried_a_few_times_and_counted(person, model, answer, kept):
     before = person.server.metric(EXTRACTIONS, outcome="malformed")

@@ -1,3 +1,4 @@
+import json
 import secrets
 from concurrent.futures import ThreadPoolExecutor
 
@@ -121,6 +122,7 @@ def test_concurrent_appends_stay_whole_and_share_commits(person, memory):
     [
         ({"content": "a\0b"}, "U\\+0000"),
         ({"metadata": {"k": ["a\0"]}}, "metadata"),
+        ({"metadata": {"k": json.loads("[" * 29 + "]" * 29)}}, "metadata is nested"),
         ({"role": "human"}, "role"),
         ({"created_at": "0001-01-01T00:00:00Z"}, "created_at"),
         ({"created_at": "9999-12-31T23:59:59Z"}, "created_at"),

@@ -9,6 +9,7 @@ from time import monotonic
 from pydantic import Field
 
 from backstory.errors import InvalidArgument, ResourceExhausted
+from backstory.nesting import MAX_JSON_DEPTH
 from backstory.serving.call import MAX_GRPC_BYTES, Call
 from backstory.serving.settings import PREFIX, Settings
 from backstory.v1.message_pb2 import Tool
@@ -25,8 +26,9 @@ class Limits(Settings):
         le=MAX_GRPC_BYTES // 2,
         description="The largest HTTP body or gRPC request.",
     )
-    # Protobuf stops parsing at 100 levels, and a level of free-form JSON takes three of them.
-    max_json_depth: int = Field(32, ge=8, le=32, description="How deeply a JSON body may nest.")
+    max_json_depth: int = Field(
+        MAX_JSON_DEPTH, ge=8, le=MAX_JSON_DEPTH, description="How deeply a JSON body may nest."
+    )
     max_tools: int = Field(128, ge=0, description="The most tools in one request.")
     max_schema_bytes: int = Field(
         128 * 2**10, ge=1, description="The largest tool definition or response schema."

@@ -9,6 +9,7 @@ from typing import Any
 from starlette.requests import Request
 
 from backstory.errors import InvalidArgument
+from backstory.nesting import is_deeper
 from backstory_gateway.access.limits import Limits
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -50,7 +51,7 @@ def parse_object(body: bytes, limits: Limits) -> dict[str, Any]:
         raise InvalidArgument("BAD_JSON", f"the body is not JSON in UTF-8: {invalid}") from None
     if not isinstance(fields, dict):
         raise InvalidArgument("BAD_JSON", "the body must be a JSON object, in braces")
-    if too_deep or _is_deeper(fields, limits.max_json_depth):
+    if too_deep or is_deeper(fields, limits.max_json_depth):
         raise InvalidArgument("JSON_TOO_DEEP", limits.refusal("max_json_depth", "levels of JSON"))
     if b"\\ud" in body or b"\\uD" in body:
         _refuse_surrogates(fields, "")
@@ -64,20 +65,6 @@ def _finite(text: str) -> float:
 
 
 _DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
-
-
-def _is_deeper(fields: dict[str, Any], most: int) -> bool:
-    level: list[Any] = [fields]
-    for _ in range(most):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, dict | list)
-        ]
-        if not level:
-            return False
-    return True
 
 
 def _refuse_surrogates(value: object, path: str) -> None:

@@ -48,7 +48,7 @@ class UpstreamClient:
 
         A path that starts with `/` lies beside the OpenAI routes, and any other among them.
         """
-        with suppress(NotFound, InvalidArgument, ValueError):
+        with suppress(NotFound, InvalidArgument, ValueError, RecursionError):
             async with self._request(path, body) as response:
                 answer = json.loads(await response.aread())
                 return answer if isinstance(answer, dict) else {"data": answer}
@@ -99,7 +99,7 @@ class UpstreamClient:
     def _chunk(self, data: bytes, is_error: bool) -> Json:
         try:
             chunk = dict(json.loads(data))
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, RecursionError):
             raise self.broken("sent a chunk that isn't a JSON object") from None
         if is_error or chunk.get("error") or chunk.get("object") == "error":
             raise self.broken(f"failed in mid-answer ({self._message(chunk)})")
@@ -108,7 +108,7 @@ class UpstreamClient:
     def _refusal(self, response: httpx.Response) -> BackstoryError:
         try:
             body = dict(response.json())
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, RecursionError):
             body = {"message": response.reason_phrase}
         status = response.status_code
         said = f"{self._label} answered {status} ({self._message(body)})"

@@ -8,9 +8,12 @@ from typing import Any
 from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 
 from backstory.errors import InvalidArgument
+from backstory.nesting import MAX_STRUCT_DEPTH, is_deeper
 from backstory.v1.archive_pb2 import ExportHeader, ExportRecord
 
 FORMAT = 1
+# A content part lies four levels down in its line.
+_MAX_LINE_DEPTH = MAX_STRUCT_DEPTH + 4
 # JSON allows these in a string, but many readers take them for the end of a line.
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
@@ -79,8 +82,13 @@ class LineReader:
 def _object_of(text: str) -> dict[str, Any]:
     try:
         fields = json.loads(text)
-    except (ValueError, RecursionError):
+        too_deep = is_deeper(fields, _MAX_LINE_DEPTH)
+    except RecursionError:
+        too_deep = True
+    except ValueError:
         raise damaged("it is not valid JSON") from None
+    if too_deep:
+        raise damaged(f"it is nested deeper than {_MAX_LINE_DEPTH} levels")
     if not isinstance(fields, dict):
         raise damaged("it is not a JSON object")
     return fields

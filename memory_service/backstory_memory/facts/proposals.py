@@ -54,7 +54,7 @@ def parse_proposals(answer: str) -> tuple[list[Proposal], bool]:
     answer = _THINKING.sub("", answer)
     proposals = []
     for found in _FLAT_OBJECT.findall(answer):
-        with suppress(ValueError, KeyError):
+        with suppress(ValueError, KeyError, RecursionError):
             fields: dict[str, Any] = json.loads(found)
             proposal = Proposal(fields["type"], fields["key"], fields["value"])
             if all(isinstance(field, str) for field in proposal) and proposal.type in TYPES:
