@@ -29,7 +29,7 @@ _OPTIONS = [
 
 
 class Peer:
-    """A channel to every replica behind `address`. The response type names the method."""
+    """A channel to every replica behind `address`. `method` is an RPC's name in `services`."""
 
     def __init__(
         self, name: str, address: str, settings: ServerSettings, *services: ServiceDescriptor
@@ -48,23 +48,27 @@ class Peer:
             for method in service.methods:
                 requests = "stream" if method.client_streaming else "unary"
                 responses = "stream" if method.server_streaming else "unary"
-                self._methods[method.output_type.name] = getattr(
-                    self._channel, f"{requests}_{responses}"
-                )(f"/{service.full_name}/{method.name}", lambda sent: sent.SerializeToString())
+                self._methods[method.name] = getattr(self._channel, f"{requests}_{responses}")(
+                    f"/{service.full_name}/{method.name}", lambda sent: sent.SerializeToString()
+                )
 
     async def unary(
-        self, request: Message | AsyncIterable[Message], response_type: type[Response], call: Call
+        self,
+        method: str,
+        request: Message | AsyncIterable[Message],
+        response_type: type[Response],
+        call: Call,
     ) -> Response:
         try:
-            return response_type.FromString(await self._start(request, response_type, call))
+            return response_type.FromString(await self._start(method, request, call))
         except grpc.aio.AioRpcError as failure:
             raise from_rpc_error(failure, self._label) from None
 
     async def stream(
-        self, request: Message, response_type: type[Response], call: Call
+        self, method: str, request: Message, response_type: type[Response], call: Call
     ) -> AsyncGenerator[Response, None]:
         """Use it under `contextlib.aclosing`, so that leaving early cancels the call at once."""
-        responses = self._start(request, response_type, call)
+        responses = self._start(method, request, call)
         try:
             async for data in responses:
                 yield response_type.FromString(data)
@@ -84,11 +88,10 @@ class Peer:
     async def close(self) -> None:
         await self._channel.close()
 
-    def _start(self, request: object, response_type: type[Message], call: Call) -> Any:
+    def _start(self, method: str, request: object, call: Call) -> Any:
         metadata = (
             (TENANT_KEY, call.tenant.encode()),
             (RUN_ID_KEY, call.run_id),
             (PEER_TOKEN_KEY, self._token),
         )
-        method = self._methods[response_type.DESCRIPTOR.name]
-        return method(request, timeout=call.time_remaining(), metadata=metadata)
+        return self._methods[method](request, timeout=call.time_remaining(), metadata=metadata)

@@ -43,24 +43,27 @@ class MemoryApi:
             forward = self._download
         elif method.client_streaming:
             forward = self._upload
-        return partial(forward, GetMessageClass(method.output_type))
+        return partial(forward, method.name, GetMessageClass(method.output_type))
 
-    async def _unary(self, response_type: Any, request: Any, call: Call) -> Any:
+    async def _unary(self, method: str, response_type: Any, request: Any, call: Call) -> Any:
         self._check(request, call)
         with self.requests.place(call.tenant):
             call = within(call, self.limits.request_timeout_seconds)
-            return await self.memory.unary(request, response_type, call)
+            return await self.memory.unary(method, request, response_type, call)
 
     async def _download(
-        self, response_type: Any, request: Any, call: Call
+        self, method: str, response_type: Any, request: Any, call: Call
     ) -> AsyncGenerator[Any, None]:
         self._check(request, call)
         with self.streams.place(call.tenant):
-            async with aclosing(self.memory.stream(request, response_type, call)) as responses:
+            responses = self.memory.stream(method, request, response_type, call)
+            async with aclosing(responses):
                 async for response in responses:
                     yield response
 
-    async def _upload(self, response_type: Any, requests: AsyncIterator[Any], call: Call) -> Any:
+    async def _upload(
+        self, method: str, response_type: Any, requests: AsyncIterator[Any], call: Call
+    ) -> Any:
         # gRPC reads the requests in a task of its own, and turns a failure there into a bare
         # cancel. So the failure is kept, and raised here.
         failures: list[Exception] = []
@@ -76,7 +79,7 @@ class MemoryApi:
 
         with self.streams.place(call.tenant):
             try:
-                return await self.memory.unary(checked(), response_type, call)
+                return await self.memory.unary(method, checked(), response_type, call)
             finally:
                 if failures:
                     raise failures[0]

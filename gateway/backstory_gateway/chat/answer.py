@@ -105,7 +105,7 @@ class Answer:
         for shrinks_left in range(_MAX_SHRINKS, -1, -1):
             del request.messages[:]
             request.messages.extend([*self._context, *self._tool_steps])
-            stream = self._inference.stream(request, GenerateResponse, self._call)
+            stream = self._inference.stream("Generate", request, GenerateResponse, self._call)
             try:
                 async with aclosing(stream):
                     async for response in stream:

@@ -43,7 +43,7 @@ class Threads:
         request.lease_seconds = math.ceil(call.time_remaining() or 0) + _FINISH_PATIENCE_SECONDS
         thread = HeldThread(self, request, call)
         try:
-            thread.begun = await self.memory.unary(request, BeginTurnResponse, call)
+            thread.begun = await self.memory.unary("BeginTurn", request, BeginTurnResponse, call)
         except (asyncio.CancelledError, DeadlineExceeded, Unavailable):
             # The lease may have been taken although no reply came.
             if not request.read_only:
@@ -65,7 +65,7 @@ class Threads:
     async def _keep_trying(self, request: FinishTurnRequest, call: Call) -> FinishTurnResponse:
         while True:
             try:
-                return await self.memory.unary(request, FinishTurnResponse, call)
+                return await self.memory.unary("FinishTurn", request, FinishTurnResponse, call)
             except BackstoryError as error:
                 passing = isinstance(error, Unavailable) or error.retry_after
                 if not (passing and call.time_remaining()):
@@ -91,7 +91,9 @@ class HeldThread:
         cut = int(excess_tokens * _SHRINK_FACTOR) + _SHRINK_MARGIN_TOKENS
         request.context.token_budget = max(self.begun.context.token_count - cut, 1)
         request.read_only, request.retry = True, not request.resent_history
-        self.begun = await self.threads.memory.unary(request, BeginTurnResponse, self.call)
+        self.begun = await self.threads.memory.unary(
+            "BeginTurn", request, BeginTurnResponse, self.call
+        )
         return self.begun.context.messages
 
     def finish(

@@ -44,7 +44,7 @@ class Turns:
                     "or use AppendMessages and AssembleContext with your own",
                 )
             about = GetModelRequest(model=turn.agent.preset.model)
-            model = await self.inference.unary(about, GetModelResponse, call)
+            model = await self.inference.unary("GetModel", about, GetModelResponse, call)
             sampling = Sampling(**keys_set(turn.agent.preset.sampling) | turn.sampling)
             sampling.max_tokens = min(sampling.max_tokens, model.context_tokens // 2)
             answer = Answer(turn, sampling, toolbox, self.inference, call)

@@ -101,7 +101,9 @@ class Tokenizers:
         while True:
             try:
                 request = GetTokenizerRequest(model=model)
-                reply = await self._inference.unary(request, GetTokenizerResponse, Call())
+                reply = await self._inference.unary(
+                    "GetTokenizer", request, GetTokenizerResponse, Call()
+                )
                 return await asyncio.to_thread(_model_tokenizer, name, reply)
             except BackstoryError as error:
                 if not isinstance(error, Unavailable):

@@ -48,7 +48,8 @@ class JobModel:
         )
         call = Call(owner.tenant, current_run_id.get() or new_run_id(), time.monotonic() + timeout)
         pieces, cut_off = [], False
-        async with aclosing(self.inference.stream(request, GenerateResponse, call)) as events:
+        events = self.inference.stream("Generate", request, GenerateResponse, call)
+        async with aclosing(events):
             async for event in events:
                 pieces.append(event.text)
                 cut_off = event.finish.reason == "length"
