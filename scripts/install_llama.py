@@ -18,7 +18,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from backstory.paths import cache_dir
+from backstory.paths import cache_dir, cpu_features
 
 SCRIPTS = Path(__file__).resolve().parent
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
@@ -30,11 +30,7 @@ def pinned_version() -> str:
 
 
 def wheel_dir(cuda: bool = False) -> Path:
-    """The code is compiled for this very CPU, and a home folder may be shared between several."""
-    cpu = Path("/proc/cpuinfo")
-    lines = cpu.read_text().splitlines() if cpu.exists() else []
-    features = next((line for line in lines if line.startswith(("flags", "Features"))), "")
-    digest = hashlib.sha256(features.encode()).hexdigest()[:8]
+    digest = hashlib.sha256(cpu_features().encode()).hexdigest()[:8]
     kind = "cuda" if cuda else "cpu"
     return cache_dir() / "wheels" / f"llama-{pinned_version()}-{kind}-{platform.machine()}-{digest}"
 

@@ -33,9 +33,14 @@ async def _open_backend(settings: InferenceSettings) -> Backend:
             'running a model here needs `pip install "backstory[llama]"`; '
             "or set BACKSTORY_UPSTREAM_URL to use another server's",
         )
-    from backstory_inference.llama.backend import LlamaBackend
+    from backstory_inference.llama.trial import tried
+    from backstory_inference.weights.locate import locate
 
-    return LlamaBackend(settings)
+    file = locate(settings.model)
+    with tried(file.path, settings.model_device) as repack:
+        from backstory_inference.llama.backend import LlamaBackend
+
+        return LlamaBackend(file, settings, repack)
 
 
 if __name__ == "__main__":

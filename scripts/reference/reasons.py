@@ -8,7 +8,7 @@ from backstory import errors
 
 _SOURCES = ("backstory/client", "gateway", "inference_service", "memory_service")
 # These fail only a start or a command, with a message for people.
-_NEVER_SENT = {"fitting", "weights", "migrate.py", "encoders", "__main__.py"}
+_NEVER_SENT = {"fitting", "weights", "migrate.py", "encoders", "__main__.py", "trial.py"}
 
 
 def reasons(root: Path) -> Iterator[tuple[str, str]]:

@@ -16,22 +16,19 @@ from backstory_inference.llama.generation import Generation
 from backstory_inference.llama.grammar import Grammars
 from backstory_inference.llama.model import Model, choose_device
 from backstory_inference.prompt.overhead import measure_overhead
-from backstory_inference.scheduling.cores import FreeCores, usable_cores
+from backstory_inference.scheduling.cores import FreeCores
 from backstory_inference.scheduling.prefix_cache import PrefixCache
 from backstory_inference.settings import InferenceSettings
-from backstory_inference.weights.locate import locate
+from backstory_inference.weights.locate import ModelFile
 
 log = logging.getLogger(__name__)
 
 
 class LlamaBackend:
-    def __init__(self, settings: InferenceSettings) -> None:
-        device, threads = (
-            choose_device(settings.model_device),
-            settings.model_threads or usable_cores(),
-        )
-        file = locate(settings.model)
-        self._model = Model(file.path, device, threads, settings)
+    def __init__(self, file: ModelFile, settings: InferenceSettings, repack: bool) -> None:
+        device = choose_device(settings.model_device)
+        self._model = Model(file.path, device, settings, repack)
+        threads = self._model.max_threads
         self._description = GetModelResponse(
             name=file.name, context_tokens=self._model.context_tokens, device=device
         )

@@ -4,6 +4,7 @@ import ctypes
 import logging
 from collections import deque
 from collections.abc import Mapping, Sized
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from numpy.typing import NDArray
 
 from backstory.errors import BackstoryError, InvalidArgument
 from backstory_inference.llama.vocabulary import Vocabulary
-from backstory_inference.scheduling.scheduler import Limits, S
+from backstory_inference.scheduling.cores import usable_cores
+from backstory_inference.scheduling.scheduler import Limits, S, Sequence
 from backstory_inference.settings import InferenceSettings
 
 log = logging.getLogger(__name__)
@@ -23,6 +25,8 @@ _DEFAULT_CONTEXT_TOKENS = 8192
 # llama.cpp's faster attention for CPUs takes no fewer than 64 tokens.
 _CHUNK_TOKENS = {"cpu": 64, "gpu": 512}
 _GGML_LOG_LEVEL_ERROR = 4
+_TRIAL_PROMPT_TOKENS = 16
+_TRY_ANOTHER = "download it again, or try another model or BACKSTORY_MODEL_DEVICE"
 
 _recent_errors: deque[str] = deque(maxlen=3)
 
@@ -47,14 +51,18 @@ def choose_device(wanted: str) -> str:
 
 
 class Model:
-    def __init__(self, path: Path, device: str, threads: int, settings: InferenceSettings) -> None:
-        self.device = device
+    """A loaded model that has been seen to decode. `repack` lays the weights out for this CPU."""
+
+    def __init__(self, path: Path, device: str, settings: InferenceSettings, repack: bool) -> None:
+        self.device, self._path = device, path
+        self.max_threads = settings.model_threads or usable_cores()
         options = llama.llama_model_default_params()
         options.n_gpu_layers = -1 if device == "gpu" else 0
+        options.use_extra_bufts = repack
         self._model: Any = llama.llama_model_load_from_file(bytes(path), options)
         if not self._model:
             raise _load_failure(f"{path} can't be loaded", "check that it is a whole GGUF file")
-        self.vocabulary = Vocabulary(self._model, path)
+        self._vocabulary_size = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(self._model))
 
         trained = llama.llama_model_n_ctx_train(self._model)
         self.context_tokens = settings.model_context_tokens or min(trained, _DEFAULT_CONTEXT_TOKENS)
@@ -69,7 +77,7 @@ class Model:
                 f"a context of {self.context_tokens} tokens exceeds the model's {trained} or "
                 f"BACKSTORY_MODEL_KV_TOKENS; lower BACKSTORY_MODEL_CONTEXT_TOKENS",
             )
-        self.context: Any = llama.llama_init_from_model(self._model, self._context_options(threads))
+        self.context: Any = llama.llama_init_from_model(self._model, self._context_options())
         self._memory: Any = self.context and llama.llama_get_memory(self.context)
         if not self._memory:
             raise _load_failure(
@@ -77,6 +85,11 @@ class Model:
                 "use a chat model, or lower BACKSTORY_MODEL_KV_TOKENS",
             )
         self._batch: Any = llama.llama_batch_ext_init(self.context)
+        self._check_decoding()
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self._model, self._path)
 
     def read(self, step: Mapping[S, int]) -> dict[S, int]:
         """Runs one step. Returns the row of logits of each sequence that has no more to read."""
@@ -100,7 +113,7 @@ class Model:
     def logits(self, row: int) -> NDArray[np.float32]:
         """A view that the samplers read too."""
         pointer: Any = llama.llama_get_logits_ith(self.context, row)
-        return np.ctypeslib.as_array(pointer, (self.vocabulary.size,))
+        return np.ctypeslib.as_array(pointer, (self._vocabulary_size,))
 
     def use_threads(self, threads: int) -> None:
         llama.llama_set_n_threads(self.context, threads, threads)
@@ -126,14 +139,28 @@ class Model:
         llama.llama_free(self.context)
         llama.llama_model_free(self._model)
 
-    def _context_options(self, threads: int) -> Any:
+    def _check_decoding(self) -> None:
+        """Reads a short prompt and then one token, since each has kernels of its own."""
+        sequence = Sequence(tokens=list(range(_TRIAL_PROMPT_TOKENS)), slot=0)
+        for _ in range(2):
+            try:
+                (row,) = self.read({sequence: sequence.unread}).values()
+            except BackstoryError:
+                raise _load_failure("the model can't read a prompt", _TRY_ANOTHER) from None
+            if np.isnan(self.logits(row)).any():
+                raise _load_failure("the model's output is not numbers", _TRY_ANOTHER)
+            sequence.read = len(sequence.tokens)
+            sequence.tokens.append(0)
+        self.truncate(sequence.slot, 0)
+
+    def _context_options(self) -> Any:
         options = llama.llama_context_default_params()
         options.n_ctx = self.limits.kv_tokens
         options.n_seq_max = self.limits.slots
         # One pool for all slots: any mix of them is then a single pass over the weights.
         options.kv_unified = True
         options.n_batch = options.n_ubatch = self.limits.step_tokens
-        options.n_threads = options.n_threads_batch = threads
+        options.n_threads = options.n_threads_batch = self.max_threads
         options.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_AUTO
         options.offload_kqv = options.op_offload = self.device == "gpu"
         return options
@@ -148,4 +175,5 @@ def _take_errors() -> str:
 
 
 def _load_failure(cause: str, remedy: str) -> InvalidArgument:
-    return InvalidArgument("MODEL_UNUSABLE", f"{cause} ({_take_errors()}); {remedy}")
+    detail = f" ({errors})" if (errors := _take_errors()) else ""
+    return InvalidArgument("MODEL_UNUSABLE", f"{cause}{detail}; {remedy}")
