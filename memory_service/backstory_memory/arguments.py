@@ -1,6 +1,7 @@
 """Checks on what requests carry. Each refusal names the field."""
 
 import math
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cache
 
@@ -9,13 +10,17 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from pydantic import Field
 
 from backstory.errors import InvalidArgument
+from backstory.messages import ROLES
 from backstory.nesting import MAX_STRUCT_DEPTH
 from backstory.serving.call import Call
 from backstory.serving.settings import Settings
+from backstory.v1.context_pb2 import AssembleContextRequest
+from backstory.v1.search_pb2 import RetrievalOptions, SearchFilter
 from backstory_memory.storage.owners import Owner
 
 DEFAULT_AGENT = "default"
 RESERVED_PREFIX = "backstory:"
+MAX_HITS = 200
 # Wide enough for any history, and far enough from `datetime`'s ends for date arithmetic.
 _EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1000, 9000))
 
@@ -99,3 +104,35 @@ def _check_value(field: str, value: Value, depth: int) -> None:
     check_struct(field, value.struct_value, depth + 1)
     for item in value.list_value.values:
         _check_value(field, item, depth + 1)
+
+
+def check_recall(
+    wanted: SearchFilter, options: RetrievalOptions, explain_ids: Sequence[str]
+) -> None:
+    """Checks what searches and contexts have in common."""
+    for text in (*wanted.agents, *wanted.thread_ids):
+        check_text("filter", text)
+    for role in wanted.roles:
+        if role not in ROLES:
+            raise InvalidArgument(
+                "BAD_ROLE", f"filter.roles holds {role[:40]!r}; use {', '.join(ROLES)}"
+            )
+    check_time("filter.since", wanted.since)
+    check_time("filter.until", wanted.until)
+    check_struct("filter.metadata", wanted.metadata)
+    check_count("retrieval.fast_deadline_ms", options.fast_deadline_ms)
+    check_count("retrieval.slow_deadline_ms", options.slow_deadline_ms)
+    if len(explain_ids) > MAX_HITS:
+        raise InvalidArgument(
+            "TOO_MANY_IDS", f"explain_message_ids has {len(explain_ids)}; give {MAX_HITS} at most"
+        )
+
+
+def check_context_request(request: AssembleContextRequest) -> None:
+    check_id("thread_id", request.thread_id, required=False)
+    check_count("token_budget", request.token_budget)
+    check_count("max_window_tokens", request.max_window_tokens)
+    check_count("recall.max_tokens", request.recall.max_tokens)
+    check_recall(request.recall.filter, request.recall.retrieval, request.explain_message_ids)
+    for tool in request.tools:
+        check_struct("tools", tool.function.parameters)

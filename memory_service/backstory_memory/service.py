@@ -9,24 +9,22 @@ from backstory.serving.peer import Peer
 from backstory.v1 import inference_pb2, memory_pb2, turn_pb2
 from backstory_memory.arguments import max_id_bytes
 from backstory_memory.context.builder import ContextBuilder
-from backstory_memory.context.tokenizers import Tokenizers
 from backstory_memory.encoders.embedder import Embedder
+from backstory_memory.facts.extraction import Extractor
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.facts.settings import FactSettings
+from backstory_memory.forgetting.retention import RetentionSettings, apply_retention
 from backstory_memory.ingest.appender import Appender
-from backstory_memory.ingest.indexer import Indexer
 from backstory_memory.ingest.redaction import RedactionSettings, Redactor
 from backstory_memory.ingest.validation import MessageSettings
 from backstory_memory.ingest.writer import Writer
-from backstory_memory.jobs.extraction import Extractor
 from backstory_memory.jobs.model import JobModel
-from backstory_memory.jobs.reindex import Reindexer
-from backstory_memory.jobs.retention import RetentionSettings, apply_retention
 from backstory_memory.jobs.runner import JobRunner, JobSettings
-from backstory_memory.jobs.tiers import TIERS_JOB, Tiers, TierSettings
 from backstory_memory.language import Language
 from backstory_memory.notes.edits import NotesSettings
 from backstory_memory.retrieval.access import FLUSH_SECONDS
+from backstory_memory.retrieval.indexer import Indexer
+from backstory_memory.retrieval.reindex import Reindexer
 from backstory_memory.retrieval.retriever import Retriever
 from backstory_memory.retrieval.settings import RetrievalSettings
 from backstory_memory.rpc.archive import ArchiveRpcs
@@ -48,6 +46,9 @@ from backstory_memory.storage.requests import expire_retry_keys
 from backstory_memory.storage.summaries import SUMMARY_JOB
 from backstory_memory.summaries.limits import SummarySettings
 from backstory_memory.summaries.summariser import MODEL_SUMMARY_JOB, Summariser
+from backstory_memory.tiers import TIERS_JOB, Tiers, TierSettings
+from backstory_memory.tokens.tokenizers import Tokenizers
+from backstory_memory.turns.turn import Turns
 
 _SWEEP_SECONDS = 3600
 
@@ -112,7 +113,7 @@ async def _assemble(
     )
     server.add(
         turn_pb2.DESCRIPTOR.services_by_name["TurnService"],
-        TurnRpcs(database, writer, appender, builder, tokenizers),
+        TurnRpcs(Turns(database, writer, appender, builder, tokenizers)),
     )
 
     Reindexer(database, indexer).register(runner)

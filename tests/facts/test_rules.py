@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from backstory_memory.facts.rules import read_claims
-from backstory_memory.facts.statement import plain
+from backstory_memory.storage.statements import plain
 
 LABELLED = Path(__file__).with_name("statements.jsonl")
 LABELLED_KINDS = {"name", "home", "job", "likes", "dislikes", "allergy", "diet"}

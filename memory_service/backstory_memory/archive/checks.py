@@ -3,9 +3,9 @@
 from backstory.v1 import archive_pb2 as pb
 from backstory_memory.archive.lines import damaged
 from backstory_memory.arguments import agent_of, check_count, check_id, check_text, check_time
-from backstory_memory.facts.statement import TYPES
 from backstory_memory.storage.messages import parse_id
 from backstory_memory.storage.notes import LATEST
+from backstory_memory.storage.statements import TYPES
 
 _DIGEST_BYTES = 16
 _ORIGINS = ("rule", "model", "api")

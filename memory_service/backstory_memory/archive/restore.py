@@ -10,16 +10,16 @@ from backstory.v1.lifecycle_pb2 import ImportUserResponse
 from backstory.v1.transcript_pb2 import Redaction
 from backstory_memory.archive.checks import check_record
 from backstory_memory.archive.lines import at_line, damaged
-from backstory_memory.facts.statement import Claim, Origin, Statement
+from backstory_memory.facts.extraction import RULES_JOB
 from backstory_memory.ingest.appender import Appender, Draft, place_after
 from backstory_memory.ingest.writer import Writer
-from backstory_memory.jobs.extraction import RULES_JOB
 from backstory_memory.storage import facts, notes, restoring, threads
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import StoredMessage, find_by_source, reserve_seqs
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.passages import add_access_counts
+from backstory_memory.storage.statements import Claim, Origin, Statement
 from backstory_memory.storage.summaries import Summary, read_summary, write_summary
 from backstory_memory.storage.threads import Link, find_links
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from backstory.errors import InvalidArgument
 from backstory.v1.context_pb2 import AssembleContextRequest, BudgetUsage
 from backstory.v1.message_pb2 import Message
-from backstory_memory.context.tokenizer import Tokenizer
 from backstory_memory.context.window import Entry, choose_window, count_entries, group_history
+from backstory_memory.tokens.tokenizer import Tokenizer
 
 DEFAULT_BUDGET = 4096
 NOTES_HEADING = "Your notes about the user:\n"

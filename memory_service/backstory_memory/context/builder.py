@@ -12,11 +12,10 @@ from backstory.v1.search_pb2 import PATH_DEGRADED
 from backstory_memory.arguments import agent_of
 from backstory_memory.context.budget import DEFAULT_BUDGET, Layout, Past, adopt_stored, lay_out
 from backstory_memory.context.memories import Memories, fill_prompt
-from backstory_memory.context.references import expand, named_keys, without_references
-from backstory_memory.context.tokenizer import Tokenizer
 from backstory_memory.context.window import Entry
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.language import Language
+from backstory_memory.language.references import expand, named_keys, without_references
 from backstory_memory.ranking.question import shortened
 from backstory_memory.ranking.scope import Scope
 from backstory_memory.retrieval.retriever import Query, Retriever
@@ -26,6 +25,7 @@ from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.snapshot import Snapshot, read_snapshot
 from backstory_memory.storage.threads import MAX_DEPTH
 from backstory_memory.summaries.summariser import Summariser
+from backstory_memory.tokens.tokenizer import Tokenizer
 
 # Reading this much of a thread fills a window of any ordinary text.
 _BYTES_PER_TOKEN = 6

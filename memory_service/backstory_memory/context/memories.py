@@ -7,9 +7,9 @@ from backstory.v1.context_pb2 import AssembleContextResponse, ContextReport
 from backstory.v1.facts_pb2 import Fact
 from backstory_memory.context.budget import SEPARATOR, Layout, join, render
 from backstory_memory.context.recalled import PackedRecall, pack_recall
-from backstory_memory.context.tokenizer import Tokenizer
 from backstory_memory.facts.selection import describe
 from backstory_memory.retrieval.retriever import Recall
+from backstory_memory.tokens.tokenizer import Tokenizer
 
 FACTS_HEADING = "Known about the user:"
 

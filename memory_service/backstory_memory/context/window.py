@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from backstory.v1.message_pb2 import Message
-from backstory_memory.context.references import reference, summarise
-from backstory_memory.context.tokenizer import Tokenizer
+from backstory_memory.language.references import reference, summarise
 from backstory_memory.storage.messages import StoredMessage, window_bytes
+from backstory_memory.tokens.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True, slots=True)

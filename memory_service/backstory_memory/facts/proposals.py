@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 from backstory_memory.facts.assertions import Assertion, assertions
 from backstory_memory.facts.rules import KINDS, claim_of, read_claims
-from backstory_memory.facts.statement import TYPES, Claim
 from backstory_memory.language import Language
-from backstory_memory.summaries.lines import is_negated
+from backstory_memory.storage.statements import TYPES, Claim
 
 _LONGEST_KEY, _LONGEST_VALUE = 40, 80
 SCHEMA = json.dumps(
@@ -70,7 +69,7 @@ def open_assertions(message: str, language: Language) -> list[Assertion]:
         for said in assertions(message)
         if said.start not in read
         and language.is_first_person(said.text)
-        and not is_negated(said.text, language)
+        and not language.is_negated(said.text)
     ]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from backstory_memory.facts import vocabulary as words
 from backstory_memory.facts.assertions import assertions
-from backstory_memory.facts.statement import Claim, plain
+from backstory_memory.storage.statements import Claim, plain
 
 _MOST_WORDS = 5
 _LONGEST_VALUE_BYTES = 100

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from backstory.v1.facts_pb2 import Fact
 from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.facts.settings import FactSettings
-from backstory_memory.facts.statement import Slot
 from backstory_memory.jobs.runner import JobRunner
 from backstory_memory.language import Language
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.fact_lists import CurrentFact, read_current, record_use
 from backstory_memory.storage.owners import Owner, OwnerState, lock_owner
+from backstory_memory.storage.statements import Slot
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from backstory_memory.encoders.embedder import QUESTION_TOKENS, Embedder
 from backstory_memory.fitting.labelled import Conversation
 from backstory_memory.index.analysis import Analyser
 from backstory_memory.index.index import Index, Source
-from backstory_memory.ingest.indexer import Indexer
 from backstory_memory.language import Language
 from backstory_memory.ranking.question import Question, shortened
+from backstory_memory.retrieval.indexer import Indexer
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,12 +11,10 @@ from uuid import uuid4
 from backstory.v1.message_pb2 import Message
 from backstory.v1.transcript_pb2 import AppendMessagesRequest, Redaction
 from backstory_memory.branching import move_head
-from backstory_memory.context.references import summarise
-from backstory_memory.context.tokenizers import Tokenizers
-from backstory_memory.ingest.indexer import Indexer, Prepared
 from backstory_memory.ingest.redaction import Redactor
 from backstory_memory.ingest.validation import MessageSettings, check_batch_size, check_messages
-from backstory_memory.jobs.tiers import Tiers
+from backstory_memory.language.references import summarise
+from backstory_memory.retrieval.indexer import Indexer, Prepared
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.messages import (
     StoredMessage,
@@ -28,6 +26,8 @@ from backstory_memory.storage.messages import (
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.requests import RetryKey
 from backstory_memory.storage.threads import Link, Thread, set_head
+from backstory_memory.tiers import Tiers
+from backstory_memory.tokens.tokenizers import Tokenizers
 
 # Less text than this is cleaned faster than a thread can be handed it.
 _INLINE_BYTES = 8000

@@ -14,6 +14,7 @@ from backstory_memory.language.terms import TOKEN, TermSplitter, bounded
 
 _LEXICONS = {"english": ENGLISH, "german": GERMAN}
 _WORD = re.compile(r"\w+")
+_WORD_WITH_APOSTROPHE = re.compile(r"[\w']+")
 _YEAR_OR_CLOCK = re.compile(r"\b(?:(?:19|20)\d\d|\d\d?:\d\d|\d\d? ?[ap]m)\b")
 _QUESTION_MARK = re.compile(r"[?？؟](?![a-z0-9_]{1,40}=)")  # but not a URL's query
 _IDENTIFIER = re.compile(r"[_/\\@#+]|\w\w\.\w|[a-z][-.]?\d|\d[a-z]{1,40}\d")
@@ -50,6 +51,9 @@ class Language:
     def is_negation(self, word: str) -> bool:
         """Of one word, in lower case."""
         return word in self._lexicon.negations or word.endswith(("n't", "n’t"))
+
+    def is_negated(self, text: str) -> bool:
+        return any(map(self.is_negation, _WORD_WITH_APOSTROPHE.findall(fold(text))))
 
     def is_first_person(self, text: str) -> bool:
         return not self._lexicon.first_person.isdisjoint(_WORD.findall(fold(text)))

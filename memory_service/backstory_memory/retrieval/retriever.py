@@ -17,7 +17,6 @@ from backstory.v1.search_pb2 import PATH_DEGRADED, Path, RetrievalOptions, Searc
 from backstory_memory.encoders.embedder import Embedder, Embedding
 from backstory_memory.index.analysis import Analyser
 from backstory_memory.index.index import Index
-from backstory_memory.ingest.indexer import recipe_of
 from backstory_memory.language import Language
 from backstory_memory.ranking.question import Question, lead_in, shortened
 from backstory_memory.ranking.ranking import Candidate, Ranking
@@ -26,6 +25,7 @@ from backstory_memory.ranking.scorer import Weights
 from backstory_memory.retrieval import metrics
 from backstory_memory.retrieval.access import AccessCounts
 from backstory_memory.retrieval.deadlines import Deadline
+from backstory_memory.retrieval.indexer import recipe_of
 from backstory_memory.retrieval.options import Options
 from backstory_memory.retrieval.paths import Paths, Read
 from backstory_memory.retrieval.reranker import Reranker

@@ -6,10 +6,10 @@ from backstory.serving.call import Call
 from backstory.v1 import transcript_pb2 as pb
 from backstory_memory.arguments import agent_of, check_id, owner_of
 from backstory_memory.branching import move_head
-from backstory_memory.context.references import opening
 from backstory_memory.ingest.appender import Appender, Draft
 from backstory_memory.ingest.placement import link_in
 from backstory_memory.ingest.writer import Writer
+from backstory_memory.language.references import opening
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.facts import copy_facts
 from backstory_memory.storage.messages import read_messages

@@ -5,9 +5,9 @@ from backstory.serving.call import Call
 from backstory.v1 import transcript_pb2 as pb
 from backstory.v1.message_pb2 import Message
 from backstory_memory.arguments import agent_of, check_count, check_id, owner_of
-from backstory_memory.context.references import reference, summarise
 from backstory_memory.ingest.appender import Appender, append_key
 from backstory_memory.ingest.writer import Writer
+from backstory_memory.language.references import reference, summarise
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.messages import find_message
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX, create_thread

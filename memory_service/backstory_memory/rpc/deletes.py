@@ -4,7 +4,7 @@ from backstory.serving.call import Call
 from backstory.v1 import lifecycle_pb2 as pb
 from backstory_memory.arguments import agent_of, check_id, owner_of
 from backstory_memory.facts.selection import FactSelector
-from backstory_memory.forgetting import delete_messages, delete_thread
+from backstory_memory.forgetting.deletion import delete_messages, delete_thread
 from backstory_memory.ingest.writer import Writer
 from backstory_memory.retrieval.retriever import Retriever
 from backstory_memory.storage.database import Connection, Database

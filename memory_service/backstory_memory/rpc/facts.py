@@ -8,15 +8,15 @@ from backstory.v1 import facts_pb2 as pb
 from backstory.v1.message_pb2 import Message
 from backstory.v1.transcript_pb2 import Redaction
 from backstory_memory.arguments import agent_of, check_id, check_text, check_time, owner_of
+from backstory_memory.facts.extraction import request_backfill
 from backstory_memory.facts.settings import FactSettings
-from backstory_memory.facts.statement import TYPES, Claim, Slot, Statement
 from backstory_memory.ingest.redaction import Redactor
 from backstory_memory.ingest.writer import Writer
-from backstory_memory.jobs.extraction import request_backfill
 from backstory_memory.rpc.paging import cut_page, page_position, page_size_of
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.fact_lists import list_facts, read_history
 from backstory_memory.storage.facts import delete_fact, last_stated, put_statement
+from backstory_memory.storage.statements import TYPES, Claim, Slot, Statement
 
 _MAX_VALUE_CHARACTERS = 1000
 # Allows for a wrong clock or time zone.

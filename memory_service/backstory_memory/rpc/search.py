@@ -1,43 +1,17 @@
 """Search."""
 
-from collections.abc import Sequence
-
 from backstory.errors import InvalidArgument
-from backstory.messages import ROLES
 from backstory.serving.call import Call
 from backstory.v1 import search_pb2 as pb
 from backstory_memory.arguments import (
+    MAX_HITS,
     check_count,
-    check_struct,
-    check_text,
-    check_time,
+    check_recall,
     owner_of,
 )
 from backstory_memory.retrieval.retriever import Retriever
 
-_DEFAULT_LIMIT, _MAX_LIMIT = 10, 200
-
-
-def check_recall(
-    wanted: pb.SearchFilter, options: pb.RetrievalOptions, explain_ids: Sequence[str]
-) -> None:
-    """Checks what searches and contexts have in common."""
-    for text in (*wanted.agents, *wanted.thread_ids):
-        check_text("filter", text)
-    for role in wanted.roles:
-        if role not in ROLES:
-            raise InvalidArgument(
-                "BAD_ROLE", f"filter.roles holds {role[:40]!r}; use {', '.join(ROLES)}"
-            )
-    check_time("filter.since", wanted.since)
-    check_time("filter.until", wanted.until)
-    check_struct("filter.metadata", wanted.metadata)
-    check_count("retrieval.fast_deadline_ms", options.fast_deadline_ms)
-    check_count("retrieval.slow_deadline_ms", options.slow_deadline_ms)
-    if len(explain_ids) > _MAX_LIMIT:
-        raise InvalidArgument(
-            "TOO_MANY_IDS", f"explain_message_ids has {len(explain_ids)}; give {_MAX_LIMIT} at most"
-        )
+_DEFAULT_LIMIT = 10
 
 
 class SearchRpcs:
@@ -52,7 +26,7 @@ class SearchRpcs:
             raise InvalidArgument(
                 "BAD_MIN_SCORE", f"min_score is {request.min_score:g}; give 0 to 1"
             )
-        limit = min(check_count("limit", request.limit) or _DEFAULT_LIMIT, _MAX_LIMIT)
+        limit = min(check_count("limit", request.limit) or _DEFAULT_LIMIT, MAX_HITS)
         check_recall(request.filter, request.retrieval, request.explain_message_ids)
         recall = await self._retriever.search(
             owner,

@@ -3,11 +3,11 @@
 from backstory.serving.call import Call
 from backstory.v1 import transcript_pb2 as pb
 from backstory_memory.arguments import agent_of, check_id, owner_of
-from backstory_memory.context.references import opening
+from backstory_memory.facts.extraction import request_extraction
 from backstory_memory.ingest.appender import Appender, append_key, total_redacted
 from backstory_memory.ingest.placement import place_append, sift_by_source
 from backstory_memory.ingest.writer import Writer
-from backstory_memory.jobs.extraction import request_extraction
+from backstory_memory.language.references import opening
 from backstory_memory.rpc.paging import cut_page, page_position, page_size_of, page_token
 from backstory_memory.storage.bodies import decode_body
 from backstory_memory.storage.database import Connection, Database

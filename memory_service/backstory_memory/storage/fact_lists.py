@@ -7,9 +7,9 @@ from typing import NamedTuple
 import asyncpg
 
 from backstory.v1.facts_pb2 import Fact
-from backstory_memory.facts.statement import Slot
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.owners import SECONDARY, Owner
+from backstory_memory.storage.statements import Slot
 
 # The latest statement gives the spelling. Subqueries by whole keys keep the plan linear
 # when the statistics are stale.

@@ -8,9 +8,9 @@ from itertools import groupby
 
 import asyncpg
 
-from backstory_memory.facts.statement import Said, Slot, Statement, plain, runs
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.owners import SECONDARY, Owner
+from backstory_memory.storage.statements import Said, Slot, Statement, plain, runs
 from backstory_memory.storage.summaries import discard_covering
 
 _SLOT = f"{SECONDARY} AND type = $3 AND agent = $4 AND key = $5"

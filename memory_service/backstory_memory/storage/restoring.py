@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from backstory.v1 import archive_pb2 as pb
-from backstory_memory.facts.statement import Statement, plain
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.statements import Statement, plain
 from backstory_memory.storage.threads import Link
 
 

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from backstory_memory.language import Language
-from backstory_memory.summaries.lines import Line, Source, is_negated, quoted_lines, summary_lines
+from backstory_memory.summaries.lines import Line, Source, quoted_lines, summary_lines
 
 # What users say of themselves can't be had again; an answer or a tool's output often can.
 _ROLE_WEIGHTS = {"assistant": 0.5, "tool": 0.3}
@@ -79,7 +79,7 @@ class _Selection:
 
 def _terms(text: str, language: Language) -> set[str]:
     """ "I am not vegan" says something that "I am vegan" doesn't cover."""
-    mark = "not " if is_negated(text, language) else ""
+    mark = "not " if language.is_negated(text) else ""
     return {mark + term for term in language.terms(text)}
 
 

@@ -1,13 +1,10 @@
 """A summary is made of lines: a quoted sentence after its speaker, or a sentence of the model's."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from backstory_memory.language import Language, fold
 from backstory_memory.language.passages import sentence_ranges
 
-_WORD = re.compile(r"[\w']+")
 # A message's point is nearly always near its start, and this bounds the work.
 _READ_CHARACTERS = 2000
 _LINE_CHARACTERS = 280
@@ -51,10 +48,6 @@ def quoted_lines(sources: Iterable[Source]) -> list[Line]:
         for source in sources
         for sentence in sentences(_clipped(source.text, _READ_CHARACTERS))
     ]
-
-
-def is_negated(text: str, language: Language) -> bool:
-    return any(map(language.is_negation, _WORD.findall(fold(text))))
 
 
 def _clipped(text: str, length: int = _LINE_CHARACTERS) -> str:

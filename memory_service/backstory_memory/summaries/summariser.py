@@ -8,8 +8,6 @@ from dataclasses import asdict
 from prometheus_client import Counter
 
 from backstory.v1.context_pb2 import SummaryOptions
-from backstory_memory.context.tokenizer import Tokenizer
-from backstory_memory.context.tokenizers import Tokenizers
 from backstory_memory.jobs.job import Job
 from backstory_memory.jobs.model import JobModel
 from backstory_memory.language import Language
@@ -29,6 +27,8 @@ from backstory_memory.summaries.drafts import Drafts
 from backstory_memory.summaries.extractive import extract
 from backstory_memory.summaries.fold import Fold, plan_fold
 from backstory_memory.summaries.limits import Limits, SummarySettings
+from backstory_memory.tokens.tokenizer import Tokenizer
+from backstory_memory.tokens.tokenizers import Tokenizers
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from backstory_memory.language import Language
-from backstory_memory.summaries.lines import Source, is_negated, sentences
+from backstory_memory.summaries.lines import Source, sentences
 
 # Words that a summary needs and a conversation doesn't have.
 _NARRATION = (
@@ -37,7 +37,7 @@ def supported_summary(
     narration = frozenset(language.terms(_NARRATION))
 
     def read(text: str) -> _Sentence:
-        return _Sentence(frozenset(language.terms(text)) - narration, is_negated(text, language))
+        return _Sentence(frozenset(language.terms(text)) - narration, language.is_negated(text))
 
     evidence = [read(line) for line in earlier.splitlines()]
     evidence += [read(f"{s.name} {text}") for s in sources for text in sentences(s.text)]

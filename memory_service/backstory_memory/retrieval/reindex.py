@@ -3,9 +3,9 @@
 from prometheus_client import Counter
 
 from backstory.errors import Unavailable
-from backstory_memory.ingest.indexer import REINDEX_JOB, Indexer
 from backstory_memory.jobs.job import Job
 from backstory_memory.jobs.runner import JobRunner
+from backstory_memory.retrieval.indexer import REINDEX_JOB, Indexer
 from backstory_memory.storage import passages
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.jobs import enqueue

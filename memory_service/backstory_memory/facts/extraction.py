@@ -7,11 +7,9 @@ from pathlib import Path
 from prometheus_client import Counter
 
 from backstory.errors import BackstoryError
-from backstory_memory import facts
 from backstory_memory.facts.proposals import SCHEMA, open_assertions, parse_proposals, supported
 from backstory_memory.facts.rules import read_claims
 from backstory_memory.facts.settings import FactSettings
-from backstory_memory.facts.statement import Statement
 from backstory_memory.jobs.job import Job
 from backstory_memory.jobs.model import JobModel
 from backstory_memory.jobs.runner import JobRunner
@@ -22,11 +20,12 @@ from backstory_memory.storage.facts import add_extracted
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.statements import Statement
 
 RULES_JOB = "facts"
 # A kind of its own, so that a slow model doesn't hold up the rules.
 MODEL_JOB = "model_facts"
-_INSTRUCTIONS = Path(facts.__file__).with_name("instructions.md")
+_INSTRUCTIONS = Path(__file__).with_name("instructions.md")
 _BATCH_MESSAGES = 200
 _MOST_CHARACTERS, _ANSWER_TOKENS = 2000, 300
 _TIMEOUT_SECONDS = 120

@@ -8,7 +8,7 @@ from prometheus_client import Counter
 from pydantic import Field
 
 from backstory.serving.settings import Settings
-from backstory_memory.forgetting import delete_messages, delete_thread
+from backstory_memory.forgetting.deletion import delete_messages, delete_thread
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.expiry import count_expired, emptied_threads, find_expired
 from backstory_memory.storage.owners import Owner, list_owners, lock_owner

@@ -14,8 +14,8 @@ from backstory.errors import BackstoryError, InvalidArgument, Unavailable
 from backstory.serving.call import Call
 from backstory.serving.peer import Peer
 from backstory.v1.inference_pb2 import GetTokenizerRequest, GetTokenizerResponse, TemplateOverhead
-from backstory_memory.context.estimate import estimate_tokens
-from backstory_memory.context.tokenizer import Tokenizer
+from backstory_memory.tokens.estimate import estimate_tokens
+from backstory_memory.tokens.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""Deleting messages, threads and users: on request, or by age."""

@@ -1,0 +1,1 @@
+"""Counts tokens, as the model that will read them does."""

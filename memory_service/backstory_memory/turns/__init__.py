@@ -1,0 +1,1 @@
+"""A chat turn: taking its thread, storing its messages, and then its answer."""
