@@ -18,6 +18,7 @@ from backstory.serving.call import (
     Call,
     new_run_id,
 )
+from backstory.serving.limits import RequestLimits
 from backstory.serving.process import port_taken, wait_for_stop_signal
 from backstory.serving.server import GrpcServer
 from backstory.serving.settings import ServerSettings
@@ -28,14 +29,16 @@ _READINESS_INTERVAL_SECONDS = 1
 class InnerServer(GrpcServer):
     """Make it before loading anything slow: `/livez` answers from then on."""
 
-    def __init__(self, name: str, settings: ServerSettings) -> None:
+    def __init__(
+        self, name: str, settings: ServerSettings, limits: RequestLimits | None = None
+    ) -> None:
         if not settings.is_loopback and settings.peer_token is None:
             raise InvalidArgument(
                 "PEER_TOKEN_MISSING",
                 f"on {settings.host} anyone could call the {name} service; "
                 "give all three services the same BACKSTORY_PEER_TOKEN",
             )
-        super().__init__(name, settings, self._accept_peer)
+        super().__init__(name, settings, self._accept_peer, limits)
         self._token = (
             settings.peer_token.get_secret_value().encode() if settings.peer_token else b""
         )

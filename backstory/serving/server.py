@@ -18,6 +18,7 @@ from prometheus_client import Counter, Histogram
 
 from backstory.errors import BackstoryError, InvalidArgument, to_trailers
 from backstory.serving.call import MAX_GRPC_BYTES, Call, current_run_id
+from backstory.serving.limits import RequestLimits
 from backstory.serving.process import port_taken
 from backstory.serving.settings import ServerSettings
 
@@ -53,10 +54,12 @@ class GrpcServer:
         name: str,
         settings: ServerSettings,
         authenticate: Authenticate,
+        limits: RequestLimits | None = None,
         max_request_bytes: int = MAX_GRPC_BYTES,
     ) -> None:
         self._settings = settings
         self._authenticate = authenticate
+        self._limits = limits
         self._service_names: list[str] = []
         self._health = health.aio.HealthServicer()
         self._server = grpc.aio.server(
@@ -124,6 +127,8 @@ class GrpcServer:
         # Parsed here and not by gRPC, whose own failure says only "Exception deserializing".
         def parse(data: bytes) -> Any:
             try:
+                if self._limits:
+                    return self._limits.parse(data, request_type)
                 return request_type.FromString(data)
             except DecodeError:
                 raise InvalidArgument(

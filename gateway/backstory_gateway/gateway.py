@@ -28,6 +28,7 @@ from backstory_gateway.web.memories import memories_routes
 from backstory_gateway.web.probes import Probes
 from backstory_gateway.web.rpc_routes import rpc_route
 from backstory_gateway.web.server import HttpServer
+from backstory_gateway.web.workers import Workers
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +65,7 @@ class Gateway:
             CHAT_SERVICE: self.chat,
         }
 
-        self._guard = guard = Guard(settings, credentials, limits)
+        self._guard = guard = Guard(settings, credentials, limits, Workers())
         self._mcp = McpDoor(guard, memory_api)
         scraper = httpx.AsyncClient(timeout=5, trust_env=False)
         self._probes = Probes(memory, inference, settings.metrics_urls, scraper)
@@ -85,8 +86,9 @@ class Gateway:
         """Serves until SIGINT or SIGTERM, then lets running calls finish."""
         guard, settings = self._guard, self._guard.settings
         http = HttpServer(self.routes, settings)
+        limits = guard.limits
         grpc = GrpcServer(
-            "gateway", settings, guard.credentials.authenticate, guard.limits.max_request_bytes
+            "gateway", settings, guard.credentials.authenticate, limits, limits.max_request_bytes
         )
         for service, handlers in self._services.items():
             grpc.add(service, handlers)
@@ -98,4 +100,5 @@ class Gateway:
             await wait_for_stop_signal()
             self._probes.draining = True
             await asyncio.gather(http.stop(), grpc.stop())
+        guard.workers.close()
         await self._threads.drain()

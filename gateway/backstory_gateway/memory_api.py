@@ -10,17 +10,13 @@ from typing import Any
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message_factory import GetMessageClass
 
-from backstory.errors import PermissionDenied
 from backstory.serving.call import Call
 from backstory.serving.peer import Peer
 from backstory.v1 import memory_pb2
-from backstory_gateway.access.credentials import permitted_user
 from backstory_gateway.access.limits import Limits, TenantQuota, within
+from backstory_gateway.access.scopes import confine
 
 MEMORY_SERVICE = memory_pb2.DESCRIPTOR.services_by_name["MemoryService"]
-
-# A token's user is never implied where a forgotten `user_id` would delete, or would mean everyone.
-_USER_NEVER_IMPLIED = ("Delete", "Erase", "ApplyRetention", "ListFailedJobs", "RetryFailedJobs")
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,7 @@ class MemoryApi:
         return partial(forward, method.name, GetMessageClass(method.output_type))
 
     async def _unary(self, method: str, response_type: Any, request: Any, call: Call) -> Any:
-        self._check(request, call)
+        confine(method, request, call)
         with self.requests.place(call.tenant):
             call = within(call, self.limits.request_timeout_seconds)
             return await self.memory.unary(method, request, response_type, call)
@@ -54,7 +50,7 @@ class MemoryApi:
     async def _download(
         self, method: str, response_type: Any, request: Any, call: Call
     ) -> AsyncGenerator[Any, None]:
-        self._check(request, call)
+        confine(method, request, call)
         with self.streams.place(call.tenant):
             responses = self.memory.stream(method, request, response_type, call)
             async with aclosing(responses):
@@ -71,7 +67,7 @@ class MemoryApi:
         async def checked() -> AsyncIterator[Any]:
             try:
                 async for request in requests:
-                    self._check(request, call)
+                    confine(method, request, call)
                     yield request
             except Exception as failure:
                 failures.append(failure)
@@ -83,21 +79,3 @@ class MemoryApi:
             finally:
                 if failures:
                     raise failures[0]
-
-    def _check(self, request: Any, call: Call) -> None:
-        self.limits.check_tools(getattr(request, "tools", ()))
-        if call.bound_user is None:
-            return
-        named = getattr(request, "user_id", None)
-        if (
-            named is None
-            or getattr(request, "all_users", False)
-            or (not named and request.DESCRIPTOR.name.startswith(_USER_NEVER_IMPLIED))
-        ):
-            raise PermissionDenied(
-                "NOT_FOR_ONE_USER",
-                "this token is bound to one user, and the request is not confined to them; "
-                "name that user as user_id where the call takes one, or use an API key",
-                user_id=call.bound_user,
-            )
-        request.user_id = permitted_user(call, named)

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack, closing
 from functools import partial
 
 from backstory.serving.inner import InnerServer
+from backstory.serving.limits import RequestLimits
 from backstory.serving.peer import Peer
 from backstory.v1 import inference_pb2, memory_pb2, turn_pb2
 from backstory_memory.arguments import max_id_bytes
@@ -56,7 +57,7 @@ _SWEEP_SECONDS = 3600
 async def serve() -> None:
     settings, storage = MemorySettings.load(), DatabaseSettings.load()
     max_id_bytes()  # so that a bad value stops the start
-    server = InnerServer("memory", settings)
+    server = InnerServer("memory", settings, RequestLimits.load())
     async with AsyncExitStack() as held:
         await prepare_schema(storage, migrate=storage.migrate_at_start)
         database = held.enter_context(closing(await Database.open(storage)))

@@ -6,7 +6,12 @@ from pathlib import Path
 
 from backstory import errors
 
-_SOURCES = ("backstory/client", "gateway", "inference_service", "memory_service")
+_SOURCES = (
+    "backstory/client/*.py",
+    "backstory/serving/limits.py",
+    "gateway/**/*.py",
+    "*_service/**/*.py",
+)
 # These fail only a start or a command, with a message for people.
 _NEVER_SENT = {"fitting", "weights", "migrate.py", "encoders", "__main__.py", "trial.py"}
 
@@ -14,7 +19,7 @@ _NEVER_SENT = {"fitting", "weights", "migrate.py", "encoders", "__main__.py", "t
 def reasons(root: Path) -> Iterator[tuple[str, str]]:
     """Each one that is written out, with the name of its error."""
     for source in _SOURCES:
-        for path in (root / source).rglob("*.py"):
+        for path in root.glob(source):
             if _NEVER_SENT.isdisjoint(path.relative_to(root).parts):
                 for node in ast.walk(ast.parse(path.read_text())):
                     match node:

@@ -18,7 +18,9 @@ from backstory.errors import InvalidArgument, PermissionDenied, Unauthenticated,
 from backstory_gateway.access import tokens
 from backstory_gateway.access.credentials import Credentials, CredentialSettings
 from backstory_gateway.access.limits import Limits
+from backstory_gateway.access.scopes import SCOPES
 from backstory_gateway.gateway import Gateway
+from backstory_gateway.memory_api import MEMORY_SERVICE
 from backstory_gateway.settings import GatewaySettings
 from tests.gateway.talk import chat, contents, said
 from tests.harness import Service, calls, eventually
@@ -131,6 +133,10 @@ def test_a_token_cannot_reach_the_whole_tenant_or_erase_by_omission(guarded, use
         with pytest.raises(PermissionDenied):
             guarded.call(method, api_key=token(user))
     assert guarded.call("ListFailedJobs", api_key=token(user), user_id=user)["jobs"] == []
+
+
+def test_every_memory_rpc_declares_what_it_asks_of_a_credential():
+    assert set(SCOPES) == set(MEMORY_SERVICE.methods_by_name)
 
 
 def test_an_import_cannot_change_user_in_mid_stream(guarded, user):

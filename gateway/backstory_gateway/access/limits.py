@@ -1,25 +1,26 @@
-"""The limits that the gateway enforces. The memory service has its own, on what it stores."""
+"""The gateway's own limits, beside those that it shares with the memory service."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from time import monotonic
+from typing import Any
 
 from pydantic import Field
+from pydantic_core import to_json
 
 from backstory.errors import InvalidArgument, ResourceExhausted
 from backstory.nesting import MAX_JSON_DEPTH
 from backstory.serving.call import MAX_GRPC_BYTES, Call
-from backstory.serving.settings import PREFIX, Settings
-from backstory.v1.message_pb2 import Tool
+from backstory.serving.limits import RequestLimits
 
 
 class RequestTooLarge(InvalidArgument):
     http_status = 413
 
 
-class Limits(Settings):
+class Limits(RequestLimits):
     max_request_bytes: int = Field(
         32 * 2**20,
         ge=1024,
@@ -28,10 +29,6 @@ class Limits(Settings):
     )
     max_json_depth: int = Field(
         MAX_JSON_DEPTH, ge=8, le=MAX_JSON_DEPTH, description="How deeply a JSON body may nest."
-    )
-    max_tools: int = Field(128, ge=0, description="The most tools in one request.")
-    max_schema_bytes: int = Field(
-        128 * 2**10, ge=1, description="The largest tool definition or response schema."
     )
     max_requests_per_tenant: int = Field(
         512, ge=1, description="The most calls that a tenant may have running on one gateway."
@@ -52,23 +49,29 @@ class Limits(Settings):
                 "REQUEST_TOO_LARGE", self.refusal("max_request_bytes", "bytes in the request")
             )
 
-    def check_tools(self, tools: Sequence[Tool]) -> None:
-        if len(tools) > self.max_tools:
-            raise InvalidArgument("TOO_MANY_TOOLS", self.refusal("max_tools", "tools"))
-        for tool in tools:
-            self.check_schema_size(tool.ByteSize())
+    def check_json(self, fields: dict[str, Any]) -> None:
+        """Sizes a request while it is JSON, since converting it takes ten times as long.
 
-    def check_schema_size(self, size: int) -> None:
-        if size > self.max_schema_bytes:
-            raise InvalidArgument(
-                "SCHEMA_TOO_LARGE", self.refusal("max_schema_bytes", "bytes in one schema")
-            )
+        The RPCs and OpenAI's requests share these names. A wrong type is left for the converter.
+        """
+        messages, tools = (_list(fields.get(name)) for name in ("messages", "tools"))
+        self.check_history(len(messages))
+        self.check_tools(len(tools), map(_json_size, tools))
+        recall = fields.get("recall")
+        wanted = (recall if isinstance(recall, dict) else fields).get("filter")
+        total = 0
+        for holder in (fields, wanted, *messages):
+            if isinstance(holder, dict) and (metadata := holder.get("metadata")):
+                total += (size := _json_size(metadata))
+                self.check_metadata(size, total)
 
-    def refusal(self, limit: str, what: str) -> str:
-        return (
-            f"there are more than {getattr(self, limit):,} {what}; "
-            f"send fewer, or raise {PREFIX}{limit.upper()}"
-        )
+
+def _list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _json_size(value: object) -> int:
+    return len(to_json(value))
 
 
 class TenantQuota:

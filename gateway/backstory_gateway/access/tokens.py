@@ -23,7 +23,11 @@ _MAX_ID_BYTES = 256
 
 
 class KeySet:
-    """A JWKS, fetched again when it is old or lacks a key. An outage keeps the keys we have."""
+    """A JWKS, fetched again when it is old or lacks a key. An outage keeps the keys we have.
+
+    PyJWT's `PyJWKClient` drops its keys when they are old, so an outage of the provider would
+    lock everyone out, and every request would then make a blocking fetch of its own.
+    """
 
     def __init__(self, url: str) -> None:
         self._url = url

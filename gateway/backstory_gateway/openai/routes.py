@@ -10,9 +10,7 @@ from backstory.serving.call import Call
 from backstory_gateway.agents.catalogue import Catalogue
 from backstory_gateway.chat.turn import Turns
 from backstory_gateway.openai.reply import Reply, failure, failure_in_stream
-from backstory_gateway.openai.request import validate
-from backstory_gateway.openai.translate import to_turn
-from backstory_gateway.web.bodies import parse_object
+from backstory_gateway.openai.translate import parse_completion, to_turn
 from backstory_gateway.web.endpoint import Guard, Stream, json_response
 
 
@@ -20,12 +18,13 @@ def openai_routes(guard: Guard, agents: Catalogue, turns: Turns) -> list[Route]:
     loaded_at = int(time.time())
 
     async def complete(request: Request, body: bytes, call: Call) -> ASGIApp:
-        asked = validate(parse_object(body, guard.limits))
-        agent = agents.find(asked.model)
-        turn = to_turn(asked, request, agent, guard.limits, call)
-        reply = Reply(turns.run(turn, call), asked.model or agent.name, call.run_id)
-        if asked.stream:
-            chunks = reply.chunks(bool(asked.stream_options.include_usage))
+        asked = await guard.workers.parse(parse_completion, body, guard.limits)
+        options = asked.options
+        agent = agents.find(options.model)
+        turn = to_turn(asked, request, agent, call)
+        reply = Reply(turns.run(turn, call), options.model or agent.name, call.run_id)
+        if options.stream:
+            chunks = reply.chunks(bool(options.stream_options.include_usage))
             return Stream(chunks, "text/event-stream", failure_in_stream)
         return json_response(await reply.completion())
 

@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from google.protobuf.struct_pb2 import Struct
 from starlette.requests import Request
 
 from backstory.serving.call import Call
+from backstory.v1.context_pb2 import AssembleContextRequest
 from backstory.v1.message_pb2 import Message, Tool
 from backstory_gateway.access.credentials import permitted_user
 from backstory_gateway.access.limits import Limits
@@ -17,17 +20,45 @@ from backstory_gateway.openai.request import (
     CompletionRequest,
     ResponseFormat,
     bad_parameter,
+    validate,
 )
 from backstory_gateway.web import proto_json
+from backstory_gateway.web.bodies import parse_object
 from backstory_gateway.web.headers import header
 
 _TEXT_PARTS = ("text", "refusal")
 
 
-def to_turn(
-    body: CompletionRequest, http: Request, agent: Agent, limits: Limits, call: Call
-) -> TurnRequest:
-    messages = [_message(sent, index) for index, sent in enumerate(body.messages)]
+@dataclass(frozen=True)
+class Asked:
+    """A checked request, in a shape that is cheap to send from a worker process."""
+
+    # Without its messages and tools.
+    options: CompletionRequest
+    # Only `messages` and `tools` are set.
+    conversation: AssembleContextRequest
+    json_schema: str
+
+
+def parse_completion(body: bytes, limits: Limits) -> Asked:
+    fields = parse_object(body, limits)
+    limits.check_json(fields)
+    request = validate(fields)
+    conversation = AssembleContextRequest(
+        messages=[_message(sent, index) for index, sent in enumerate(request.messages)],
+        tools=[
+            proto_json.parse(tool.model_dump(exclude_none=True), Tool) for tool in request.tools
+        ],
+    )
+    limits.check(conversation)
+    json_schema = _json_schema(request.response_format)
+    limits.check_schema(len(json_schema.encode()))
+    options = request.model_copy(update={"messages": [], "tools": []})
+    return Asked(options, conversation, json_schema)
+
+
+def to_turn(asked: Asked, http: Request, agent: Agent, call: Call) -> TurnRequest:
+    body, messages = asked.options, list(asked.conversation.messages)
     instructions = [message.content for message in messages if message.role == "system"]
     messages = [message for message in messages if message.role != "system"]
     if not messages or (agent.remembers and messages[-1].role == "assistant"):
@@ -49,10 +80,6 @@ def to_turn(
     )
     resent_history = thread_id == AUTO_THREAD or not _is_only_the_new_turn(messages)
 
-    tools = [proto_json.parse(tool.model_dump(exclude_none=True), Tool) for tool in body.tools]
-    limits.check_tools(tools)
-    json_schema = _json_schema(body.response_format)
-    limits.check_schema_size(len(json_schema.encode()))
     sampling = body.model_dump(include=set(Sampling.model_fields), exclude_unset=True)
     if body.max_completion_tokens:
         sampling["max_tokens"] = body.max_completion_tokens
@@ -69,11 +96,11 @@ def to_turn(
         remember=body.remember and not header(http, "x-backstory-task", "x-openwebui-task"),
         client_prompt="\n\n".join(filter(None, instructions)),
         sampling=sampling,
-        client_tools=tools,
+        client_tools=asked.conversation.tools,
         tool_choice=choice if isinstance(choice, str) else "required",
         required_tool="" if isinstance(choice, str) else choice.function.name,
         parallel_tool_calls=body.parallel_tool_calls,
-        json_schema=json_schema,
+        json_schema=asked.json_schema,
     )
 
 
@@ -89,10 +116,15 @@ def _message(sent: ChatMessage, index: int) -> Message:
             raise bad_parameter(f"messages.{index}.content", "a part lacks its type or its text")
     if sent.role == "tool" and not sent.tool_call_id:
         raise bad_parameter(f"messages.{index}.tool_call_id", "required for a tool's result")
-    fields = sent.model_dump(exclude={"content"}) | {"content": "\n".join(texts), "parts": parts}
-    if sent.role == "developer":
-        fields["role"] = "system"
-    return proto_json.parse(fields, Message)
+    message = Message(
+        role="system" if sent.role == "developer" else sent.role,
+        content="\n".join(texts),
+        name=sent.name,
+        tool_calls=[call.model_dump() for call in sent.tool_calls or ()],
+        tool_call_id=sent.tool_call_id,
+    )
+    message.parts.extend(proto_json.parse(part, Struct) for part in parts)
+    return message
 
 
 def _is_only_the_new_turn(messages: Sequence[Message]) -> bool:

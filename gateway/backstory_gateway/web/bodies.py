@@ -6,21 +6,29 @@ import re
 from collections.abc import AsyncIterator
 from typing import Any
 
+from google.protobuf.message import Message
+from pydantic_core import to_json
 from starlette.requests import Request
 
 from backstory.errors import InvalidArgument
 from backstory.nesting import is_deeper
+from backstory.v1.transcript_pb2 import AppendMessagesRequest
 from backstory_gateway.access.limits import Limits
+from backstory_gateway.web import proto_json
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-async def read_body(request: Request, limits: Limits) -> bytes:
-    limits.check_request_size(int(request.headers.get("content-length", 0)))
+async def read_body(request: Request, limits: Limits, is_search: bool) -> bytes:
+    def check(size: int) -> None:
+        limits.check_request_size(size)
+        if is_search:
+            limits.check_search_size(size)
+
+    check(int(request.headers.get("content-length", 0)))
     chunks, size = [], 0
     async for chunk in request.stream():
-        size += len(chunk)
-        limits.check_request_size(size)
+        check(size := size + len(chunk))
         chunks.append(chunk)
     return b"".join(chunks)
 
@@ -38,6 +46,23 @@ async def read_lines(request: Request, limits: Limits) -> AsyncIterator[bytes]:
                 line.clear()
     if line.strip():
         yield bytes(line)
+
+
+def parse_request(body: bytes, request_type: type[Message], limits: Limits) -> Message:
+    """An RPC's request, if it is within the limits."""
+    fields = parse_object(body, limits)
+    messages = fields.get("messages")
+    if request_type is AppendMessagesRequest and isinstance(messages, list):
+        limits.check_batch(len(messages))
+    limits.check_json(fields)
+    request = proto_json.parse(fields, request_type)
+    limits.check(request)
+    return request
+
+
+def check_message(body: bytes, limits: Limits) -> None:
+    """Checks an MCP message, which its SDK then parses on the event loop."""
+    limits.check_query(len(to_json(parse_object(body, limits))))
 
 
 def parse_object(body: bytes, limits: Limits) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from backstory_gateway.access.credentials import Credentials
 from backstory_gateway.access.limits import Limits
 from backstory_gateway.settings import GatewaySettings
 from backstory_gateway.web.bodies import read_body
+from backstory_gateway.web.workers import Workers
 
 # Given the request, its body and the caller; returns the response.
 Handler = Callable[[Request, bytes, Call], Awaitable[ASGIApp]]
@@ -79,6 +80,7 @@ class Guard:
     settings: GatewaySettings
     credentials: Credentials
     limits: Limits
+    workers: Workers
 
     def route(self, methods: str, path: str, handler: Handler, **options: Any) -> Route:
         return Route(path, _Endpoint(self, path, handler, **options), methods=methods.split())
@@ -96,6 +98,8 @@ class _Endpoint:
     handler: Handler
     fail: Callable[[BackstoryError], Response] = error_response
     reads_own_body: bool = False
+    # The body holds no more than a search does, so a large one is refused unread.
+    is_search: bool = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, status, run_id = time.monotonic(), _CLIENT_LEFT, ""
@@ -116,7 +120,7 @@ class _Endpoint:
             if self.reads_own_body:
                 await (await self.handler(request, b"", call))(scope, receive, send_and_note)
                 return
-            body = await read_body(request, self.guard.limits)
+            body = await read_body(request, self.guard.limits, self.is_search)
             async with _cancelled_by_disconnect(receive):
                 await (await self.handler(request, body, call))(scope, receive, send_and_note)
         except ClientDisconnect:

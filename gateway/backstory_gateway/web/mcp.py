@@ -13,20 +13,20 @@ from backstory.mcp_server import HttpEndpoint
 from backstory.serving.call import Call
 from backstory_gateway.access.credentials import permitted_user
 from backstory_gateway.memory_api import MemoryApi
-from backstory_gateway.web.bodies import parse_object
+from backstory_gateway.web.bodies import check_message
 from backstory_gateway.web.endpoint import Guard
 from backstory_gateway.web.headers import header
 
 
 class McpDoor:
     def __init__(self, guard: Guard, memory: MemoryApi) -> None:
-        self._memory, self._limits = memory, guard.limits
+        self._memory, self._guard = memory, guard
         self.endpoint = HttpEndpoint(self._tool_scope)
         # It keeps no sessions, so there is no stream to GET and nothing to DELETE.
-        self.route: Route = guard.route("POST", "/mcp", self._serve)
+        self.route: Route = guard.route("POST", "/mcp", self._serve, is_search=True)
 
     async def _serve(self, request: Request, body: bytes, call: Call) -> ASGIApp:
-        parse_object(body, self._limits)
+        await self._guard.workers.parse(check_message, body, self._guard.limits)
         request.state.call = call
         request.state.user_id = permitted_user(call, header(request, "x-backstory-user"))
         # The SDK reads the body for itself.

@@ -6,16 +6,15 @@ from pydantic import Field
 
 from backstory.errors import InvalidArgument
 from backstory.messages import ROLES
-from backstory.serving.settings import Settings
+from backstory.serving.limits import RequestLimits
 from backstory.v1.message_pb2 import Message
 from backstory_memory.arguments import check_length, check_struct, check_text, check_time
 
 
-class MessageSettings(Settings):
+class MessageSettings(RequestLimits):
     max_message_bytes: int = Field(
         4 * 2**20, gt=0, description="The largest text of one message, tool calls included."
     )
-    max_batch_messages: int = Field(1000, gt=0, description="The most new messages in one call.")
     reference_tokens: int = Field(
         2000, gt=0, description="A longer message stands in a window as a `MemoryRef`."
     )
