@@ -1,7 +1,7 @@
 """Changes which branch of a thread is active, and all that follows from it."""
 
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.facts import refresh_after_removal
+from backstory_memory.storage.fact_history import refresh_branch
 from backstory_memory.storage.owners import Owner, replace_epoch
 from backstory_memory.storage.summaries import discard_from
 from backstory_memory.storage.threads import Link, Thread, activate_path, set_head
@@ -16,5 +16,5 @@ async def move_head(
     fork = await activate_path(connection, owner, thread.thread_no, head)
     await set_head(connection, owner, thread.thread_no, head.seq if head else None)
     await discard_from(connection, owner, thread.thread_no, fork)
-    await refresh_after_removal(connection, owner)
+    await refresh_branch(connection, owner, thread.thread_no, fork)
     await replace_epoch(connection, owner)

@@ -7,11 +7,13 @@ from backstory.v1.context_pb2 import AssembleContextResponse, ContextReport
 from backstory.v1.facts_pb2 import Fact
 from backstory_memory.context.budget import SEPARATOR, Layout, join, render
 from backstory_memory.context.recalled import PackedRecall, pack_recall
-from backstory_memory.facts.selection import describe
+from backstory_memory.facts.table import describe
 from backstory_memory.retrieval.retriever import Recall
 from backstory_memory.tokens.tokenizer import Tokenizer
 
 FACTS_HEADING = "Known about the user:"
+# The room is taken to be full once this many facts have not fitted.
+_MOST_MISFITS = 8
 
 
 @dataclass(slots=True)
@@ -69,8 +71,11 @@ def fill_prompt(
 
 
 def _fit_facts(facts: Sequence[Fact], tokenizer: Tokenizer, room: int) -> tuple[list[Fact], str]:
-    kept, text = [], FACTS_HEADING
-    for fact in facts:
+    kept: list[Fact] = []
+    text = FACTS_HEADING
+    for tried, fact in enumerate(facts):
+        if tried - len(kept) > _MOST_MISFITS:
+            break
         longer = f"{text}\n- {' '.join(describe(fact).split())}"
         if tokenizer.count(longer) <= room:
             kept.append(fact)

@@ -1,9 +1,11 @@
 """Chooses the facts for a context, from a cache that the owner's state keeps honest."""
 
+import asyncio
 import logging
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,23 +13,21 @@ from numpy.typing import NDArray
 from backstory.v1.facts_pb2 import Fact
 from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.facts.settings import FactSettings
+from backstory_memory.facts.table import STORED, FactTable, describe
 from backstory_memory.jobs.runner import JobRunner
 from backstory_memory.language import Language
 from backstory_memory.storage.database import Database
-from backstory_memory.storage.fact_lists import CurrentFact, read_current, record_use
+from backstory_memory.storage.fact_changes import changed_facts
+from backstory_memory.storage.fact_lists import read_current, record_use
 from backstory_memory.storage.owners import Owner, OwnerState, lock_owner
-from backstory_memory.storage.statements import Slot
 
 log = logging.getLogger(__name__)
 
-_CACHED_FACTS = 20_000
-# A context waits for this many new facts to be embedded. The rest match by their words until the
-# next sweep.
+_CACHED_FACTS = 50_000
+# A context waits for a few new facts to be embedded. If there are more, they match by their words
+# until a sweep has embedded them.
 _EMBEDDED_AT_ONCE, _EMBEDDED_IN_A_SWEEP = 16, 500
 _SWEEP_SECONDS = 5
-# How much of the way to a score of 1 the question's words can take a fact.
-_WORDS_SHARE = 0.4
-_STORED = np.dtype("<f2")
 # A question is nearer to a sentence than to a key and a value.
 _SENTENCES = {
     "name": "My name is {}. Call me that.",
@@ -43,47 +43,22 @@ _SENTENCES = {
 }
 
 
-def describe(fact: Fact) -> str:
-    """`likes: tea`, for a prompt."""
-    kind, _, rest = fact.key.partition(":")
-    label = kind if rest.casefold() in fact.value.casefold() else fact.key
-    return f"{label.replace('_', ' ')}: {fact.value}"
-
-
 def _sentence(fact: Fact) -> str:
     sentence = _SENTENCES.get(fact.key.partition(":")[0])
     return sentence.format(fact.value) if sentence else describe(fact)
 
 
+@dataclass(slots=True)
 class _Known:
-    """One owner's current facts, newest first."""
+    table: FactTable
+    # What the table is up to date with.
+    state: OwnerState = field(default_factory=OwnerState)
+    # What it adds to the count of cached facts.
+    size: int = 0
+    reading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    def __init__(
-        self, state: OwnerState, current: Sequence[CurrentFact], language: Language, size: int
-    ) -> None:
-        self.state = state
-        self.facts = [known.fact for known in current]
-        self.numbers = [known.number for known in current]
-        self.rows = {_slot(fact): row for row, fact in enumerate(self.facts)}
-        self.agents = np.array([fact.agent for fact in self.facts], np.str_)
-        self.pinned = np.array([fact.pinned for fact in self.facts], np.bool_)
-        self.vectors = np.zeros((len(current), size), np.float32)
-        self.unembedded = {row for row, known in enumerate(current) if not known.vector}
-        self._shares: defaultdict[str, list[tuple[int, float]]] = defaultdict(list)
-        for row, known in enumerate(current):
-            if known.vector:
-                self.vectors[row] = np.frombuffer(known.vector, _STORED)
-            terms = set(language.terms(describe(known.fact)))
-            for term in terms:
-                self._shares[term].append((row, 1 / len(terms)))
-
-    def shared_words(self, terms: Iterable[str]) -> NDArray[np.float32]:
-        """The part of each fact's terms that is among these."""
-        shared = np.zeros(len(self.facts), np.float32)
-        for term in set(terms):
-            for row, share in self._shares.get(term, ()):
-                shared[row] += share
-        return shared
+    def covers(self, state: OwnerState) -> bool:
+        return self.state.epoch == state.epoch and self.state.facts_version >= state.facts_version
 
 
 @dataclass(slots=True)
@@ -119,67 +94,75 @@ class FactSelector:
         if not state.facts_version:
             self.forget(owner)
             return []
-        known = await self._known(owner, state)
-        scores = known.shared_words(self._language.terms(question))
-        if vector is not None:
-            await self._embed(owner, known, _EMBEDDED_AT_ONCE)
-            nearness = np.maximum(known.vectors @ vector, 0)
-            share = (1 - nearness) * _WORDS_SHARE
-            share[list(known.unembedded)] = 1
-            scores = nearness + share * scores
-        in_scope = (known.agents == "") | (known.agents == agent)
-        relevant = np.flatnonzero(
-            in_scope & ~known.pinned & (scores >= self._settings.fact_threshold)
-        )
-        best = relevant[np.argsort(-scores[relevant], kind="stable")]
-        rows = [*np.flatnonzero(in_scope & known.pinned), *best[: self._settings.facts_in_context]]
-        return [known.facts[row] for row in rows]
+        table = await self._table(owner, state)
+        if len(table.unembedded) > _EMBEDDED_AT_ONCE:
+            self._unsaved.setdefault(owner, _Unsaved())  # so that the next sweep visits it
+        elif vector is not None:
+            await self._embed(owner, table)
+        least, most = self._settings.fact_threshold, self._settings.facts_in_context
+        return [*table.pinned(agent), *table.relevant(agent, question, vector, least, most)]
 
     def note_shown(self, owner: Owner, facts: Iterable[Fact]) -> None:
         """The counts are saved in the background, so that a read writes nothing."""
         known = self._cache.get(owner)
         for fact in facts:
-            if known and (row := known.rows.get(_slot(fact))) is not None:
-                self._unsaved[owner].shown[known.numbers[row]] += 1
+            if known and (number := known.table.number_of(fact)):
+                self._unsaved[owner].shown[number] += 1
 
     def forget(self, owner: Owner) -> None:
         if known := self._cache.pop(owner, None):
-            self._cached_facts -= len(known.facts) + 1
+            self._cached_facts -= known.size
 
-    async def _known(self, owner: Owner, state: OwnerState) -> _Known:
-        known = self._cache.get(owner)
-        if (
-            known
-            and known.state.epoch == state.epoch
-            and known.state.facts_version >= state.facts_version
-        ):
-            self._cache.move_to_end(owner)
-            return known
+    async def _table(self, owner: Owner, state: OwnerState) -> FactTable:
+        known = self._cache.get(owner) or self._cache.setdefault(owner, _Known(self._new_table()))
+        self._cache.move_to_end(owner)
+        if not known.covers(state):
+            async with known.reading:
+                if not known.covers(state):
+                    await self._catch_up(owner, known, state)
+                    self._make_room(owner, known)
+        return known.table
+
+    async def _catch_up(self, owner: Owner, known: _Known, state: OwnerState) -> None:
+        """Reads the facts that have changed, or all of them if that can't be told."""
+        changed = None
         async with self._database.transaction(owner) as connection:
-            current = await read_current(connection, owner, self._embedder.name)
-        unsaved = self._unsaved.get(owner, _Unsaved()).vectors
-        current = [c._replace(vector=c.vector or unsaved.get(c.number, b"")) for c in current]
-        known = _Known(state, current, self._language, self._embedder.dimensions)
-        self.forget(owner)
-        while self._cache and self._cached_facts + len(current) > _CACHED_FACTS:
-            self.forget(next(iter(self._cache)))
-        self._cache[owner] = known
-        self._cached_facts += len(current) + 1
-        return known
+            if known.state.epoch == state.epoch and not known.table.is_mostly_dead:
+                versions = known.state.facts_version, state.facts_version
+                changed = await changed_facts(connection, owner, *versions)
+            current = await read_current(connection, owner, self._embedder.name, changed)
+        if changed is None:
+            table = self._new_table()
+            await asyncio.to_thread(table.add, current)
+            known.table = table
+        else:
+            known.table.remove(changed)
+            known.table.add(current)
+        known.state = state
 
-    async def _embed(self, owner: Owner, known: _Known, limit: int) -> None:
-        rows = sorted(known.unembedded)[:limit]
+    def _new_table(self) -> FactTable:
+        return FactTable(self._language, self._embedder.dimensions)
+
+    def _make_room(self, owner: Owner, known: _Known) -> None:
+        if self._cache.get(owner) is known:
+            self._cached_facts += len(known.table) + 1 - known.size
+            known.size = len(known.table) + 1
+            self._cache.move_to_end(owner)
+        while len(self._cache) > 1 and self._cached_facts > _CACHED_FACTS:
+            self.forget(next(iter(self._cache)))
+
+    async def _embed(self, owner: Owner, table: FactTable) -> None:
+        rows = list(islice(table.unembedded, _EMBEDDED_IN_A_SWEEP))
         if not rows:
             return
         try:
-            vectors = await self._embedder.embed_texts([_sentence(known.facts[r]) for r in rows])
+            vectors = await self._embedder.embed_texts([_sentence(table.facts[r]) for r in rows])
         except Exception:
             log.warning("embedding facts failed", exc_info=True)
             return
-        known.unembedded.difference_update(rows)
-        for row, vector in zip(rows, vectors.astype(_STORED), strict=True):
-            known.vectors[row] = vector
-            self._unsaved[owner].vectors[known.numbers[row]] = vector.tobytes()
+        for row, vector in zip(rows, vectors.astype(STORED), strict=True):
+            table.set_vector(row, vector)
+            self._unsaved[owner].vectors[table.numbers[row]] = vector.tobytes()
 
     async def _save(self) -> None:
         for owner in list(self._unsaved):
@@ -190,8 +173,4 @@ class FactSelector:
                     connection, owner, unsaved.shown, self._embedder.name, unsaved.vectors
                 )
             if known := self._cache.get(owner):
-                await self._embed(owner, known, _EMBEDDED_IN_A_SWEEP)
-
-
-def _slot(fact: Fact) -> Slot:
-    return Slot(fact.type, fact.agent, fact.key)
+                await self._embed(owner, known.table)

@@ -1,6 +1,6 @@
 """Reads facts with their sources, and records their use."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -76,11 +76,20 @@ async def read_history(connection: Connection, owner: Owner, slot: Slot) -> list
     return [_fact(row) for row in rows]
 
 
-async def read_current(connection: Connection, owner: Owner, model: str) -> list[CurrentFact]:
-    """Every agent's, newest first."""
-    rows = await connection.fetch(
-        f"{_FACTS} AND f.valid_until IS NULL ORDER BY f.stated_at DESC, f.statement_no DESC", *owner
-    )
+async def read_current(
+    connection: Connection, owner: Owner, model: str, numbers: Collection[int] | None = None
+) -> list[CurrentFact]:
+    """Every agent's, oldest first: all, or those that have these numbers."""
+    query = f"{_FACTS} AND f.valid_until IS NULL"
+    if numbers is None:
+        rows = await connection.fetch(f"{query} ORDER BY f.statement_no", *owner)
+    else:
+        rows = await connection.fetch(
+            "SELECT f.* FROM unnest($3::bigint[]) AS wanted,"
+            f" LATERAL ({query} AND f.statement_no = wanted OFFSET 0) f",
+            *owner,
+            sorted(numbers),
+        )
     return [
         CurrentFact(
             row["statement_no"], _fact(row), row["vector"] if row["model"] == model else b""

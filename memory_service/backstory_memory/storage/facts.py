@@ -4,19 +4,23 @@ import hashlib
 import json
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
-from itertools import groupby
 
 import asyncpg
 
 from backstory_memory.storage.database import Connection
+from backstory_memory.storage.fact_changes import raise_version
+from backstory_memory.storage.fact_history import (
+    Span,
+    add_marks,
+    derive_facts,
+    refresh_messages,
+    span_of,
+)
 from backstory_memory.storage.owners import SECONDARY, Owner
-from backstory_memory.storage.statements import Said, Slot, Statement, plain, runs
+from backstory_memory.storage.statements import Slot, Statement, plain
 from backstory_memory.storage.summaries import discard_covering
 
 _SLOT = f"{SECONDARY} AND type = $3 AND agent = $4 AND key = $5"
-
-# A message's seq, and the start and finish of characters in it.
-Span = tuple[int, int, int]
 
 
 async def add_statements(
@@ -49,7 +53,7 @@ async def add_statements(
             for s in statements
         ],
     )
-    await derive_facts(connection, owner, {statement.slot.key for statement in statements})
+    await derive_facts(connection, owner, {s.slot for s in statements}, edited=True)
 
 
 async def add_extracted(
@@ -102,7 +106,7 @@ async def put_statement(connection: Connection, owner: Owner, statement: Stateme
         value,
         statement.pinned,
     )
-    await _raise_version(connection, owner)
+    await derive_facts(connection, owner, [statement.slot], edited=True)
 
 
 async def last_stated(connection: Connection, owner: Owner, slot: Slot) -> datetime | None:
@@ -130,12 +134,12 @@ async def delete_fact(connection: Connection, owner: Owner, slot: Slot) -> int:
     )
     # "I like tea" denies that tea is disliked, and isn't forgotten with that dislike.
     sources = [
-        _span(row)
+        span_of(row)
         for row in rows
         if row["message_seq"] and (not row["denies"] or _ends_a_value(row, rows))
     ]
     await forget_passages(connection, owner, sources)
-    await derive_facts(connection, owner, [slot.key])
+    await derive_facts(connection, owner, [slot], removed=rows)
     return sum(row["statement_no"] == row["fact_no"] for row in rows)
 
 
@@ -143,8 +147,8 @@ async def forget_passages(connection: Connection, owner: Owner, spans: Collectio
     """Takes them out of recall, and out of the summaries that cover them."""
     if not spans:
         return
-    await _mark(connection, owner, spans, "forgotten")
-    await _raise_version(connection, owner)
+    await add_marks(connection, owner, spans, "forgotten")
+    await raise_version(connection, owner)
     await discard_covering(connection, owner, [seq for seq, _, _ in spans])
 
 
@@ -160,6 +164,7 @@ async def copy_facts(
         ), marks AS (
             INSERT INTO passage_marks SELECT tenant, user_id, copy, start, finish, mark
             FROM pair JOIN passage_marks USING (tenant, user_id, message_seq)
+            WHERE mark = 'forgotten'
         )
         INSERT INTO statements (
             tenant, user_id, type, agent, key, value, denies, origin, stated_at,
@@ -172,14 +177,9 @@ async def copy_facts(
         originals,
         copies,
     )
-    await refresh_after_removal(connection, owner)
-
-
-async def refresh_after_removal(connection: Connection, owner: Owner) -> None:
-    """After messages were deleted, or have left or joined an active branch."""
-    query = "SELECT facts_version FROM owners WHERE tenant = $1 AND user_id = $2"
-    if await connection.fetchval(query, *owner):
-        await derive_facts(connection, owner)
+    await refresh_messages(connection, owner, copies)
+    # For the marks, which are copied even where no statement is.
+    await raise_version(connection, owner)
 
 
 async def count_facts(connection: Connection, owner: Owner) -> int:
@@ -192,84 +192,8 @@ async def count_facts(connection: Connection, owner: Owner) -> int:
     return count
 
 
-async def derive_facts(
-    connection: Connection, owner: Owner, keys: Collection[str] | None = None
-) -> None:
-    """Works out the history of these keys, or of all, and which passages are outdated."""
-    rows = await connection.fetch(
-        """
-        SELECT statement_no, value, denies, stated_at, type, agent, key, fact_no, valid_until,
-            message_seq IS NULL OR (
-                SELECT active FROM messages
-                WHERE tenant = $1 AND user_id = $2 AND seq = s.message_seq
-            ) AS counts
-        FROM statements s
-        WHERE tenant = $1 AND user_id = $2 AND ($3::text[] IS NULL OR key = ANY($3))
-        ORDER BY type, agent, key, stated_at, message_seq, start, statement_no
-        """,
-        *owner,
-        None if keys is None else list(keys),
-    )
-    places: dict[int, tuple[int, datetime | None]] = {}
-    for _, of_slot in groupby(rows, lambda row: row[4:7]):
-        for run in runs(Said(*row[:4]) for row in of_slot if row["counts"]):
-            places |= dict.fromkeys(run.numbers, (run.numbers[0], run.valid_until))
-    changed = [
-        (*owner, row["statement_no"], *place)
-        for row in rows
-        if (place := places.get(row["statement_no"], (None, None)))
-        != (row["fact_no"], row["valid_until"])
-    ]
-    await connection.executemany(
-        "UPDATE statements SET fact_no = $4, valid_until = $5"
-        " WHERE tenant = $1 AND user_id = $2 AND statement_no = $3",
-        changed,
-    )
-    await _mark_outdated(connection, owner)
-    await _raise_version(connection, owner)
-
-
-async def _mark_outdated(connection: Connection, owner: Owner) -> None:
-    superseded = await connection.fetch(
-        "SELECT message_seq, start, finish FROM statements WHERE tenant = $1 AND user_id = $2"
-        " AND valid_until IS NOT NULL AND message_seq IS NOT NULL",
-        *owner,
-    )
-    marked = await connection.fetch(
-        "SELECT message_seq, start, finish FROM passage_marks"
-        " WHERE tenant = $1 AND user_id = $2 AND mark = 'outdated'",
-        *owner,
-    )
-    wanted, present = set(map(_span, superseded)), set(map(_span, marked))
-    await _mark(connection, owner, wanted - present, "outdated")
-    await connection.executemany(
-        "DELETE FROM passage_marks WHERE tenant = $1 AND user_id = $2"
-        " AND message_seq = $3 AND start = $4 AND finish = $5 AND mark = 'outdated'",
-        [(*owner, *span) for span in present - wanted],
-    )
-
-
-async def _mark(connection: Connection, owner: Owner, spans: Collection[Span], mark: str) -> None:
-    await connection.executemany(
-        "INSERT INTO passage_marks (tenant, user_id, message_seq, start, finish, mark)"
-        " VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
-        [(*owner, *span, mark) for span in spans],
-    )
-
-
-async def _raise_version(connection: Connection, owner: Owner) -> None:
-    await connection.execute(
-        "UPDATE owners SET facts_version = facts_version + 1 WHERE tenant = $1 AND user_id = $2",
-        *owner,
-    )
-
-
 def _ends_a_value(denial: asyncpg.Record, rows: Sequence[asyncpg.Record]) -> bool:
     return any(row["valid_until"] == denial["stated_at"] for row in rows)
-
-
-def _span(row: asyncpg.Record) -> Span:
-    return row["message_seq"], row["start"], row["finish"]
 
 
 def _digest(slot: Slot) -> bytes:

@@ -1,0 +1,44 @@
+"""The owner's `facts_version`, and the log of which facts each version touched."""
+
+from collections.abc import Collection
+
+from backstory_memory.storage.database import Connection
+from backstory_memory.storage.owners import Owner
+
+# A cache that is further behind than this reads all the facts again.
+_KEPT_VERSIONS = 256
+
+
+async def raise_version(
+    connection: Connection, owner: Owner, fact_nos: Collection[int] = ()
+) -> None:
+    """Call it under the owner's lock, after any change to facts or to passages' marks."""
+    await connection.execute(
+        """
+        WITH raised AS (
+            UPDATE owners SET facts_version = facts_version + 1
+            WHERE tenant = $1 AND user_id = $2 RETURNING facts_version
+        ), trimmed AS (
+            DELETE FROM fact_changes WHERE tenant = $1 AND user_id = $2
+                AND version <= (SELECT facts_version FROM raised) - $4
+        )
+        INSERT INTO fact_changes SELECT $1, $2, facts_version, $3 FROM raised
+        """,
+        *owner,
+        list(fact_nos),
+        _KEPT_VERSIONS,
+    )
+
+
+async def changed_facts(
+    connection: Connection, owner: Owner, after: int, through: int
+) -> set[int] | None:
+    """The facts that these versions touched, or None if the log no longer says."""
+    rows = await connection.fetch(
+        "SELECT fact_nos FROM fact_changes"
+        " WHERE tenant = $1 AND user_id = $2 AND version > $3 AND version <= $4",
+        *owner,
+        after,
+        through,
+    )
+    return {number for row in rows for number in row[0]} if len(rows) == through - after else None
