@@ -103,7 +103,7 @@ class RequestLimits(Settings):
             )
 
     def check_search_size(self, size: int) -> None:
-        """Refuses, unread, a request too large for any query within the limit to explain."""
+        """Refuses a search by its encoded size, when its query or filter must be over the limit."""
         self.check_query((size - _SEARCH_OTHER_BYTES) // _SEARCH_BYTES_PER_QUERY_BYTE)
 
     def check_metadata(self, size: int, total: int = 0) -> None:
@@ -145,7 +145,8 @@ class RequestLimits(Settings):
     def _check_context(self, request: Any, tools: Sequence[Tool]) -> None:
         self.check_history(len(request.messages))
         self.check_tools(len(tools), (tool.ByteSize() for tool in tools))
-        self._check_filter(request.recall.filter)
+        if request.HasField("recall"):
+            self._check_filter(request.recall.filter)
         self._check_messages(request.messages)
 
     def _check_filter(self, wanted: Any) -> None:

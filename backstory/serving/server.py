@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import grpc
@@ -70,13 +71,15 @@ class GrpcServer:
                 ("grpc.http2.min_ping_interval_without_data_ms", 5000),
             ]
         )
-        self._calls = Counter(f"backstory_{name}_rpcs", "Finished gRPC calls.", ["method", "code"])
-        self._seconds = Histogram(
+        calls = Counter(f"backstory_{name}_rpcs", "Finished gRPC calls.", ["method", "code"])
+        seconds = Histogram(
             f"backstory_{name}_rpc_seconds",
             "How long gRPC calls took.",
             ["method"],
             buckets=LATENCY_BUCKETS,
         )
+        # `labels` validates and takes a lock each time, which costs more than the counting.
+        self._calls, self._seconds = cache(calls.labels), cache(seconds.labels)
 
     def add(self, service: ServiceDescriptor, *parts: object) -> None:
         """Serves each method of `service` from the one of `parts` that has its name."""
@@ -178,5 +181,5 @@ class GrpcServer:
             code = error.code
             await context.abort(code, error.message, to_trailers(error))
         finally:
-            self._calls.labels(method, code.name).inc()
-            self._seconds.labels(method).observe(time.monotonic() - started)
+            self._calls(method, code.name).inc()
+            self._seconds(method).observe(time.monotonic() - started)

@@ -10,6 +10,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
+from backstory.v1.message_pb2 import Message
 from backstory_gateway.web import proto_json
 from tests.gateway.talk import contents, said, stored
 from tests.harness.calls import METHODS
@@ -135,6 +136,13 @@ def test_grpc_has_health_and_reflects_only_the_public_services(gateway):
         "backstory.v1.ChatService",
         "backstory.v1.MemoryService",
     }
+
+
+@pytest.mark.parametrize("seconds", [-30_000_000_000, -1, 0, 1_710_495_000, 220_000_000_000])
+def test_times_print_as_protobufs_own_printer_has_them(seconds):
+    for nanos in (0, 1, 1000, 120_000, 5_000_000, 500_000_000, 999_999_999):
+        message = Message(created_at={"seconds": seconds, "nanos": nanos})
+        assert proto_json.as_dict(message)["created_at"] == message.created_at.ToJsonString()
 
 
 def filled(message):

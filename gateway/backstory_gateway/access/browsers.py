@@ -2,6 +2,7 @@
 
 import ipaddress
 from collections.abc import Mapping
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from backstory.errors import PermissionDenied
@@ -26,6 +27,7 @@ def refuse_foreign_pages(headers: Mapping[str, str], settings: GatewaySettings) 
         )
 
 
+@lru_cache(maxsize=64)
 def _is_ours(host: str, allowed: tuple[str, ...]) -> bool:
     try:
         name = urlsplit(f"//{host}").hostname or ""

@@ -29,7 +29,7 @@ class ChatService:
         agent = self.agents.find(request.agent)
         thread_id = request.thread_id or agent.preset.memory.default_thread or ""
         if thread_id == AUTO_THREAD:
-            # There is no history to find a thread by. A retry must come to the same new one.
+            # `auto` starts a new thread here. Naming it after the retry key lets a retry find it.
             digest = hashlib.sha256((request.request_id or call.run_id).encode()).hexdigest()
             thread_id = f"{AUTO_THREAD}-{digest[:32]}"
         turn = TurnRequest(

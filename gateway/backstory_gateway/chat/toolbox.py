@@ -42,13 +42,13 @@ class Toolbox:
         offered = self.definitions if step < self._max_steps else turn.client_tools
         if not offered:
             return (), "", ""
-        # A demand for a call, once a memory tool has met it, must let the model answer.
+        # Once a memory tool has satisfied `tool_choice`, stop forcing calls, or no answer comes.
         if step and (turn.required_tool in self._ours or not turn.client_tools):
             return offered, "auto", ""
         return offered, turn.tool_choice, turn.required_tool
 
     def split(self, calls: list[ToolCall], step: int) -> tuple[list[ToolCall], list[ToolCall]]:
-        """The calls for us to run, and those for the client. We answer made-up names."""
+        """The calls for us to run, and those for the client. An unknown name is ours, to refuse."""
         theirs = [call for call in calls if call.function.name in self._client_names]
         ours = [call for call in calls if call.function.name not in self._client_names]
         return ours if step < self._max_steps else [], theirs

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from pydantic_core import to_json
@@ -30,6 +31,8 @@ from backstory_gateway.web.workers import Workers
 Handler = Callable[[Request, bytes, Call], Awaitable[ASGIApp]]
 
 _CLIENT_LEFT = 499
+# `labels` validates and takes a lock each time, which costs more than the counting.
+_requests, _seconds = cache(metrics.HTTP_REQUESTS.labels), cache(metrics.HTTP_SECONDS.labels)
 
 
 def json_response(
@@ -53,7 +56,7 @@ class Stream:
 
     chunks: AsyncGenerator[bytes, None]
     media_type: str
-    last_words: Callable[[BackstoryError], bytes]
+    encode_failure: Callable[[BackstoryError], bytes]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with aclosing(self.chunks):
@@ -69,7 +72,7 @@ class Stream:
                 async for chunk in self.chunks:
                     await send({"type": "http.response.body", "body": chunk, "more_body": True})
             except Exception as failure:
-                last = self.last_words(_counted(failure))
+                last = self.encode_failure(_counted(failure))
             await send({"type": "http.response.body", "body": last})
 
 
@@ -128,8 +131,8 @@ class _Endpoint:
         except Exception as failure:
             await self.fail(_counted(failure))(scope, receive, send_and_note)
         finally:
-            metrics.HTTP_REQUESTS.labels(self.path, status).inc()
-            metrics.HTTP_SECONDS.labels(self.path).observe(time.monotonic() - started)
+            _requests(self.path, status).inc()
+            _seconds(self.path).observe(time.monotonic() - started)
 
 
 def _counted(failure: Exception) -> BackstoryError:

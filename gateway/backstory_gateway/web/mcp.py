@@ -29,7 +29,7 @@ class McpDoor:
         await self._guard.workers.parse(check_message, body, self._guard.limits)
         request.state.call = call
         request.state.user_id = permitted_user(call, header(request, "x-backstory-user"))
-        # The SDK reads the body for itself.
+        # The MCP SDK reads the body from ASGI, and we have consumed it, so it is replayed.
         again: asyncio.Queue[Message] = asyncio.Queue()
         again.put_nowait({"type": "http.request", "body": body})
         return lambda scope, _receive, send: self.endpoint(scope, again.get, send)

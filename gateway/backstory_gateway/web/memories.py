@@ -63,7 +63,7 @@ def memories_routes(guard: Guard, memory: MemoryApi) -> list[Route]:
 
 
 def _ids(request: Request, *names: str) -> list[str]:
-    # The decoded path no longer tells a separator from an id's own slash.
+    # Split before decoding: afterwards, a slash in an id (%2F) would look like a separator.
     segments = request.scope["raw_path"].split(b"/")[2:]
     try:
         ids = [unquote_to_bytes(segment).decode() for segment in segments]

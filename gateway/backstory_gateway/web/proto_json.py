@@ -3,13 +3,15 @@
 import math
 import re
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from functools import cache
-from operator import methodcaller
 from typing import Any, TypeVar
 
 from google.protobuf import json_format
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+from google.protobuf.timestamp_pb2 import Timestamp
 from pydantic_core import to_json
 
 from backstory.errors import InvalidArgument
@@ -19,6 +21,7 @@ Convert = Callable[[Any], Any]
 
 _PRINTED_AS_TEXT = (FieldDescriptor.CPPTYPE_INT64, FieldDescriptor.CPPTYPE_UINT64)
 _FLOAT_DIGITS = 7
+_EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001 (with a zone, `isoformat` would add +00:00)
 # Protobuf's own complaint about a time without a zone is that '2024-03' is not a date.
 _BAD_TIME = re.compile(r"(?:time data|[Tt]imestamp|timezone|unconverted).* at \w+\.(\S+)$")
 
@@ -44,6 +47,7 @@ def as_dict(message: Message) -> dict[str, Any]:
     """Like `json_format.MessageToDict`, which takes as long for a context as assembling it does.
 
     That function inspects each field of each message anew; this one does so once for each type.
+    Empty lists and maps are shared between results, so don't change them.
     """
     fields: dict[str, Any] = _message_converter(message.DESCRIPTOR)(message)
     return fields
@@ -52,21 +56,37 @@ def as_dict(message: Message) -> dict[str, Any]:
 @cache
 def _message_converter(descriptor: Descriptor) -> Convert:
     if descriptor.full_name == "google.protobuf.Timestamp":
-        return methodcaller("ToJsonString")
+        return _time
     if descriptor.file.package == "google.protobuf":
         return json_format.MessageToDict
-    plan = [
-        (field.name, field.has_presence, _field_converter(field)) for field in descriptor.fields
-    ]
+    plan = {field: (field.name, _field_converter(field)) for field in descriptor.fields}
+    # Most fields are unset, and copying their defaults is cheaper than reading each.
+    empty = GetMessageClass(descriptor)()
+    defaults = {
+        name: converter(getattr(empty, name)) if converter else getattr(empty, name)
+        for field, (name, converter) in plan.items()
+        if not field.has_presence
+    }
 
     def convert(message: Message) -> dict[str, Any]:
-        return {
-            name: converter(getattr(message, name)) if converter else getattr(message, name)
-            for name, optional, converter in plan
-            if not optional or message.HasField(name)
-        }
+        fields = defaults.copy()
+        for field, value in message.ListFields():
+            name, converter = plan[field]
+            fields[name] = converter(value) if converter else value
+        return fields
 
     return convert
+
+
+def _time(timestamp: Timestamp) -> str:
+    """As `Timestamp.ToJsonString`, in half the time."""
+    second = (_EPOCH + timedelta(0, timestamp.seconds)).isoformat()
+    nanos = timestamp.nanos
+    if nanos % 10**3:
+        return f"{second}.{nanos:09}Z"
+    if nanos % 10**6:
+        return f"{second}.{nanos // 10**3:06}Z"
+    return f"{second}.{nanos // 10**6:03}Z" if nanos else f"{second}Z"
 
 
 def _field_converter(field: Any) -> Convert | None:
@@ -90,7 +110,7 @@ def _value_converter(field: Any) -> Convert | None:
         names = {value.number: value.name for value in field.enum_type.values}
         return lambda number: names.get(number, number)
     if field.cpp_type == field.CPPTYPE_FLOAT:
-        # Without the digits that widening from 32 bits makes up.
+        # A 32-bit 0.1 reaches Python as 0.10000000149; print only the digits that it holds.
         return lambda number: _number(float(f"{number:.{_FLOAT_DIGITS}g}"))
     if field.cpp_type == field.CPPTYPE_DOUBLE:
         return _number

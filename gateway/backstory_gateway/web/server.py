@@ -68,12 +68,13 @@ class HttpServer(uvicorn.Server):
         """Refuses new connections, and lets running requests finish."""
         self.should_exit = True
         await self._serving
-        # Those that overran were cancelled, and have yet to hand over their answers.
+        # Requests still running at the timeout were cancelled. Wait for their clean-up, which
+        # stores the part of an answer that the client saw.
         await asyncio.gather(*self.server_state.tasks, return_exceptions=True)
 
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
-        # The gateway drains both of its servers together.
+        # Uvicorn must not handle signals itself: the gateway stops HTTP and gRPC together.
         yield
 
 
