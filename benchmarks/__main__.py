@@ -8,10 +8,11 @@ import uvloop
 
 from benchmarks.ablation import measure_ablation
 from benchmarks.client import Gateway
-from benchmarks.datasets import read_set
+from benchmarks.datasets import read_sets
 from benchmarks.generation import measure_generation
 from benchmarks.recall import Sets, measure_recall
-from benchmarks.speed import Speed
+from benchmarks.speed.groups import GROUPS, measure_speed
+from benchmarks.speed.sizes import add_size_arguments, sizes
 from benchmarks.texts import Texts
 from benchmarks.tiers import measure_tiers
 from tests.harness import Stack
@@ -21,16 +22,22 @@ _PARTS = ("recall", "speed", "generation", "ablation", "tiers")
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench DATA=... ARGS=...", description=__doc__)
-    parser.add_argument("data", nargs="+", type=Path, help="folders of LoCoMo or BEAM")
-    parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS)
+    parser.add_argument("data", nargs="+", type=Path, help="see docs/benchmarks.md")
     parser.add_argument(
-        "--largest", type=int, default=100_000, help="messages of the largest user; 0 for none"
+        "--only",
+        nargs="+",
+        choices=(*_PARTS, *GROUPS),
+        default=_PARTS,
+        help="parts; those after `tiers` are the groups of `speed`",
     )
+    add_size_arguments(parser)
     arguments = parser.parse_args()
-    sets = {path.stem: read_set(path) for path in arguments.data}
-    for part in ("recall", "speed"):
-        if part in arguments.only:
-            uvloop.run(_through_gateway(part, sets, arguments.largest))
+    messages, ingested = sizes(parser, arguments)
+    sets = read_sets(arguments.data)
+    if "recall" in arguments.only:
+        uvloop.run(_recall(sets))
+    if groups := [name for name in GROUPS if {name, "speed"} & set(arguments.only)]:
+        uvloop.run(measure_speed(groups, Texts(sets), messages, ingested))
     if "generation" in arguments.only:
         measure_generation(Texts(sets))
     if "ablation" in arguments.only:
@@ -39,12 +46,9 @@ def main() -> None:
         measure_tiers(sets)
 
 
-async def _through_gateway(part: str, sets: Sets, largest: int) -> None:
+async def _recall(sets: Sets) -> None:
     with Stack() as stack, closing(Gateway(stack.http_url)) as gateway:
-        if part == "recall":
-            await measure_recall(gateway, sets)
-        else:
-            await Speed(stack, gateway, Texts(sets)).measure(largest)
+        await measure_recall(gateway, sets)
 
 
 if __name__ == "__main__":

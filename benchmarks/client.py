@@ -12,6 +12,7 @@ from backstory.errors import from_json
 
 Json = dict[str, Any]
 
+SERVICE = "/backstory.v1.MemoryService"
 BUDGET = 1024
 BATCH = 100
 _LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
@@ -37,10 +38,12 @@ class Gateway:
         self._idle: list[_Idle] = []
 
     async def call(self, method: str, **fields: object) -> Json:
+        return await self.post(f"{SERVICE}/{method}", fields)
+
+    async def post(self, route: str, fields: Json) -> Json:
         body = json.dumps(fields)
         request = (
-            f"POST /backstory.v1.MemoryService/{method} HTTP/1.1\r\n"
-            f"{self._headers}Content-Length: {len(body)}\r\n\r\n{body}"
+            f"POST {route} HTTP/1.1\r\n{self._headers}Content-Length: {len(body)}\r\n\r\n{body}"
         )
         async with asyncio.timeout(self._timeout):
             head, content = await self._exchange(request.encode())

@@ -3,10 +3,11 @@
 `python -m benchmarks.datasets FOLDER...` writes them as JSON Lines, for `backstory fit`.
 """
 
+import gzip
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,16 @@ _UNANSWERABLE = 5
 Json = dict[str, Any]
 
 
+def read_sets(paths: Iterable[Path]) -> dict[str, list[Conversation]]:
+    return {path.name.partition(".")[0]: read_set(path) for path in paths}
+
+
 def read_set(path: Path) -> list[Conversation]:
-    """A folder of LoCoMo's files or of BEAM's folders, or a file for `backstory fit`."""
+    """A folder of LoCoMo's files or of BEAM's folders, a `.jsonl.gz` of histories, or a file
+    for `backstory fit`."""
+    if path.name.endswith(".jsonl.gz"):
+        with gzip.open(path, "rt", encoding="utf-8") as lines:
+            return [_history(json.loads(line)) for line in lines]
     if path.is_file():
         return read_conversations(path)
     found = [_beam(chat.parent) for chat in sorted(path.glob("*/chat.json"))]
@@ -35,6 +44,12 @@ def _labelled(messages: list[Json], cited: list[tuple[str, set[str]]]) -> Conver
     return Conversation.model_validate(
         {"messages": messages, "questions": [q for q in questions if q["evidence"]]}
     )
+
+
+def _history(history: Json) -> Conversation:
+    """Evidence comes in pieces, each a list of messages that say the same. The first is taken."""
+    cited = [(q["question"], {piece[0] for piece in q["evidence"]}) for q in history["questions"]]
+    return _labelled(history["messages"], cited)
 
 
 def _locomo(path: Path) -> tuple[list[Json], list[tuple[str, set[str]]]]:

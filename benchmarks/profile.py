@@ -1,21 +1,22 @@
 """Where the time of `AssembleContext` goes, and the memory, by component."""
 
 import argparse
-import time
-from contextlib import closing
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
 import uvloop
 
-from benchmarks.client import Gateway
-from benchmarks.datasets import read_set
+from benchmarks.datasets import read_sets
 from benchmarks.report import print_table
-from benchmarks.speed import Speed
+from benchmarks.speed.contexts import THREAD_BUDGET
+from benchmarks.speed.replica import cpu_seconds
+from benchmarks.speed.rig import THREAD_MESSAGES, USER, Rig
+from benchmarks.speed.sizes import add_size_arguments, sizes
 from benchmarks.texts import Texts
-from tests.harness import Stack
 
 _READS = 1000
+_CLIENT = "The client, with all below"
 _RPC = "backstory_memory_rpc_seconds_sum", {"method": "AssembleContext"}
 _STAGE = "backstory_memory_retrieval_stage_seconds_sum"
 _TIMERS = {
@@ -27,46 +28,51 @@ _TIMERS = {
 }
 
 
-async def profile(texts: Texts, messages: int) -> None:
-    with Stack() as stack, closing(Gateway(stack.http_url)) as gateway:
-        speed = Speed(stack, gateway, texts)
-        await speed.seed("user", texts.messages(messages))
-        await speed.settle("user")
+async def profile(texts: Texts, messages: int, ingested: int) -> None:
+    with ExitStack() as held:
+        rig = Rig(held, texts, messages, ingested)
+        await rig.grow(messages)
+        await rig.replica.load(USER)
         parts = {
-            name: psutil.Process(stack.service_pid(name))
+            name: psutil.Process(rig.replica.stack.service_pid(name))
             for name in ("gateway", "memory", "inference", "postgres")
         }
+        empty = await _mean_ms(rig, parts)
+        full = await _mean_ms(rig, parts, thread=rig.ingested_threads()[-1], budget=THREAD_BUDGET)
 
-        def readings() -> dict[str, float]:
-            timers = {title: stack.metric(name, **only) for title, (name, only) in _TIMERS.items()}
-            return timers | {name: _cpu_seconds(part) for name, part in parts.items()}
+        def both(name: str) -> tuple[str, str, str]:
+            return name, f"{empty[name]:.2f}", f"{full[name]:.2f}"
 
-        before, started = readings(), time.perf_counter()
-        for _ in range(_READS):
-            await gateway.context("user", texts.question())
-        whole = 1000 * (time.perf_counter() - started) / _READS
-        ms = {name: 1000 * (now - before[name]) / _READS for name, now in readings().items()}
-
-        rows = [("The client, with all below", whole), *((title, ms[title]) for title in _TIMERS)]
-        print_table("Time of a read", ("Part", "Mean, ms"), [(t, f"{v:.2f}") for t, v in rows])
+        threads = "Empty thread", f"Thread of {THREAD_MESSAGES}, budget {THREAD_BUDGET:,}"
+        print_table("Mean time of a read, ms", ("Part", *threads), map(both, (_CLIENT, *_TIMERS)))
         print_table(
-            "Processes",
-            ("Process", "CPU for a read, ms", "Resident, MiB"),
-            [(n, f"{ms[n]:.2f}", round(p.memory_info().rss / 2**20)) for n, p in parts.items()],
+            "CPU for a read, ms",
+            ("Process", *threads, "Resident, MiB"),
+            [(*both(name), round(part.memory_info().rss / 2**20)) for name, part in parts.items()],
         )
-        print(
-            f"The index takes {stack.metric('backstory_memory_index_cache_bytes') / 2**20:.1f} MiB."
-        )
+        print(f"The index takes {rig.replica.cache_mib():.1f} MiB.")
 
 
-def _cpu_seconds(process: psutil.Process) -> float:
-    return sum(sum(each.cpu_times()[:2]) for each in (process, *process.children()))
+async def _mean_ms(
+    rig: Rig, parts: dict[str, psutil.Process], **options: object
+) -> dict[str, float]:
+    """For one read: the time in each timer, and the CPU time of each process."""
+
+    def readings() -> dict[str, float]:
+        metric = rig.replica.stack.metric
+        timers = {title: metric(name, **only) for title, (name, only) in _TIMERS.items()}
+        return timers | {name: cpu_seconds(part) for name, part in parts.items()}
+
+    before, waited = readings(), 0.0
+    for _ in range(_READS):
+        waited += (await rig.replica.read(USER, rig.texts.question(), **options))[1]
+    seconds = {name: now - before[name] for name, now in readings().items()} | {_CLIENT: waited}
+    return {name: 1000 * total / _READS for name, total in seconds.items()}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="make profile DATA=...", description=__doc__)
-    parser.add_argument("data", nargs="+", type=Path, help="folders of LoCoMo or BEAM")
-    parser.add_argument("--messages", type=int, default=10_000, help="of the user who is read")
+    parser.add_argument("data", nargs="+", type=Path, help="see docs/benchmarks.md")
+    add_size_arguments(parser)
     arguments = parser.parse_args()
-    sets = {path.stem: read_set(path) for path in arguments.data}
-    uvloop.run(profile(Texts(sets), arguments.messages))
+    uvloop.run(profile(Texts(read_sets(arguments.data)), *sizes(parser, arguments)))

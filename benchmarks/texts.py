@@ -40,6 +40,11 @@ class Texts:
         roles = ("user", "assistant")
         return [{"role": roles[n % 2], "content": self.sentence_run()} for n in range(number)]
 
+    def page(self, characters: int) -> str:
+        """Distinct lines, as a tool might return them."""
+        lines = (self.sentence_run() for _ in range(characters // (_CHARACTERS - 30) + 1))
+        return "\n".join(lines)[:characters]
+
     def long_messages(self, number: int) -> list[Json]:
         """As long as those of the wordiest conversation, turn for turn."""
         sizes = [len(message.content) for message in self._longest.messages]

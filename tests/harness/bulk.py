@@ -7,7 +7,9 @@ SET search_path = backstory;
 -- The copies are consistent, and checking each one's keys would take minutes.
 SET session_replication_role = replica;
 CREATE TEMP TABLE copies AS
-    SELECT tenant, user_id, n * last_seq AS seqs, n * last_thread_no AS threads, ' #' || n AS mark
+    SELECT tenant, user_id, n * last_seq AS seqs, n * last_thread_no AS threads,
+        -- Not `n` alone, which would repeat a thread's name when a user is multiplied again.
+        ' #' || n * last_seq AS mark
     FROM owners, generate_series(1, {times} - 1) AS n WHERE user_id = '{user}';
 INSERT INTO threads
     SELECT tenant, user_id, thread_no + threads, agent, thread_id || mark, head_seq + seqs

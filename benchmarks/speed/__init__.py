@@ -1,0 +1,1 @@
+"""Latency, throughput, memory and disk through the gateway, each beside a baseline."""
