@@ -23,7 +23,7 @@ _SEARCH_OTHER_BYTES = 32 * 2**10
 
 
 class RequestLimits(Settings):
-    max_batch_messages: int = Field(1000, gt=0, description="The most new messages in one call.")
+    max_batch_messages: int = Field(1000, gt=0, description="The most messages in one append.")
     max_history_messages: int = Field(
         20_000, gt=0, description="The most messages in a chat request or a request for context."
     )
@@ -86,7 +86,7 @@ class RequestLimits(Settings):
     def check_batch(self, messages: int) -> None:
         if messages > self.max_batch_messages:
             raise InvalidArgument(
-                "BATCH_TOO_LARGE", self.refusal("max_batch_messages", "new messages in one call")
+                "BATCH_TOO_LARGE", self.refusal("max_batch_messages", "messages in one call")
             )
 
     def check_history(self, messages: int) -> None:
