@@ -75,6 +75,6 @@ def _score(
         question = asked.question if hybrid else asked.question.without_meaning()
         room = BUDGET - _TEMPLATE_TOKENS - count_tokens(labelled.question)
         ranking = Ranking(corpus.index, question, weights, Scope(), hits_for(room))
-        ids = [corpus.index.sources[candidate.row].id for candidate in ranking.candidates]
+        ids = [corpus.ids[ranking.sources[candidate.row].seq] for candidate in ranking.candidates]
         packed = pack_recall(Recall(ranking, PATH_FAST), count_tokens, room)
         yield recall_at_10(labelled, ids), in_context(labelled, conversation, packed.text)

@@ -43,16 +43,18 @@ class EraseUserRequest(_message.Message):
     def __init__(self, user_id: _Optional[str] = ...) -> None: ...
 
 class EraseUserResponse(_message.Message):
-    __slots__ = ("messages", "threads", "facts", "notes")
+    __slots__ = ("messages", "threads", "facts", "notes", "pending")
     MESSAGES_FIELD_NUMBER: _ClassVar[int]
     THREADS_FIELD_NUMBER: _ClassVar[int]
     FACTS_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
+    PENDING_FIELD_NUMBER: _ClassVar[int]
     messages: int
     threads: int
     facts: int
     notes: int
-    def __init__(self, messages: _Optional[int] = ..., threads: _Optional[int] = ..., facts: _Optional[int] = ..., notes: _Optional[int] = ...) -> None: ...
+    pending: bool
+    def __init__(self, messages: _Optional[int] = ..., threads: _Optional[int] = ..., facts: _Optional[int] = ..., notes: _Optional[int] = ..., pending: bool = ...) -> None: ...
 
 class ApplyRetentionRequest(_message.Message):
     __slots__ = ("user_id", "all_users", "max_age_days", "dry_run")

@@ -338,7 +338,8 @@ class MemoryServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def EraseUser(self, request, context):
-        """Removes every record of a user.
+        """Removes every record of a user. None can be read from the first moment, and the deletion goes
+        on across restarts.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -2,7 +2,7 @@
 
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.fact_history import refresh_branch
-from backstory_memory.storage.owners import Owner, replace_epoch
+from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.summaries import discard_from
 from backstory_memory.storage.threads import Link, Thread, activate_path, set_head
 
@@ -17,4 +17,3 @@ async def move_head(
     await set_head(connection, owner, thread.thread_no, head.seq if head else None)
     await discard_from(connection, owner, thread.thread_no, fork)
     await refresh_branch(connection, owner, thread.thread_no, fork)
-    await replace_epoch(connection, owner)

@@ -14,6 +14,7 @@ from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.facts.extraction import Extractor
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.facts.settings import FactSettings
+from backstory_memory.forgetting.erasure import ERASURE_SWEEP_SECONDS, finish_erasures
 from backstory_memory.forgetting.retention import RetentionSettings, apply_retention
 from backstory_memory.ingest.appender import Appender
 from backstory_memory.ingest.redaction import RedactionSettings, Redactor
@@ -117,7 +118,8 @@ async def _assemble(
         TurnRpcs(Turns(database, writer, appender, builder, tokenizers)),
     )
 
-    Reindexer(database, indexer).register(runner)
+    await Reindexer(database, indexer).register(runner)
+    runner.every(ERASURE_SWEEP_SECONDS, partial(finish_erasures, database))
     Extractor(model, language, fact_settings).register(runner)
     facts.register(runner)
     runner.every(FLUSH_SECONDS, retriever.access_counts.flush)

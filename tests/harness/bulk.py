@@ -20,13 +20,16 @@ INSERT INTO messages (
 ) SELECT tenant, user_id, seq + seqs, gen_random_uuid(), thread_no + threads, parent_seq + seqs,
         depth, chain_bytes, text_hash, role, name, created_at, codec,
         CASE WHEN codec = 0 THEN body || mark::bytea ELSE body END
-    FROM messages JOIN copies USING (tenant, user_id);
-INSERT INTO passages
-    SELECT tenant, user_id, message_seq + seqs, part, start, finish + length(mark), traits, day,
-        periods, recipe, model, embedding, terms, entities, word_bits
-    FROM passages JOIN copies USING (tenant, user_id);
-INSERT INTO postings SELECT tenant, user_id, message_seq + seqs, term, part, weight
-    FROM postings JOIN copies USING (tenant, user_id);
+    FROM messages JOIN copies USING (tenant, user_id) ORDER BY 3;
+INSERT INTO passages (
+    tenant, user_id, message_seq, part, start, finish, traits, periods, recipe, model, embedding,
+    terms, entities, word_bits, word_bytes
+) SELECT tenant, user_id, message_seq + seqs, part, start, finish + length(mark), traits, periods,
+        recipe, model, embedding, terms || int4send(hashtext(mark)), entities, word_bits, word_bytes
+    FROM passages JOIN copies USING (tenant, user_id) ORDER BY 3, 4;
+INSERT INTO jobs (tenant, user_id, kind, key, payload, run_at)
+    SELECT tenant, user_id, 'seal', '', '{{}}', now() FROM owners WHERE user_id = '{user}'
+    ON CONFLICT DO NOTHING;
 UPDATE owners SET epoch = gen_random_uuid(), last_seq = last_seq * {times},
     last_thread_no = last_thread_no * {times}, message_count = message_count * {times}
     WHERE user_id = '{user}';
@@ -34,5 +37,8 @@ UPDATE owners SET epoch = gen_random_uuid(), last_seq = last_seq * {times},
 
 
 def multiply_history(database_url: str, user: str, times: int) -> None:
-    """Each copy of a message ends in a number of its own, so that none is a duplicate."""
+    """Each copy of a message ends in a number of its own, so that none is a duplicate.
+
+    A job then seals the copies, as it would after an import.
+    """
     run_sql(_COPY.format(user=user, times=times), database_url)

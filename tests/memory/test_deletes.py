@@ -29,7 +29,8 @@ def test_erasing_counts_what_it_removed(person):
     person.append("Hi", "Hello")
     person.note("Call her Captain")
     person.call("PutFact", type="fact", key="pet", value="cat")
-    assert person.call("EraseUser") == {"messages": 2, "threads": 1, "facts": 1, "notes": 1}
+    removed = {"messages": 2, "threads": 1, "facts": 1, "notes": 1}
+    assert person.call("EraseUser") == removed | {"pending": False}
     assert not any(person.call("EraseUser").values())
 
 

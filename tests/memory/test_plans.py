@@ -31,7 +31,6 @@ FIRST_ROWS = {
     "threads": "thread_no = 1",
     "messages": "seq < 3",
     "passages": "message_seq < 3",
-    "postings": "message_seq < 3",
 }
 # The user has 100 threads of 10 messages, and a look-up may pass over a thread or two.
 MOST_WASTED = 40
@@ -89,7 +88,7 @@ def test_no_look_up_passes_over_the_history(statistics):
             person.call("EraseUser")
         log = postgres.log_path.read_text()
     plans = [json.loads(plan) for plan in re.findall(r"plan:\n(\t\{.*?\n\t\})", log, re.DOTALL)]
-    assert any("scanned" in plan["Query Text"] for plan in plans)
+    assert any("passages_between" in plan["Query Text"] for plan in plans)
     wasteful = {
         f"{table}: {' '.join(plan['Query Text'].split())[:200]}"
         for plan in plans

@@ -81,7 +81,7 @@ class ContextBuilder:
         query = self._begin_query(request, turn)
         try:
             reading = self._read(owner, request, request.thread_id, MAX_DEPTH)
-            snapshot = await self._retriever.patiently(reading, request.recall.retrieval)
+            snapshot = await self._retriever.read_state(reading, request.recall.retrieval)
         except Unavailable:
             if not _recalls(request) or query is None:
                 raise
@@ -185,7 +185,7 @@ class ContextBuilder:
             response.degraded, response.path = True, PATH_DEGRADED
             response.degraded_reason = missing
         if packed:
-            self._retriever.note_shown(owner, packed.index, packed.chosen)
+            self._retriever.note_shown(owner, packed.ranking, packed.chosen)
         self._facts.note_shown(owner, response.report.facts)
         for section, histogram in _SECTIONS.items():
             histogram.observe(getattr(response.report.usage, section))

@@ -8,7 +8,6 @@ from datetime import date
 import numpy as np
 
 from backstory.v1.search_pb2 import Hit, Omission
-from backstory_memory.index.index import Index
 from backstory_memory.ranking.ranking import Candidate, Ranking
 from backstory_memory.retrieval.retriever import Recall
 
@@ -35,7 +34,7 @@ class PackedRecall:
     # Best first.
     hits: list[Hit]
     omissions: list[Omission]
-    index: Index
+    ranking: Ranking
     chosen: list[Candidate]
 
 
@@ -47,25 +46,24 @@ def pack_recall(recall: Recall, count: Count, room: int) -> PackedRecall:
     omissions = []
     if recall.explain:
         omissions = ranking.omissions(hits, recall.named, _least_score(ranking), "over_budget")
-    text = "\n".join(_lines(ranking.index, passages)) if passages else ""
-    return PackedRecall(text, hits, omissions, ranking.index, chosen)
+    text = "\n".join(_lines(ranking, passages)) if passages else ""
+    return PackedRecall(text, hits, omissions, ranking, chosen)
 
 
 def choose_passages(ranking: Ranking, count: Count, room: int) -> dict[Candidate, str]:
     """Fill the room greedily. Each line costs its tokens, and one more for its end."""
-    index = ranking.index
     room -= count(HEADING)
     passages: dict[Candidate, str] = {}
-    days: set[date] = set()
+    days: set[int] = set()
     misfits = 0
     for candidate in _by_worth(ranking):
         if room < _SMALLEST_LINE_TOKENS or misfits > _MOST_MISFITS:
             break
-        day, text = index.sources[candidate.row].created_at.date(), ranking.text(candidate.row)
+        day, text = ranking.sources[candidate.row].day, ranking.text(candidate.row)
         wrapping = 1 if day in days else count(_day_heading(day)) + 2
         if not passages:
             text = _fit(ranking, candidate.row, text, count, room - wrapping)
-        cost = wrapping + count(_line(index, candidate.row, text))
+        cost = wrapping + count(_line(ranking, candidate.row, text))
         if text and cost <= room:
             passages[candidate] = text
             days.add(day)
@@ -83,7 +81,7 @@ def _least_score(ranking: Ranking) -> float:
 
 def _by_worth(ranking: Ranking) -> list[Candidate]:
     """The best passage first, then the rest by their odds for each token that they take."""
-    sources, least = ranking.index.sources, _least_score(ranking)
+    sources, least = ranking.sources, _least_score(ranking)
     costs = (_SIZE_PENALTY * np.log(ranking.index["size"][ranking.rows] + _WRAPPING)).tolist()
     ordered: list[tuple[float, Candidate]] = []
     better: dict[int, int] = {}
@@ -100,36 +98,37 @@ def _by_worth(ranking: Ranking) -> list[Candidate]:
 
 def _fit(ranking: Ranking, row: int, text: str, count: Count, room: int) -> str:
     """The whole passage. Only if even the best can't fit alone, its most telling sentences."""
-    if count(_line(ranking.index, row, text)) <= room:
+    if count(_line(ranking, row, text)) <= room:
         return text
     for excerpt in ranking.excerpts(text):
-        if count(_line(ranking.index, row, excerpt)) <= room:
+        if count(_line(ranking, row, excerpt)) <= room:
             return excerpt
     return ""
 
 
-def _lines(index: Index, passages: dict[Candidate, str]) -> Iterator[str]:
-    sources, current = index.sources, None
+def _lines(ranking: Ranking, passages: dict[Candidate, str]) -> Iterator[str]:
+    sources, current = ranking.sources, None
     places = [
-        (sources[row].created_at.date(), sources[row].thread_no, row, text)
+        (sources[row].day, sources[row].thread_no, row, text)
         for (row, *_), text in passages.items()
     ]
     yield HEADING
     for day, _, row, text in sorted(places):
         if day != current:
             yield _day_heading(current := day)
-        yield _line(index, row, text)
+        yield _line(ranking, row, text)
 
 
-def _day_heading(day: date) -> str:
+def _day_heading(ordinal: int) -> str:
+    day = date.fromordinal(ordinal)
     return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
 
 
-def _line(index: Index, row: int, text: str) -> str:
+def _line(ranking: Ranking, row: int, text: str) -> str:
     """A passage's later lines are indented, so that none can pass for a heading or a speaker."""
-    source = index.sources[row]
+    source = ranking.sources[row]
     speaker = " ".join(source.name.split()) or source.role
     mark = ""
-    if part := index.marks.outdated.get(row):
-        mark = " (outdated)" if part.share > _NEARLY_ALL else " (partly outdated)"
+    if part := ranking.outdated.get(row):
+        mark = " (outdated)" if len(part) > _NEARLY_ALL * len(source.text) else " (partly outdated)"
     return f"{speaker}{mark}: {text}".replace("\n", "\n ")

@@ -84,8 +84,10 @@ class Embedder:
         vectors = await self.in_turns(lambda text: self.embed(text).vector, texts)
         return np.array(vectors, np.float32).reshape(len(texts), self.dimensions)
 
-    async def in_turns(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """Map `work` over the items on the message threads.
+    async def in_turns(
+        self, work: Callable[[Item], Result], items: Sequence[Item], threads: int = 0
+    ) -> list[Result]:
+        """Map `work` over the items on the message threads, or on fewer.
 
         A call queues only one turn for each thread, so a short append overtakes a long import.
         """
@@ -100,7 +102,7 @@ class Embedder:
             for start in turns:
                 await loop.run_in_executor(self._for_messages, take_turn, start)
 
-        await asyncio.gather(*(take_turns() for _ in range(self._threads)))
+        await asyncio.gather(*(take_turns() for _ in range(threads or self._threads)))
         return [result for start in sorted(done) for result in done[start]]
 
     def close(self) -> None:

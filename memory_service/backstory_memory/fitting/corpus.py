@@ -8,7 +8,8 @@ from backstory.v1.message_pb2 import Message
 from backstory_memory.encoders.embedder import QUESTION_TOKENS, Embedder
 from backstory_memory.fitting.labelled import Conversation
 from backstory_memory.index.analysis import Analyser
-from backstory_memory.index.index import Index, Source
+from backstory_memory.index.index import Index
+from backstory_memory.index.segment import PART_BITS, Entry, pack
 from backstory_memory.language import Language
 from backstory_memory.ranking.question import Question, shortened
 from backstory_memory.retrieval.indexer import Indexer
@@ -23,6 +24,8 @@ class Asked:
 @dataclass(frozen=True, slots=True)
 class Corpus:
     index: Index
+    # The label of the message with each seq.
+    ids: list[str]
     questions: list[Asked]
 
 
@@ -31,19 +34,23 @@ def build_corpus(conversation: Conversation, embedder: Embedder, language: Langu
     messages = [Message(name=message.name, content=message.content) for message in said]
     for message_to_index, message in zip(messages, said, strict=True):
         message_to_index.created_at.FromDatetime(message.created_at)
-    prepared = asyncio.run(Indexer(embedder, language).prepare(messages))
+    prepared = asyncio.run(Indexer(embedder, language).prepare(messages, whole=True))
     index = Index(analyser, embedder.dimensions)
     threads: dict[str, int] = {}
     depths = Counter[str]()
-    for seq, (message, passages) in enumerate(zip(said, prepared, strict=True), 1):
-        thread = message.thread_id
-        place = thread, threads.setdefault(thread, len(threads)), depths[thread]
-        speaker = message.role, message.name
-        source = Source(
-            len(message.content), seq, message.id, "", *place, *speaker, message.created_at
-        )
-        index.extend([(source, passage) for passage in passages])
+    entries = []
+    for seq, (message, passages) in enumerate(zip(said, prepared, strict=True)):
+        thread, text = message.thread_id, message.content
+        place = threads.setdefault(thread, len(threads)), depths[thread], True
+        origin = message.role, message.name, 0, False, round(message.created_at.timestamp() * 1e6)
+        source = True, bytes(16), ("", thread, ""), 0, len(text)
+        for part, (start, finish, traits, *analysis, vector, words) in enumerate(passages):
+            passage = start, traits, text[start:finish], vector, words
+            key = seq << PART_BITS | part
+            entries.append(Entry._make((key, *place, *origin, *analysis, *source, *passage)))
         depths[thread] += 1
+    if entries:
+        index.extend(pack(entries, embedder.dimensions))
     index.settle()
 
     today = max(message.created_at for message in said).date()
@@ -56,4 +63,4 @@ def build_corpus(conversation: Conversation, embedder: Embedder, language: Langu
         )
         for labelled in conversation.questions
     ]
-    return Corpus(index, questions)
+    return Corpus(index, [message.id for message in said], questions)

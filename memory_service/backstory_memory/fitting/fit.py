@@ -8,11 +8,10 @@ import numpy as np
 from backstory_memory.fitting.corpus import Asked, Corpus
 from backstory_memory.fitting.solvers import Choice, Matrix, fit_listwise, fit_logistic
 from backstory_memory.index.arrays import Mask, Rows
-from backstory_memory.index.index import Index
-from backstory_memory.ranking.candidates import gather, match, quota_for
-from backstory_memory.ranking.ranking import Ranking
+from backstory_memory.ranking.candidates import match, quota_for
+from backstory_memory.ranking.ranking import Ranking, gather
 from backstory_memory.ranking.scope import Scope
-from backstory_memory.ranking.scorer import Scorer, Scorers, Weights, standing
+from backstory_memory.ranking.scorer import Scorer, Scorers, Weights, calibration_inputs
 from backstory_memory.ranking.signals import Signals, family_of, measure
 
 # Labelled conversations can't teach these: they have no flags, no reads and no current thread,
@@ -20,7 +19,8 @@ from backstory_memory.ranking.signals import Signals, family_of, measure
 # each is for.
 SET_WEIGHTS = {
     "every_keyword": 2.0,
-    "recency": 0.2,
+    # A little above what chance and the few bits of a word put between two equal passages.
+    "recency": 0.3,
     "importance": 1.5,
     "pinned": 1.5,
     "access_count": 0.1,
@@ -43,10 +43,10 @@ class _Example(NamedTuple):
 
 def fit_weights(corpora: Sequence[Corpus], without: Collection[str] = ()) -> Weights:
     """The families of signals in `without` are left out, for an ablation."""
-    asked = [(corpus.index, question) for corpus in corpora for question in corpus.questions]
+    asked = [(corpus, question) for corpus in corpora for question in corpus.questions]
     # Each question is also put to another conversation, which has no answer to it.
     unanswerable = [
-        (others[number % len(others)].index, Asked(question.question, frozenset()))
+        (others[number % len(others)], Asked(question.question, frozenset()))
         for corpus in corpora
         if (others := [other for other in corpora if other is not corpus])
         for number, question in enumerate(corpus.questions)
@@ -55,7 +55,7 @@ def fit_weights(corpora: Sequence[Corpus], without: Collection[str] = ()) -> Wei
     rough = _weights(shortlists, shortlists, shortlists)
 
     def fit_last(hybrid: bool) -> dict[bool, Scorer]:
-        examples = [_shortlisted(index, q, rough, hybrid) for index, q in asked + unanswerable]
+        examples = [_shortlisted(*pair, rough, hybrid) for pair in asked + unanswerable]
         scorers = _fit_kinds(examples, without)
         return {kind: _calibrated(scorer, examples) for kind, scorer in scorers.items()}
 
@@ -70,23 +70,24 @@ def _weights(*stages: dict[bool, Scorer]) -> Weights:
     return Weights(with_assistant=of_kind(True), between_people=of_kind(False))
 
 
-def _gathered(index: Index, asked: Asked) -> _Example:
-    matches, everything = match(index, asked.question, None), np.ones(len(index), np.bool_)
-    rows = gather(index, asked.question, matches, everything, quota_for(_HITS))
-    return _example(index, asked, rows, measure(index, asked.question, matches, rows, None))
+def _gathered(corpus: Corpus, asked: Asked) -> _Example:
+    index = corpus.index
+    matches, everything = match(index, asked.question), np.ones(len(index), np.bool_)
+    _, rows = gather(index, asked.question, matches, everything, quota_for(_HITS))
+    return _example(corpus, asked, rows, measure(index, asked.question, matches, rows, None))
 
 
-def _shortlisted(index: Index, asked: Asked, weights: Weights, hybrid: bool) -> _Example:
+def _shortlisted(corpus: Corpus, asked: Asked, weights: Weights, hybrid: bool) -> _Example:
     question = asked.question if hybrid else asked.question.without_meaning()
-    ranking = Ranking(index, question, weights, Scope(), _HITS)
-    return _example(index, asked, ranking.rows, ranking.signals)
+    ranking = Ranking(corpus.index, question, weights, Scope(), _HITS)
+    return _example(corpus, asked, ranking.rows, ranking.signals)
 
 
-def _example(index: Index, asked: Asked, rows: Rows, signals: Signals) -> _Example:
-    ids = np.array([index.sources[row].id for row in rows.tolist()])
+def _example(corpus: Corpus, asked: Asked, rows: Rows, signals: Signals) -> _Example:
+    ids = np.array([corpus.ids[seq] for seq in corpus.index.seqs(rows).tolist()])
     wanted = np.array([ids == key for key in sorted(asked.evidence) if key in ids], np.bool_)
     share = len(wanted) / max(len(asked.evidence), 1)
-    return _Example(signals, wanted.reshape(-1, len(rows)), share, index.has_assistant)
+    return _Example(signals, wanted.reshape(-1, len(rows)), share, corpus.index.has_assistant)
 
 
 def _fit_kinds(examples: Sequence[_Example], without: Collection[str]) -> dict[bool, Scorer]:
@@ -107,7 +108,7 @@ def _fit_kinds(examples: Sequence[_Example], without: Collection[str]) -> dict[b
 
 
 def _calibrated(scorer: Scorer, examples: Sequence[_Example]) -> Scorer:
-    inputs = [standing(scorer.weigh(e.signals).sum(axis=0), e.signals) for e in examples]
+    inputs = [calibration_inputs(scorer.weigh(e.signals).sum(axis=0), e.signals) for e in examples]
     names = list(dict.fromkeys(name for one in inputs for name in one))
     table = np.hstack([np.broadcast_arrays(*(one.get(n, 0) for n in names)) for one in inputs])
     labels = np.concatenate([example.wanted.any(axis=0) for example in examples])

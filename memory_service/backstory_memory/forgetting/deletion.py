@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.fact_history import withdraw_messages, withdraw_thread
-from backstory_memory.storage.owners import Owner, replace_epoch
+from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.removal import blank_messages, remove_thread
 from backstory_memory.storage.summaries import discard_from
 
@@ -14,13 +14,9 @@ async def delete_messages(connection: Connection, owner: Owner, seqs: Sequence[i
     count, first_depths = await blank_messages(connection, owner, seqs)
     for thread_no, depth in first_depths.items():
         await discard_from(connection, owner, thread_no, depth)
-    if count:
-        await replace_epoch(connection, owner)
     return count
 
 
 async def delete_thread(connection: Connection, owner: Owner, thread_no: int) -> int:
     await withdraw_thread(connection, owner, thread_no)
-    count = await remove_thread(connection, owner, thread_no)
-    await replace_epoch(connection, owner)
-    return count
+    return await remove_thread(connection, owner, thread_no)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import date
 from enum import IntFlag
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from backstory_memory.encoders.embedder import Embedding
 from backstory_memory.language import Language
@@ -38,6 +38,21 @@ class Analysis:
     traits: int
 
 
+class Passage(NamedTuple):
+    """A range of characters in a message, ready to be stored."""
+
+    start: int
+    finish: int
+    traits: int
+    periods: list[int]
+    # Arrays of `TERM`.
+    terms: bytes
+    entities: bytes
+    # Big-endian half floats, as pgvector takes them, and the words' signs. Empty until embedded.
+    vector: bytes = b""
+    word_bits: bytes = b""
+
+
 class Analyser:
     def __init__(self, language: Language) -> None:
         self.language = language
@@ -63,11 +78,6 @@ class Analyser:
     def content_words(self, embedding: Embedding) -> list[int]:
         """The positions of the words that are neither stop words nor punctuation."""
         return [at for at, word in enumerate(embedding.words) if self.word_terms(word)]
-
-
-def sign_bits(vectors: NDArray[np.float32]) -> NDArray[np.uint8]:
-    """One bit for each dimension, which is enough to match words."""
-    return np.packbits(vectors > 0, axis=1)
 
 
 def _hashed(terms: Iterable[str]) -> list[int]:

@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Rows = NDArray[np.intp]
 Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
+Bytes = NDArray[np.uint8]
 
 
 class Column:
@@ -15,12 +16,18 @@ class Column:
         self._room: NDArray[Any] = np.empty((0, *shape), dtype)
         self.values = self._room
 
+    def reserve(self, length: int) -> None:
+        if length > len(self._room):
+            size = len(self.values)
+            self._room = np.empty((length, *self._room.shape[1:]), self._room.dtype)
+            self._room[:size] = self.values
+            self.values = self._room[:size]
+
     def extend(self, values: NDArray[Any]) -> None:
         size = len(self.values)
         end = size + len(values)
         if end > len(self._room):
-            self._room = np.empty((end + end // 8 + 8, *self._room.shape[1:]), self._room.dtype)
-            self._room[:size] = self.values
+            self.reserve(end + size // 8)
         self._room[size:end] = values
         self.values = self._room[:end]
 
@@ -36,10 +43,14 @@ def spans(starts: NDArray[Any], lengths: NDArray[Any]) -> Rows:
     return positions + np.arange(len(positions))
 
 
-def top(scores: ArrayLike, count: int, above: float = -np.inf) -> Rows:
-    """The positions of the `count` highest scores above a floor, in no order."""
-    values = np.asarray(scores)
-    if len(values) <= count:
-        return (values > above).nonzero()[0]
-    best = values.argpartition(-count)[-count:]
-    return best[values[best] > above]
+def firsts(ordered: NDArray[Any]) -> Mask:
+    """Which values of a sorted array differ from the one before."""
+    is_first = np.ones(len(ordered), np.bool_)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return is_first
+
+
+def distinct(rows: Rows) -> Rows:
+    """Sorted, and each once. `np.unique` is far slower."""
+    ordered = np.sort(rows, axis=None)
+    return ordered[firsts(ordered)]

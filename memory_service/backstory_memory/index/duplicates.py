@@ -1,53 +1,37 @@
-"""Tells which passages say the same thing: MinHash LSH proposes pairs, a fuzzy check decides."""
+"""Tells which passages say the same thing: vectors propose pairs, and a fuzzy check decides."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA, Levenshtein
 
+from backstory.messages import ROLES
 from backstory_memory.index.arrays import Rows
+from backstory_memory.index.index import Index
 from backstory_memory.language import Language
 
-# Leskovec, Rajaraman and Ullman, "Mining of Massive Datasets", chapter 3. Passages that share
-# nine terms in ten meet in one of the bands 97 times in 100.
-BANDS = 4
-_HASHES_PER_BAND = 5
-_MULTIPLIERS = np.random.default_rng(0).integers(2**32, size=BANDS * _HASHES_PER_BAND) | 1
-
+_LEAST_COSINE = 0.85
 _ALIKE = 90
 _SHORTEST_TYPO = 7
 _WORD = re.compile(r"\w+(?:['’.,:/-]\w+)*|[-+<>=#%$€£]")
 
 
-def band_keys(terms: NDArray[np.int32], lengths: Rows) -> NDArray[np.uint32]:
-    """One key for each band of each passage, whose terms lie end to end in `terms`."""
-    keys = np.zeros((len(lengths), BANDS), np.uint32)
-    if len(terms):
-        hashes = _MULTIPLIERS.astype(np.uint32)[:, None] * terms.view(np.uint32)
-        starts = (np.cumsum(lengths) - lengths)[lengths > 0]
-        least = np.minimum.reduceat(hashes, starts, axis=1)
-        keys[lengths > 0] = least.reshape(BANDS, _HASHES_PER_BAND, -1).sum(axis=1).T
-    return keys
-
-
-def candidate_pairs(keys: NDArray[np.uint32], first_new: int) -> list[tuple[int, int]]:
-    """Pair each row from `first_new` on with the row before it in each of its buckets."""
-    pairs: set[tuple[int, int]] = set()
-    if len(keys) - first_new <= 16:
-        for row in range(first_new, len(keys)):
-            earlier, bands = np.divmod(np.flatnonzero(keys[:row] == keys[row]), BANDS)
-            latest = dict(zip(bands.tolist(), earlier.tolist(), strict=True))
-            pairs.update((row, other) for other in latest.values())
-    else:
-        for band in keys.T:
-            order = np.argsort(band, kind="stable")
-            later, earlier = order[1:], order[:-1]
-            meet = (band[later] == band[earlier]) & (later >= first_new)
-            pairs.update(zip(later[meet].tolist(), earlier[meet].tolist(), strict=True))
-    return sorted(pairs)
+def duplicates(index: Index, rows: Rows) -> list[int]:
+    """Those of the rows that say the same as one that comes before them among the rows."""
+    vectors, digests, sizes = index.vectors(rows), index["digest"][rows], index["size"][rows]
+    # Equal terms propose a pair where there are no vectors, and an equal size breaks their ties.
+    likeness = vectors @ vectors.T + (digests == digests[:, None]) + (sizes == sizes[:, None]) / 100
+    # Only one speaker's words are duplicates: "I'm vegan" from two people is two facts.
+    voices = index["speaker"][rows] * len(ROLES) + index["role"][rows]
+    likeness *= (voices == voices[:, None]) & np.tri(len(rows), k=-1, dtype=np.bool_)
+    alike = np.flatnonzero(likeness.max(axis=1) > _LEAST_COSINE)
+    pairs = zip(rows[alike].tolist(), rows[likeness[alike].argmax(axis=1)].tolist(), strict=True)
+    language = index.analyser.language
+    return [
+        row for row, other in pairs if say_the_same(index.text(row), index.text(other), language)
+    ]
 
 
 def echoes(text: str, others: Sequence[str]) -> list[int]:

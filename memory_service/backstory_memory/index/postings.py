@@ -1,74 +1,86 @@
-"""An inverted index from terms to the passages that hold them."""
+"""An inverted index from terms to the passages that hold them.
 
-from typing import TypeVar
+A posting is one integer: 32 bits of term, 24 of row and 8 of weight. Sorting them groups each term.
+"""
+
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from backstory_memory.index.arrays import Column, Floats, Rows, spans
+from backstory_memory.index.analysis import TERM
+from backstory_memory.index.arrays import Floats, Rows
 
+Keys = NDArray[np.int64]
+
+MAX_ROWS = 2**24
 # BM25 (Robertson and Zaragoza, 2009). Passages are cut to a size, so their usual length is a
 # constant, and a posting's weight never changes.
 _SATURATION = 1.2
 _LENGTH_EFFECT = 0.4
 _USUAL_LENGTH = 20
-_LONGEST_TAIL = 4096
-
-Amount = TypeVar("Amount", float, Floats)
-
-
-def term_weight(count: Amount, passage_length: Amount) -> Amount:
-    norm = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * passage_length / _USUAL_LENGTH
-    return count * (_SATURATION + 1) / (count + _SATURATION * norm)
+_WEIGHT_STEP = (_SATURATION + 1) / 255
+# A run joins the one before it once it is an eighth of its size, unless that would stall a read.
+_MERGE_RATIO, _LONGEST_RUN = 8, 2**20
 
 
 def rarity(holders: NDArray[np.integer], passages: int) -> Floats:
     """Inverse document frequency."""
-    result: Floats = np.log1p((np.maximum(passages - holders, 0) + 0.5) / (holders + 0.5))
+    result: Floats = np.log1p((passages - holders + 0.5) / (holders + 0.5))
     return result
 
 
+def post(terms: tuple[bytes, ...], entities: tuple[bytes, ...]) -> Keys:
+    """The sorted postings of passages, given each one's arrays of `TERM`."""
+    lengths = np.fromiter(map(len, terms + entities), np.intp) // TERM.itemsize
+    rows = (np.arange(len(lengths)) % len(terms)).repeat(lengths)
+    hashes = np.frombuffer(b"".join(terms + entities), TERM).astype(np.int64)
+    keys, counts = np.unique(hashes << 32 | rows << 8, return_counts=True)
+    norm = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * lengths[_rows(keys)] / _USUAL_LENGTH
+    weights = counts * (_SATURATION + 1) / (counts + _SATURATION * norm)
+    postings: Keys = keys | np.rint(weights / _WEIGHT_STEP).astype(np.int64)
+    return postings
+
+
+def digests(postings: Keys, passages: int) -> NDArray[np.uint32]:
+    """A number for each passage, which is the same for passages with the same terms."""
+    sums: Floats = np.bincount(_rows(postings), postings >> 32, passages)  # type: ignore[assignment]
+    return sums.astype(np.int64).astype(np.uint32)
+
+
 class Postings:
-    """A sorted body and a short unsorted tail of `term << 32 | row`, with a weight for each."""
+    """A few sorted runs, the older ones longer, as in a log-structured merge tree."""
 
     def __init__(self) -> None:
-        self._keys = np.empty(0, np.int64)
-        self._weights = np.empty(0, np.float32)
-        self._tail_keys = Column(np.int64)
-        self._tail_weights = Column(np.float32)
+        self._runs: list[Keys] = []
 
-    def extend(self, first_row: int, terms: NDArray[np.int32], lengths: Rows) -> None:
-        """Add passages whose terms, repeats included, lie end to end in `terms`."""
-        rows = np.repeat(np.arange(first_row, first_row + len(lengths)), lengths)
-        keys, counts = np.unique(terms.astype(np.int64) << 32 | rows, return_counts=True)
-        length = lengths[(keys & 0xFFFFFFFF) - first_row].astype(np.float32)
-        self._tail_keys.extend(keys)
-        self._tail_weights.extend(term_weight(counts.astype(np.float32), length))
-
-    def settle(self) -> None:
-        if len(self._tail_keys.values) > min(_LONGEST_TAIL, len(self._keys)):
-            order = np.argsort(self._tail_keys.values)
-            keys = self._tail_keys.values[order]
-            places = np.searchsorted(self._keys, keys)
-            self._keys = np.insert(self._keys, places, keys)
-            self._weights = np.insert(self._weights, places, self._tail_weights.values[order])
-            self._tail_keys, self._tail_weights = Column(np.int64), Column(np.float32)
+    def extend(self, first_row: int, postings: Keys) -> None:
+        runs = [postings + (first_row << 8)]
+        length = len(postings)
+        while self._runs and len(self._runs[-1]) <= min(
+            _MERGE_RATIO * length, _LONGEST_RUN - length
+        ):
+            runs.append(self._runs.pop())
+            length += len(runs[-1])
+        # The stable sort is a merge, which takes one pass over sorted runs.
+        self._runs.append(np.sort(np.concatenate(runs), kind="stable"))
 
     def find(self, terms: NDArray[np.int64]) -> tuple[Rows, Rows, Floats]:
         """For every posting of these terms: the term's position, the row and the weight."""
-        starts = self._keys.searchsorted(terms << 32)
-        lengths = self._keys.searchsorted(terms << 32 | 0xFFFFFFFF) - starts
-        found = spans(starts, lengths)
-        which = np.arange(len(terms)).repeat(lengths)
-        keys, weights = self._keys[found], self._weights[found]
-        if len(tail := self._tail_keys.values):
-            tail_which, found = np.divmod(np.flatnonzero(terms[:, None] == tail >> 32), len(tail))
-            which = np.concatenate([which, tail_which])
-            keys = np.concatenate([keys, tail[found]])
-            weights = np.concatenate([weights, self._tail_weights.values[found]])
-        return which, keys & 0xFFFFFFFF, weights
+        edges = (terms[:, None] << 32 | [0, 0xFFFFFFFF]).reshape(-1)
+        found = [
+            run[start:end]
+            for run in self._runs
+            for start, end in list(pairwise(run.searchsorted(edges).tolist()))[::2]
+        ]
+        keys = np.concatenate([terms[:0], *found])
+        which = np.tile(np.arange(len(terms)), len(self._runs)).repeat(list(map(len, found)))
+        return which, _rows(keys), keys.astype(np.uint8) * np.float32(_WEIGHT_STEP)
 
     @property
     def nbytes(self) -> int:
-        parts = (self._keys, self._weights, self._tail_keys, self._tail_weights)
-        return sum(part.nbytes for part in parts)
+        return sum(run.nbytes for run in self._runs)
+
+
+def _rows(postings: Keys) -> Rows:
+    return postings >> 8 & MAX_ROWS - 1

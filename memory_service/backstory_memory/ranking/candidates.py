@@ -1,129 +1,167 @@
-"""The strategies that pick what is worth scoring: keywords, meaning, names, dates and recency."""
+"""Chooses what is worth scoring: by keywords, meaning, names, flags, dates and recency.
+
+It reads only an outline, so the one policy serves a cached index and what Postgres sends.
+"""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import simsimd
 from numpy.typing import NDArray
 
-from backstory_memory.index.arrays import Floats, Mask, Rows, top
-from backstory_memory.index.index import NO_ROW, Index
+from backstory_memory.index.arrays import Floats, Mask, Rows, distinct, firsts
+from backstory_memory.index.outline import NO_ROW, Outline
 from backstory_memory.index.postings import rarity
+from backstory_memory.index.vectors import FAR
 from backstory_memory.ranking.question import Question
 
-CANDIDATES_PER_HIT = 3
-_FEWEST_CANDIDATES = 64
+_CANDIDATES_PER_HIT, _FEWEST_CANDIDATES = 3, 64
+# The 512 nearest by their signs hold 99% of the 40 nearest by their vectors.
+_COMPARED_PER_CANDIDATE = 8
 # A speaker's name in a question says whose turn is wanted, not what it contains.
 _SPEAKER_NAME_WEIGHT = 0.1
+_LOW_HALF = 0xFFFFFFFF
 
 
 class Statistics(NamedTuple):
-    """Counts over a whole history, for an index that holds only part of it."""
+    """What only the whole history can tell."""
 
-    passages: int
-    holders: dict[int, int]
+    # Each term's and each entity's share of the question. Both add up to 1.
+    term_shares: Floats
+    entity_shares: Floats
+    has_assistant: bool
+    is_embedded: bool
 
 
 @dataclass(slots=True)
 class Matches:
-    """How every row of an index matches a question.
+    """How the rows of an outline match a question.
 
-    The arrays have one more place than the index has rows, so that NO_ROW reads as no match.
+    The arrays have one more place than there are rows, so that NO_ROW reads as no match.
     """
 
+    statistics: Statistics
     keywords: Floats
-    meaning: Floats
     entities: Floats
+    # Cosines, filled in only for the rows that are compared.
+    meaning: Floats
     # The postings of the question's terms: which term, and the row.
     postings: tuple[Rows, Rows]
-    # Each term's share of the question; they add up to 1.
-    term_shares: Floats
     named_speakers: Mask
 
 
 def quota_for(wanted: int) -> int:
     """How many passages each strategy brings, and how many of them all make the shortlist."""
-    return max(CANDIDATES_PER_HIT * wanted, _FEWEST_CANDIDATES)
+    return max(_CANDIDATES_PER_HIT * wanted, _FEWEST_CANDIDATES)
 
 
-def match(index: Index, question: Question, statistics: Statistics | None) -> Matches:
-    asked = set(question.terms.tolist())
-    named = [not asked.isdisjoint(name) for name in index.speaker_terms]
-    names = {
-        term for name, hit in zip(index.speaker_terms, named, strict=True) if hit for term in name
-    }
-    weights = question.term_weights * [
-        _SPEAKER_NAME_WEIGHT if term in names else 1 for term in question.terms.tolist()
-    ]
+def match(outline: Outline, question: Question, statistics: Statistics | None = None) -> Matches:
+    """`statistics` is for an outline that holds only part of the history."""
+    named, weights = np.zeros(len(outline.speakers), np.bool_), question.term_weights.copy()
+    for at, term in enumerate(question.terms.tolist()):
+        if speakers := outline.speakers_by_term.get(term):
+            named[speakers] = True
+            if (np.isin(outline["speaker"], speakers, kind="sort") & outline["live"]).any():
+                weights[at] *= _SPEAKER_NAME_WEIGHT
 
-    which, rows, posting_weights = index.terms.find(question.terms)
-    postings = which, rows
-    importance = weights * _rarities(index, question.terms, which, statistics)
-    shares = importance / max(importance.sum(), 1e-9)
-    keywords = _sum_by_row(index, rows, shares[which] * posting_weights)
-
-    which, rows, _ = index.entities.find(question.entities)
-    rare = _rarities(index, question.entities, which, statistics)
-    entities = _sum_by_row(index, rows, (rare / max(rare.sum(), 1e-9))[which])
-
-    meaning = np.zeros(len(index) + 1, np.float32)
-    if question.vector is not None:
-        meaning[:-1] = cosines(index["vector"], index["vector_scale"], question.vector)
-    return Matches(keywords, meaning, entities, postings, shares, np.array(named))
+    which, rows, counts = outline.postings.find(question.terms)
+    entity, entity_rows, _ = outline.postings.find(question.entities)
+    statistics = statistics or Statistics(
+        _shares(outline, weights, which, rows),
+        _shares(outline, np.ones(len(question.entities)), entity, entity_rows),
+        outline.has_assistant,
+        2 * outline.unembedded <= outline.passages,
+    )
+    keywords, entities, meaning = np.zeros((3, len(outline) + 1), np.float32)
+    np.add.at(keywords, rows, statistics.term_shares[which] * counts)
+    np.add.at(entities, entity_rows, statistics.entity_shares[entity])
+    return Matches(statistics, keywords, entities, meaning, (which, rows), named)
 
 
-def _sum_by_row(index: Index, rows: Rows, values: Floats) -> Floats:
-    return np.bincount(rows, values, len(index) + 1).astype(np.float32)
+def _shares(outline: Outline, weights: Floats, which: Rows, rows: Rows) -> Floats:
+    holders = np.bincount(which[outline["live"][rows]], minlength=len(weights))
+    importance = weights * rarity(holders, outline.passages)
+    shares: Floats = (importance / max(importance.sum(), 1e-9)).astype(np.float32)
+    return shares
 
 
-def cosines(vectors: NDArray[np.int8], scales: Floats, unit: Floats) -> Floats:
-    scale = np.abs(unit).max() / 127
-    query = np.rint(unit / scale).astype(np.int8)[None]
-    dots = np.asarray(simsimd.cdist(query, vectors, "dot", out_dtype="float32"))
-    result: Floats = dots.reshape(-1) * scales * scale
-    return result
+class Candidates:
+    """Compare the `nearest` rows with the question's vector, and give the cosines to `pool`."""
 
+    def __init__(
+        self,
+        outline: Outline,
+        question: Question,
+        matches: Matches,
+        distances: NDArray[np.int16] | None,
+        eligible: Mask,
+        quota: int,
+    ) -> None:
+        self._outline = outline
+        self._question = question
+        self._matches = matches
+        self._distances = distances
+        self._eligible = eligible
+        self._quota = quota
+        self.nearest: Rows = np.empty(0, np.intp)
+        if distances is not None:
+            nearness = (FAR - distances) * eligible
+            nearest = self.best(None, nearness, _COMPARED_PER_CANDIDATE * quota)
+            self.nearest = np.sort(nearest[nearness[nearest] > 0])
 
-def gather(index: Index, question: Question, matches: Matches, eligible: Mask, quota: int) -> Rows:
-    """Each strategy's best `quota` rows, and their neighbours."""
-    keywords, meaning = matches.keywords[:-1] * eligible, matches.meaning[:-1] * eligible
+    def pool(self, cosines: Floats) -> Rows:
+        """Each strategy's best rows with their neighbours, and the latest rows, in order."""
+        outline, matches, eligible = self._outline, self._matches, self._eligible
+        holders = np.flatnonzero((matches.keywords[:-1] > 0) & eligible)
+        seeds = [
+            self.best(holders, matches.keywords[holders]),
+            self.best(self.nearest[cosines > 0], cosines[cosines > 0]),
+            self._best_among(outline["flagged"]),
+        ]
+        if len(self._question.entities):
+            seeds.append(self._best_among(matches.entities[:-1] > 0))
+        if periods := self._question.periods:
+            seeds.append(self._best_among(np.logical_or(*outline.in_periods(periods, slice(None)))))
+        reached = outline.windows(np.concatenate(seeds)).reshape(-1)
+        rows = distinct(np.concatenate([reached, np.flatnonzero(eligible)[-self._quota :]]))
+        return rows.compress((rows != NO_ROW) & eligible[rows])
 
-    def best_of(chosen: Mask) -> Rows:
-        rows = (chosen & eligible).nonzero()[0]
-        return rows if len(rows) <= quota else rows[top(keywords[rows] + meaning[rows], quota)]
+    def best(self, rows: Rows | None, scores: NDArray[Any], count: int = 0) -> Rows:
+        """The quota's best of some rows or of all; of equals, the latest. No score is negative.
 
-    holders = (keywords > 0).nonzero()[0]
-    seeds = [
-        holders[top(keywords[holders], quota)],
-        best_of(matches.entities[:-1] > 0),
-        best_of(index["pinned"] | (index["importance"] > 0)),
-    ]
-    if question.vector is not None:
-        seeds.append(top(meaning, quota, above=0))
-    if question.periods:
-        said, spoken_of = index.in_periods(question.periods, slice(None))
-        seeds.append(best_of(said | spoken_of))
-    reached = np.zeros(len(index) + 1, np.bool_)
-    reached[windows(index, np.concatenate(seeds))] = True
-    reached[eligible.nonzero()[0][-quota:]] = True
-    return (reached[:-1] & eligible).nonzero()[0]
+        Copies of a text come after everything else, or one said a thousand times would fill it.
+        """
+        count = count or self._quota
+        if len(scores) <= count:
+            return np.arange(len(scores)) if rows is None else rows
+        taken = count + self._quota
+        while True:
+            taken = min(taken, len(scores))
+            at = np.flatnonzero(scores >= np.partition(scores, -taken)[-taken])
+            # The bits of a positive float sort as it does.
+            ranks = scores[at].astype(np.float32).view(np.int32).astype(np.int64)
+            leading = np.sort(ranks << 32 | (at if rows is None else rows[at]))[::-1] & _LOW_HALF
+            is_copy = self._copies(leading)
+            if len(at) - np.count_nonzero(is_copy) >= self._quota or len(at) == len(scores):
+                return np.concatenate([leading[~is_copy], leading[is_copy]])[:count]
+            taken = 4 * len(at)
 
+    def _copies(self, rows: Rows) -> Mask:
+        """Which rows have the terms, and the distance, of one before them."""
+        is_copy = np.zeros(len(rows), np.bool_)
+        if self._outline.deduplicate:
+            texts = self._outline["digest"][rows].astype(np.int64)
+            if self._distances is not None:
+                texts += self._distances[rows]
+            ordered = np.sort(texts << 32 | np.arange(len(rows)))
+            is_copy[ordered & _LOW_HALF] = ~firsts(ordered >> 32)
+        return is_copy
 
-def windows(index: Index, rows: Rows) -> Rows:
-    """Five lines: the two passages before each row in its thread, the row, and the two after."""
-    before, after = index["before"], index["after"]
-    around = np.empty((5, len(rows)), np.intp)
-    around[1], around[2], around[3] = before[rows], rows, after[rows]
-    around[0] = np.where(around[1] == NO_ROW, NO_ROW, before[around[1]])
-    around[4] = np.where(around[3] == NO_ROW, NO_ROW, after[around[3]])
-    return around
-
-
-def _rarities(
-    index: Index, terms: NDArray[np.int64], postings: Rows, statistics: Statistics | None
-) -> Floats:
-    if statistics is None:
-        return rarity(np.bincount(postings, minlength=len(terms)), len(index))
-    holders = np.array([statistics.holders.get(term, 0) for term in terms.tolist()], np.int64)
-    return rarity(holders, statistics.passages)
+    def _best_among(self, chosen: Mask) -> Rows:
+        rows = np.flatnonzero(chosen & self._eligible)
+        scores = self._matches.keywords[rows]
+        if self._distances is not None and self._question.vector is not None and len(rows):
+            # The share of differing signs estimates the angle (Charikar, 2002).
+            shares = np.minimum(self._distances[rows] / len(self._question.vector), 0.5)
+            scores = scores + 1 + np.cos(shares * np.pi)
+        return self.best(rows, scores)

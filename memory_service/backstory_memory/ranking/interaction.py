@@ -4,27 +4,27 @@ Words are matched by late interaction (Khattab and Zaharia, ColBERT, 2020), on t
 """
 
 import numpy as np
-import simsimd
 
-from backstory_memory.index.analysis import Trait, sign_bits
-from backstory_memory.index.arrays import Floats, Mask, Rows, spans
-from backstory_memory.index.index import NO_ROW, Index
-from backstory_memory.ranking.candidates import Matches, windows
+from backstory_memory.index.analysis import Trait
+from backstory_memory.index.arrays import Floats, Rows, distinct, firsts
+from backstory_memory.index.index import Index
+from backstory_memory.index.outline import NO_ROW
+from backstory_memory.index.vectors import hamming, word_bits
+from backstory_memory.ranking.candidates import Matches
 from backstory_memory.ranking.question import Question
 from backstory_memory.ranking.signals import Signals
 
 
 def measure_closely(index: Index, question: Question, matches: Matches, rows: Rows) -> Signals:
-    around = windows(index, rows)
-    near = np.sort(around, axis=None)
-    near = near[_firsts(near)]
+    around, term_shares = index.windows(rows), matches.statistics.term_shares
+    near = distinct(around)
     places = near.searchsorted(around)
     held = _terms_held(index, matches, near)[places]
-    coverage = held[2] @ matches.term_shares
+    coverage = held[2] @ term_shares
     signals: Signals = {
         "coverage": coverage,
         "every_keyword": coverage > 0.999,
-        "coverage_window": held.max(axis=0, initial=0) @ matches.term_shares,
+        "coverage_window": held.max(axis=0, initial=0) @ term_shares,
     }
     if question.vector is None or not question.word_terms:
         return signals
@@ -39,12 +39,13 @@ def measure_closely(index: Index, question: Question, matches: Matches, rows: Ro
     signals["words_unweighted"] = own.sum(axis=1) / len(shares)
     signals["words_exchange"] = best[1:3].max(axis=0) @ shares
     signals["words_window"] = best.max(axis=0) @ shares
-    signals["words_session"] = _best_of_group(own, index["session"][rows]) @ shares
+    sessions = index["thread"][rows].astype(np.int64) << 32 | index.days(rows)
+    signals["words_session"] = _best_of_group(own, sessions) @ shares
     is_answer = (index["traits"][around[1]] & Trait.QUESTION.value) > 0
     signals["answers_match"] = is_answer * (before - usual)
     # A passage that resembles every candidate, as small talk does, says little about this question.
-    vectors, scales = index["vector"][rows].astype(np.float32), index["vector_scale"][rows]
-    signals["generic"] = vectors @ (scales @ vectors) * (scales / len(rows))
+    vectors = index.vectors(rows)
+    signals["generic"] = vectors @ vectors.sum(axis=0) / len(rows)
     return signals
 
 
@@ -53,14 +54,14 @@ def _terms_held(index: Index, matches: Matches, near: Rows) -> Floats:
     which, holders = matches.postings
     line_of = np.full(len(index) + 1, len(near), np.int16)
     line_of[near] = np.arange(len(near))
-    held = np.zeros((len(near) + 1, len(matches.term_shares)), np.float32)
+    held = np.zeros((len(near) + 1, len(matches.statistics.term_shares)), np.float32)
     held[line_of[holders], which] = 1
     return held
 
 
 def _word_shares(question: Question, matches: Matches) -> Floats:
     """A word counts as much as the rarest of its terms."""
-    known = dict(zip(question.terms.tolist(), matches.term_shares.tolist(), strict=True))
+    known = dict(zip(question.terms.tolist(), matches.statistics.term_shares.tolist(), strict=True))
     usual = 1 / max(len(known), 1)
     shares = np.array([max(known.get(t, usual) for t in terms) for terms in question.word_terms])
     weights: Floats = (shares / shares.sum()).astype(np.float32)
@@ -69,16 +70,15 @@ def _word_shares(question: Question, matches: Matches) -> Floats:
 
 def _best_matches(index: Index, question: Question, rows: Rows) -> Floats:
     """For each row and each word of the question, the cosine with the row's nearest word."""
-    counts = index["words"][rows] * (rows != NO_ROW)
-    bits = index["word_bits"].take(spans(index["first_word"][rows], counts), axis=0)
+    counts = index["words"][rows].astype(np.intp) * (rows != NO_ROW)
+    bits = index.word_bits(rows, counts)
     best = np.zeros((len(rows), len(question.word_terms)), np.float32)
     if len(bits):
-        asked = sign_bits(question.word_vectors)
-        distances = simsimd.cdist(asked, bits, "hamming", dtype="bin8", out_dtype="float32")
+        distances = hamming(word_bits(question.word_vectors), bits)
         starts = (np.cumsum(counts) - counts)[counts > 0]
-        least = np.minimum.reduceat(np.asarray(distances), starts, axis=1)
+        least = np.minimum.reduceat(distances, starts, axis=1)
         # The share of differing signs estimates the angle (Charikar, 2002).
-        best[counts > 0] = np.cos(least.T * (np.pi / question.word_vectors.shape[1]))
+        best[counts > 0] = np.cos(least.T * (np.pi / 8 / bits.shape[1]))
     return best
 
 
@@ -86,13 +86,6 @@ def _best_of_group(values: Floats, groups: Rows) -> Floats:
     """Each line becomes the maximum of the lines of its group."""
     order = groups.argsort()
     ordered = groups[order]
-    starts = _firsts(ordered).nonzero()[0]
+    starts = firsts(ordered).nonzero()[0]
     best: Floats = np.maximum.reduceat(values[order], starts)[ordered[starts].searchsorted(groups)]
     return best
-
-
-def _firsts(ordered: Rows) -> Mask:
-    """Which values of a sorted array differ from the one before. `np.unique` is far slower."""
-    is_first = np.ones(len(ordered), np.bool_)
-    is_first[1:] = ordered[1:] != ordered[:-1]
-    return is_first

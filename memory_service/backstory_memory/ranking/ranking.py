@@ -1,25 +1,25 @@
 """Ranks an index's passages for a question. It needs neither a database nor a model."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
 
 from backstory.v1.search_pb2 import Hit, Omission
 from backstory_memory.index.analysis import Trait
-from backstory_memory.index.arrays import Floats, Rows, top
-from backstory_memory.index.index import Index
+from backstory_memory.index.arrays import Floats, Mask, Rows
+from backstory_memory.index.duplicates import duplicates
+from backstory_memory.index.index import Index, Source
 from backstory_memory.language.passages import clean_passage, sentence_ranges
-from backstory_memory.ranking.candidates import Statistics, gather, match, quota_for
+from backstory_memory.ranking.candidates import Candidates, Matches, Statistics, match, quota_for
 from backstory_memory.ranking.interaction import measure_closely
 from backstory_memory.ranking.question import Question
-from backstory_memory.ranking.scope import Bar, Scope
+from backstory_memory.ranking.scope import Exclusion, Scope
 from backstory_memory.ranking.scorer import Weights
 from backstory_memory.ranking.signals import Signals, family_of, measure
 
 _UNTIDY = Trait.UNTIDY.value
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _RUNNERS_UP = 20
 _SHORTEST_EXCERPT = 8
 
@@ -33,7 +33,21 @@ class Candidate(NamedTuple):
     column: int
 
 
+def gather(
+    index: Index, question: Question, matches: Matches, eligible: Mask, quota: int
+) -> tuple[Candidates, Rows]:
+    """The pool of an index that holds its own vectors."""
+    vector = question.vector
+    distances = None if vector is None else index.distances(vector)
+    candidates = Candidates(index, question, matches, distances, eligible, quota)
+    if vector is not None:
+        matches.meaning[candidates.nearest] = index.cosines(candidates.nearest, vector)
+    return candidates, candidates.pool(matches.meaning[candidates.nearest])
+
+
 class Ranking:
+    """Gathers a pool, shortlists it by cheap signals, and orders the shortlist by all of them."""
+
     def __init__(
         self,
         index: Index,
@@ -49,20 +63,30 @@ class Ranking:
         self.candidates: list[Candidate] = []
         self.signals: Signals = {}
         self.rows: Rows = np.empty(0, np.intp)
-        self._bars = scope.bars(index)
-        if not (eligible := self._bars == Bar.NONE.value).any():
+        # Both by row: each shortlisted passage, and the part of it that no longer holds.
+        self.sources: dict[int, Source] = {}
+        self.outdated: dict[int, str] = {}
+        self.duplicates = 0
+        self._excluded = scope.exclusions(index, scope.passes_filter(index))
+        if not (eligible := self._excluded == Exclusion.NONE.value).any():
             return
-        if 2 * index.unembedded > len(index):
-            question = question.without_meaning()
         matches = match(index, question, statistics)
-        scorers = weights.with_assistant if index.has_assistant else weights.between_people
-        pool = gather(index, question, matches, eligible, quota_for(wanted))
+        if not matches.statistics.is_embedded:
+            question = question.without_meaning()
+        candidates, pool = gather(index, question, matches, eligible, quota_for(wanted))
+        self._excluded[list(index.marked(pool, "forgotten"))] = Exclusion.FORGOTTEN
+        if not len(pool := pool[self._excluded[pool] == Exclusion.NONE.value]):
+            return
+        has_assistant = matches.statistics.has_assistant
+        scorers = weights.with_assistant if has_assistant else weights.between_people
         signals = measure(index, question, matches, pool, scope.thread_no)
-        best = np.sort(top(scorers.shortlist.weigh(signals).sum(axis=0), quota_for(wanted)))
-        repeats = scope.repeats([index.texts[row] for row in pool[best].tolist()])
-        self._bars[pool[best[repeats]]] = Bar.ECHO
-        if len(best := best[~repeats]):
-            self.rows = pool[best]
+        sums = scorers.shortlist.weigh(signals).sum(axis=0)
+        shortlist = np.sort(candidates.best(pool, sums - sums.min()))
+        self.sources = dict(zip(shortlist.tolist(), index.sources(shortlist), strict=True))
+        self.rows = self._without_repeats(shortlist, scope)
+        if len(self.rows):
+            best = pool.searchsorted(self.rows)
+            self.outdated = index.marked(self.rows, "outdated")
             self.signals = {name: values[best] for name, values in signals.items()}
             self.signals |= measure_closely(index, question, matches, self.rows)
             self._scorer = scorers.keywords if question.vector is None else scorers.hybrid
@@ -82,7 +106,7 @@ class Ranking:
         for candidate in self.candidates:
             if len(best) == limit:
                 break
-            best.setdefault(self.index.sources[candidate.row].seq, candidate)
+            best.setdefault(self.sources[candidate.row].seq, candidate)
         return list(best.values())
 
     def excerpts(self, text: str) -> Iterator[str]:
@@ -98,11 +122,11 @@ class Ranking:
 
     def text(self, row: int) -> str:
         untidy = self.index["traits"].item(row) & _UNTIDY
-        return clean_passage(self.index.texts[row]) if untidy else self.index.texts[row]
+        return clean_passage(self.sources[row].text) if untidy else self.sources[row].text
 
     def hit(self, candidate: Candidate, text: str = "", *, explain: bool) -> Hit:
         """With the whole passage, unless `text` is an excerpt of it."""
-        source = self.index.sources[candidate.row]
+        source = self.sources[candidate.row]
         hit = Hit(
             message_id=source.id,
             text=text or self.text(candidate.row),
@@ -111,13 +135,11 @@ class Ranking:
             thread_id=source.thread_id,
             role=source.role,
             name=source.name,
-            outdated=candidate.row in self.index.marks.outdated,
+            outdated=candidate.row in self.outdated,
         )
-        # Three times as fast as `FromDatetime`.
-        time, since = hit.created_at, source.created_at - _EPOCH
-        time.seconds, time.nanos = since.days * 86_400 + since.seconds, since.microseconds * 1000
+        hit.created_at.seconds, hit.created_at.nanos = divmod(source.time * 1000, 10**9)
         if source.metadata:
-            hit.metadata.update(self.index.labels[self.index["label"][candidate.row]][2])
+            hit.metadata.update(json.loads(source.metadata))
         if explain:
             terms = zip(self.signals, self._terms[:, candidate.column].tolist(), strict=True)
             for name, term in terms:
@@ -135,13 +157,13 @@ class Ranking:
         given = {hit.message_id for hit in hits}
         scored: dict[str, Omission] = {}
         for row, _, score, _ in self.candidates:
-            message_id = self.index.sources[row].id
+            message_id = self.sources[row].id
             if message_id not in given and message_id not in scored:
                 reason = crowded if score >= floor else "low_score"
                 scored[message_id] = Omission(message_id=message_id, reason=reason, score=score)
         omissions = {key: scored[key] for key in list(scored)[:_RUNNERS_UP]}
-        for row in np.flatnonzero(self._bars == Bar.ECHO)[-_RUNNERS_UP:].tolist():
-            if (key := self.index.sources[row].id) not in given:
+        for row in np.flatnonzero(self._excluded == Exclusion.ECHO)[-_RUNNERS_UP:].tolist():
+            if (key := self.sources[row].id) not in given:
                 omissions.setdefault(key, Omission(message_id=key, reason="echo"))
         for key, seq in named.items():
             if key not in given:
@@ -152,8 +174,25 @@ class Ranking:
         if seq is None:
             return "not_found"
         rows = self.index.rows_of([seq])
-        bar = Bar(self._bars[rows[rows < len(self._bars)]].max(initial=0))
-        return bar.name.lower() if bar else "not_a_candidate"
+        if self.index.marked(rows, "forgotten"):
+            return "forgotten"
+        reasons = self._excluded[rows[rows < len(self._excluded)]]
+        return Exclusion(reasons.max(initial=Exclusion.NOT_A_CANDIDATE)).name.lower()
+
+    def _without_repeats(self, rows: Rows, scope: Scope) -> Rows:
+        """Of near-duplicates, one in the window stands for the rest, or else the latest."""
+        index = self.index
+        if index.deduplicate:
+            shown = index.rows_of(scope.shown)
+            shown = shown[(index["digest"][shown, None] == index["digest"][rows]).any(axis=1)]
+            latest_first = rows[index["time"][rows].argsort(kind="stable")[::-1]]
+            found = duplicates(index, np.concatenate([shown[-len(rows) :], latest_first]))
+            found = [row for row in found if row in self.sources]
+            self._excluded[found], self.duplicates = Exclusion.DUPLICATE, len(found)
+        rows = rows[self._excluded[rows] == Exclusion.NONE.value]
+        repeats = scope.repeats([self.sources[row].text for row in rows.tolist()])
+        self._excluded[rows[repeats]] = Exclusion.ECHO
+        return rows.compress(~repeats)
 
     def _order(self) -> None:
         totals = self._terms.sum(axis=0)

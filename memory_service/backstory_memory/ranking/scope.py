@@ -1,5 +1,6 @@
 """Which passages a read may return, and the reason for each that it may not."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -7,28 +8,31 @@ from typing import Any
 
 import numpy as np
 from google.protobuf.json_format import MessageToDict
-from numpy.typing import NDArray
 
 from backstory.messages import ROLES
 from backstory.v1.search_pb2 import SearchFilter
-from backstory_memory.index.arrays import Mask, Rows
+from backstory_memory.index.arrays import Bytes, Mask
 from backstory_memory.index.duplicates import echoes
 from backstory_memory.index.index import Index
+from backstory_memory.index.outline import Outline
+from backstory_memory.index.segment import message_span
 from backstory_memory.language.passages import split_passages
 
 # A shorter passage can be part of another text by chance.
 _SHORTEST_QUOTE = 40
 
 
-class Bar(IntEnum):
-    """Its name is the reason that `explain` gives."""
+class Exclusion(IntEnum):
+    """Why a passage is left out. The name is the reason that `explain` gives."""
 
     NONE = 0
-    FILTERED = 1
-    IN_WINDOW = 2
-    DUPLICATE = 3
-    FORGOTTEN = 4
-    ECHO = 5
+    # It is deleted, or on an abandoned branch.
+    NOT_A_CANDIDATE = 1
+    FILTERED = 2
+    IN_WINDOW = 3
+    DUPLICATE = 4
+    FORGOTTEN = 5
+    ECHO = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,20 +47,44 @@ class Scope:
     # Set if the turn is stored. What follows it in its thread is an answer about to be replaced.
     turn_seq: int | None = None
 
-    def bars(self, index: Index) -> NDArray[np.uint8]:
-        """What keeps each row out, except for echoes, which only candidates are checked for."""
-        bars = np.zeros(len(index), np.uint8)
-        if self.filter.ByteSize():
-            bars[~_passes(index, self.filter)] = Bar.FILTERED
+    def exclusions(self, outline: Outline, passes_filter: Mask | None) -> Bytes:
+        """For each row. Reasons that need its text are looked for among the candidates only."""
+        reasons = np.zeros(len(outline), np.uint8)
+        if passes_filter is not None:
+            reasons[~passes_filter] = Exclusion.FILTERED
         if self.shown:
-            bars[index.rows_of(self.shown)] = Bar.IN_WINDOW
+            reasons[outline.rows_of(self.shown)] = Exclusion.IN_WINDOW
         if self.turn_seq:
-            later = np.searchsorted(index["seq"], self.turn_seq, side="right")
-            bars[later:][index["thread"][later:] == self.thread_no] = Bar.IN_WINDOW
-        bars[index.marks.forgotten] = Bar.FORGOTTEN
-        if len(index.grouped):
-            bars[_outshone(index, bars)] = Bar.DUPLICATE
-        return bars
+            later = outline["key"].searchsorted(message_span(self.turn_seq)[1], side="right")
+            reasons[later:][outline["thread"][later:] == self.thread_no] = Exclusion.IN_WINDOW
+        if outline.passages < len(outline):
+            reasons[~outline["live"]] = Exclusion.NOT_A_CANDIDATE
+        return reasons
+
+    def passes_filter(self, index: Index) -> Mask | None:
+        """None if there is no filter."""
+        wanted = self.filter
+        if not wanted.ByteSize():
+            return None
+        agents, threads = set(wanted.agents), set(wanted.thread_ids)
+        values = MessageToDict(wanted.metadata)
+        # Metadata is kept as text, and parsed only where it has the wanted strings in it.
+        strings = [text for text in (*values, *values.values()) if isinstance(text, str)]
+        quoted = [json.dumps(text, ensure_ascii=False) for text in strings]
+        labels = [
+            (not agents or agent in agents)
+            and (not threads or thread_id in threads)
+            and (not values or (all(map(metadata.__contains__, quoted)) and _has(metadata, values)))
+            for agent, thread_id, metadata in index.labels
+        ]
+        passes: Mask = np.array(labels, np.bool_)[index["label"]]
+        if wanted.roles:
+            passes &= np.array([role in wanted.roles for role in ROLES])[index["role"]]
+        if wanted.HasField("since"):
+            passes &= index["time"] >= wanted.since.ToMicroseconds()
+        if wanted.HasField("until"):
+            passes &= index["time"] < wanted.until.ToMicroseconds()
+        return passes
 
     def repeats(self, texts: Sequence[str]) -> Mask:
         """Which of the texts would tell a context nothing new."""
@@ -72,35 +100,12 @@ class Scope:
         return found
 
 
-def _outshone(index: Index, bars: NDArray[np.uint8]) -> Rows:
-    """Of near-duplicates, one in the window stands for the rest, or else the latest."""
-    rows = index.grouped[np.isin(bars[index.grouped], (Bar.NONE, Bar.IN_WINDOW))]
-    groups = index["group"][rows]
-    order = np.lexsort((index["time"][rows], bars[rows], groups))
-    followed = rows[order[:-1][np.diff(groups[order]) == 0]]
-    outshone: Rows = followed[bars[followed] == Bar.NONE]
-    return outshone
-
-
-def _passes(index: Index, wanted: SearchFilter) -> Mask:
-    agents, threads = set(wanted.agents), set(wanted.thread_ids)
-    values = MessageToDict(wanted.metadata)
-    labels = [
-        (not agents or agent in agents)
-        and (not threads or thread_id in threads)
-        and all(key in metadata and _equal(metadata[key], values[key]) for key in values)
-        for agent, thread_id, metadata in index.labels
-    ]
-    passes: Mask = np.array(labels, np.bool_)[index["label"]]
-    if wanted.roles:
-        passes &= np.array([role in wanted.roles for role in ROLES])[index["role"]]
-    if wanted.HasField("since"):
-        passes &= index["time"] >= wanted.since.ToMicroseconds() / 1e6
-    if wanted.HasField("until"):
-        passes &= index["time"] < wanted.until.ToMicroseconds() / 1e6
-    return passes
-
-
-def _equal(value: Any, other: Any) -> bool:
-    """As in JSON, where `true` is not 1."""
-    return value == other and isinstance(value, bool) == isinstance(other, bool)
+def _has(metadata: str, values: dict[str, Any]) -> bool:
+    """Compares as JSON does, where `true` is not 1."""
+    held = json.loads(metadata)
+    return all(
+        key in held
+        and held[key] == value
+        and isinstance(held[key], bool) == isinstance(value, bool)
+        for key, value in values.items()
+    )

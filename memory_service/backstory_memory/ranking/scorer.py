@@ -23,7 +23,7 @@ class _Part(BaseModel):
 class Scorer(_Part):
     # A signal that isn't listed counts for nothing.
     signals: dict[str, float]
-    # A logistic regression over `standing`.
+    # A logistic regression over `calibration_inputs`.
     calibration: dict[str, float] = {}
 
     def weigh(self, signals: Signals) -> Floats:
@@ -33,13 +33,13 @@ class Scorer(_Part):
 
     def calibrate(self, sums: Floats, signals: Signals) -> Floats:
         """The chance that each candidate is what the question asks for."""
-        inputs = standing(sums, signals)
+        inputs = calibration_inputs(sums, signals)
         odds = sum(self.calibration.get(name, 0) * value for name, value in inputs.items())
         chances: Floats = np.exp(-np.logaddexp(0, -odds))
         return chances
 
 
-def standing(sums: Floats, signals: Signals) -> dict[str, Floats | float]:
+def calibration_inputs(sums: Floats, signals: Signals) -> dict[str, Floats | float]:
     """A candidate's share of the question's odds, and whether the history holds an answer."""
     best = {
         f"log_best_{name}": math.log(max(signals[name].max(), _FAINTEST))

@@ -2,23 +2,22 @@
 
 import numpy as np
 
-from backstory.messages import ROLES
 from backstory_memory.index.analysis import Trait
-from backstory_memory.index.arrays import Floats, Mask, Rows
-from backstory_memory.index.index import NO_ROW, Index
+from backstory_memory.index.arrays import Floats, Mask, Rows, distinct
+from backstory_memory.index.index import Index
+from backstory_memory.index.outline import ASSISTANT, NO_ROW
 from backstory_memory.language.passages import PASSAGE_BYTES
-from backstory_memory.ranking.candidates import Matches, windows
+from backstory_memory.ranking.candidates import Matches
 from backstory_memory.ranking.question import Question
 
 Signals = dict[str, Floats | Mask]
 
 _PLACES = ("_2_before", "_before", "", "_after", "_2_after")
-_ASSISTANT = ROLES.index("assistant")
 _TRAITS = ((Trait.QUESTION, "question"), (Trait.FIRST_PERSON, "first_person"))
 # In bytes. Longer is better only up to a point, or long answers would crowd out the rest.
 _SHORT, _LONG_ENOUGH = 20, 220
 _MANY_PASSAGES = 8
-_HALF_LIFE_SECONDS = 30 * 86_400
+_HALF_LIFE_MICROSECONDS = 30 * 86_400e6
 _NEARBY_DAYS = 7
 _MANY_ACCESSES = 20
 # Signals overlap, and some correct others, so only the sum of each family explains anything.
@@ -41,11 +40,14 @@ def family_of(signal: str) -> str:
 def measure(
     index: Index, question: Question, matches: Matches, rows: Rows, thread_no: int | None
 ) -> Signals:
-    around = windows(index, rows)
+    around = index.windows(rows)
     missing = around == NO_ROW
     keywords = matches.keywords[around]
     signals = _by_place("keywords", keywords / max(keywords.max(), 1e-3), missing)
     if question.vector is not None:
+        compared = distinct(around[~missing])
+        compared = compared[matches.meaning[compared] == 0]
+        matches.meaning[compared] = index.cosines(compared, question.vector)
         signals |= _by_place("meaning", matches.meaning[around], missing)
     signals["entities"] = matches.entities[rows]
     signals["speaker"] = matches.named_speakers[index["speaker"][rows]]
@@ -53,9 +55,9 @@ def measure(
     signals["follows_question"] = _has(index["traits"][around[1]], Trait.QUESTION) & ~missing[1]
     signals |= _priors(index, question, rows)
     signals |= _dates(index, question, rows)
-    if index.marks.outdated and not question.asks_past:
-        signals["outdated"] = _outdated(index, question, matches, rows)
-    return signals | _standing(index, rows, thread_no)
+    if not question.asks_past and (outdated := index.marked(rows, "outdated")):
+        signals["outdated"] = _outdated(index, question, matches, rows, outdated)
+    return signals | _circumstances(index, rows, thread_no)
 
 
 def _by_place(name: str, values: Floats, missing: Mask) -> Signals:
@@ -65,7 +67,7 @@ def _by_place(name: str, values: Floats, missing: Mask) -> Signals:
 
 
 def _priors(index: Index, question: Question, rows: Rows) -> Signals:
-    traits, is_assistant = index["traits"][rows], index["role"][rows] == _ASSISTANT
+    traits, is_assistant = index["traits"][rows], index["role"][rows] == ASSISTANT
     signals: Signals = {name: _has(traits, trait) for trait, name in _TRAITS}
     size = np.minimum(np.maximum(index["size"][rows], _SHORT), _LONG_ENOUGH)
     signals["length"] = np.log(size / _LONG_ENOUGH)
@@ -82,7 +84,7 @@ def _priors(index: Index, question: Question, rows: Rows) -> Signals:
 def _dates(index: Index, question: Question, rows: Rows) -> Signals:
     if not question.periods:
         return {}
-    day, periods = index["day"][rows], np.array(question.periods).reshape(-1, 2, 1)
+    day, periods = index.days(rows), np.array(question.periods).reshape(-1, 2, 1)
     days_off = np.maximum(np.maximum(periods[:, 0] - day, day - periods[:, 1]), 0).min(axis=0)
     return {
         "said_near_period": np.exp(-days_off / _NEARBY_DAYS),
@@ -90,11 +92,11 @@ def _dates(index: Index, question: Question, rows: Rows) -> Signals:
     }
 
 
-def _standing(index: Index, rows: Rows, thread_no: int | None) -> Signals:
+def _circumstances(index: Index, rows: Rows, thread_no: int | None) -> Signals:
     """What the caller, the clock and earlier reads say of a passage, whatever the question."""
     time = index["time"][rows]
     signals: Signals = {
-        "recency": np.exp2((time - time.max()) / _HALF_LIFE_SECONDS),
+        "recency": np.exp2((time - time.max()) / _HALF_LIFE_MICROSECONDS),
         "importance": index["importance"][rows],
         "pinned": index["pinned"][rows],
         "access_count": np.minimum(index["access_count"][rows] / _MANY_ACCESSES, 1),
@@ -104,15 +106,22 @@ def _standing(index: Index, rows: Rows, thread_no: int | None) -> Signals:
     return signals
 
 
-def _outdated(index: Index, question: Question, matches: Matches, rows: Rows) -> Floats:
+def _outdated(
+    index: Index, question: Question, matches: Matches, rows: Rows, outdated: dict[int, str]
+) -> Floats:
     """How much of each passage's match comes from a superseded statement in it."""
-    shares, (which, holders) = np.zeros(len(rows), np.float32), matches.postings
-    for column, row in enumerate(rows.tolist()):
-        if part := index.marks.outdated.get(row):
-            held = which[holders == row]
-            inside = np.isin(question.terms[held], part.terms)
-            weights = matches.term_shares[held]
-            shares[column] = weights[inside].sum() / weights.sum() if len(held) else part.share
+    shares = np.zeros(len(rows), np.float32)
+    asked = dict(zip(question.terms.tolist(), matches.statistics.term_shares.tolist(), strict=True))
+
+    def matched(text: str) -> float:
+        return sum(asked[term] for term in asked.keys() & index.analyser.terms(text))
+
+    for row, part in outdated.items():
+        text = index.text(row)
+        share = (
+            matched(part) / (matched(text) or 1) if matches.keywords[row] else len(part) / len(text)
+        )
+        shares[rows.searchsorted(row)] = min(share, 1)
     return shares
 
 

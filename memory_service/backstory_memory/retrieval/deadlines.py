@@ -1,10 +1,8 @@
 """Deadlines that catch a stalled Postgres, and don't make a merely busy machine forgetful."""
 
 import asyncio
-import os
 import time
 from collections.abc import Coroutine
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from backstory.errors import Unavailable
@@ -13,10 +11,9 @@ from backstory_memory.storage.database import Database
 
 Result = TypeVar("Result")
 
-# All three count in deadlines: how long a ping may take on an idle machine and on a busy one,
-# and how long a query may take while pings are answered.
-_IDLE_PING, _BUSY_PING, _LONGEST = 3, 40, 100
-_BUSY_CPU_SHARE = 0.25
+# All count in deadlines: how far one of the server's stretches, how long a ping may take, and
+# how long a query may take while pings are answered.
+_STRETCH, _PING, _LONGEST = 5, 20, 100
 
 
 class Deadline(NamedTuple):
@@ -30,26 +27,12 @@ class Late(Unavailable):
     """The work missed its deadline, though Postgres may be well."""
 
 
-async def finishes(work: asyncio.Future[Any], deadline: Deadline, times: int = 1) -> bool:
-    """Wait `times` deadlines, not counting those in which the machine was busy. Cancels nothing."""
-    for _ in range(_BUSY_PING):
-        started, cpu = time.monotonic(), time.process_time()
+async def finishes(work: asyncio.Future[Any], deadline: Deadline, times: int = _STRETCH) -> bool:
+    """Cancels nothing. It counts timers, so one that a busy process serves late counts once."""
+    for _ in range(times if deadline.stretches else 1):
         if work.done() or (await asyncio.wait([work], timeout=deadline.seconds or None))[0]:
             return True
-        cpu_share = (time.process_time() - cpu) / (time.monotonic() - started + 1e-9)
-        times -= not (deadline.stretches and (cpu_share > _BUSY_CPU_SHARE or _cores_are_taken()))
-        if not times:
-            break
     return False
-
-
-def _cores_are_taken() -> bool:
-    cores = os.cpu_count() or 1
-    try:
-        runnable = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
-    except OSError:
-        return os.getloadavg()[0] > cores
-    return runnable > cores
 
 
 class DatabaseWatch:
@@ -96,7 +79,7 @@ class DatabaseWatch:
             ping = self._ping
             either = asyncio.create_task(asyncio.wait([work, ping], return_when="FIRST_COMPLETED"))
             try:
-                await finishes(either, deadline, _IDLE_PING)
+                await finishes(either, deadline, _PING)
             finally:
                 either.cancel()
             if not work.done() and not (ping.done() and ping.result()):

@@ -33,7 +33,7 @@ BREAKER_STATE = Gauge(
     f"{_PREFIX}_breaker_state", "0 is closed, 1 is probing and 2 is open.", ["dependency"]
 )
 DUPLICATES = Counter(
-    f"{_PREFIX}_duplicate_passages_total", "Near-duplicate passages grouped in cached indexes."
+    f"{_PREFIX}_duplicate_passages_total", "Near-duplicate passages left out of rankings."
 )
 
 PATHS = {
@@ -42,7 +42,5 @@ PATHS = {
     PATH_DEGRADED: SECONDS.labels("degraded"),
 }
 STAGES = {stage: STAGE_SECONDS.labels(stage) for stage in ("embed", "fetch", "rank", "rerank")}
-for reason in ("database_unavailable", "deadline", "embedder_failed", "reindexing", "reranker"):
-    DEGRADED.labels(reason)
 for result in ("hit", "behind", "miss"):
     CACHE_LOOKUPS.labels(result)

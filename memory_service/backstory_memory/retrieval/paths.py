@@ -1,24 +1,24 @@
 """Gets an index to rank: the user's cached one, or a small one of what Postgres picks."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 
 from backstory.errors import Unavailable
-from backstory.v1.search_pb2 import PATH_DEGRADED, PATH_FAST, PATH_SLOW, Path, SearchFilter
+from backstory.v1.search_pb2 import PATH_DEGRADED, PATH_FAST, PATH_SLOW, Path
 from backstory_memory.index.index import Index
-from backstory_memory.ranking.candidates import CANDIDATES_PER_HIT, Statistics
+from backstory_memory.ranking.candidates import Statistics
 from backstory_memory.ranking.question import Question
+from backstory_memory.ranking.scope import Scope
 from backstory_memory.retrieval.cache import IndexCache
 from backstory_memory.retrieval.deadlines import DatabaseWatch, Late, finishes
+from backstory_memory.retrieval.loading import Loader
 from backstory_memory.retrieval.options import Options
 from backstory_memory.retrieval.settings import RetrievalSettings
+from backstory_memory.retrieval.slow_path import SlowPath
 from backstory_memory.storage import passages
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.owners import Owner, OwnerState
-
-# Fewer than the fast path takes, since each row costs a look-up in Postgres.
-_FEWEST_PICKED = 48
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +27,9 @@ class Read:
     # None when Postgres is late or down.
     state: OwnerState | None
     options: Options
-    question: Question
-    filter: SearchFilter
+    # Its embedding is under way, and a cached index catches up meanwhile.
+    question: Callable[[], Awaitable[Question]]
+    scope: Scope
     wanted: int
     # Messages that the index must hold, so that they can be explained.
     named: Collection[int]
@@ -53,11 +54,11 @@ class Paths:
         settings: RetrievalSettings,
     ) -> None:
         self.watch = DatabaseWatch(database)
-        self.cache = IndexCache(database, recipe, new_index, settings.index_cache_mb * 2**20)
+        self._loader = Loader(database, recipe, new_index)
+        self.cache = IndexCache(self._loader, settings.index_cache_mb * 2**20)
+        self._slow_path = SlowPath(database, recipe, new_index, settings.slow_path_scan)
         self._database = database
-        self._recipe = recipe
         self._new_index = new_index
-        self._scan = settings.slow_path_scan
 
     async def find(self, read: Read) -> Found:
         """Raises `Unavailable` if Postgres is down and nothing recent is cached."""
@@ -74,7 +75,9 @@ class Paths:
             if index is None and read.state is None:
                 raise
             trouble = "deadline" if isinstance(failure, Late) else "database_unavailable"
-            return Found(index or self._new_index(), PATH_DEGRADED, trouble=trouble)
+            return Found(
+                self._new_index() if index is None else index, PATH_DEGRADED, trouble=trouble
+            )
 
     async def _find_current(self, read: Read, state: OwnerState) -> Found:
         owner, options = read.owner, read.options
@@ -82,52 +85,39 @@ class Paths:
             self.cache.forget(owner)
             return Found(self._new_index(), PATH_FAST if options.index_cache else PATH_SLOW)
         if not options.index_cache:
-            return await self._find_uncached(read, state)
+            if options.slow_path:
+                return await self._pick(read, state)
+            loaded = await self.watch.run(self._loader.load(owner, state), options.slow)
+            assert loaded
+            return Found(loaded.index, PATH_SLOW)
         index, is_current = self.cache.look_up(owner, state)
-        if index is not None and is_current:
-            return Found(index, PATH_FAST)
-        if not self.cache.can_hold(owner, state):
-            return await self._find_uncached(read, state)
         if index is None and options.slow_path:
             # Loading starts afterwards, so that it doesn't slow this read.
             try:
-                return await self._find_uncached(read, state)
+                return await self._pick(read, state)
             finally:
                 self.cache.warm(owner, state)
-        update = self.cache.refresh(owner, state)
-        if options.slow_path and not await finishes(update, options.fast):
-            return await self._find_uncached(read, state)
-        return Found(await self.watch.run(_shared(update), options.slow), PATH_FAST)
-
-    async def _find_uncached(self, read: Read, state: OwnerState) -> Found:
-        deadline = read.options.slow
-        if read.options.slow_path:
-            return await self.watch.run(self._pick(read, state), deadline)
-        return Found(await self.watch.run(self.cache.load(read.owner, state), deadline), PATH_SLOW)
+        if not is_current:
+            update, index = self.cache.refresh(owner, state), None
+            await read.question()
+            if not options.slow_path or await finishes(update, options.fast):
+                index = await self.watch.run(_shared(update), options.slow)
+        return await self._pick(read, state) if index is None else Found(index, PATH_FAST)
 
     async def _pick(self, read: Read, state: OwnerState) -> Found:
-        allowed = None
-        if read.filter.ByteSize():
-            async with self._database.transaction(read.owner) as connection:
-                allowed = await passages.matching_seqs(connection, read.owner, read.filter)
-        picked, statistics = await passages.pick_passages(
-            self._database,
-            read.owner,
-            self._recipe,
-            read.question,
-            allowed=allowed,
-            named=list(read.named),
-            quota=max(CANDIDATES_PER_HIT * read.wanted, _FEWEST_PICKED),
-            scan=self._scan,
-        )
-        index = self._new_index()
-        index.extend(passages.unpack(picked))
-        index.settle()
-        if state.facts_version:
-            index.set_marks(await passages.read_marks(self._database, read.owner))
-        return Found(index, PATH_SLOW, statistics)
+        owner, question = read.owner, await read.question()
+
+        async def pick() -> Found:
+            pool = await self._slow_path.pick(owner, question, read.scope, read.wanted, read.named)
+            if state.facts_version:
+                pool.index.set_marks(await passages.read_marks(self._database, owner))
+            return Found(
+                pool.index, PATH_SLOW, pool.statistics, "" if pool.is_whole else "unsealed"
+            )
+
+        return await self.watch.run(pick(), read.options.slow)
 
 
-async def _shared(update: asyncio.Task[Index]) -> Index:
+async def _shared(update: asyncio.Task[Index | None]) -> Index | None:
     """Work that misses one reader's deadline goes on for the next."""
     return await asyncio.shield(update)

@@ -1,21 +1,33 @@
-"""Remakes the passages that lack vectors, or were made with another model or language."""
+"""The jobs that keep the stored index whole: embed what waits, remake what is stale, and seal."""
+
+import asyncio
+import math
+import time
+from functools import partial
 
 from prometheus_client import Counter
 
 from backstory.errors import Unavailable
-from backstory_memory.jobs.job import Job
+from backstory_memory.index.segment import Segment, Span, pack
+from backstory_memory.jobs.job import Handler, Job
 from backstory_memory.jobs.runner import JobRunner
-from backstory_memory.retrieval.indexer import REINDEX_JOB, Indexer
-from backstory_memory.storage import passages
-from backstory_memory.storage.database import Database
+from backstory_memory.retrieval.indexer import EMBED_JOB, Indexer
+from backstory_memory.storage import passages, reindexing, segments
+from backstory_memory.storage.changes import log_change, log_messages
+from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.jobs import enqueue
-from backstory_memory.storage.owners import lock_owner, replace_epoch
+from backstory_memory.storage.messages import read_messages
+from backstory_memory.storage.owners import Owner, lock_owner, replace_epoch
+from backstory_memory.storage.segments import EVERY_KEY, SEAL_JOB, SEGMENT_PASSAGES
 
+REINDEX_JOB = "reindex"
+_EMBEDDED_IN_A_RUN = 128
 # Each batch drops the user's cached index, so it shouldn't be small.
-_BATCH_PASSAGES = 1000
+_REMADE_IN_A_RUN = 1000
 # The sweep at start does the work. Later ones find what a replica with the old settings wrote
 # during a rolling restart.
 _SWEEP_SECONDS = 300
+_ANNOUNCE_SECONDS, _LAPSE_SECONDS = 2, 15
 
 _REINDEXED = Counter(
     "backstory_memory_messages_reindexed_total", "Messages whose passages were made again."
@@ -23,41 +35,110 @@ _REINDEXED = Counter(
 
 
 class Reindexer:
+    """While replicas differ in recipe, those with the newest work alone, or each would undo the
+    others' work. Each run does one batch and queues the next, so that users take turns."""
+
     def __init__(self, database: Database, indexer: Indexer) -> None:
         self._database = database
         self._indexer = indexer
+        self._recipe = indexer.recipe
+        self._is_newest = False
+        self._swept_at = -math.inf
 
-    def register(self, runner: JobRunner) -> None:
-        runner.register(REINDEX_JOB, self._reindex)
-        runner.every(_SWEEP_SECONDS, self._queue_stale_owners)
+    async def register(self, runner: JobRunner) -> None:
+        await self._announce(is_starting=True)
+        handlers = {EMBED_JOB: self._embed, REINDEX_JOB: self._remake, SEAL_JOB: self._seal}
+        for kind, handler in handlers.items():
+            runner.register(kind, partial(self._if_newest, handler))
+        runner.every(_ANNOUNCE_SECONDS, self._sweep)
 
-    async def _queue_stale_owners(self) -> None:
+    async def _announce(self, *, is_starting: bool = False) -> None:
         async with self._database.all_owners_transaction() as connection:
-            owners = await passages.stale_owners(connection, self._indexer.recipe)
-        for owner in owners:
-            async with self._database.transaction(owner) as connection:
-                if await lock_owner(connection, owner, create=False):
-                    await enqueue(connection, owner, REINDEX_JOB)
+            self._is_newest = await reindexing.announce_recipe(
+                connection, self._recipe, _LAPSE_SECONDS, is_starting=is_starting
+            )
 
-    async def _reindex(self, job: Job) -> None:
-        owner, recipe = job.owner, self._indexer.recipe
+    async def _sweep(self) -> None:
+        await self._announce()
+        if not self._is_newest:
+            self._swept_at = -math.inf
+        elif time.monotonic() > self._swept_at + _SWEEP_SECONDS:
+            async with self._database.all_owners_transaction() as connection:
+                stale = await reindexing.stale_owners(connection, self._recipe)
+            for owner, recipe in stale:
+                async with self._database.transaction(owner) as connection:
+                    if await lock_owner(connection, owner, create=False):
+                        waits = recipe == self._recipe.analysis
+                        await enqueue(connection, owner, EMBED_JOB if waits else REINDEX_JOB)
+            self._swept_at = time.monotonic()
+
+    async def _if_newest(self, handler: Handler, job: Job) -> None:
+        if self._is_newest:
+            await handler(job)
+            return
+        async with job.transaction() as connection:
+            await enqueue(connection, job.owner, job.kind, delay_seconds=_ANNOUNCE_SECONDS)
+
+    async def _embed(self, job: Job) -> None:
+        owner, recipe = job.owner, self._recipe
+        async with self._database.transaction(owner, "repeatable_read") as connection:
+            rows = await reindexing.unembedded_passages(
+                connection, owner, recipe, _EMBEDDED_IN_A_RUN
+            )
+            messages = await read_messages(connection, owner, [row["message_seq"] for row in rows])
+        if not rows:
+            return
+        said = {stored.seq: (stored.message.name, stored.message.content) for stored in messages}
+        texts = [(said[seq][0], said[seq][1][start:finish]) for _, seq, start, finish in rows]
+        embedded = zip(rows, await self._indexer.embed(texts), strict=True)
+        if not (by_key := {row["key"]: made for row, made in embedded if made[0]}):
+            raise Unavailable("EMBEDDER_FAILED", "the embedder is failing; see the service's log")
+        async with job.transaction() as connection:
+            await reindexing.add_embeddings(connection, owner, recipe, by_key)
+            await log_change(connection, owner, [(key, key) for key in by_key])
+            await enqueue(connection, owner, EMBED_JOB)
+
+    async def _remake(self, job: Job) -> None:
+        owner = job.owner
         async with self._database.transaction(owner) as connection:
-            messages = await passages.stale_messages(connection, owner, recipe, _BATCH_PASSAGES)
+            seqs = await reindexing.stale_seqs(connection, owner, self._recipe, _REMADE_IN_A_RUN)
+            messages = await read_messages(connection, owner, seqs)
         if not messages:
             return
         prepared = await self._indexer.prepare([stored.message for stored in messages])
-        remade = [
-            (stored, parts)
-            for stored, parts in zip(messages, prepared, strict=True)
-            if all(passage.vector for passage in parts)
-        ]
-        if not remade:
-            raise Unavailable("EMBEDDER_FAILED", "the embedder is failing; see the service's log")
         async with job.transaction() as connection:
             # A message that was deleted meanwhile has no passages left, and must not get any.
-            seqs = await passages.delete_passages(connection, owner, [s.seq for s, _ in remade])
-            remade = [(stored, parts) for stored, parts in remade if stored.seq in seqs]
+            held = await reindexing.delete_passages(connection, owner, seqs)
+            remade = [pair for pair in zip(messages, prepared, strict=True) if pair[0].seq in held]
             await self._indexer.store(connection, owner, remade)
+            await log_messages(connection, owner, held)
+            # A cached index can't follow: its rows may now have other terms, or other bounds.
             await replace_epoch(connection, owner)
             await enqueue(connection, owner, REINDEX_JOB)
         _REINDEXED.inc(len(remade))
+
+    async def _seal(self, job: Job) -> None:
+        owner, model = job.owner, self._recipe.model
+        async with job.transaction() as connection:
+            await segments.discard_others(connection, owner, model)
+            sealed = await segments.list_segments(connection, owner, model)
+            for gap in segments.gaps(sealed, EVERY_KEY):
+                if packed := await self._pack(connection, owner, gap):
+                    await segments.write_segment(connection, owner, model, *packed)
+                    await enqueue(connection, owner, SEAL_JOB)
+                    return
+
+    async def _pack(
+        self, connection: Connection, owner: Owner, gap: Span
+    ) -> tuple[Span, Segment] | None:
+        """The gap's first segment. The last gap is still growing, so it must fill one."""
+        recipe, (low, high) = self._recipe, gap
+        count = await passages.count_passages(connection, owner, gap, SEGMENT_PASSAGES)
+        if not count or (count < SEGMENT_PASSAGES and high == EVERY_KEY[1]):
+            return None
+        rows = await passages.read_passages(connection, owner, recipe, [gap], SEGMENT_PASSAGES)
+        span = low, rows[-1]["outline"]["key"] if count == SEGMENT_PASSAGES else high
+        segment = await asyncio.to_thread(
+            lambda: pack(passages.unpack(rows, recipe), recipe.dimensions)
+        )
+        return span, segment

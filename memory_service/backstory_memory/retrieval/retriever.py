@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -42,8 +42,11 @@ _DEGRADED_REASONS = {
     "deadline": "recall missed its deadline",
     "embedder_failed": "the embedder failed: ranked by keywords",
     "reindexing": "some passages wait to be embedded: they are ranked by keywords",
+    "unsealed": "the history is being packed: its older part was not searched",
     "reranker": "the reranker was late or failed: the order is the scorer's",
 }
+for _reason in _DEGRADED_REASONS:
+    metrics.DEGRADED.labels(_reason)
 _TOKENS_PER_HIT = 64
 # A passage that merely fills a context's room doesn't count as used.
 _USED_SCORE = 0.25
@@ -103,8 +106,10 @@ class Retriever:
         embedding = self._embedder.embed_question(shortened(text)) if options.hybrid else None
         return Query(text, options, embedding)
 
-    async def patiently(self, read: Coroutine[Any, Any, Result], asked: RetrievalOptions) -> Result:
-        """Run a read that nothing can stand in for. A caller can give it longer, not shorter."""
+    async def read_state(
+        self, read: Coroutine[Any, Any, Result], asked: RetrievalOptions
+    ) -> Result:
+        """Runs the read that all else depends on. A caller can give it longer, not shorter."""
         limits = [self._settings.slow_deadline_ms]
         if asked.HasField("slow_deadline_ms"):
             limits.append(asked.slow_deadline_ms)
@@ -125,7 +130,7 @@ class Retriever:
         query, state = self.begin(text, asked), None
         with suppress(Unavailable):
             reading = read_snapshot(self._database, owner, "", "", 0, 0)
-            state = (await self.patiently(reading, asked)).state
+            state = (await self.read_state(reading, asked)).state
         return await self._rank(owner, query, state, Scope(filter), limit, explain, explain_ids)
 
     async def recall(
@@ -145,10 +150,10 @@ class Retriever:
         wanted = hits_for(max_tokens)
         return await self._rank(owner, query, state, scope, wanted, explain, explain_ids, before)
 
-    def note_shown(self, owner: Owner, index: Index, shown: Sequence[Candidate]) -> None:
-        rows = [candidate.row for candidate in shown if candidate.score >= _USED_SCORE]
-        index["access_count"][rows] += 1
-        self.access_counts.add(owner, {index.sources[row].id for row in rows})
+    def note_shown(self, owner: Owner, ranking: Ranking, shown: Sequence[Candidate]) -> None:
+        if used := [ranking.sources[one.row] for one in shown if one.score >= _USED_SCORE]:
+            ranking.index.count_access({source.seq for source in used})
+            self.access_counts.add(owner, {source.id for source in used})
 
     def forget(self, owner: Owner) -> None:
         self._paths.cache.forget(owner)
@@ -172,20 +177,21 @@ class Retriever:
         explain_ids: Sequence[str],
         before: str = "",
     ) -> Recall:
-        with metrics.STAGES["embed"].time():
-            question = await self._read_question(query, before)
-        started = time.perf_counter()
+        asked, started = self._read_question(query, before), time.perf_counter()
         with metrics.STAGES["fetch"].time():
             named = await self._locate(owner, explain_ids) if explain_ids and state else {}
             seqs = [seq for seq in named.values() if seq]
-            read = Read(owner, state, query.options, question, scope.filter, wanted, seqs)
+            read = Read(owner, state, query.options, asked, scope, wanted, seqs)
             found = await self._paths.find(read)
+        with metrics.STAGES["embed"].time():
+            question = await asked()
         index, path, trouble = found.index, found.path, found.trouble
         with metrics.STAGES["rank"].time():
             ranking = Ranking(index, question, self._weights, scope, wanted, found.statistics)
+        metrics.DUPLICATES.inc(ranking.duplicates)
         if query.options.hybrid and question.vector is None:
             trouble = trouble or "embedder_failed"
-        elif query.options.hybrid and not index["vector_scale"][ranking.rows].all():
+        elif query.options.hybrid and not index["embedded"][ranking.rows].all():
             trouble = trouble or "reindexing"
         if self._reranker and query.options.rerank and ranking.candidates:
             try:
@@ -200,13 +206,20 @@ class Retriever:
         reason = _DEGRADED_REASONS.get(trouble, "")
         return Recall(ranking, path, reason, explain or bool(explain_ids), named)
 
-    async def _read_question(self, query: Query, before: str) -> Question:
+    def _read_question(self, query: Query, before: str) -> Callable[[], Awaitable[Question]]:
+        """Reads the words now, and gives a function that waits for their meaning."""
         question = Question.read(self._analyser, query.text, datetime.now(UTC).date(), before)
         pending = query.embedding
         if pending and before:
             pending = self._embedder.embed_question(f"{query.text} {before}")
-        embedding = await pending if pending else None
-        return question.with_meaning(self._analyser, embedding) if embedding else question
+
+        async def with_meaning() -> Question:
+            nonlocal question
+            if question.vector is None and pending and (embedding := await pending):
+                question = question.with_meaning(self._analyser, embedding)
+            return question
+
+        return with_meaning
 
     async def _locate(self, owner: Owner, ids: Sequence[str]) -> dict[str, int | None]:
         async with self._database.transaction(owner) as connection:

@@ -32,23 +32,23 @@ class RetrievalSettings(Settings):
     fast_deadline_ms: int = Field(
         10,
         ge=0,
-        description="How long a read waits for a cached index to catch up before it also tries "
-        "the slow path. 0 means no deadline.",
+        description="How long a read waits for a cached index to catch up before it takes "
+        "the slow path. It stretches up to five times. 0 means no deadline.",
     )
     slow_deadline_ms: int = Field(
         50,
         ge=0,
-        description="How long a read waits for Postgres before it degrades. It stretches while the "
-        "machine is busy or Postgres answers a ping. 0 means no deadline.",
+        description="How long a read waits for Postgres before it degrades. It stretches while "
+        "Postgres answers a ping. 0 means no deadline.",
     )
     slow_path_scan: int = Field(
         10_000,
         ge=1,
-        description="How many of a user's latest passages the slow path compares by vector. "
-        "Keywords always reach the whole history.",
+        description="The most unsealed passages that the slow path reads, besides all sealed ones. "
+        "A read that meets more, as just after an upgrade or a large import, is marked degraded.",
     )
     index_cache_mb: int = Field(
-        512, ge=0, description="Memory for users' indexes. With 0 every read takes the slow path."
+        1280, ge=0, description="Memory for users' indexes. With 0 every read takes the slow path."
     )
     deduplicate: bool = Field(True, description="Give near-duplicate passages one place.")
     reranker_model: str = Field(

@@ -5,13 +5,10 @@ from backstory.v1 import lifecycle_pb2 as pb
 from backstory_memory.arguments import agent_of, check_id, owner_of
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.forgetting.deletion import delete_messages, delete_thread
+from backstory_memory.forgetting.erasure import erase_user
 from backstory_memory.ingest.writer import Writer
 from backstory_memory.retrieval.retriever import Retriever
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.facts import count_facts
-from backstory_memory.storage.notes import count_notes
-from backstory_memory.storage.owners import Owner, delete_owner, lock_owner
-from backstory_memory.storage.removal import count_transcript
 from backstory_memory.storage.threads import find_links, find_thread
 
 
@@ -34,9 +31,7 @@ class DeleteRpcs:
             found = await find_links(connection, owner, [message_id])
             return await delete_messages(connection, owner, [link.seq for link in found.values()])
 
-        count = await self._writer.write(owner, delete)
-        self._drop_caches(owner)
-        return pb.DeleteMessageResponse(messages=count)
+        return pb.DeleteMessageResponse(messages=await self._writer.write(owner, delete))
 
     async def DeleteThread(
         self, request: pb.DeleteThreadRequest, call: Call
@@ -48,27 +43,12 @@ class DeleteRpcs:
             thread = await find_thread(connection, owner, agent, thread_id)
             return await delete_thread(connection, owner, thread.thread_no) if thread else 0
 
-        count = await self._writer.write(owner, delete)
-        self._drop_caches(owner)
-        return pb.DeleteThreadResponse(messages=count)
+        return pb.DeleteThreadResponse(messages=await self._writer.write(owner, delete))
 
     async def EraseUser(self, request: pb.EraseUserRequest, call: Call) -> pb.EraseUserResponse:
         owner = owner_of(call, request.user_id)
-        # Not through the writer: writes that shared its transaction would lose their owner.
-        async with self._database.transaction(owner) as connection:
-            await lock_owner(connection, owner, create=False)
-            messages, threads = await count_transcript(connection, owner)
-            response = pb.EraseUserResponse(
-                messages=messages,
-                threads=threads,
-                facts=await count_facts(connection, owner),
-                notes=await count_notes(connection, owner),
-            )
-            await delete_owner(connection, owner)
-        self._drop_caches(owner)
-        return response
-
-    def _drop_caches(self, owner: Owner) -> None:
-        """Other replicas drop theirs at their next read, when they find the epoch changed."""
+        response = await erase_user(self._database, owner)
+        # Other replicas drop theirs at their next read of this user, or when they need the room.
         self._retriever.forget(owner)
         self._facts.forget(owner)
+        return response

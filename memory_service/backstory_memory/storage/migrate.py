@@ -44,6 +44,9 @@ BEGIN
         CASE WHEN NOT row_security_active('backstory.owners'::regclass)
             THEN set_config('role', '{role}', true)
         END;
+    -- A user who is being erased is swapped for one who can't exist, since the prefix is reserved.
+    PERFORM set_config('backstory.user_id', 'backstory:erased', true) FROM backstory.owners o
+    WHERE o.tenant = enter.tenant AND o.user_id = enter.user_id AND o.erasing;
 END $$
 """
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 from uuid import UUID
 
+from backstory.errors import Unavailable
+
 if TYPE_CHECKING:
     from backstory_memory.storage.database import Connection
 
@@ -25,6 +27,7 @@ class OwnerState:
     # None for a user with no data.
     epoch: UUID | None = None
     last_seq: int = 0
+    last_change: int = 0
     facts_version: int = 0
     message_count: int = 0
 
@@ -34,13 +37,21 @@ async def lock_owner(connection: "Connection", owner: Owner, *, create: bool) ->
 
     Without `create`, an erased user stays erased.
     """
-    query = "SELECT true FROM owners WHERE tenant = $1 AND user_id = $2 FOR NO KEY UPDATE"
+    query = "SELECT erasing FROM owners WHERE tenant = $1 AND user_id = $2 FOR NO KEY UPDATE"
     if create:
         query = """
-        INSERT INTO owners (tenant, user_id) VALUES ($1, $2)
-        ON CONFLICT (tenant, user_id) DO UPDATE SET epoch = owners.epoch RETURNING true
+        INSERT INTO owners (tenant, user_id)
+        SELECT $1, $2 WHERE current_setting('backstory.user_id') = $2
+        ON CONFLICT (tenant, user_id) DO UPDATE SET epoch = owners.epoch RETURNING erasing
         """
-    return bool(await connection.fetchval(query, *owner))
+    erasing = await connection.fetchval(query, *owner)
+    if erasing or (create and erasing is None):
+        raise Unavailable(
+            "USER_BEING_ERASED",
+            "this user's history is being erased; write again once that has finished",
+            retry_after=1,
+        )
+    return erasing is not None
 
 
 async def replace_epoch(connection: "Connection", owner: Owner) -> None:
@@ -58,17 +69,13 @@ async def adjust_message_count(connection: "Connection", owner: Owner, change: i
     )
 
 
-async def delete_owner(connection: "Connection", owner: Owner) -> None:
-    await connection.execute("DELETE FROM owners WHERE tenant = $1 AND user_id = $2", *owner)
-
-
 async def list_owners(
     connection: "Connection", tenant: str | None, after: Owner, limit: int
 ) -> list[Owner]:
     """Those of one tenant, or of all."""
     rows = await connection.fetch(
         "SELECT tenant, user_id FROM owners WHERE (tenant, user_id) > ($1, $2)"
-        " AND tenant = coalesce($3, tenant) ORDER BY tenant, user_id LIMIT $4",
+        " AND tenant = coalesce($3, tenant) AND NOT erasing ORDER BY tenant, user_id LIMIT $4",
         *after,
         tenant,
         limit,
@@ -78,7 +85,8 @@ async def list_owners(
 
 async def list_users(connection: "Connection", tenant: str, after: str, limit: int) -> list[str]:
     rows = await connection.fetch(
-        "SELECT user_id FROM owners WHERE tenant = $1 AND user_id > $2 ORDER BY user_id LIMIT $3",
+        "SELECT user_id FROM owners WHERE tenant = $1 AND user_id > $2 AND NOT erasing"
+        " ORDER BY user_id LIMIT $3",
         tenant,
         after,
         limit,

@@ -1,124 +1,133 @@
-"""The rows that make messages searchable."""
+"""The rows that make messages searchable, one for each passage. Segments are packed from them."""
 
 import struct
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import asyncpg
 import numpy as np
 from google.protobuf.json_format import MessageToDict
 from pgvector import HalfVector
 
 from backstory.v1.search_pb2 import SearchFilter
-from backstory_memory.index.analysis import TERM
-from backstory_memory.index.index import Passage, Source
+from backstory_memory.index import vectors
+from backstory_memory.index.analysis import Passage
+from backstory_memory.index.arrays import Floats
+from backstory_memory.index.index import Size
 from backstory_memory.index.marks import Mark
-from backstory_memory.index.postings import term_weight
-from backstory_memory.ranking.candidates import Statistics
-from backstory_memory.ranking.question import Question
+from backstory_memory.index.segment import Entry, Span
 from backstory_memory.storage.bodies import decode_body
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.owners import SECONDARY, Owner
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX
-
-# A message as the SQL type `indexed_message` has it.
-IndexedMessage = Any
 
 
 class Recipe(NamedTuple):
     """What passages are made with."""
 
+    # Names the version of the analysis, and the language. Alone, it marks an unembedded passage.
+    analysis: str
     model: str
-    # Names the model, the language and the version of the analysis.
-    name: str
+    dimensions: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.analysis}:{self.model}"
 
 
 async def insert_passages(
-    connection: Connection,
-    owner: Owner,
-    recipe: Recipe,
-    messages: Sequence[tuple[StoredMessage, Sequence[Passage]]],
+    connection: Connection, owner: Owner, recipe: Recipe, by_seq: Mapping[int, Sequence[Passage]]
 ) -> None:
-    rows, postings = [], []
-    for stored, passages in messages:
-        day = stored.created_at.toordinal()
-        for passage in passages:
-            part, start, finish, _, traits, periods, terms, entities, vector, word_bits = passage
-            made_by = (recipe.name, recipe.model, _halfvec(vector)) if vector else ("", None, None)
-            place = (*owner, stored.seq, part, start, finish)
-            rows.append((*place, traits, day, periods, *made_by, terms, entities, word_bits))
-            length = len(terms) // TERM.itemsize
-            for term, count in Counter(np.frombuffer(terms + entities, TERM).tolist()).items():
-                postings.append((stored.seq, term, part, term_weight(count, length)))
-    if rows:
-        await connection.executemany(
-            "INSERT INTO passages"
-            " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)",
-            rows,
-        )
-    if postings:
-        await connection.execute(
-            "INSERT INTO postings SELECT $1, $2, *"
-            " FROM unnest($3::bigint[], $4::integer[], $5::integer[], $6::real[])",
-            *owner,
-            *zip(*postings, strict=True),
-        )
-
-
-def _halfvec(halves: bytes) -> HalfVector:
-    return HalfVector.from_binary(struct.pack(">HH", len(halves) // 2, 0) + halves)
-
-
-async def delete_passages(connection: Connection, owner: Owner, seqs: Sequence[int]) -> set[int]:
-    """Return the messages that had any."""
-    rows = await connection.fetch(
-        "DELETE FROM passages WHERE tenant = $1 AND user_id = $2 AND message_seq = ANY($3)"
-        " RETURNING message_seq",
-        *owner,
-        seqs,
+    await connection.executemany(
+        """
+        INSERT INTO passages (
+            tenant, user_id, message_seq, part, start, finish, traits, periods, terms, entities,
+            recipe, model, embedding, word_bits, word_bytes
+        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
+        """,
+        [
+            (*owner, seq, part, *passage[:-2], *embedding_columns(recipe, *passage[-2:]))
+            for seq, passages in by_seq.items()
+            for part, passage in enumerate(passages)
+        ],
     )
-    return {row["message_seq"] for row in rows}
+
+
+def embedding_columns(recipe: Recipe, vector: bytes, word_bits: bytes) -> tuple[object, ...]:
+    """`recipe`, `model`, `embedding`, `word_bits` and `word_bytes`."""
+    if not vector:
+        return recipe.analysis, None, None, b"", None
+    halves = HalfVector.from_binary(struct.pack(">HH", recipe.dimensions, 0) + vector)
+    return recipe.name, recipe.model, halves, word_bits, vectors.word_bytes(recipe.dimensions)
 
 
 async def read_passages(
-    database: Database, owner: Owner, recipe: Recipe, after_seq: int, through_seq: int, limit: int
-) -> list[IndexedMessage]:
-    return await database.call("read_passages", owner, recipe.model, after_seq, through_seq, limit)
+    source: Database | Connection, owner: Owner, recipe: Recipe, spans: Sequence[Span], most: int
+) -> list[asyncpg.Record]:
+    """The first passages of ranges that are in order, for `unpack`."""
+    arguments = recipe.model, *zip(*spans, strict=True), most
+    if isinstance(source, Database):
+        return await source.call("read_passages", owner, *arguments)
+    query = "SELECT * FROM read_passages($1, $2, $3, $4, $5, $6)"
+    return await source.fetch(query, *owner, *arguments)
 
 
-async def pick_passages(
+def unpack(rows: Sequence[asyncpg.Record], recipe: Recipe) -> list[Entry]:
+    entries, text = [], ""
+    kept, every = vectors.word_bytes(recipe.dimensions), vectors.sign_bytes(recipe.dimensions)
+    for outline, key, agent, thread_id, metadata, accesses, start, finish, *rest in rows:
+        traits, vector, words, width, codec, body = rest
+        if body is not None:
+            text = decode_body(codec, body)
+        if words and (width := width or every) > kept:
+            words = np.frombuffer(words, np.uint8).reshape(-1, width)[:, :kept].tobytes()
+        label = agent, "" if thread_id.startswith(CONTENT_THREAD_PREFIX) else thread_id, metadata
+        passage = start, traits, text[start:finish], vector, words
+        entries.append(Entry._make((*outline, key, label, accesses, len(text), *passage)))
+    return entries
+
+
+async def count_passages(connection: Connection, owner: Owner, span: Span, most: int) -> int:
+    query = "SELECT count(*) FROM (SELECT FROM passages_between($1, $2, $3, $4) LIMIT $5) first"
+    count: int = await connection.fetchval(query, *owner, *span, most)
+    return count
+
+
+async def measure_passages(connection: Connection, owner: Owner, spans: Sequence[Span]) -> Size:
+    """It takes a character for a byte, and leaves out the labels."""
+    (row,) = await connection.fetch(
+        """
+        SELECT count(*), sum(finish - start), sum(length(word_bits)),
+            2 * sum(length(terms) + length(entities))
+        FROM unnest($3::bigint[], $4::bigint[]) AS span (low, high),
+            LATERAL (SELECT * FROM passages_between($1, $2, low, high) OFFSET 0) p
+        """,
+        *owner,
+        [low for low, _ in spans],
+        [high for _, high in spans],
+    )
+    return Size._make(total or 0 for total in (*row, 0))
+
+
+async def scan_passages(
     database: Database,
     owner: Owner,
-    recipe: Recipe,
-    question: Question,
-    *,
-    allowed: list[int] | None,
-    named: list[int],
-    quota: int,
-    scan: int,
-) -> tuple[list[IndexedMessage], Statistics]:
-    """Have Postgres choose candidates, among the `allowed` messages, and add the `named` ones."""
-    terms, entities = question.terms.tolist(), question.entities.tolist()
-    asked = question.vector, terms, entities, question.periods
-    (row,) = await database.call(
-        "pick_passages", owner, recipe.model, *asked, allowed, named, quota, scan
-    )
-    holders = dict(zip(terms + entities, row["holders"], strict=True))
-    return row["picked"], Statistics(row["total"], holders)
+    model: str,
+    spans: Sequence[Span],
+    most: int,
+    signs: asyncpg.BitString | None,
+) -> list[asyncpg.Record]:
+    """The last passages of the ranges, in order: each one's outline, and its Hamming distance."""
+    edges = zip(*reversed(spans), strict=True)
+    return (await database.call("scan_passages", owner, model, *edges, most, signs))[::-1]
 
 
-def unpack(messages: Sequence[IndexedMessage]) -> list[tuple[Source, Passage]]:
-    batch = []
-    for *fields, codec, body, passages in sorted(messages, key=lambda message: message[0]):
-        text = decode_body(codec, body)
-        source = Source(len(text), *fields)
-        if source.thread_id.startswith(CONTENT_THREAD_PREFIX):
-            source = source._replace(thread_id="")
-        for part, start, finish, *analysis in passages:
-            batch.append((source, Passage(part, start, finish, text[start:finish], *analysis)))
-    return batch
+async def compare_passages(
+    database: Database, owner: Owner, model: str, keys: list[int], vector: Floats
+) -> Floats:
+    (row,) = await database.call("compare_passages", owner, model, keys, vector)
+    return np.array(row["cosines"], np.float32)
 
 
 async def read_marks(database: Database, owner: Owner) -> list[Mark]:
@@ -135,10 +144,10 @@ async def matching_seqs(connection: Connection, owner: Owner, wanted: SearchFilt
         SELECT ARRAY(
             SELECT seq FROM messages
             WHERE tenant = $1 AND user_id = $2 AND active AND NOT deleted
-                AND thread_no = ANY(ARRAY(
+                AND (cardinality($3::text[]) + cardinality($4::text[]) = 0 OR thread_no IN (
                     SELECT thread_no FROM threads WHERE tenant = $1 AND user_id = $2
-                        AND (cardinality($3::text[]) = 0 OR agent = ANY($3))
-                        AND (cardinality($4::text[]) = 0 OR thread_id = ANY($4))
+                        AND (cardinality($3) = 0 OR agent = ANY($3))
+                        AND (cardinality($4) = 0 OR thread_id = ANY($4))
                 ))
                 AND (cardinality($5::text[]) = 0 OR role = ANY($5))
                 AND created_at >= coalesce($6::timestamptz, '-infinity')
@@ -176,30 +185,11 @@ async def add_access_counts(connection: Connection, owner: Owner, times: Mapping
     )
 
 
-async def stale_owners(connection: Connection, recipe: Recipe) -> list[Owner]:
-    # Unlike `<>`, two ranges can use the index, so this costs nothing when all is current.
-    rows = await connection.fetch(
-        "SELECT tenant, user_id FROM passages WHERE recipe < $1"
-        " UNION SELECT tenant, user_id FROM passages WHERE recipe > $1",
-        recipe.name,
-    )
-    return [Owner(*row) for row in rows]
-
-
-async def stale_messages(
-    connection: Connection, owner: Owner, recipe: Recipe, passages: int
-) -> list[StoredMessage]:
-    """The messages of the latest stale passages, newest first."""
-    rows = await connection.fetch(
-        """
-        SELECT * FROM messages WHERE tenant = $1 AND user_id = $2 AND seq = ANY(ARRAY(
-            SELECT message_seq FROM passages
-            WHERE tenant = $1 AND user_id = $2 AND recipe <> $3
-            ORDER BY message_seq DESC LIMIT $4
-        )) ORDER BY seq DESC
-        """,
+async def read_access_counts(connection: Connection, owner: Owner) -> list[list[int]]:
+    """The seqs of the messages that have been recalled, and how often each was."""
+    (row,) = await connection.fetch(
+        "SELECT array_agg(message_seq), array_agg(times) FROM access_counts"
+        " WHERE tenant = $1 AND user_id = $2",
         *owner,
-        recipe.name,
-        passages,
     )
-    return [StoredMessage.from_row(row) for row in rows]
+    return [column or [] for column in row]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from backstory_memory.storage.changes import log_messages
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.owners import SECONDARY, Owner, adjust_message_count
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX, MAX_DEPTH
@@ -34,6 +35,7 @@ async def blank_messages(
         [tuple(row) for row in rows],
     )
     await adjust_message_count(connection, owner, -len(rows))
+    await log_messages(connection, owner, [row["seq"] for row in rows])
     contents = await connection.fetch(
         "SELECT thread_no FROM threads WHERE tenant = $1 AND user_id = $2 AND thread_no = ANY($3)"
         " AND starts_with(thread_id, $4)",
@@ -52,26 +54,27 @@ async def blank_messages(
 
 async def remove_thread(connection: Connection, owner: Owner, thread_no: int) -> int:
     """Returns how many messages it had."""
-    count: int = await connection.fetchval(
+    seqs: list[int] = await connection.fetchval(
         f"""
         WITH thread AS (DELETE FROM threads WHERE tenant = $1 AND user_id = $2 AND thread_no = $3),
         gone AS (
             DELETE FROM messages WHERE {SECONDARY} AND thread_no = $3 AND depth >= 0
-            RETURNING deleted
-        ) SELECT count(*) FROM gone WHERE NOT deleted
+            RETURNING seq, deleted
+        ) SELECT ARRAY(SELECT seq FROM gone WHERE NOT deleted)
         """,
         *owner,
         thread_no,
     )
-    await adjust_message_count(connection, owner, -count)
-    return count
+    await adjust_message_count(connection, owner, -len(seqs))
+    await log_messages(connection, owner, seqs)
+    return len(seqs)
 
 
 async def count_transcript(connection: Connection, owner: Owner) -> tuple[int, int]:
     """The owner's messages and threads."""
     (row,) = await connection.fetch(
         """
-        SELECT (SELECT count(*) FROM messages WHERE tenant = $1 AND user_id = $2 AND NOT deleted),
+        SELECT (SELECT message_count FROM owners WHERE tenant = $1 AND user_id = $2),
             (SELECT count(*) FROM threads
              WHERE tenant = $1 AND user_id = $2 AND NOT starts_with(thread_id, $3))
         """,

@@ -30,7 +30,7 @@ async def read_snapshot(
     row = rows[0]
     tail = [StoredMessage.from_row(message) for message in reversed(row["tail"] or ())]
     return Snapshot(
-        OwnerState(row["epoch"], row["last_seq"], row["facts_version"], row["message_count"]),
+        OwnerState(*(row["owner"][name] for name in OwnerState.__slots__)),
         row["notes"] or "",
         row["thread_no"],
         row["summary"] or "",

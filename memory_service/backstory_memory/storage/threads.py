@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import asyncpg
 
+from backstory_memory.storage.changes import log_messages
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.messages import parse_id
 from backstory_memory.storage.owners import SECONDARY, Owner
@@ -155,14 +156,15 @@ async def activate_path(
         head.seq if head else None,
     )
     fork: int = min((row["depth"] for row in path), default=head.depth + 1 if head else 0)
-    await connection.execute(
+    flipped = await connection.fetch(
         f"UPDATE messages SET active = seq = ANY($5) WHERE {SECONDARY}"
-        " AND thread_no = $3 AND depth >= $4 AND active <> (seq = ANY($5))",
+        " AND thread_no = $3 AND depth >= $4 AND active <> (seq = ANY($5)) RETURNING seq",
         *owner,
         thread_no,
         fork,
         [row["seq"] for row in path],
     )
+    await log_messages(connection, owner, [row["seq"] for row in flipped])
     return fork
 
 

@@ -1,0 +1,248 @@
+-- A passage's key is its message's seq, shifted left by 20 bits, plus its part.
+
+DROP FUNCTION pick_passages, read_passages, indexed_message;
+DROP TYPE indexed_message, indexed_passage;
+DROP TRIGGER postings_follow ON passages;
+DROP FUNCTION delete_postings;
+DROP TABLE postings;
+
+-- The bytes that each word takes in `word_bits`. Null: a bit for each dimension.
+ALTER TABLE passages ADD word_bytes smallint, DROP day;
+
+ALTER TABLE owners
+    ADD last_change bigint NOT NULL DEFAULT 0,
+    -- From the start of an erase until this row goes, no request sees any of the user's rows.
+    ADD erasing boolean NOT NULL DEFAULT false;
+CREATE INDEX owners_erasing ON owners (erasing) WHERE erasing;
+
+-- The latest changes to passages that were already stored: hidden, shown again, embedded or
+-- removed. A cached index reads those ranges of keys again. An append shows in `last_seq` alone.
+CREATE TABLE changes (
+    tenant text COLLATE "C" NOT NULL,
+    user_id text COLLATE "C" NOT NULL,
+    change_no bigint NOT NULL,
+    lows bigint[] NOT NULL,
+    highs bigint[] NOT NULL,
+    PRIMARY KEY (tenant, user_id, change_no),
+    FOREIGN KEY (tenant, user_id) REFERENCES owners ON DELETE CASCADE
+);
+CALL protect('changes');
+
+-- A packed copy of the passages in a range of keys. It is deleted by any change inside its range,
+-- in the same transaction, so it is never stale. index/segment.py describes the arrays.
+CREATE TABLE segments (
+    tenant text COLLATE "C" NOT NULL,
+    user_id text COLLATE "C" NOT NULL,
+    low bigint NOT NULL,
+    high bigint NOT NULL,
+    model text COLLATE "C" NOT NULL,
+    passages integer NOT NULL,
+    text_bytes integer NOT NULL,
+    speakers text[] NOT NULL,
+    places bytea NOT NULL,
+    dates bytea NOT NULL,
+    postings bytea NOT NULL,
+    -- Where the postings of each 256th of all terms begin, in bytes, and where the last ones end.
+    directory integer[] NOT NULL,
+    -- Null for a passage that `model` hasn't embedded.
+    signs bit varying[] NOT NULL,
+    details bytea NOT NULL,
+    labels text NOT NULL,
+    codes bytea NOT NULL,
+    word_bits bytea NOT NULL,
+    -- Zstandard.
+    texts bytea NOT NULL,
+    PRIMARY KEY (tenant, user_id, high),
+    FOREIGN KEY (tenant, user_id) REFERENCES owners ON DELETE CASCADE
+);
+-- Uncompressed, so that a part can be read alone, and a scan is a copy.
+ALTER TABLE segments ALTER places SET STORAGE EXTERNAL, ALTER postings SET STORAGE EXTERNAL,
+    ALTER signs SET STORAGE EXTERNAL, ALTER codes SET STORAGE EXTERNAL,
+    ALTER word_bits SET STORAGE EXTERNAL, ALTER texts SET STORAGE EXTERNAL,
+    ALTER directory SET STORAGE MAIN;
+CALL protect('segments');
+
+INSERT INTO jobs (tenant, user_id, kind, key, payload, run_at)
+SELECT tenant, user_id, 'seal', '', '{}', now() FROM passages
+GROUP BY tenant, user_id HAVING count(*) >= 2048;
+
+-- What the running replicas make passages with. It holds nothing of any user's.
+CREATE TABLE recipes (
+    name text COLLATE "C" PRIMARY KEY,
+    started_at timestamptz NOT NULL,
+    seen_at timestamptz NOT NULL
+);
+
+-- The functions below look rows up by whole keys, in subqueries that OFFSET 0 keeps from being
+-- flattened into a join. Just after an import the statistics take any user for empty, and a join
+-- that is planned on them is quadratic.
+
+CREATE FUNCTION passages_between(the_tenant text, the_user text, low bigint, high bigint)
+RETURNS SETOF passages LANGUAGE sql STABLE AS $$
+    SELECT * FROM passages
+    WHERE tenant = the_tenant AND user_id = the_user
+        AND message_seq BETWEEN low >> 20 AND high >> 20
+        AND (message_seq, part) >= (low >> 20, (low & 1048575)::integer)
+        AND (message_seq, part) <= (high >> 20, (high & 1048575)::integer)
+$$;
+
+-- The fields of `Entry` that an outline needs.
+CREATE TYPE outlined AS (
+    key bigint, thread_no integer, depth integer, active boolean, role text, name text,
+    importance real, pinned boolean, "time" bigint, periods integer[], terms bytea, entities bytea,
+    embedded boolean
+);
+
+-- The first `most` passages of some ranges, which are in order. A message's body comes once.
+-- Another model's vectors are left out, so that they are never compared with this one's.
+CREATE FUNCTION read_passages(
+    the_tenant text, the_user text, the_model text, lows bigint[], highs bigint[], most integer
+) RETURNS TABLE (
+    outline outlined, id bytea, agent text, thread_id text, metadata text, access_count integer,
+    start integer, finish integer, traits integer, vector bytea, word_bits bytea,
+    word_bytes smallint, codec smallint, body bytea
+) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_sort = off AS $$
+#variable_conflict use_column
+BEGIN
+    PERFORM backstory.enter(the_tenant, the_user);
+    RETURN QUERY
+    SELECT (
+            p.message_seq << 20 | p.part, m.thread_no, m.depth, m.active, m.role, m.name,
+            m.importance, m.pinned, extract(epoch FROM m.created_at) * 1000000, p.periods, p.terms,
+            p.entities, p.model IS NOT DISTINCT FROM the_model
+        )::outlined,
+        uuid_send(m.id), t.agent, t.thread_id, coalesce(m.metadata::text, ''),
+        coalesce((
+            SELECT times FROM access_counts
+            WHERE tenant = the_tenant AND user_id = the_user AND message_seq = p.message_seq
+        ), 0),
+        p.start, p.finish, p.traits,
+        CASE WHEN p.model = the_model THEN substr(halfvec_send(p.embedding), 5) ELSE '' END,
+        CASE WHEN p.model = the_model THEN p.word_bits ELSE '' END, p.word_bytes, m.codec,
+        CASE WHEN p.message_seq IS DISTINCT FROM lag(p.message_seq) OVER () THEN m.body END
+    FROM (
+        SELECT p.* FROM unnest(lows, highs) AS span (low, high), LATERAL (
+            SELECT * FROM passages_between(the_tenant, the_user, low, high)
+            ORDER BY message_seq, part OFFSET 0
+        ) p LIMIT most
+    ) p, LATERAL (
+        SELECT * FROM messages
+        WHERE tenant = the_tenant AND user_id = the_user AND seq = p.message_seq OFFSET 0
+    ) m, LATERAL (
+        SELECT agent, thread_id FROM threads
+        WHERE tenant = the_tenant AND user_id = the_user AND thread_no = m.thread_no OFFSET 0
+    ) t;
+END $$;
+
+-- The last `most` passages of some ranges, which are in reverse order, for the slow path.
+CREATE FUNCTION scan_passages(
+    the_tenant text, the_user text, the_model text, lows bigint[], highs bigint[], most integer,
+    the_signs bit varying
+) RETURNS TABLE (outline outlined, distance smallint)
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_sort = off AS $$
+BEGIN
+    PERFORM backstory.enter(the_tenant, the_user);
+    RETURN QUERY
+    SELECT (
+            p.message_seq << 20 | p.part, m.thread_no, m.depth, m.active, m.role, m.name,
+            m.importance, m.pinned, extract(epoch FROM m.created_at) * 1000000, p.periods, p.terms,
+            p.entities, p.model IS NOT DISTINCT FROM the_model
+        )::outlined,
+        coalesce(
+            CASE WHEN p.model = the_model THEN binary_quantize(p.embedding) <~> the_signs END, 32767
+        )::smallint
+    FROM (
+        SELECT p.* FROM unnest(lows, highs) AS span (low, high), LATERAL (
+            SELECT * FROM passages_between(the_tenant, the_user, low, high)
+            ORDER BY message_seq DESC, part DESC OFFSET 0
+        ) p LIMIT most
+    ) p, LATERAL (
+        SELECT * FROM messages
+        WHERE tenant = the_tenant AND user_id = the_user AND seq = p.message_seq OFFSET 0
+    ) m;
+END $$;
+
+-- The same of every segment, with the postings in some entries of its directory.
+CREATE FUNCTION scan_segments(
+    the_tenant text, the_user text, the_model text, entries integer[], with_dates boolean,
+    the_signs bit varying
+) RETURNS TABLE (
+    low bigint, high bigint, speakers text[], places bytea, dates bytea, postings bytea,
+    distances bytea
+) LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM backstory.enter(the_tenant, the_user);
+    RETURN QUERY
+    SELECT s.low, s.high, s.speakers, s.places, CASE WHEN with_dates THEN s.dates ELSE '' END,
+        coalesce((
+            SELECT string_agg(
+                substr(s.postings, s.directory[e] + 1, s.directory[e + 1] - s.directory[e]), ''
+            ) FROM unnest(entries) AS e
+        ), ''),
+        CASE WHEN the_signs IS NULL THEN '' ELSE (
+            SELECT string_agg(int2send(coalesce(one <~> the_signs, 32767)::smallint), '')
+            FROM (SELECT unnest(s.signs)) AS signs (one)
+        ) END
+    FROM segments s WHERE tenant = the_tenant AND user_id = the_user AND model = the_model
+    ORDER BY s.high;
+END $$;
+
+-- The cosine of each passage with a unit vector.
+CREATE FUNCTION compare_passages(
+    the_tenant text, the_user text, the_model text, keys bigint[], the_vector halfvec,
+    OUT cosines real[]
+) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    PERFORM backstory.enter(the_tenant, the_user);
+    cosines := ARRAY(
+        SELECT coalesce((
+            SELECT CASE WHEN model = the_model THEN -(embedding <#> the_vector) END FROM passages
+            WHERE tenant = the_tenant AND user_id = the_user
+                AND message_seq = key >> 20 AND part = (key & 1048575)::integer
+        ), 0) FROM unnest(keys) AS key
+    );
+END $$;
+
+CREATE FUNCTION read_changes(the_tenant text, the_user text, after bigint, through bigint)
+RETURNS TABLE (lows bigint[], highs bigint[]) LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM backstory.enter(the_tenant, the_user);
+    RETURN QUERY SELECT c.lows, c.highs FROM changes c
+    WHERE tenant = the_tenant AND user_id = the_user AND change_no > after AND change_no <= through;
+END $$;
+
+-- All that a context needs from Postgres apart from recall: one round trip, and one snapshot.
+-- `tail` is the end of the active branch before `before_depth`: about `max_bytes` of it, and
+-- its last user message, however far back that is.
+DROP FUNCTION read_context;
+CREATE FUNCTION read_context(
+    the_tenant text, the_user text, the_agent text, the_thread text,
+    before_depth integer, max_bytes bigint
+) RETURNS TABLE (
+    owner owners, notes text, thread_no integer, summary text, through_depth integer,
+    tail backstory.messages[]
+) LANGUAGE plpgsql AS $$
+#variable_conflict use_column
+BEGIN
+    PERFORM backstory.enter(the_tenant, the_user);
+    RETURN QUERY
+    SELECT o,
+        (
+            SELECT n.content FROM notes n
+            WHERE n.tenant = the_tenant AND n.user_id = the_user AND n.agent = the_agent
+            ORDER BY n.version DESC LIMIT 1
+        ),
+        t.thread_no, s.content, s.through_depth,
+        CASE WHEN t.thread_no IS NOT NULL
+            THEN read_tail(the_tenant, the_user, t.thread_no, before_depth, max_bytes)
+        END
+    FROM owners o
+    LEFT JOIN threads t ON t.tenant = the_tenant COLLATE "POSIX"
+        AND t.user_id = the_user COLLATE "POSIX" AND t.agent = the_agent AND t.thread_id = the_thread
+    LEFT JOIN LATERAL (
+        SELECT * FROM summaries WHERE tenant = the_tenant AND user_id = the_user
+            AND thread_no = t.thread_no AND through_depth < before_depth
+        OFFSET 0
+    ) s ON true
+    WHERE o.tenant = the_tenant AND o.user_id = the_user;
+END $$;
