@@ -56,11 +56,11 @@ def test_ranking_follows_the_servers_switch_and_weights(person):
     assert hit["score_terms"]["pinned"] == 7 and "meaning" not in hit["score_terms"]
 
 
-def test_keywords_reach_past_the_slow_paths_scan(person):
+def test_keywords_and_meaning_reach_past_the_slow_paths_scan(person):
     person.append("My beagle chewed the sofa", *CHATTER)
     slowly = {"retrieval": {"index_cache": False, "hybrid": True}}
     assert person.search("beagle", **slowly)[0] == "My beagle chewed the sofa"
-    assert "My beagle chewed the sofa" not in person.search("dog", **slowly)
+    assert person.search("dog", **slowly)[0] == "My beagle chewed the sofa"
 
 
 def test_facts_are_read_by_rules_alone_and_one_is_shown(person, model):

@@ -192,7 +192,7 @@ class Ranking:
         rows = rows[self._excluded[rows] == Exclusion.NONE.value]
         repeats = scope.repeats([self.sources[row].text for row in rows.tolist()])
         self._excluded[rows[repeats]] = Exclusion.ECHO
-        return rows.compress(~repeats)
+        return np.delete(rows, repeats)
 
     def _order(self) -> None:
         totals = self._terms.sum(axis=0)

@@ -44,8 +44,9 @@ class RetrievalSettings(Settings):
     slow_path_scan: int = Field(
         10_000,
         ge=1,
-        description="The most unsealed passages that the slow path reads, besides all sealed ones. "
-        "A read that meets more, as just after an upgrade or a large import, is marked degraded.",
+        description="The most unsealed passages that the slow path reads besides all sealed ones, or "
+        "4,096 if that is more. A read that meets more, as just after an upgrade or a large "
+        "import, is marked degraded.",
     )
     index_cache_mb: int = Field(
         1280, ge=0, description="Memory for users' indexes. With 0 every read takes the slow path."

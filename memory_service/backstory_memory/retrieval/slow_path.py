@@ -19,7 +19,7 @@ from backstory_memory.ranking.scope import Exclusion, Scope
 from backstory_memory.storage import passages, segments
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.owners import Owner
-from backstory_memory.storage.segments import EVERY_KEY, Scanned
+from backstory_memory.storage.segments import EVERY_KEY, SEGMENT_PASSAGES, Scanned
 
 # Of a message that the caller asks about, so many passages are read.
 _NAMED_PARTS = 4
@@ -42,7 +42,8 @@ class SlowPath:
         self._database = database
         self._recipe = recipe
         self._new_index = new_index
-        self._most_unsealed = scan
+        # A history that is sealed as far as it can be must always be covered.
+        self._most_unsealed = max(scan, 2 * SEGMENT_PASSAGES)
 
     async def pick(
         self, owner: Owner, question: Question, scope: Scope, wanted: int, named: Collection[int]
