@@ -44,8 +44,8 @@ class RetrievalSettings(Settings):
     slow_path_scan: int = Field(
         10_000,
         ge=1,
-        description="The most unsealed passages that the slow path reads besides all sealed ones, or "
-        "4,096 if that is more. A read that meets more, as just after an upgrade or a large "
+        description="The most unsealed passages that the slow path reads besides all sealed ones, "
+        "or 4,096 if that is more. A read that meets more, as just after an upgrade or a large "
         "import, is marked degraded.",
     )
     index_cache_mb: int = Field(
