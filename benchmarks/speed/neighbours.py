@@ -93,4 +93,6 @@ def _answer(http: httpx.Client, request: Request) -> str:
         return "hung up"
     if response.is_success:
         return "served"
-    return f"refused, {response.status_code}"
+    error = response.json()["error"]
+    # The OpenAI route gives the reason as its `code`.
+    return f"`{error.get('reason') or error['code'].upper()}`"
