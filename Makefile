@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 TOGETHER := $(MAKE) --no-print-directory --silent --jobs 2
 
 .PHONY: help run cuda test test-long lint format proto requirements setup llama tools buf \
-	weights docs bench bench-peers profile chaos
+	weights docs bench bench-years bench-peers profile chaos
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s%s\n", $$1, $$2 }' Makefile
@@ -60,8 +60,11 @@ weights: .venv/.dev ## Fit the built-in ranking weights; DATA names folders of l
 docs: .venv/.dev ## Generate the reference pages, and the record of the public surface
 	$(BIN)/python -m scripts.reference
 
-bench: setup ## Measure recall and latency; DATA names folders of labelled conversations
+bench: setup ## Measure recall and speed; DATA names sets of labelled conversations
 	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
+
+bench-years: setup ## Score contexts and facts on made-up years of four people's chats
+	$(BIN)/python -m benchmarks.years $(ARGS)
 
 bench-peers: setup ## Measure other memory systems beside Backstory
 	$(BIN)/python -m benchmarks.peers $(DATA) $(ARGS)
