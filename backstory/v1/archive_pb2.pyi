@@ -92,7 +92,7 @@ class ExportedThread(_message.Message):
     def __init__(self, agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., head_message_id: _Optional[str] = ..., updated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., summary: _Optional[str] = ..., summary_through_id: _Optional[str] = ...) -> None: ...
 
 class ExportedStatement(_message.Message):
-    __slots__ = ("type", "agent", "key", "value", "denies", "origin", "stated_at", "message_id", "characters", "pinned", "access_count")
+    __slots__ = ("type", "agent", "key", "value", "denies", "origin", "stated_at", "message_id", "characters", "pinned", "access_count", "unsure")
     TYPE_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
@@ -104,6 +104,7 @@ class ExportedStatement(_message.Message):
     CHARACTERS_FIELD_NUMBER: _ClassVar[int]
     PINNED_FIELD_NUMBER: _ClassVar[int]
     ACCESS_COUNT_FIELD_NUMBER: _ClassVar[int]
+    UNSURE_FIELD_NUMBER: _ClassVar[int]
     type: str
     agent: str
     key: str
@@ -115,7 +116,8 @@ class ExportedStatement(_message.Message):
     characters: CharacterRange
     pinned: bool
     access_count: int
-    def __init__(self, type: _Optional[str] = ..., agent: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., denies: bool = ..., origin: _Optional[str] = ..., stated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., message_id: _Optional[str] = ..., characters: _Optional[_Union[CharacterRange, _Mapping]] = ..., pinned: bool = ..., access_count: _Optional[int] = ...) -> None: ...
+    unsure: bool
+    def __init__(self, type: _Optional[str] = ..., agent: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., denies: bool = ..., origin: _Optional[str] = ..., stated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., message_id: _Optional[str] = ..., characters: _Optional[_Union[CharacterRange, _Mapping]] = ..., pinned: bool = ..., access_count: _Optional[int] = ..., unsure: bool = ...) -> None: ...
 
 class ExportedDeletion(_message.Message):
     __slots__ = ("digest", "deleted_at")

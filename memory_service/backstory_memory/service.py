@@ -120,7 +120,7 @@ async def _assemble(
 
     await Reindexer(database, indexer).register(runner)
     runner.every(ERASURE_SWEEP_SECONDS, partial(finish_erasures, database))
-    Extractor(model, language, fact_settings).register(runner)
+    Extractor(model, facts, language, fact_settings).register(runner)
     facts.register(runner)
     runner.every(FLUSH_SECONDS, retriever.access_counts.flush)
     runner.register(TIERS_JOB, tiers.run_job)

@@ -2,14 +2,17 @@
 
 import json
 import random
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from backstory_memory.facts.rules import read_claims
-from backstory_memory.storage.statements import plain
+from backstory_memory.storage.statements import ANY_VALUE, Said, plain, runs
 
 LABELLED = Path(__file__).with_name("statements.jsonl")
+HARMLESS = Path(__file__).with_name("harmless.txt")
+INTRODUCTION = "My name is Ada. I live in Leeds. I work as a nurse at Siemens. I'm vegetarian."
 LABELLED_KINDS = {"name", "home", "job", "likes", "dislikes", "allergy", "diet"}
 
 
@@ -19,6 +22,16 @@ def stated(text):
         for claim in read_claims(text)
         if not claim.denies
     }
+
+
+def identity(*texts):
+    """Who the user is after saying these, in order."""
+    claims = [c for text in texts for c in read_claims(text) if "likes" not in c.key]
+    now, current = datetime.now(UTC), {}
+    for key in {claim.key for claim in claims}:
+        said = [Said(0, c.value, c.denies, now, c.unsure) for c in claims if c.key == key]
+        current.update((key, run.value) for run in runs(said) if not run.valid_until)
+    return current
 
 
 def test_precision_and_recall():
@@ -54,6 +67,42 @@ def test_nothing_is_read_from_what_the_user_does_not_assert(text):
     assert stated(text) == set()
 
 
+@pytest.mark.parametrize("text", HARMLESS.read_text().splitlines())
+def test_a_harmless_sentence_changes_nothing_about_the_user(text):
+    assert identity(INTRODUCTION, text.replace("\\n", "\n")) == identity(INTRODUCTION)
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "value"),
+    [
+        ("I quit Siemens", "employer", None),
+        ("I got laid off from Siemens last week.", "employer", None),
+        ("I don't work at Siemens anymore.", "employer", None),
+        ("I quit my job today!", "employer", None),
+        ("I left Siemens and started working at Bosch.", "employer", "bosch"),
+        ("I'm now a product manager at Shopify.", "employer", "shopify"),
+        ("I've retired.", "job", None),
+        ("We moved to Munich this week.", "home", "munich"),
+        ("Just moved to São Paulo!", "home", "são paulo"),
+        ("i moved to porto", "home", "porto"),
+        ("I moved from Leeds to Eyam.", "home", "eyam"),
+        ("I live in a village called Eyam now.", "home", "eyam"),
+        ("I moved to Marfa, Texas.", "home", "marfa"),
+        ("I moved out of Leeds.", "home", None),
+        ("Call me Dr Lee from now on.", "name", "dr lee"),
+        ("I'm not vegetarian any more.", "diet", None),
+    ],
+)
+def test_a_real_change_is_followed(text, key, value):
+    assert identity(INTRODUCTION)[key] != value
+    assert identity(INTRODUCTION, text).get(key) == value
+
+
+def test_a_place_that_is_not_known_fills_a_gap_and_replaces_no_known_one():
+    assert identity("I live in Eyam") == {"home": "eyam"}
+    assert identity("I live in Leeds", "I live in Eyam") == {"home": "leeds"}
+
+
 def test_one_message_can_state_several_facts():
     text = "Hi! I'm Noor, I live in Ghent and work as a welder. I like tea, jazz and long walks."
     assert stated(text) == {
@@ -77,4 +126,5 @@ def test_every_value_comes_from_the_range_that_its_claim_names():
     for _ in range(1000):
         text = " ".join(chance.choices(pieces, k=chance.randrange(1, 40)))
         for claim in read_claims(text):
-            assert claim.value in text.replace("’", "'")[claim.start : claim.finish]
+            said = text.replace("’", "'")[claim.start : claim.finish]
+            assert claim.value in said or claim.value == ANY_VALUE

@@ -43,7 +43,9 @@ class ScriptedModel(inference_pb2_grpc.InferenceServiceServicer):
     def stop(self) -> None:
         self._server.stop(None).wait()
 
-    def will(self, user: str, *events: str | ToolCall | Stall | BackstoryError) -> None:
+    def will(
+        self, user: str, *events: str | GenerateResponse | ToolCall | Stall | BackstoryError
+    ) -> None:
         """Queues one answer for this user. With none queued, the answer is "Noted."."""
         self._answers[user].append(events)
 
@@ -68,6 +70,10 @@ class ScriptedModel(inference_pb2_grpc.InferenceServiceServicer):
             elif isinstance(event, BackstoryError):
                 context.set_trailing_metadata(to_trailers(event))
                 context.abort(event.code, event.message)
+            elif isinstance(event, GenerateResponse) and event.HasField("finish"):
+                reason = event.finish.reason
+            elif isinstance(event, GenerateResponse):
+                yield event
             elif isinstance(event, ToolCall):
                 reason = "tool_calls"
                 yield GenerateResponse(tool_call=event)

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from backstory.errors import FailedPrecondition
+from backstory.v1.inference_pb2 import GenerateResponse
 from tests.harness import Service, eventually
 from tests.harness.scripted_model import ScriptedModel, Stall
 from tests.memory.person import Person, said
@@ -82,6 +83,76 @@ def test_a_fact_that_the_users_words_do_not_support_is_dropped(person, model, te
     )
     person.tell(text)
     assert model.requests[person.user_id] and person.facts() == {}
+
+
+def proposing(key, value, **more):
+    return json.dumps({"facts": [{"type": "fact", "key": key, "value": value, **more}]})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I have two kids",
+        "My manager is Tomasz",
+        "I can't stand cilantro, by the way",
+        "Which laptop is best, given that I travel every week",
+    ],
+)
+def test_every_statement_reaches_the_model(person, model, text):
+    model.will(person.user_id, '{"facts": []}')
+    person.tell(text + "?" * text.startswith("Which"))
+    assert text.split(", ")[-1] in model.prompt(person.user_id)[-1][1]
+
+
+def test_the_model_sees_the_nearest_facts_and_can_change_or_end_one(person, model):
+    person.call("PutFact", type="fact", key="orm", value="Prisma")
+    person.call("PutFact", type="fact", key="car", value="Volvo")
+    model.will(person.user_id, proposing("orm", "Drizzle"))
+    person.tell("We swapped Prisma for Drizzle.")
+    assert '"key": "orm", "value": "Prisma"' in model.prompt(person.user_id)[-1][1]
+    for text, car in (("I washed the Volvo.", {"car": "Volvo"}), ("I sold the Volvo.", {})):
+        model.will(person.user_id, proposing("car", "Volvo", ended=True))
+        person.tell(text)
+        assert person.facts() == {"orm": "Drizzle", **car}
+
+
+@pytest.mark.parametrize(
+    ("text", "proposal"),
+    [
+        ("I feel at home in VS Code.", proposing("home", "VS Code")),
+        ("I feel at home in Paris.", proposing("home", "Paris")),
+        ("I left Leeds at five.", proposing("home", "Leeds", ended=True)),
+        ("I live in Leeds.", proposing("live", "Leeds")),
+    ],
+)
+def test_the_model_does_not_change_who_the_user_is_on_an_idiom(person, model, text, proposal):
+    person.call("PutFact", type="fact", key="home", value="Leeds")
+    model.will(person.user_id, proposal)
+    person.tell(text)
+    assert model.requests[person.user_id] and person.facts() == {"home": "Leeds"}
+
+
+def test_an_answer_in_the_reasoning_field_is_kept(person, model):
+    model.will(person.user_id, GenerateResponse(reasoning=f'Not {{"facts": []}} but {ANSWER}'))
+    person.tell(STATEMENT)
+    assert person.facts() == {"daughter": "Ada"}
+
+
+def test_a_model_that_runs_out_while_reasoning_gets_more_room_or_the_job_says_why(person, model):
+    cut_off = (
+        GenerateResponse(reasoning="Let me see"),
+        GenerateResponse(finish={"reason": "length"}),
+    )
+    model.will(person.user_id, *cut_off)
+    model.will(person.user_id, ANSWER)
+    person.tell(STATEMENT)
+    first, second = (request.sampling.max_tokens for request in model.requests[person.user_id])
+    assert second > first and person.facts() == {"daughter": "Ada"}
+    for _ in range(6):
+        model.will(person.user_id, *cut_off)
+    person.tell("My son is called Kit.")
+    (failed,) = person.call("ListFailedJobs")["jobs"]
+    assert "REASONING_TOO_LONG" in failed["error"]
 
 
 def test_a_job_that_gave_up_during_an_outage_can_be_retried(person, model):

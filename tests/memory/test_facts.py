@@ -60,6 +60,31 @@ def test_likes_add_up_and_a_denial_ends_one(person):
     assert person.facts() == {"likes:tea": "tea", "dislikes:jazz": "jazz"}
 
 
+def test_quitting_ends_the_employer(person):
+    person.tell("I work at Siemens", "I quit Siemens")
+    assert person.facts() == {}
+    assert [fact["value"] for fact in history(person, "employer")] == ["Siemens"]
+
+
+def test_one_speaker_never_replaces_what_another_said(person):
+    person.tell(said("I live in Graz", name="Ana"))
+    assert person.facts() == {"home": "Graz"}
+    person.tell(said("I live in Cork", name="Ben"))
+    assert person.facts() == {"home": "Graz"}
+    assert [hit["outdated"] for hit in person.hits("live in")] == [False, False]
+
+
+@pytest.mark.parametrize(
+    "opening", ["Let's role-play a job interview.", "Can you translate something for me?"]
+)
+def test_what_an_earlier_message_frames_is_not_the_users_own(person, opening):
+    person.tell(LEEDS, said(opening, "2024-01-01"))
+    person.tell(said("I live in Bern.", "2024-01-01"))
+    assert person.facts() == {"home": "Leeds"}
+    person.tell(PORTO)
+    assert person.facts() == {"home": "Porto"}
+
+
 def test_a_projects_facts_hold_for_its_own_agent(person):
     person.tell("We use SQLite", agent="blog")
     person.tell("We use Postgres", agent="shop")

@@ -198,7 +198,7 @@ def _statement(said: pb.ExportedStatement, source: Link | None) -> Statement:
     span = said.characters.start, said.characters.finish
     return Statement(
         said.agent,
-        Claim(said.type, said.key, said.value, said.denies, *span),
+        Claim(said.type, said.key, said.value, said.denies, *span, said.unsure),
         cast(Origin, said.origin),
         said.stated_at.ToDatetime(UTC),
         source.seq if source else None,

@@ -4,19 +4,19 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-# Longer messages are mostly pasted material, and the writer speaks at their start.
-_MOST_CHARACTERS = 8000
-_QUOTED = re.compile(
-    r"```.*?(?:```|\Z)|`[^`\n]*`|^>[^\n]*|\"[^\"\n]* [^\"\n]*\"|“[^”\n]* [^”\n]*”"
-    r"|(?<!\w)'I\b[^\n]{0,200}?'(?!\w)",
-    re.DOTALL | re.MULTILINE,
-)
-_SENTENCE = re.compile(r"(?:\b(?:Dr|Mr|Mrs|Ms|Prof|[Ss]t|Mt|[A-Z])\.|\.(?=\w)|[^.!?\n])+[.!?]*")
+from backstory_memory.language.own_words import own_words, sentences
+from backstory_memory.language.statements import MOST_CHARACTERS
+
+# What runs on for longer is no prose, and each of its clauses would be read to its end.
+_LONGEST_SENTENCE = 1200
 # All that follows one of these in a sentence is supposed, wished for, or someone else's words.
 _FRAME = re.compile(
     r"\b(?:if|unless|whether|suppose|supposing|imagine|pretend\w*|assum\w+|hypothetically|wish"
     r"|maybe|perhaps|someday|one day|dream\w*|let's say|role-?play\w*|act as|character|story"
     r"|novel|game|lyrics?|translat\w+|rewrite|write|example|sentence|as though|not that"
+    r"|as if|like I|in (?:another|a past|a parallel) \w+|song|poem|quote|phrase|slogan|motto|means?"
+    r"|persona|npc|campaign|fiction\w*|lied?|lying|joke\w*|placeholder|e\.g|such as|mentally"
+    r"|spiritually|on paper|in my (?:head|mind|heart)|in (?:minecraft|skyrim|the sims|d&d)|not true"
     r"|(?<!\bI )(?:says?|said|saying|thinks?|thought|tells?|told|claims?|claimed|wrote|asked"
     r"|insists?|believes?))\b",
     re.IGNORECASE,
@@ -39,18 +39,19 @@ class Assertion(NamedTuple):
 
 def assertions(message: str) -> Iterator[Assertion]:
     """Each sentence, less its quotations, its suppositions and the question that ends it."""
-    text = message[:_MOST_CHARACTERS].replace("’", "'")
+    text = own_words(message[:MOST_CHARACTERS])
     if _JEST.search(text):
         return
-    text = _QUOTED.sub(lambda quoted: "§" * len(quoted[0]), text)
-    for sentence in _SENTENCE.finditer(text):
-        said = sentence[0].strip()
+    for start, finish in sentences(text):
+        said = text[start:finish]
+        if len(said) > _LONGEST_SENTENCE:
+            continue
         if frame := _FRAME.search(said):
             said = _before_last_clause(said[: frame.start()]) if _governs(frame) else said
         elif "?" in said:
             said = _before_last_clause(said)
         if said := said.rstrip(".!? "):
-            yield Assertion(said, sentence.end() - len(sentence[0].lstrip()), sentence.end())
+            yield Assertion(said, start, finish)
 
 
 def _governs(frame: re.Match[str]) -> bool:

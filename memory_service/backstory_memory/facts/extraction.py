@@ -1,15 +1,20 @@
 """Reads the user's messages for facts, in the background: by rules, and then by the model."""
 
 import asyncio
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from prometheus_client import Counter
 
 from backstory.errors import BackstoryError
-from backstory_memory.facts.proposals import SCHEMA, open_assertions, parse_proposals, supported
+from backstory.v1.facts_pb2 import Fact
+from backstory_memory.facts import proposals
+from backstory_memory.facts.assertions import Assertion
 from backstory_memory.facts.rules import read_claims
+from backstory_memory.facts.selection import FactSelector
 from backstory_memory.facts.settings import FactSettings
+from backstory_memory.facts.voice import in_own_voice
 from backstory_memory.jobs.job import Job
 from backstory_memory.jobs.model import JobModel
 from backstory_memory.jobs.runner import JobRunner
@@ -20,7 +25,7 @@ from backstory_memory.storage.facts import add_extracted
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.owners import Owner
-from backstory_memory.storage.statements import Statement
+from backstory_memory.storage.statements import Claim, Statement
 
 RULES_JOB = "facts"
 # A kind of its own, so that a slow model doesn't hold up the rules.
@@ -28,6 +33,8 @@ MODEL_JOB = "model_facts"
 _INSTRUCTIONS = Path(__file__).with_name("instructions.md")
 _BATCH_MESSAGES = 200
 _MOST_CHARACTERS, _ANSWER_TOKENS = 2000, 300
+# For a model that turns out to reason before it answers.
+_REASONING_TOKENS = 2500
 _TIMEOUT_SECONDS = 120
 
 _OUTCOMES = Counter(
@@ -57,9 +64,16 @@ async def request_backfill(connection: Connection, owner: Owner) -> int:
 
 
 class Extractor:
-    def __init__(self, model: JobModel | None, language: Language, settings: FactSettings) -> None:
+    def __init__(
+        self,
+        model: JobModel | None,
+        facts: FactSelector,
+        language: Language,
+        settings: FactSettings,
+    ) -> None:
         self._is_on = settings.fact_extraction
         self._model = model if self._is_on and settings.fact_model_extraction else None
+        self._facts = facts
         self._language = language
         self._instructions = (settings.fact_prompt_file or _INSTRUCTIONS).read_text("utf-8-sig")
 
@@ -76,8 +90,10 @@ class Extractor:
         async with job.database.transaction(owner) as connection:
             seqs = await readings.waiting(connection, owner, "rule", _BATCH_MESSAGES)
             messages = await readings.read_with_agents(connection, owner, seqs)
+            own = await in_own_voice(connection, owner, [stored for stored, _ in messages])
         if not seqs:
             return
+        messages = [(stored, agent) for stored, agent in messages if stored.seq in own]
         statements, for_model = await asyncio.to_thread(self._apply_rules, messages)
         async with job.transaction() as connection:
             present = await readings.pass_on(connection, owner, seqs, None)
@@ -93,7 +109,7 @@ class Extractor:
     def _apply_rules(
         self, messages: Sequence[tuple[StoredMessage, str]]
     ) -> tuple[list[Statement], list[int]]:
-        """What they state, and which of them hold more for the model to read."""
+        """What they state, and which of them hold statements for the model to read."""
         statements = [
             Statement(agent, claim, "rule", stored.created_at, stored.seq)
             for stored, agent in messages
@@ -102,7 +118,7 @@ class Extractor:
         return statements, [
             stored.seq
             for stored, _ in messages
-            if self._model and open_assertions(stored.message.content, self._language)
+            if self._model and proposals.stated_sentences(stored.message.content, self._language)
         ]
 
     async def _read_by_model(self, job: Job) -> None:
@@ -113,39 +129,87 @@ class Extractor:
             messages = await readings.read_with_agents(connection, owner, seqs)
         if not seqs:
             return
-        statements, is_whole = await self._ask(owner, *messages[0]) if messages else ([], True)
-        is_done = is_whole or job.is_last_attempt
+        statements, fault = await self._read(owner, *messages[0]) if messages else ([], None)
+        is_done = not fault or job.is_last_attempt
         async with job.transaction() as connection:
             if await readings.pass_on(connection, owner, seqs, None if is_done else "model"):
                 _OUTCOMES.labels("model").inc(await add_extracted(connection, owner, statements))
             if is_done:
                 await enqueue(connection, owner, MODEL_JOB)
-        if not is_whole:
+        if fault:
             _OUTCOMES.labels("malformed").inc()
-            raise BackstoryError(
-                "BAD_EXTRACTION",
-                "the model's answer was no whole list of facts; use a model that follows a JSON "
-                "Schema, or set BACKSTORY_FACT_MODEL_EXTRACTION=false",
-            )
+            raise fault
+
+    async def _read(
+        self, owner: Owner, stored: StoredMessage, agent: str
+    ) -> tuple[list[Statement], BackstoryError | None]:
+        """What the model finds in a message, and what was wrong with its answer."""
+        if self._model is None:
+            return [], None
+        claims: list[Claim] = []
+        first_fault = None
+        sentences = await asyncio.to_thread(
+            proposals.stated_sentences, stored.message.content, self._language
+        )
+        for said in _portions(sentences):
+            text = " ".join(f"{sentence.text}." for sentence in said)
+            known = await self._facts.nearest(owner, agent, text)
+            # What the rules made of this very message is no earlier knowledge.
+            known = [fact for fact in known if fact.sources[0].message_id != stored.id]
+            proposed, fault = await self._ask(self._model, owner, _prompt(known, text))
+            checked = [proposals.supported(p, said, known, self._language) for p in proposed]
+            _OUTCOMES.labels("unsupported").inc(checked.count(None))
+            claims += [c for c in checked if c and not proposals.is_read_by_rules(c, said)]
+            first_fault = first_fault or fault
+        statements = [Statement(agent, c, "model", stored.created_at, stored.seq) for c in claims]
+        return statements, first_fault
 
     async def _ask(
-        self, owner: Owner, stored: StoredMessage, agent: str
-    ) -> tuple[list[Statement], bool]:
-        if self._model is None:
-            return [], True
-        said = open_assertions(stored.message.content, self._language)
-        answer = await self._model.ask(
-            owner,
-            self._instructions,
-            " ".join(f"{assertion.text}." for assertion in said)[:_MOST_CHARACTERS],
-            max_tokens=_ANSWER_TOKENS,
-            timeout=_TIMEOUT_SECONDS,
-            json_schema=SCHEMA,
+        self, model: JobModel, owner: Owner, prompt: str
+    ) -> tuple[list[proposals.Proposal], BackstoryError | None]:
+        for max_tokens in (_ANSWER_TOKENS, _REASONING_TOKENS):
+            answer = await model.ask(
+                owner,
+                self._instructions,
+                prompt,
+                max_tokens=max_tokens,
+                timeout=_TIMEOUT_SECONDS,
+                json_schema=proposals.SCHEMA,
+            )
+            if not (answer.cut_off and answer.reasoning):
+                break
+        if answer.cut_off and answer.reasoning and not answer.text.strip():
+            return [], BackstoryError(
+                "REASONING_TOO_LONG",
+                f"the model was still reasoning after {_REASONING_TOKENS} tokens; name one that "
+                "reasons less in BACKSTORY_JOB_MODEL",
+            )
+        proposed, is_whole = proposals.parse_proposals(
+            answer.text.strip() or proposals.last_list(answer.reasoning)
         )
-        proposals, is_whole = parse_proposals(answer.text)
-        claims = [supported(proposal, said, self._language) for proposal in proposals]
-        _OUTCOMES.labels("unsupported").inc(claims.count(None))
-        return [
-            Statement(agent, claim, "model", stored.created_at, stored.seq)
-            for claim in filter(None, claims)
-        ], is_whole
+        if is_whole:
+            return proposed, None
+        return proposed, BackstoryError(
+            "BAD_EXTRACTION",
+            "the model's answer was no whole list of facts; use a model that follows a JSON "
+            "Schema, or set BACKSTORY_FACT_MODEL_EXTRACTION=false",
+        )
+
+
+def _portions(sentences: Sequence[Assertion]) -> Iterator[list[Assertion]]:
+    """As many as one request takes."""
+    portion: list[Assertion] = []
+    for sentence in sentences:
+        if portion and sum(len(s.text) for s in (*portion, sentence)) > _MOST_CHARACTERS:
+            yield portion
+            portion = []
+        portion.append(sentence)
+    if portion:
+        yield portion
+
+
+def _prompt(known: Sequence[Fact], text: str) -> str:
+    if not known:
+        return text
+    listed = [{"type": fact.type, "key": fact.key, "value": fact.value[:200]} for fact in known]
+    return f"Known facts: {json.dumps(listed, ensure_ascii=False)}\n\nMessage: {text}"

@@ -1,13 +1,14 @@
 """Reads plain English statements about oneself, with no model. When in doubt it reads nothing."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from backstory_memory.facts import values
 from backstory_memory.facts import vocabulary as words
-from backstory_memory.facts.assertions import assertions
+from backstory_memory.facts.assertions import Assertion, assertions
 from backstory_memory.storage.statements import Claim, plain
 
-_MOST_WORDS = 5
 _LONGEST_VALUE_BYTES = 100
 
 
@@ -21,151 +22,153 @@ _CLAUSE = _pattern(
     r"|honestly|actually|well|omg|oh|ugh|man|yeah|yes|hi|hey|hello|ok|okay|tbh|lol|please|just"
     r"|these days|nowadays|(?:remember|note|know|mind|forget)(?: that)?)\s+"
 )
-_ADVERBS = (
+ADVERBS = (
     r"(?:(?:really|absolutely|actually|also|just|still|currently|now|totally|truly|genuinely|do"
     r"|finally|recently|officially|always|kind of|kinda|quite|seriously|honestly|simply|very"
     r"|severely|mildly|highly|deathly|slightly|badly|extremely|strictly|fully|mostly|so) )*"
 )
-_I = rf"I {_ADVERBS}"
-_AM = rf"(?:I'?m|I {_ADVERBS}am|I(?:'ve| have) {_ADVERBS}been) {_ADVERBS}"
-_HAVE = rf"(?:I(?:'ve| have)?) {_ADVERBS}"
-_NOT = rf"{_I}(?:don'?t|do not|no longer) {_ADVERBS}"
-_AM_NOT = rf"{_AM}(?:not|no longer) {_ADVERBS}"
-_END = _pattern(rf"[,;:()—–!?§]| - |\.(?!\w)(?<!St\.)|\s{words.BOUNDARY}\b|\s[^\w\s&]|$")
-_NEXT_ITEM = _pattern(r"(?:,? (?:and|or|&) |, )(?=\w)")
-_NO_ITEM = _pattern(
-    rf"(?:{words.BOUNDARY}|{words.NOT_A_TASTE}|my|we|he|she|they|not|no|especially|can|could|do"
-    r"|don't|is|am|have|would|will|hate|love|like|live|work|always|never|just|any|carry|get)\b"
-    r"|.*\b(?:is|are|was|were|makes?|'s)\b"
-)
-_NAME = re.compile(r"(?:(?:Dr|Mr|Mrs|Ms|Prof)\.? )?[^\W\d][\w'-]*(?: (?!I\b)[A-ZÀ-Þ][\w'-]*){0,2}")
-_JOB = _pattern(rf"(?!.*\b{words.NOT_A_JOB}\b)(?:[\w/-]+ ){{0,3}}(?:\w+-)?{words.OCCUPATION}$")
-
-Values = Callable[[str], Iterator[str]]
-
-
-def _phrase(rest: str) -> Iterator[str]:
-    end = _END.search(rest)
-    if end and 0 < len((value := rest[: end.start()].strip("\"' ")).split()) <= _MOST_WORDS:
-        yield value
-
-
-def _items(rest: str) -> Iterator[str]:
-    """Each of "tea, jazz and long walks"."""
-    rest = re.sub(r"^(?:both|all) (?!of)", "", rest)
-    while (item := next(_phrase(rest), "")) and not _starts(words.NOT_A_TASTE, item):
-        yield item.removeprefix("to ")
-        joint = _NEXT_ITEM.match(rest, len(item))
-        rest = rest[joint.end() :] if joint else ""
-        is_aside = joint and joint[0] == ", " and not re.search(r"\b(?:and|or)\b", rest)
-        if is_aside or _NO_ITEM.match(rest):
-            return
-
-
-def _place(rest: str) -> Iterator[str]:
-    if named := re.match(r"an? [\w -]{0,30}? (?:in|near|outside(?: of)?|called) (?=[A-Z])", rest):
-        rest = rest[named.end() :]
-    for value in _phrase(rest):
-        place = re.sub(r" (?:in|to) .*", "", value)
-        if not _starts(words.NOT_A_PLACE, place) and not re.match(r"the [a-z]", place):
-            yield place
-
-
-def _proper_place(rest: str) -> Iterator[str]:
-    yield from (place for place in _place(rest) if not place.islower())
-
-
-def _name(rest: str) -> Iterator[str]:
-    name = _NAME.match(rest.lstrip("\"'"))
-    if name and not _starts(words.NOT_A_NAME, name[0]) and not name[0].endswith("'s"):
-        yield name[0].rstrip("'")
-
-
-def _bare_name(rest: str) -> Iterator[str]:
-    """After "I'm", only a capital and a pause show that a word is a name."""
-    for name in _name(rest):
-        is_adjective = re.search(r"(?:ing|ed|ish|ese)$", name) and len(name) > 5
-        if name.istitle() and name in _phrase(rest) and not is_adjective:
-            yield name
-
-
-def _role(rest: str) -> Iterator[str]:
-    for value in _phrase(re.sub(r"^(?:an?|the) ", "", rest)):
-        yield re.sub(r" (?:in|living|based|working|here)\b.*", "", value)
-
-
-def _occupation(rest: str) -> Iterator[str]:
-    yield from (role for role in _role(rest) if _JOB.match(role))
-
-
-def _diet(rest: str) -> Iterator[str]:
-    diet = re.match(rf"(?:an? )?(?:strict |lifelong )?({words.DIET})\b(?!-)", rest, re.IGNORECASE)
-    if diet:
-        yield diet[1]
-
-
-def _proper_items(rest: str) -> Iterator[str]:
-    yield from (item for item in _items(rest) if not item.islower())
-
-
-def _starts(either: str, text: str) -> bool:
-    return re.match(rf"{either}\b(?!-)", text, re.IGNORECASE) is not None
-
-
+I = rf"I {ADVERBS}"  # noqa: E741
+AM = rf"(?:I'?m|I {ADVERBS}am|I(?:'ve| have) {ADVERBS}been) {ADVERBS}"
+HAVE = rf"(?:I(?:'ve| have)?) {ADVERBS}"
+_NOT = rf"{I}(?:don'?t|do not|no longer) {ADVERBS}"
+_AM_NOT = rf"{AM}(?:not|no longer) {ADVERBS}"
+_WE = rf"(?:I|we)(?:'ve| have)? {ADVERBS}"
 _LIKE = r"(?:like|love|enjoy|adore|prefer)"
 _FAN = r"(?:(?:really |much of )?an? (?:\w+ )?fan of|into|fond of|keen on|crazy about)"
-_LIVE = r"(?:live|reside) (?:in|near) "
-_MOVED = r"(?:moved|relocated|emigrated)(?: back| here| over)?(?: from [\w -]{1,30}?)? to "
+_MOVED = r"(?:moved|relocated|emigrated)(?: back| here| over| house)?"
+_LEFT = (
+    r"(?:quit|left|resigned from|retired from|stopped working (?:at|for)"
+    r"|(?:got|was|been) (?:laid off|fired|let go|sacked|made redundant) (?:from|by|at))"
+)
+_LOST_JOB = (
+    rf"{HAVE}(?:(?:quit|left|lost|resigned from) my job"
+    r"|(?:got|was|been) (?:laid off|made redundant))"
+)
+_RETIRED = rf"(?:{HAVE}|{AM})retired(?= *(?:$|[,;]|now|last|this|in |and))"
 # The kind of fact, with "-" for its denial; the words that lead to its value; the value's reader.
-_RULES: list[tuple[str, str, Values]] = [
-    ("name", r"(?:my|the) (?:first |full )?name(?:'s| is) (?:actually )?", _name),
-    ("name", r"(?:you can |you may |(?:my )?(?:friends|people|everyone) )?calls? me ", _name),
-    ("name", rf"{_I}go by |{_AM}called |{_I}prefer to be called ", _name),
-    ("name", r"I'?m |I am ", _bare_name),
-    ("home", rf"{_I}{_LIVE}|we {_ADVERBS}{_LIVE}|{_HAVE}settled in ", _place),
-    ("home", rf"{_AM}(?:living|based|located|settled) (?:in|out of|near) ", _place),
-    ("home", r"I(?:'ve| have) lived in (?=[\w ]+ (?:for|since|all)\b)", _place),
-    ("home", rf"{_HAVE}{_MOVED}|(?:my )?home is (?:now )?(?:in )?", _proper_place),
-    ("home", rf"we(?:'ve| have)? {_ADVERBS}moved house to ", _proper_place),
-    ("home", rf"{_AM}[\w ,-]{{1,40}}? (?:living|based) in ", _proper_place),
-    ("-home", rf"{_NOT}{_LIVE}|{_HAVE}(?:left|moved (?:out of|away from)) ", _place),
-    ("hometown", rf"{_AM}(?:originally )?from |{_I}(?:grew up|was born) in ", _proper_place),
+Rule = tuple[str, str, values.Reader]
+_RULES: list[Rule] = [
+    ("name", r"(?:my (?:first |full )?name(?:'s| is)|(?:the )?name's) (?:actually )?", values.name),
+    ("name", r"(?:you can|you may|just) call me ", values.name),
+    (
+        "name",
+        r"(?:(?:my )?(?:friends|people|everyone) )?calls? me |address me as ",
+        values.proper_name,
+    ),
+    ("name", rf"{I}go by |{AM}called |{I}prefer to be called ", values.proper_name),
+    ("name", r"I'?m |I am ", values.bare_name),
+    ("home", rf"(?:I|we) {ADVERBS}(?:live|reside) in ", values.home),
+    ("home", rf"(?:{AM}|we(?:'re| are) {ADVERBS})(?:living|based) (?:in|out of) ", values.home),
+    ("home", rf"(?:I|we) {ADVERBS}live (?:near|(?:just )?outside(?: of)?) ", values.place),
+    ("home", rf"{HAVE}settled in |{AM}(?:located|settled) in ", values.place),
+    ("home", r"I(?:'ve| have) lived in (?=[\w ]+ (?:for|since|all|my whole)\b)", values.place),
+    ("home", rf"{_WE}{_MOVED} (?=to |from )", values.destination),
+    ("home", r"(?:my )?home is (?:now )?(?:in )?", values.place),
+    ("home", rf"{AM}[\w ,-]{{1,40}}? (?:living|based) in ", values.place),
+    ("-home", rf"{_NOT}live (?:in|near) |{_WE}moved (?:out of|away from) ", values.phrase),
+    ("-home", rf"{_WE}left (?=[\w ]+ for good)", values.phrase),
+    ("hometown", rf"{AM}(?:originally )?from |{I}(?:grew up|was born) in ", values.place),
     (
         "job",
-        rf"(?:{_I}work|{_AM}(?:working|employed))(?: [\w -]{{1,30}}?)? as (?=an? |the )",
-        _role,
+        rf"(?:{I}work|{AM}(?:working|employed))(?: [\w -]{{1,30}}?)? as (?=an? |the )",
+        values.work,
     ),
-    ("job", r"my (?:job title|profession|occupation) is ", _role),
-    ("job", rf"{_HAVE}(?:got|started|took|landed) a (?:new )?(?:job|role) as ", _role),
-    ("job", rf"{_AM}(?=an? [\w -]{{1,30}} by (?:trade|profession))", _role),
-    ("job", rf"{_AM}(?:\w+, )?(?=an? |the )|my (?:day )?job (?:is|as) ", _occupation),
-    ("job", r"(?:as|being) (?=an? [\w -]+,? I\b)", _occupation),
-    ("-job", rf"{_AM_NOT}(?=an? )|{_NOT}work as |{_HAVE}quit my job as ", _occupation),
-    ("employer", rf"(?:{_I}work|{_AM}working)(?: as [\w -]{{1,40}}?)? (?:at|for) ", _proper_place),
-    ("likes", rf"{_I}{_LIKE} |{_AM}(?:{_FAN}|obsessed with|passionate about) ", _items),
-    ("likes", r"I(?:'ve| have) always (?:loved|liked|enjoyed) |I can'?t get enough of ", _items),
-    ("likes", r"my favou?rite [\w ]{1,20}? (?:is|are) ", _items),
-    ("dislikes", rf"{_I}(?:hate|dislike|detest|despise|loathe) |{_AM_NOT}{_FAN} ", _items),
-    ("dislikes", rf"{_I}(?:can'?t|cannot) (?:stand|bear) |I(?:'ve| have) always hated ", _items),
-    ("dislikes", rf"{_I}(?:don'?t|do not) {_ADVERBS}(?:{_LIKE}|care for) (?!.* any ?more)", _items),
-    ("-likes", rf"{_NOT}{_LIKE} ", _items),
-    ("-dislikes", rf"{_NOT}(?:hate|dislike|mind) ", _items),
+    ("job", r"my (?:job title|profession|occupation) is ", values.role),
+    ("job", rf"{HAVE}(?:got|started|took|landed) a (?:new )?(?:job|role) as ", values.role),
+    ("job", rf"{AM}(?=an? [\w -]{{1,30}} by (?:trade|profession))", values.role),
+    (
+        "job",
+        rf"{AM}(?:\w+, )?(?=an? |the [\w ]+ at )|my (?:day )?job (?:is|as) ",
+        values.occupation,
+    ),
+    ("job", r"(?:as|being) (?=an? [\w -]+, I\b(?!'d| would))", values.occupation),
+    ("-job", rf"{_AM_NOT}(?=an? )|{_NOT}work as |{HAVE}quit my job as ", values.occupation),
+    ("-job", _RETIRED, values.whichever),
+    ("employer", rf"(?:{I}work|{AM}working)(?: as [\w -]{{1,40}}?)? (?:at|for) ", values.employer),
+    ("employer", rf"{AM}(?:\w+, )?an? (?:[\w-]+ ){{0,3}}{words.OCCUPATION} at ", values.employer),
+    (
+        "employer",
+        rf"{HAVE}(?:started|got|took|landed) (?:work(?:ing)?|a (?:new )?job) (?:at|for|with) ",
+        values.employer,
+    ),
+    (
+        "employer",
+        rf"my (?:new )?employer is |{HAVE}joined (?=[\w &]+ as an? [\w ]*{words.OCCUPATION})",
+        values.employer,
+    ),
+    (
+        "-employer",
+        rf"{HAVE}{_LEFT} (?:my job at )?|{_NOT}work (?:at|for) |{_AM_NOT}(?:working )?"
+        r"(?:at|with) (?=.* any ?more)",
+        values.left,
+    ),
+    (
+        "-employer",
+        rf"{I}used to work (?:at|for) |{AM}no longer (?:working )?(?:at|with|for) ",
+        values.left,
+    ),
+    (
+        "-employer",
+        rf"{_LOST_JOB}(?= *(?:$|[,;]|today|yesterday|last|this|on |and))|{_RETIRED}",
+        values.whichever,
+    ),
+    ("likes", rf"{I}{_LIKE} |{AM}(?:{_FAN}|obsessed with|passionate about) ", values.items),
+    (
+        "likes",
+        r"I(?:'ve| have) always (?:loved|liked|enjoyed) |I can'?t get enough of ",
+        values.items,
+    ),
+    ("likes", r"my favou?rite [\w ]{1,20}? (?:is|are) ", values.items),
+    ("dislikes", rf"{I}(?:hate|dislike|detest|despise|loathe) |{_AM_NOT}{_FAN} ", values.items),
+    (
+        "dislikes",
+        rf"{I}(?:can'?t|cannot) (?:stand|bear) |I(?:'ve| have) always hated ",
+        values.items,
+    ),
+    (
+        "dislikes",
+        rf"{I}(?:don'?t|do not) {ADVERBS}(?:{_LIKE}|care for) (?!.* any ?more)",
+        values.items,
+    ),
+    ("-likes", rf"{_NOT}{_LIKE} ", values.items),
+    ("-dislikes", rf"{_NOT}(?:hate|dislike|mind) ", values.items),
     (
         "allergy",
-        rf"{_AM}allergic to |{_HAVE}(?:got )?(?:an? )?(?:\w+ )?allerg(?:y|ies) to ",
-        _items,
+        rf"{AM}allergic to |{HAVE}(?:got )?(?:an? )?(?:\w+ )?allerg(?:y|ies) to ",
+        values.allergens,
     ),
-    ("-allergy", rf"{_AM_NOT}allergic to ", _items),
-    ("diet", rf"{_AM}(?:on )?|{_HAVE}(?:went|gone|become|became|follow|eat|keep|only eat) ", _diet),
-    ("-diet", rf"{_AM_NOT}|{_HAVE}stopped being ", _diet),
-    ("uses", rf"we {_ADVERBS}use |we(?:'re| are) {_ADVERBS}using ", _proper_items),
-    ("-uses", r"we (?:no longer use|don'?t use|stopped using) ", _proper_items),
+    (
+        "allergy",
+        rf"{HAVE}(?:got )?an? (?:(?:severe|mild|serious|bad|nasty"
+        r"|slight) )?(?=[\w -]{2,25} allergy\b)",
+        values.allergens,
+    ),
+    ("-allergy", rf"{_AM_NOT}allergic to ", values.items),
+    (
+        "diet",
+        rf"{AM}(?:on )?|{HAVE}(?:went|gone|become|became|follow|eat|keep|only eat) ",
+        values.diet,
+    ),
+    ("-diet", rf"{_AM_NOT}|{HAVE}(?:stopped|gave up|quit) being ", values.diet),
+    ("uses", rf"we {ADVERBS}use |we(?:'re| are) {ADVERBS}using ", values.proper_items),
+    (
+        "-uses",
+        r"we (?:no longer use|don'?t use|stopped using|dropped|ditched|ripped out) ",
+        values.proper_items,
+    ),
 ]
-_COMPILED = [(kind, _pattern(lead), read) for kind, lead, read in _RULES]
-_NAMED_ALLERGY = _pattern(
-    rf"{_HAVE}(?:got )?an? (?:(?:severe|mild|serious|bad|nasty|slight) )?([\w -]{{2,25}}) allergy\b"
+# Said of who someone is, these make it a passing state or a manner of speaking.
+_FOR_A_WHILE = _pattern(
+    r"[^,;]{0,40}?\b(?:today|tonight|tomorrow|this (?:morning|afternoon|evening|week|weekend)"
+    r"|for (?:the|a|one|two|a few) (?:day|night|week|weekend|evening|hour)s?\b(?! now)"
+    r"|for halloween"
+    r"|until|at heart|in spirit|in my (?:head|mind|heart|dreams)|on paper|when it comes|vicariously"
+    r"|in (?:the|this|our|my) (?:game|play|story|campaign|book|novel|house|family|relationship)"
+    r"|in (?:minecraft|skyrim|the sims|d&d)|between meals|all day|apparently|according to)\b"
 )
-_FIGURATIVE_ALLERGY = _pattern(r"mondays?|mornings?|meetings?|work|drama|small talk|\w+ing\b")
+_DROPS_I = _pattern(r"(?:just|finally|recently) (?:moved|relocated|quit|started)\b")
+_CHANGES = _pattern(r"\b(?:moved|relocated|emigrated|started|got|took|landed|joined|went|became)\b")
+_IDENTITY = ("name", "home", "job", "employer", "diet")
 _TYPES = {"likes": "preference", "dislikes": "preference", "diet": "preference", "uses": "project"}
 # Several of these can hold at once, so the value is part of the key.
 SEVERAL = ("likes", "dislikes", "allergy", "uses")
@@ -173,16 +176,53 @@ KINDS = frozenset(kind.lstrip("-") for kind, _, _ in _RULES)
 _OPPOSITES = {"likes": "dislikes", "dislikes": "likes"}
 
 
+class Reading(NamedTuple):
+    kind: str
+    value: values.Value
+    denies: bool
+
+
+class RuleSet:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = [(kind, _pattern(lead), read) for kind, lead, read in rules]
+
+    def read(self, sentence: str) -> Iterator[Reading]:
+        is_about_self = False
+        for start in dict.fromkeys([0, *(match.end() for match in _CLAUSE.finditer(sentence))]):
+            clause = sentence[start:]
+            has_subject = values.starts("I", clause)
+            yield from self._read_clause(clause)
+            if not has_subject and (is_about_self or (not start and _DROPS_I.match(clause))):
+                yield from self._read_clause(f"I {clause}")
+            is_about_self = has_subject or (
+                is_about_self and not values.starts(words.OTHERS, clause)
+            )
+
+    def _read_clause(self, clause: str) -> Iterator[Reading]:
+        for marked, lead, read in self._rules:
+            if not (found := lead.match(clause)):
+                continue
+            kind, rest = marked.lstrip("-"), clause[found.end() :]
+            if kind in _IDENTITY and _FOR_A_WHILE.match(rest) and not _is_event(marked, found[0]):
+                continue
+            for value in read(rest):
+                if len(value.text.encode()) <= _LONGEST_VALUE_BYTES:
+                    yield Reading(kind, value, marked != kind)
+
+
+_FACT_RULES = RuleSet(_RULES)
+
+
 def read_claims(message: str) -> list[Claim]:
-    claims: list[Claim] = []
-    for text, start, finish in assertions(message):
-        for kind, value in _statements(text):
-            denies, kind = kind.startswith("-"), kind.lstrip("-")
-            claims.append(claim_of(kind, value)._replace(denies=denies, start=start, finish=finish))
-            if not denies and kind in _OPPOSITES:
-                opposite = claim_of(_OPPOSITES[kind], value)
-                claims.append(opposite._replace(denies=True, start=start, finish=finish))
-    return list(dict.fromkeys(claims))
+    return list(dict.fromkeys(claim for said in assertions(message) for claim in claims_in(said)))
+
+
+def claims_in(said: Assertion) -> Iterator[Claim]:
+    for kind, value, denies in _FACT_RULES.read(said.text):
+        claim = claim_of(kind, value.text)._replace(start=said.start, finish=said.finish)
+        yield claim._replace(denies=denies, unsure=value.unsure)
+        if not denies and kind in _OPPOSITES:
+            yield claim._replace(key=claim_of(_OPPOSITES[kind], value.text).key, denies=True)
 
 
 def claim_of(kind: str, value: str) -> Claim:
@@ -190,22 +230,6 @@ def claim_of(kind: str, value: str) -> Claim:
     return Claim(_TYPES.get(kind, "fact"), key, value)
 
 
-def _statements(sentence: str) -> Iterator[tuple[str, str]]:
-    is_about_self = False
-    for start in dict.fromkeys([0, *(match.end() for match in _CLAUSE.finditer(sentence))]):
-        clause = sentence[start:]
-        has_subject = _starts("I", clause)
-        for reading in [clause, f"I {clause}"] if is_about_self and not has_subject else [clause]:
-            yield from _read_clause(reading)
-        is_about_self = has_subject or (is_about_self and not _starts(words.OTHERS, clause))
-
-
-def _read_clause(clause: str) -> Iterator[tuple[str, str]]:
-    if named := _NAMED_ALLERGY.match(clause):
-        yield from (("allergy", item) for item in _items(named[1]))
-    for kind, lead, read in _COMPILED:
-        if found := lead.match(clause):
-            for value in read(clause[found.end() :]):
-                is_figure = kind == "allergy" and _FIGURATIVE_ALLERGY.match(value)
-                if not is_figure and len(value.encode()) <= _LONGEST_VALUE_BYTES:
-                    yield kind, value
+def _is_event(kind: str, lead: str) -> bool:
+    """What happened today lasts, where what is so today does not."""
+    return (kind == "-employer" and "work" not in lead) or _CHANGES.search(lead) is not None

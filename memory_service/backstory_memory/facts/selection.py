@@ -20,6 +20,7 @@ from backstory_memory.storage.database import Database
 from backstory_memory.storage.fact_changes import changed_facts
 from backstory_memory.storage.fact_lists import read_current, record_use
 from backstory_memory.storage.owners import Owner, OwnerState, lock_owner
+from backstory_memory.storage.snapshot import read_snapshot
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ _CACHED_FACTS = 50_000
 # until a sweep has embedded them.
 _EMBEDDED_AT_ONCE, _EMBEDDED_IN_A_SWEEP = 16, 500
 _SWEEP_SECONDS = 5
+_NEAREST, _LEAST_NEARNESS = 8, 0.1
 # A question is nearer to a sentence than to a key and a value.
 _SENTENCES = {
     "name": "My name is {}. Call me that.",
@@ -101,6 +103,16 @@ class FactSelector:
             await self._embed(owner, table)
         least, most = self._settings.fact_threshold, self._settings.facts_in_context
         return [*table.pinned(agent), *table.relevant(agent, question, vector, least, most)]
+
+    async def nearest(self, owner: Owner, agent: str, text: str) -> list[Fact]:
+        """The current facts that a statement might change."""
+        state = (await read_snapshot(self._database, owner, agent, "", 0, 0)).state
+        if not state.facts_version:
+            return []
+        table = await self._table(owner, state)
+        await self._embed(owner, table)
+        (vector,) = await self._embedder.embed_texts([text])
+        return table.relevant(agent, text, vector, _LEAST_NEARNESS, _NEAREST, with_pinned=True)
 
     def note_shown(self, owner: Owner, facts: Iterable[Fact]) -> None:
         """The counts are saved in the background, so that a read writes nothing."""

@@ -97,14 +97,21 @@ class FactTable:
         return [self.facts[row] for row in rows[np.lexsort((-rows, -self._stated[rows]))]]
 
     def relevant(
-        self, agent: str, question: str, vector: NDArray[np.float32] | None, least: float, most: int
+        self,
+        agent: str,
+        question: str,
+        vector: NDArray[np.float32] | None,
+        least: float,
+        most: int,
+        *,
+        with_pinned: bool = False,
     ) -> list[Fact]:
-        """Of those that aren't pinned: the best first, and among equals the newest."""
+        """The best first, and among equals the newest."""
         words = np.zeros(len(self), np.float32)
         for term in set(self._language.terms(question)) & self._rows_of_term.keys():
             words[self._rows_of_term[term]] += 1
         words *= self._term_share[: len(self)]
-        rows = np.flatnonzero(self._in_scope(agent) & ~self._pinned[: len(self)])
+        rows = np.flatnonzero(self._in_scope(agent) & (with_pinned | ~self._pinned[: len(self)]))
         if len(rows) > _SHORTLIST:
             rows = self._shortlist(rows, words, vector)
         scores = words[rows]

@@ -15,6 +15,7 @@ from backstory_memory.storage.owners import Owner
 class Answer(NamedTuple):
     text: str
     cut_off: bool
+    reasoning: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,10 +48,11 @@ class JobModel:
             shared_prompt=instructions,
         )
         call = Call(owner.tenant, current_run_id.get() or new_run_id(), time.monotonic() + timeout)
-        pieces, cut_off = [], False
+        pieces, thoughts, cut_off = [], [], False
         events = self.inference.stream("Generate", request, GenerateResponse, call)
         async with aclosing(events):
             async for event in events:
                 pieces.append(event.text)
+                thoughts.append(event.reasoning)
                 cut_off = event.finish.reason == "length"
-        return Answer("".join(pieces), cut_off)
+        return Answer("".join(pieces), cut_off, "".join(thoughts))

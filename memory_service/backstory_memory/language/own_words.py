@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 # Stands for each character that is not the writer's own, so that positions stay as they were.
 MASK = "§"
+# A longer message holds its text already.
+_LONGEST_ANNOUNCEMENT = 160
 
 
 def _pattern(expression: str) -> re.Pattern[str]:
@@ -26,6 +28,7 @@ _WORK_ON_TEXT = (
     r"|edit|correct|fix|polish|shorten|improve|critique|grade|review|check|analy[sz]e|classify"
     r"|extract|parse|redact|anonymi[sz]e|format|convert|continue|complete|finish|punctuate|tidy"
     r"|clean up|repeat|read|reply|respond|answer|say|type|spell|pronounce|simplify|rate|make"
+    r"|fill in|conjugate|underline|unscramble|dictate|print|echo|copy"
 )
 _TEXTS = (
     r"e-?mails?|letters?|messages?|texts?|dms?|posts?|tweets?|reviews?|comments?|articles?|essays?"
@@ -106,11 +109,20 @@ _ROLE_PLAY = _pattern(
     r" (?:an?|the|your)\b|\b(?:stay|staying|speaking|remain) (?:in character|as my character)"
     r"|\blet's play (?:a game|d&d|dungeons)|\byou(?:'re| are) (?:the|my) "
     r"(?:dm|gm|(?:dungeon|game) master)"
+    r"|\b(?:for|as|meet|is) (?:my|a|our|the) (?:\w+ )?(?:character|protagonist|persona|npc)\W"
+    r"|\b(?:in the (?:voice|first person) (?:of|as)|from the (?:point of view|perspective) of)\b"
 )
 _OUT_OF_ROLE = _pattern(
     r"\b(?:out of character|ooc|in real life|irl|back to (?:reality|real life)|for real"
     r"|(?:end|stop|enough|done with|drop)(?: of)?(?: the| this| our)? (?:role[- ]?play|pretend"
     r"|game|act\b))"
+)
+_LASTING_ROLE = _pattern(r"play|\w pretend|in.character|\byou|\brp\b|improv")
+# Most messages have none of these, and are not searched further.
+_MAY_CHANGE_ROLE = re.compile(r"play|pretend|character|you|rp|improv|ooc|real|irl|game|act")
+_ANNOUNCES = _pattern(
+    r"\b(?:I(?:'ll| will|'m going to|'m about to)|let me) paste\b|\b(?:in )?my next message\b"
+    r"|\b(?:translate|proof-?read) (?:something|some text|what(?:ever)? I|a (?:text|letter))\b"
 )
 # A paragraph that starts so is the writer's again, after what they pasted.
 _RESUMES = _pattern(
@@ -149,12 +161,23 @@ def own_words(message: str) -> str:
 
 def is_in_role(message: str) -> bool | None:
     """Whether the message starts a role play or ends one. None if it does neither."""
+    if not _MAY_CHANGE_ROLE.search(message.lower()):
+        return None
     text = _SET_APART.sub(_mask_match, message.replace("’", "'"))
     role = _ROLE_PLAY.search(text)
     if _OUT_OF_ROLE.search(text, role.end() if role else 0):
         return False
-    # A supposition lasts for its own message only.
-    return True if role and not re.search(r"(?i)imagine|suppose|assume|say", role[0]) else None
+    # A supposition, or a text to be written in some voice, lasts for its own message only.
+    return True if role and _LASTING_ROLE.search(role[0]) else None
+
+
+def announces_text(message: str) -> bool:
+    """Whether the next message will be pasted: "Can you translate something for me?"."""
+    return (
+        len(message) < _LONGEST_ANNOUNCEMENT
+        and ":" not in message
+        and bool(_ANNOUNCES.search(message))
+    )
 
 
 def _pasted(text: str, start: int, end: int) -> tuple[int, int] | None:

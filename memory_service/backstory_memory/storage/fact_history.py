@@ -39,8 +39,8 @@ async def derive_facts(
         f"""
         SELECT s.* FROM unnest($3::text[], $4::text[], $5::text[]) AS slot (type, agent, key),
         LATERAL (
-            SELECT statement_no, value, denies, stated_at, type, agent, key, fact_no, valid_until,
-                message_seq, start, message_seq IS NULL OR (
+            SELECT statement_no, value, denies, stated_at, unsure, type, agent, key, fact_no,
+                valid_until, message_seq, start, message_seq IS NULL OR (
                     SELECT active FROM messages
                     WHERE tenant = $1 AND user_id = $2 AND seq = message_seq
                 ) AS counts
@@ -55,7 +55,7 @@ async def derive_facts(
     )
     places: dict[int, tuple[int | None, datetime | None]] = {}
     for _, of_slot in groupby(rows, slot_of):
-        for run in runs(Said(*row[:4]) for row in of_slot if row["counts"]):
+        for run in runs(Said(*row[:5]) for row in of_slot if row["counts"]):
             places |= dict.fromkeys(run.numbers, (run.numbers[0], run.valid_until))
     changed = [
         (row, place)

@@ -32,8 +32,8 @@ async def add_statements(
         """
         INSERT INTO statements (
             tenant, user_id, type, agent, key, value, denies, origin, stated_at,
-            message_seq, start, finish, pinned, access_count
-        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+            message_seq, start, finish, pinned, access_count, unsure
+        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
         ON CONFLICT DO NOTHING
         """,
         [
@@ -49,6 +49,7 @@ async def add_statements(
                 s.claim.finish,
                 s.pinned,
                 s.access_count,
+                s.claim.unsure,
             )
             for s in statements
         ],
@@ -168,9 +169,9 @@ async def copy_facts(
         )
         INSERT INTO statements (
             tenant, user_id, type, agent, key, value, denies, origin, stated_at,
-            message_seq, start, finish, pinned
+            message_seq, start, finish, pinned, unsure
         ) SELECT tenant, user_id, type, agent, key, value, denies, origin, stated_at,
-            copy, start, finish, pinned
+            copy, start, finish, pinned, unsure
         FROM pair JOIN statements USING (tenant, user_id, message_seq)
         """,
         *owner,

@@ -83,3 +83,33 @@ async def read_with_agents(
         seqs,
     )
     return [(StoredMessage.from_row(row), row["agent"]) for row in rows]
+
+
+async def read_user_turns(
+    connection: Connection, owner: Owner, thread_no: int, first_depth: int, last_depth: int
+) -> list[StoredMessage]:
+    """The user's messages in a stretch of the active branch, in order, less the large ones."""
+    rows = await connection.fetch(
+        f"SELECT * FROM messages WHERE {SECONDARY} AND thread_no = $3 AND depth BETWEEN $4 AND $5"
+        " AND role = 'user' AND active AND NOT deleted AND reference_summary IS NULL"
+        " ORDER BY depth",
+        *owner,
+        thread_no,
+        first_depth,
+        last_depth,
+    )
+    return [StoredMessage.from_row(row) for row in rows]
+
+
+async def read_speakers(connection: Connection, owner: Owner) -> set[str]:
+    """The names on the user's messages, at the start of the history and at its end."""
+    end = (
+        "(SELECT name, role, deleted FROM messages"
+        " WHERE tenant = $1 AND user_id = $2 ORDER BY seq {} LIMIT 40)"
+    )
+    rows = await connection.fetch(
+        f"SELECT name FROM ({end.format('ASC')} UNION {end.format('DESC')}) ends"
+        " WHERE role = 'user' AND NOT deleted",
+        *owner,
+    )
+    return {row[0] for row in rows}

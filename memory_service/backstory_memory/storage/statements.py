@@ -11,6 +11,9 @@ TYPES = ("preference", "fact", "project", "context")
 _TYPES_OF_ONE_AGENT = ("project", "context")
 _ARTICLE = re.compile(r"\A(?:a|an|the) (?=\w{3})")
 
+# The value of a denial that ends whichever value holds: "I quit my job".
+ANY_VALUE = "*"
+
 Origin = Literal["rule", "model", "api"]
 
 
@@ -35,6 +38,8 @@ class Claim(NamedTuple):
     denies: bool = False
     start: int = 0
     finish: int = 0
+    # It may be meant otherwise, so it never replaces a value that was stated for certain.
+    unsure: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +62,7 @@ class Said(NamedTuple):
     value: str
     denies: bool
     stated_at: datetime
+    unsure: bool
 
 
 @dataclass(slots=True)
@@ -65,6 +71,7 @@ class Run:
 
     value: str
     numbers: list[int]
+    unsure: bool
     valid_until: datetime | None = None
 
 
@@ -80,13 +87,15 @@ def runs(statements: Iterable[Said]) -> list[Run]:
     for said in statements:
         value = plain(said.value)
         current = history[-1] if history and history[-1].valid_until is None else None
-        if current and current.value == value:
-            if said.denies:
+        if said.denies:
+            # "I quit Siemens" ends "Siemens Energy" too.
+            if current and (value == ANY_VALUE or f"{current.value} ".startswith(f"{value} ")):
                 current.valid_until = said.stated_at
-            else:
-                current.numbers.append(said.number)
-        elif not said.denies:
+        elif current and current.value == value:
+            current.numbers.append(said.number)
+            current.unsure &= said.unsure
+        elif not (current and said.unsure and not current.unsure):
             if current:
                 current.valid_until = said.stated_at
-            history.append(Run(value, [said.number]))
+            history.append(Run(value, [said.number], said.unsure))
     return history

@@ -65,7 +65,7 @@ class Author:
             f"Write the new summary, in at most {room * 3 // 5} words."
         )
         try:
-            text, cut_off = await self._model.ask(
+            text, cut_off, _ = await self._model.ask(
                 owner, _INSTRUCTIONS, prompt, max_tokens=room, timeout=_TIMEOUT_SECONDS
             )
         except BackstoryError as error:
