@@ -1,7 +1,10 @@
 """Who a call is for and how long it may take, as it passes from service to service."""
 
+import asyncio
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
@@ -9,6 +12,8 @@ DEFAULT_TENANT = "default"
 TENANT_KEY = "backstory-tenant-bin"
 RUN_ID_KEY = "backstory-run-id"
 PEER_TOKEN_KEY = "backstory-peer-token-bin"
+# The name in gRPC's health service that says whether the memory service can write.
+WRITES = "writes"
 MAX_GRPC_BYTES = 256 * 2**20
 
 # Stamped on every log line.
@@ -30,3 +35,13 @@ class Call:
 
     def time_remaining(self) -> float | None:
         return None if self.deadline is None else max(self.deadline - time.monotonic(), 0)
+
+
+@contextmanager
+def waiting_for(what: str) -> Iterator[None]:
+    """Names `what` in the error that the caller gets if the call's deadline passes in here."""
+    try:
+        yield
+    except asyncio.CancelledError as cancelled:
+        cancelled.add_note(what)
+        raise

@@ -4,17 +4,23 @@ import asyncio
 import hmac
 import socket
 import threading
+import time
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from http.server import ThreadingHTTPServer
+from typing import Any
 
+from google.protobuf.descriptor import MethodDescriptor
 from prometheus_client import MetricsHandler
 
-from backstory.errors import InvalidArgument, Unauthenticated
+from backstory.errors import DeadlineExceeded, InvalidArgument, Unauthenticated
 from backstory.serving.call import (
     DEFAULT_TENANT,
     PEER_TOKEN_KEY,
     RUN_ID_KEY,
     TENANT_KEY,
+    WRITES,
     Call,
     new_run_id,
 )
@@ -24,6 +30,10 @@ from backstory.serving.server import GrpcServer
 from backstory.serving.settings import ServerSettings
 
 _READINESS_INTERVAL_SECONDS = 1
+# For a call that brings no deadline. One through the gateway always brings one.
+_DEFAULT_SECONDS = 300
+# A call is given up a little early, so that its error arrives before the caller stops listening.
+_SHARE_OF_DEADLINE = 0.95
 
 
 class InnerServer(GrpcServer):
@@ -45,8 +55,13 @@ class InnerServer(GrpcServer):
         self._ready = threading.Event()
         _serve_probes(settings, self._ready)
 
-    async def run(self, is_ready: Callable[[], Awaitable[bool]] | None = None) -> None:
+    async def run(
+        self,
+        is_ready: Callable[[], Awaitable[bool]] | None = None,
+        can_write: Callable[[], bool] = lambda: True,
+    ) -> None:
         """Serves until SIGINT or SIGTERM, then drains. `is_ready` drives health and `/readyz`."""
+        await self.set_serving(can_write(), WRITES)
         await self.start()
         self._ready.set()
         stop = asyncio.create_task(wait_for_stop_signal())
@@ -54,8 +69,14 @@ class InnerServer(GrpcServer):
             if is_ready and (ready := await is_ready()) != self._ready.is_set():
                 (self._ready.set if ready else self._ready.clear)()
                 await self.set_serving(ready)
+            await self.set_serving(can_write(), WRITES)
         self._ready.clear()
         await self.stop()
+
+    def _handler(self, method: MethodDescriptor, handle: Callable[..., Any]) -> Any:
+        # A stream lasts as long as its data does, and has a deadline only if its caller sets one.
+        is_stream = method.client_streaming or method.server_streaming
+        return super()._handler(method, handle if is_stream else partial(_by_deadline, handle))
 
     async def _accept_peer(self, metadata: Mapping[str, str | bytes]) -> Call:
         token, tenant = metadata.get(PEER_TOKEN_KEY, b""), metadata.get(TENANT_KEY, b"")
@@ -68,6 +89,25 @@ class InnerServer(GrpcServer):
             )
         run_id = str(metadata.get(RUN_ID_KEY) or new_run_id())
         return Call(tenant.decode() or DEFAULT_TENANT, run_id)
+
+
+async def _by_deadline(handle: Callable[..., Any], request: Any, call: Call) -> Any:
+    """Cancels the handler at the call's deadline, which ends whatever wait it is in."""
+    remaining = call.time_remaining()
+    seconds = _DEFAULT_SECONDS if remaining is None else remaining * _SHARE_OF_DEADLINE
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            return await handle(request, replace(call, deadline=time.monotonic() + seconds))
+    except TimeoutError as late:
+        if not limit.expired():
+            raise
+        awaited = getattr(late.__cause__, "__notes__", None)
+        raise DeadlineExceeded(
+            "DEADLINE_EXCEEDED",
+            f"the call ran out of time after {seconds:.1f} s"
+            + (f", waiting for {awaited[0]}" if awaited else "")
+            + "; retry with a longer deadline, and with the same request_id for a write",
+        ) from None
 
 
 def _serve_probes(settings: ServerSettings, ready: threading.Event) -> None:

@@ -77,10 +77,10 @@ class Peer:
         finally:
             responses.cancel()
 
-    async def is_serving(self, timeout: float = 2) -> bool:
+    async def is_serving(self, timeout: float = 2, service: str = "") -> bool:
         check = cast(Any, health_pb2_grpc.HealthStub(self._channel)).Check
         try:
-            reply = await check(health_pb2.HealthCheckRequest(), timeout=timeout)
+            reply = await check(health_pb2.HealthCheckRequest(service=service), timeout=timeout)
         except grpc.aio.AioRpcError:
             return False
         return bool(reply.status == health_pb2.HealthCheckResponse.SERVING)

@@ -102,9 +102,10 @@ class GrpcServer:
         await self._server.start()
         log.info("listening", extra={"grpc": self._settings.grpc_address})
 
-    async def set_serving(self, serving: bool) -> None:
+    async def set_serving(self, serving: bool, *names: str) -> None:
+        """Sets the health of `names`, or of the server and all its services."""
         states = health_pb2.HealthCheckResponse
-        for name in ("", *self._service_names):
+        for name in names or ("", *self._service_names):
             await self._health.set(name, states.SERVING if serving else states.NOT_SERVING)
 
     async def stop(self) -> None:

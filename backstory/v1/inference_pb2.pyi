@@ -90,18 +90,22 @@ class GetModelResponse(_message.Message):
     def __init__(self, name: _Optional[str] = ..., context_tokens: _Optional[int] = ..., device: _Optional[str] = ...) -> None: ...
 
 class GetTokenizerRequest(_message.Message):
-    __slots__ = ("model",)
+    __slots__ = ("model", "known_digest")
     MODEL_FIELD_NUMBER: _ClassVar[int]
+    KNOWN_DIGEST_FIELD_NUMBER: _ClassVar[int]
     model: str
-    def __init__(self, model: _Optional[str] = ...) -> None: ...
+    known_digest: bytes
+    def __init__(self, model: _Optional[str] = ..., known_digest: _Optional[bytes] = ...) -> None: ...
 
 class GetTokenizerResponse(_message.Message):
-    __slots__ = ("tokenizer_json", "overhead")
+    __slots__ = ("tokenizer_json", "overhead", "digest")
     TOKENIZER_JSON_FIELD_NUMBER: _ClassVar[int]
     OVERHEAD_FIELD_NUMBER: _ClassVar[int]
+    DIGEST_FIELD_NUMBER: _ClassVar[int]
     tokenizer_json: str
     overhead: TemplateOverhead
-    def __init__(self, tokenizer_json: _Optional[str] = ..., overhead: _Optional[_Union[TemplateOverhead, _Mapping]] = ...) -> None: ...
+    digest: bytes
+    def __init__(self, tokenizer_json: _Optional[str] = ..., overhead: _Optional[_Union[TemplateOverhead, _Mapping]] = ..., digest: _Optional[bytes] = ...) -> None: ...
 
 class TemplateOverhead(_message.Message):
     __slots__ = ("prompt", "default_system", "message", "tools", "tool", "tool_call", "tool_json_indent")

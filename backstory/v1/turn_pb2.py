@@ -27,7 +27,7 @@ from backstory.v1 import message_pb2 as backstory_dot_v1_dot_message__pb2
 from backstory.v1 import transcript_pb2 as backstory_dot_v1_dot_transcript__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x62\x61\x63kstory/v1/turn.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1a\x62\x61\x63kstory/v1/context.proto\x1a\x1a\x62\x61\x63kstory/v1/message.proto\x1a\x1d\x62\x61\x63kstory/v1/transcript.proto\"\xc8\x02\n\x10\x42\x65ginTurnRequest\x12\x35\n\x07\x63ontext\x18\x01 \x01(\x0b\x32$.backstory.v1.AssembleContextRequest\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\x15\n\rlease_seconds\x18\x03 \x01(\x05\x12\x17\n\x0fgateway_address\x18\x04 \x01(\t\x12\x13\n\x0bgateway_run\x18\x05 \x01(\t\x12\x16\n\x0eresent_history\x18\x06 \x01(\x08\x12\x11\n\tread_only\x18\x07 \x01(\x08\x12*\n\tredaction\x18\x08 \x01(\x0b\x32\x17.backstory.v1.Redaction\x12-\n\x07summary\x18\t \x01(\x0b\x32\x1c.backstory.v1.SummaryOptions\x12\x12\n\nrequest_id\x18\n \x01(\t\x12\r\n\x05retry\x18\x0b \x01(\x08\"\x83\x02\n\x11\x42\x65ginTurnResponse\x12\x36\n\x07\x63ontext\x18\x01 \x01(\x0b\x32%.backstory.v1.AssembleContextResponse\x12\x11\n\tthread_id\x18\x02 \x01(\t\x12\x13\n\x0bmessage_ids\x18\x03 \x03(\t\x12?\n\x08redacted\x18\x04 \x03(\x0b\x32-.backstory.v1.BeginTurnResponse.RedactedEntry\x12\x1c\n\x14\x63ompressed_this_turn\x18\x05 \x01(\x08\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"\xa1\x01\n\x11\x46inishTurnRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\'\n\x08messages\x18\x03 \x03(\x0b\x32\x15.backstory.v1.Message\x12\x15\n\rextract_facts\x18\x04 \x01(\x08\x12*\n\tredaction\x18\x05 \x01(\x0b\x32\x17.backstory.v1.Redaction\")\n\x12\x46inishTurnResponse\x12\x13\n\x0bmessage_ids\x18\x01 \x03(\t2\xac\x01\n\x0bTurnService\x12L\n\tBeginTurn\x12\x1e.backstory.v1.BeginTurnRequest\x1a\x1f.backstory.v1.BeginTurnResponse\x12O\n\nFinishTurn\x12\x1f.backstory.v1.FinishTurnRequest\x1a .backstory.v1.FinishTurnResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x62\x61\x63kstory/v1/turn.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1a\x62\x61\x63kstory/v1/context.proto\x1a\x1a\x62\x61\x63kstory/v1/message.proto\x1a\x1d\x62\x61\x63kstory/v1/transcript.proto\"\xc8\x02\n\x10\x42\x65ginTurnRequest\x12\x35\n\x07\x63ontext\x18\x01 \x01(\x0b\x32$.backstory.v1.AssembleContextRequest\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\x15\n\rlease_seconds\x18\x03 \x01(\x05\x12\x17\n\x0fgateway_address\x18\x04 \x01(\t\x12\x13\n\x0bgateway_run\x18\x05 \x01(\t\x12\x16\n\x0eresent_history\x18\x06 \x01(\x08\x12\x11\n\tread_only\x18\x07 \x01(\x08\x12*\n\tredaction\x18\x08 \x01(\x0b\x32\x17.backstory.v1.Redaction\x12-\n\x07summary\x18\t \x01(\x0b\x32\x1c.backstory.v1.SummaryOptions\x12\x12\n\nrequest_id\x18\n \x01(\t\x12\r\n\x05retry\x18\x0b \x01(\x08\"\x83\x02\n\x11\x42\x65ginTurnResponse\x12\x36\n\x07\x63ontext\x18\x01 \x01(\x0b\x32%.backstory.v1.AssembleContextResponse\x12\x11\n\tthread_id\x18\x02 \x01(\t\x12\x13\n\x0bmessage_ids\x18\x03 \x03(\t\x12?\n\x08redacted\x18\x04 \x03(\x0b\x32-.backstory.v1.BeginTurnResponse.RedactedEntry\x12\x1c\n\x14\x63ompressed_this_turn\x18\x05 \x01(\x08\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"L\n\x11RenewLeaseRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\x15\n\rlease_seconds\x18\x03 \x01(\x05\"\x14\n\x12RenewLeaseResponse\"\xbb\x01\n\x11\x46inishTurnRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\'\n\x08messages\x18\x03 \x03(\x0b\x32\x15.backstory.v1.Message\x12\x15\n\rextract_facts\x18\x04 \x01(\x08\x12*\n\tredaction\x18\x05 \x01(\x0b\x32\x17.backstory.v1.Redaction\x12\x18\n\x10turn_message_ids\x18\x06 \x03(\t\")\n\x12\x46inishTurnResponse\x12\x13\n\x0bmessage_ids\x18\x01 \x03(\t2\xfd\x01\n\x0bTurnService\x12L\n\tBeginTurn\x12\x1e.backstory.v1.BeginTurnRequest\x1a\x1f.backstory.v1.BeginTurnResponse\x12O\n\nRenewLease\x12\x1f.backstory.v1.RenewLeaseRequest\x1a .backstory.v1.RenewLeaseResponse\x12O\n\nFinishTurn\x12\x1f.backstory.v1.FinishTurnRequest\x1a .backstory.v1.FinishTurnResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,10 +42,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_BEGINTURNRESPONSE']._serialized_end=719
   _globals['_BEGINTURNRESPONSE_REDACTEDENTRY']._serialized_start=672
   _globals['_BEGINTURNRESPONSE_REDACTEDENTRY']._serialized_end=719
-  _globals['_FINISHTURNREQUEST']._serialized_start=722
-  _globals['_FINISHTURNREQUEST']._serialized_end=883
-  _globals['_FINISHTURNRESPONSE']._serialized_start=885
-  _globals['_FINISHTURNRESPONSE']._serialized_end=926
-  _globals['_TURNSERVICE']._serialized_start=929
-  _globals['_TURNSERVICE']._serialized_end=1101
+  _globals['_RENEWLEASEREQUEST']._serialized_start=721
+  _globals['_RENEWLEASEREQUEST']._serialized_end=797
+  _globals['_RENEWLEASERESPONSE']._serialized_start=799
+  _globals['_RENEWLEASERESPONSE']._serialized_end=819
+  _globals['_FINISHTURNREQUEST']._serialized_start=822
+  _globals['_FINISHTURNREQUEST']._serialized_end=1009
+  _globals['_FINISHTURNRESPONSE']._serialized_start=1011
+  _globals['_FINISHTURNRESPONSE']._serialized_end=1052
+  _globals['_TURNSERVICE']._serialized_start=1055
+  _globals['_TURNSERVICE']._serialized_end=1308
 # @@protoc_insertion_point(module_scope)

@@ -55,19 +55,35 @@ class BeginTurnResponse(_message.Message):
     compressed_this_turn: bool
     def __init__(self, context: _Optional[_Union[_context_pb2.AssembleContextResponse, _Mapping]] = ..., thread_id: _Optional[str] = ..., message_ids: _Optional[_Iterable[str]] = ..., redacted: _Optional[_Mapping[str, int]] = ..., compressed_this_turn: bool = ...) -> None: ...
 
+class RenewLeaseRequest(_message.Message):
+    __slots__ = ("user_id", "turn_id", "lease_seconds")
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    TURN_ID_FIELD_NUMBER: _ClassVar[int]
+    LEASE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    turn_id: str
+    lease_seconds: int
+    def __init__(self, user_id: _Optional[str] = ..., turn_id: _Optional[str] = ..., lease_seconds: _Optional[int] = ...) -> None: ...
+
+class RenewLeaseResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
 class FinishTurnRequest(_message.Message):
-    __slots__ = ("user_id", "turn_id", "messages", "extract_facts", "redaction")
+    __slots__ = ("user_id", "turn_id", "messages", "extract_facts", "redaction", "turn_message_ids")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     TURN_ID_FIELD_NUMBER: _ClassVar[int]
     MESSAGES_FIELD_NUMBER: _ClassVar[int]
     EXTRACT_FACTS_FIELD_NUMBER: _ClassVar[int]
     REDACTION_FIELD_NUMBER: _ClassVar[int]
+    TURN_MESSAGE_IDS_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     turn_id: str
     messages: _containers.RepeatedCompositeFieldContainer[_message_pb2.Message]
     extract_facts: bool
     redaction: _transcript_pb2.Redaction
-    def __init__(self, user_id: _Optional[str] = ..., turn_id: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., extract_facts: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ...) -> None: ...
+    turn_message_ids: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, user_id: _Optional[str] = ..., turn_id: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., extract_facts: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ..., turn_message_ids: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class FinishTurnResponse(_message.Message):
     __slots__ = ("message_ids",)

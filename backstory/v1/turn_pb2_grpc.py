@@ -40,6 +40,11 @@ class TurnServiceStub(object):
                 request_serializer=backstory_dot_v1_dot_turn__pb2.BeginTurnRequest.SerializeToString,
                 response_deserializer=backstory_dot_v1_dot_turn__pb2.BeginTurnResponse.FromString,
                 _registered_method=True)
+        self.RenewLease = channel.unary_unary(
+                '/backstory.v1.TurnService/RenewLease',
+                request_serializer=backstory_dot_v1_dot_turn__pb2.RenewLeaseRequest.SerializeToString,
+                response_deserializer=backstory_dot_v1_dot_turn__pb2.RenewLeaseResponse.FromString,
+                _registered_method=True)
         self.FinishTurn = channel.unary_unary(
                 '/backstory.v1.TurnService/FinishTurn',
                 request_serializer=backstory_dot_v1_dot_turn__pb2.FinishTurnRequest.SerializeToString,
@@ -59,6 +64,13 @@ class TurnServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def RenewLease(self, request, context):
+        """Keeps the thread for another `lease_seconds`. Does nothing if the turn has no lease.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def FinishTurn(self, request, context):
         """Stores the answer and releases the lease. Sending it again stores nothing.
         """
@@ -73,6 +85,11 @@ def add_TurnServiceServicer_to_server(servicer, server):
                     servicer.BeginTurn,
                     request_deserializer=backstory_dot_v1_dot_turn__pb2.BeginTurnRequest.FromString,
                     response_serializer=backstory_dot_v1_dot_turn__pb2.BeginTurnResponse.SerializeToString,
+            ),
+            'RenewLease': grpc.unary_unary_rpc_method_handler(
+                    servicer.RenewLease,
+                    request_deserializer=backstory_dot_v1_dot_turn__pb2.RenewLeaseRequest.FromString,
+                    response_serializer=backstory_dot_v1_dot_turn__pb2.RenewLeaseResponse.SerializeToString,
             ),
             'FinishTurn': grpc.unary_unary_rpc_method_handler(
                     servicer.FinishTurn,
@@ -108,6 +125,33 @@ class TurnService(object):
             '/backstory.v1.TurnService/BeginTurn',
             backstory_dot_v1_dot_turn__pb2.BeginTurnRequest.SerializeToString,
             backstory_dot_v1_dot_turn__pb2.BeginTurnResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RenewLease(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backstory.v1.TurnService/RenewLease',
+            backstory_dot_v1_dot_turn__pb2.RenewLeaseRequest.SerializeToString,
+            backstory_dot_v1_dot_turn__pb2.RenewLeaseResponse.FromString,
             options,
             channel_credentials,
             insecure,

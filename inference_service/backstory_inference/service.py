@@ -1,5 +1,6 @@
 """The gRPC handlers, which are the same for every back end."""
 
+import hashlib
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Protocol
@@ -67,7 +68,12 @@ class InferenceService:
         return await self._backend.describe(request.model)
 
     async def GetTokenizer(self, request: GetTokenizerRequest, call: Call) -> GetTokenizerResponse:
-        return await self._backend.tokenizer(request.model)
+        found = await self._backend.tokenizer(request.model)
+        # The back end keeps this reply, so its megabytes are hashed only once.
+        if not found.digest:
+            found.digest = hashlib.sha256(found.SerializeToString(deterministic=True)).digest()
+        is_known = found.digest == request.known_digest
+        return GetTokenizerResponse(digest=found.digest) if is_known else found
 
 
 def _count_tokens(usage: Usage) -> None:

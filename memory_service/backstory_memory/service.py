@@ -18,6 +18,7 @@ from backstory_memory.forgetting.erasure import ERASURE_SWEEP_SECONDS, finish_er
 from backstory_memory.forgetting.retention import RetentionSettings, apply_retention
 from backstory_memory.ingest.appender import Appender
 from backstory_memory.ingest.redaction import RedactionSettings, Redactor
+from backstory_memory.ingest.transcript import Transcript
 from backstory_memory.ingest.validation import MessageSettings
 from backstory_memory.ingest.writer import Writer
 from backstory_memory.jobs.model import JobModel
@@ -42,7 +43,8 @@ from backstory_memory.rpc.search import SearchRpcs
 from backstory_memory.rpc.transcript import TranscriptRpcs
 from backstory_memory.rpc.turns import TurnRpcs
 from backstory_memory.settings import MemorySettings
-from backstory_memory.storage.database import Database, DatabaseSettings
+from backstory_memory.storage.database import WRITE_PROBE_SECONDS, Database, DatabaseSettings
+from backstory_memory.storage.keyed_hashes import key_plain_hashes, load_hash_key
 from backstory_memory.storage.migrate import prepare_schema
 from backstory_memory.storage.requests import expire_retry_keys
 from backstory_memory.storage.summaries import SUMMARY_JOB
@@ -50,7 +52,8 @@ from backstory_memory.summaries.limits import SummarySettings
 from backstory_memory.summaries.summariser import MODEL_SUMMARY_JOB, Summariser
 from backstory_memory.tiers import TIERS_JOB, Tiers, TierSettings
 from backstory_memory.tokens.tokenizers import Tokenizers
-from backstory_memory.turns.turn import Turns
+from backstory_memory.turns.begin import Turns
+from backstory_memory.turns.finish import Answers
 
 _SWEEP_SECONDS = 3600
 
@@ -62,10 +65,11 @@ async def serve() -> None:
     async with AsyncExitStack() as held:
         await prepare_schema(storage, migrate=storage.migrate_at_start)
         database = held.enter_context(closing(await Database.open(storage)))
+        await load_hash_key(database, settings.hash_key)
         runner = await _assemble(server, settings, database, held)
         async with asyncio.TaskGroup() as tasks:
             jobs = tasks.create_task(runner.run())
-            await server.run(database.is_reachable)
+            await server.run(database.is_reachable, database.can_write)
             jobs.cancel()
 
 
@@ -93,6 +97,7 @@ async def _assemble(
     tiers = Tiers(TierSettings.load())
     appender = Appender(limits, redactor, indexer, tokenizers, tiers)
     summariser = Summariser(database, tokenizers, model, language, SummarySettings.load())
+    transcript = Transcript(database, writer, appender, summariser, limits)
     retriever = Retriever(database, embedder, language, retrieval)
     held.push_async_callback(retriever.close)
     fact_settings = FactSettings.load()
@@ -101,10 +106,10 @@ async def _assemble(
 
     server.add(
         memory_pb2.DESCRIPTOR.services_by_name["MemoryService"],
-        TranscriptRpcs(database, writer, appender, summariser),
+        TranscriptRpcs(database, transcript),
         SearchRpcs(retriever),
         ContextRpcs(builder, tokenizers, limits),
-        BranchRpcs(database, writer, appender),
+        BranchRpcs(database, writer, transcript),
         ContentRpcs(database, writer, appender),
         FactRpcs(database, writer, redactor, fact_settings),
         NotesRpcs(database, writer, redactor, NotesSettings.load()),
@@ -115,7 +120,7 @@ async def _assemble(
     )
     server.add(
         turn_pb2.DESCRIPTOR.services_by_name["TurnService"],
-        TurnRpcs(Turns(database, writer, appender, builder, tokenizers)),
+        TurnRpcs(Turns(database, writer, appender, builder, tokenizers), Answers(writer, appender)),
     )
 
     await Reindexer(database, indexer).register(runner)
@@ -126,7 +131,9 @@ async def _assemble(
     runner.register(TIERS_JOB, tiers.run_job)
     runner.register(SUMMARY_JOB, summariser.run_job)
     runner.register(MODEL_SUMMARY_JOB, summariser.run_job)
+    runner.every(WRITE_PROBE_SECONDS, database.probe_writes)
     runner.every(_SWEEP_SECONDS, partial(expire_retry_keys, database))
+    runner.every(_SWEEP_SECONDS, partial(key_plain_hashes, database))
     if days := RetentionSettings.load().retention_days:
         runner.every(_SWEEP_SECONDS, partial(apply_retention, database, None, None, days))
     return runner

@@ -1,6 +1,6 @@
 """The settings of the service as a whole. Each part declares its own beside its code."""
 
-from pydantic import Field
+from pydantic import Field, SecretStr
 
 from backstory.serving.settings import ServerSettings
 
@@ -11,4 +11,9 @@ class MemorySettings(ServerSettings):
     )
     exact_tokenizer: bool = Field(
         True, description="Count with the served model's tokenizer. Off: with the estimate."
+    )
+    hash_key: SecretStr | None = Field(
+        None,
+        description="The key for the hashes that deleted messages leave, the same on every "
+        "replica. When unset, a random one in the database is used.",
     )

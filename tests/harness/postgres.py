@@ -7,8 +7,12 @@ import signal
 import subprocess
 import tempfile
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
+
+import psutil
 
 from backstory.local.postgres import EmbeddedPostgres, programs
 
@@ -36,6 +40,22 @@ class Postgres(EmbeddedPostgres):
 
     def restart(self) -> None:
         self.start()
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """SIGSTOP for all its processes: connections stay open, and nothing answers."""
+        server = psutil.Process(int(self._pid_file()[0]))
+        server.suspend()
+        processes = [server, *server.children()]
+        try:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            yield
+        finally:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
 
     def new_database(self) -> str:
         """The superuser's URL for a new, empty database."""

@@ -7,6 +7,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+from grpc_health.v1 import health, health_pb2_grpc
 
 from backstory.errors import BackstoryError, to_trailers
 from backstory.serving.call import TENANT_KEY
@@ -37,6 +38,7 @@ class ScriptedModel(inference_pb2_grpc.InferenceServiceServicer):
         self._answers: dict[str, list[tuple]] = defaultdict(list)
         self._server = grpc.server(ThreadPoolExecutor(32), options=[("grpc.so_reuseport", 0)])
         inference_pb2_grpc.add_InferenceServiceServicer_to_server(self, self._server)
+        health_pb2_grpc.add_HealthServicer_to_server(health.HealthServicer(), self._server)
         self.address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
         self._server.start()
 

@@ -101,9 +101,11 @@ class Person:
         )
         return reply | {"turn_id": turn["turn_id"]}
 
-    def finish(self, begun, *answer):
+    def finish(self, begun, *answer, **fields):
         reply = [{"role": "assistant", "content": text} for text in answer]
-        return self.call("FinishTurn", turn_id=begun["turn_id"], messages=reply)["message_ids"]
+        return self.call("FinishTurn", turn_id=begun["turn_id"], messages=reply, **fields)[
+            "message_ids"
+        ]
 
     def resend(self, *history, answer, **fields):
         """A turn from a client that sends the whole conversation each time."""

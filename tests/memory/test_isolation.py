@@ -109,7 +109,8 @@ def test_the_services_own_role_sees_only_the_tenant_that_is_set(memory, postgres
         "SELECT relname, relrowsecurity AND relforcerowsecurity FROM pg_class"
         " WHERE relnamespace = 'backstory'::regnamespace AND relkind IN ('r', 'p')"
     )
-    assert {table for table in tables if table.endswith("|f")} == {"migrations|f", "recipes|f"}
+    unprotected = {table.removesuffix("|f") for table in tables if table.endswith("|f")}
+    assert unprotected == {"migrations", "recipes", "hash_key"}
     every_row = " UNION ".join(
         f"SELECT tenant FROM backstory.{table.removesuffix('|t')}"
         for table in tables

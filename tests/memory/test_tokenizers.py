@@ -1,7 +1,14 @@
+import json
+from contextlib import ExitStack
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
 import pytest
 
 from backstory.errors import InvalidArgument
-from tests.harness import Service
+from tests.harness import MODEL, Service, eventually
+from tests.memory.conftest import counted_by
 from tests.memory.person import Person
 
 TEXTS = {
@@ -49,3 +56,35 @@ def test_with_no_model_the_estimate_counts(person):
 def test_the_exact_tokenizer_can_be_turned_off(inference, user):
     with Service("memory", inference_address=inference.address, exact_tokenizer=False) as memory:
         assert Person(memory, user).context("Hi")["report"]["tokenizer"] == "estimate"
+
+
+def test_bad_names_have_no_effect_on_good_ones(served, inference, user):
+    person = Person(served, user)
+    for number in range(20):
+        assert counted_by(person, f"model:nonsense-{number}") == "estimate"
+    good = f"model:{inference.call('GetModel')['name']}"
+    eventually(lambda: counted_by(person, good) == good, timeout=20)
+    assert counted_by(person, "") == "model"
+
+
+def test_a_restart_with_another_model_brings_its_tokenizer(user, tmp_path):
+    def tokens():
+        context = Person(memory, user).context("1234567890" * 20)
+        return context["report"]["tokenizer"] == "model" and context["token_count"]
+
+    # The small model has a token for each digit, and GPT-2 one for every two or three.
+    other = "openai-community/gpt2"
+    (tmp_path / "v1").mkdir()
+    (tmp_path / "v1/models").write_text(json.dumps({"data": [{"id": MODEL}, {"id": other}]}))
+    listing = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), listing) as upstream, ExitStack() as held:
+        Thread(target=upstream.serve_forever).start()
+        held.callback(upstream.shutdown)
+        url = f"http://127.0.0.1:{upstream.server_port}/v1"
+        inference = held.enter_context(
+            Service("inference", upstream_url=url, model=MODEL, model_context_tokens=1024)
+        )
+        memory = held.enter_context(Service("memory", inference_address=inference.address))
+        assert eventually(tokens, timeout=30) > 200
+        inference.restart(model=other)
+        eventually(lambda: 0 < tokens() < 200, timeout=30)

@@ -43,12 +43,40 @@ def test_a_second_turn_waits_for_the_first_on_any_replica(person, replica):
         assert text_of(second.result()["context"]) == "First?\nOne.\nSecond?"
 
 
-def test_an_expired_lease_frees_the_thread_and_refuses_the_late_answer(person):
+def test_an_expired_lease_frees_the_thread_and_refuses_an_answer_with_no_place(person):
     abandoned = person.begin("First?", lease_seconds=1)
     person.finish(person.begin("Second?"), "Two.")
     with pytest.raises(Aborted, match="not stored"):
         person.finish(abandoned, "One.")
     assert person.said() == ["First?", "Second?", "Two."]
+
+
+def test_a_late_answer_is_kept_beside_the_turn_that_overtook_it(person):
+    late = person.begin("First?", lease_seconds=0)
+    second = person.begin("Second?")
+    ids = person.finish(late, "Quokkas.", turn_message_ids=late["message_ids"])
+    assert person.finish(late, "Quokkas.", turn_message_ids=late["message_ids"]) == ids
+    person.finish(second, "Two.")
+    assert person.said() == ["First?", "Second?", "Two."]
+    assert "Quokkas." not in person.search("Quokkas")
+    person.call("SwitchBranch", thread_id="main", head_message_id=ids[0])
+    assert person.said() == ["First?", "Quokkas."]
+    assert person.search("Quokkas")[0] == "Quokkas."
+
+
+def test_a_late_answer_that_the_client_has_resent_is_stored_once(person):
+    late = person.begin("First?", lease_seconds=0)
+    person.resend("First?", "One.", "Second?", answer="Two.")
+    person.finish(late, "One.", turn_message_ids=late["message_ids"])
+    assert person.said() == ["First?", "One.", "Second?", "Two."]
+    assert len(person.branches()) == 1
+
+
+def test_a_late_answer_ends_a_thread_that_has_not_moved_on(person):
+    late = person.begin("First?", lease_seconds=0)
+    person.finish(person.begin("First?", retry=True))
+    person.finish(late, "One.", turn_message_ids=late["message_ids"])
+    assert person.said() == ["First?", "One."]
 
 
 def test_a_restarted_gateway_takes_over_its_own_lease(person):
@@ -61,7 +89,7 @@ def test_an_answer_does_not_bring_back_an_erased_user(person):
     begun = person.begin("Hello?")
     person.call("EraseUser")
     with pytest.raises(Aborted):
-        person.finish(begun, "Hi.")
+        person.finish(begun, "Hi.", turn_message_ids=begun["message_ids"])
     assert person.call("ListThreads")["threads"] == []
 
 
@@ -101,6 +129,36 @@ def test_a_resent_redacted_or_deleted_message_neither_branches_nor_returns(perso
     assert len(person.branches()) == 1
     assert len(person.said()) == 5
     assert "heron" not in text_of(last["context"]) + str(person.search("locker word heron"))
+
+
+def test_a_long_history_is_stored_once_and_not_redacted_again(person, memory):
+    history = [f"{number}: (415) 555-0134" for number in range(2000)]
+    with pytest.raises(InvalidArgument, match="BACKSTORY_MAX_BATCH_MESSAGES"):
+        person.append(*history)
+    person.resend(*history, "First?", answer="One.")
+    redacted = memory.metric("backstory_memory_redactions_total")
+    person.resend(*history, "First?", "One.", "Second?", answer="Two.")
+    assert memory.metric("backstory_memory_redactions_total") == redacted
+    assert person.sql("SELECT count(*) FROM messages WHERE {mine}") == "2004"
+    assert "0134" not in str(person.said())
+
+
+def test_a_remembered_history_is_stored_redacted_in_another_thread(person):
+    for thread_id in ("main", "copy"):
+        begun = person.resend(
+            "Call (415) 555-0134", "Noted", "Ok", answer="Ok", thread_id=thread_id
+        )
+        assert begun["redacted"] == {"phone_numbers": 1}
+    assert person.said("copy") == person.said() == ["Call [REDACTED_PHONE]", "Noted", "Ok", "Ok"]
+
+
+def test_a_resent_history_may_carry_a_retry_key(person):
+    history, fields = ["Hi", "Hello", "Tea?"], {"resent_history": True, "request_id": "r1"}
+    person.finish(person.begin(*history, **fields))
+    person.finish(person.begin(*history, **fields), "Yes")
+    assert person.said() == [*history, "Yes"]
+    with pytest.raises(AlreadyExists, match="other content"):
+        person.begin("Hey", "Hello", "Tea?", **fields)
 
 
 def test_an_edited_history_branches_at_the_edit(person):

@@ -1,10 +1,10 @@
-"""A turn's hold on its thread: `BeginTurn`, and a `FinishTurn` that outlives the caller."""
+"""A turn's hold on its thread: a renewed lease, and a `FinishTurn` that outlives the caller."""
 
 import asyncio
 import logging
-import math
 import socket
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from backstory.errors import BackstoryError, DeadlineExceeded, Unavailable
@@ -17,14 +17,21 @@ from backstory.v1.turn_pb2 import (
     BeginTurnResponse,
     FinishTurnRequest,
     FinishTurnResponse,
+    RenewLeaseRequest,
+    RenewLeaseResponse,
 )
 from backstory_gateway.access.limits import within
 
 log = logging.getLogger(__name__)
 
-# Long enough for the memory service, or Postgres, to be restarted.
-_FINISH_PATIENCE_SECONDS = 30
-_FINISH_RETRY_SECONDS = 0.25
+# The thread of a gateway that has died is free again after this long.
+_LEASE_SECONDS = 6
+# Both are well below the 2 s that a waiting turn grants the holder of a lapsed lease.
+_RENEW_SECONDS, _RETRY_SECONDS = 1, 0.25
+# How long one call may take, and how long a client or a shutdown waits for an answer to be stored.
+_PATIENCE_SECONDS = 30
+# How long the gateway goes on trying to store an answer after that.
+_KEEP_ANSWER_SECONDS = 24 * 3600
 # The excess is in the model's tokens and the budget may be in another tokenizer's.
 _SHRINK_FACTOR = 1.25
 _SHRINK_MARGIN_TOKENS = 16
@@ -40,42 +47,66 @@ class Threads:
     async def begin(self, request: BeginTurnRequest, call: Call) -> "HeldThread":
         request.turn_id = call.run_id
         request.gateway_address, request.gateway_run = self._address, self._run
-        request.lease_seconds = math.ceil(call.time_remaining() or 0) + _FINISH_PATIENCE_SECONDS
+        request.lease_seconds = _LEASE_SECONDS
         thread = HeldThread(self, request, call)
+        if not request.read_only:
+            # From now, because `BeginTurn` takes the lease before it builds the context.
+            thread.renewing = asyncio.create_task(self._keep_renewing(request, call))
         try:
             thread.begun = await self.memory.unary("BeginTurn", request, BeginTurnResponse, call)
-        except (asyncio.CancelledError, DeadlineExceeded, Unavailable):
-            # The lease may have been taken although no reply came.
-            if not request.read_only:
+        except BaseException as error:
+            thread.stop_renewing()
+            no_reply = isinstance(error, asyncio.CancelledError | DeadlineExceeded | Unavailable)
+            if no_reply and not request.read_only:
+                # The lease may have been taken all the same.
                 thread.finish([], extract_facts=False)
             raise
         request.context.thread_id = thread.begun.thread_id
+        thread.message_ids = thread.begun.message_ids
         return thread
 
     def finish(self, request: FinishTurnRequest, call: Call) -> asyncio.Task[FinishTurnResponse]:
-        patient = within(replace(call, deadline=None), _FINISH_PATIENCE_SECONDS)
-        task = asyncio.create_task(self._keep_trying(request, patient))
+        seconds = _KEEP_ANSWER_SECONDS if request.messages else _PATIENCE_SECONDS
+        task = asyncio.create_task(self._keep_trying(request, _detached(call, seconds)))
         self._finishing.add(task)
         task.add_done_callback(self._finished)
         return task
 
     async def drain(self) -> None:
-        await asyncio.gather(*self._finishing, return_exceptions=True)
+        if self._finishing and (await asyncio.wait(self._finishing, timeout=_PATIENCE_SECONDS))[1]:
+            log.error("stopping with turns unfinished", extra={"turns": len(self._finishing)})
+
+    async def _keep_renewing(self, turn: BeginTurnRequest, call: Call) -> None:
+        request = RenewLeaseRequest(
+            user_id=turn.context.user_id, turn_id=turn.turn_id, lease_seconds=_LEASE_SECONDS
+        )
+        while True:
+            await asyncio.sleep(_RENEW_SECONDS)
+            # The answer goes on without a lease, and is stored without one.
+            with suppress(BackstoryError):
+                attempt = _detached(call, _LEASE_SECONDS / 2)
+                await self.memory.unary("RenewLease", request, RenewLeaseResponse, attempt)
 
     async def _keep_trying(self, request: FinishTurnRequest, call: Call) -> FinishTurnResponse:
         while True:
             try:
-                return await self.memory.unary("FinishTurn", request, FinishTurnResponse, call)
+                attempt = within(call, _PATIENCE_SECONDS)
+                return await self.memory.unary("FinishTurn", request, FinishTurnResponse, attempt)
             except BackstoryError as error:
-                passing = isinstance(error, Unavailable) or error.retry_after
+                passing = isinstance(error, Unavailable | DeadlineExceeded) or error.retry_after
                 if not (passing and call.time_remaining()):
                     raise
-            await asyncio.sleep(_FINISH_RETRY_SECONDS)
+            await asyncio.sleep(_RETRY_SECONDS)
 
     def _finished(self, task: asyncio.Task[FinishTurnResponse]) -> None:
         self._finishing.discard(task)
         if not task.cancelled() and (error := task.exception()):
             log.error("cannot finish the turn", extra={"error": describe_error(error)})
+
+
+def _detached(call: Call, seconds: float) -> Call:
+    """The same caller, with a deadline that is not the turn's."""
+    return within(replace(call, deadline=None), seconds)
 
 
 @dataclass
@@ -84,6 +115,9 @@ class HeldThread:
     request: BeginTurnRequest
     call: Call
     begun: BeginTurnResponse = field(default_factory=BeginTurnResponse)
+    # The turn's own messages, which the answer follows.
+    message_ids: Sequence[str] = ()
+    renewing: asyncio.Task[None] | None = None
 
     async def shrink(self, excess_tokens: int) -> Sequence[Message]:
         """The context again, without storing anything, smaller by `excess_tokens` or more."""
@@ -106,5 +140,19 @@ class HeldThread:
             messages=answer,
             extract_facts=extract_facts,
             redaction=self.request.redaction,
+            turn_message_ids=self.message_ids,
         )
-        return self.threads.finish(request, self.call)
+        finishing = self.threads.finish(request, self.call)
+        finishing.add_done_callback(lambda _: self.stop_renewing())
+        return finishing
+
+    async def store(self, answer: Sequence[Message], extract_facts: bool) -> Sequence[str] | None:
+        """`finish`, awaited up to the deadline. The answer's ids, or None if it is still trying."""
+        finishing = self.finish(answer, extract_facts)
+        patience = within(self.call, _PATIENCE_SECONDS).time_remaining()
+        await asyncio.wait([finishing], timeout=patience)
+        return finishing.result().message_ids if finishing.done() else None
+
+    def stop_renewing(self) -> None:
+        if self.renewing:
+            self.renewing.cancel()

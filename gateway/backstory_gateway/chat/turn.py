@@ -1,11 +1,10 @@
 """One chat turn, from the user's message to the stored answer."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
-from backstory.errors import FailedPrecondition
+from backstory.errors import DeadlineExceeded, FailedPrecondition
 from backstory.serving.call import Call
 from backstory.serving.peer import Peer
 from backstory.v1.chat_pb2 import ChatResponse
@@ -58,7 +57,7 @@ class Turns:
                 thread, begun = None, _without_memory(turn)
             record.thread_id, record.context = begun.thread_id, begun.context
 
-            message_ids: Sequence[str] = ()
+            message_ids: Sequence[str] | None = ()
             try:
                 yield ChatResponse(start=start_event(call.run_id, begun))
                 events = answer.generate(begun.context.messages, thread.shrink if thread else None)
@@ -70,8 +69,13 @@ class Turns:
                 # However the turn ends, what the client saw is stored and the thread is freed.
                 if thread and turn.remember:
                     extract_facts = turn.agent.preset.memory.extract_facts
-                    storing = thread.finish(answer.transcript(), extract_facts)
-                    message_ids = (await asyncio.shield(storing)).message_ids
+                    message_ids = await thread.store(answer.transcript(), extract_facts)
+            if message_ids is None:
+                raise DeadlineExceeded(
+                    "ANSWER_PENDING",
+                    "the answer is complete, but the memory service or Postgres is not answering; "
+                    "it will be stored when they are back, so don't send the turn again",
+                )
 
             record.outcome = answer.finish_reason
             yield ChatResponse(

@@ -12,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from backstory.serving.call import WRITES
 from backstory.serving.logs import describe_error
 from backstory.serving.peer import Peer
 from backstory_gateway.web.endpoint import json_response
@@ -36,18 +37,20 @@ class Probes:
         ]
 
     async def _health(self, request: Request) -> Response:
-        return await self._report(memory=self.memory, inference=self.inference)
+        memory, inference = await asyncio.gather(_state(self.memory), _state(self.inference))
+        if memory == "ready" and not await self.memory.is_serving(service=WRITES):
+            memory = "writes fail"
+        return self._report(memory=memory, inference=inference)
 
     async def _readyz(self, request: Request) -> Response:
-        # Memory is still served while the model is away.
-        return await self._report(memory=self.memory)
+        # Memory is still served while the model is away, and reads while writes fail.
+        return self._report(memory=await _state(self.memory))
 
     async def _livez(self, request: Request) -> Response:
         return json_response({"status": "ok"})
 
-    async def _report(self, **peers: Peer | None) -> Response:
-        parts = {"gateway": "draining" if self.draining else "ready"}
-        parts |= zip(peers, await asyncio.gather(*map(_state, peers.values())), strict=True)
+    def _report(self, **peers: str) -> Response:
+        parts = {"gateway": "draining" if self.draining else "ready", **peers}
         ready = set(parts.values()) <= {"ready", "off"}
         report = {"status": "ok" if ready else "unavailable", "parts": parts}
         return json_response(report, 200 if ready else 503)

@@ -3,11 +3,11 @@
 from backstory.v1 import archive_pb2 as pb
 from backstory_memory.archive.lines import damaged
 from backstory_memory.arguments import agent_of, check_count, check_id, check_text, check_time
+from backstory_memory.storage.keyed_hashes import KEYED_BYTES, PLAIN_BYTES
 from backstory_memory.storage.messages import parse_id
 from backstory_memory.storage.notes import LATEST
 from backstory_memory.storage.statements import TYPES
 
-_DIGEST_BYTES = 16
 _ORIGINS = ("rule", "model", "api")
 
 
@@ -21,7 +21,7 @@ def check_record(record: pb.ExportRecord) -> None:
         case "statement":
             _check_statement(record.statement)
         case "deleted_fact":
-            _check_digest("digest", record.deleted_fact.digest)
+            _check_digest("digest", record.deleted_fact.digest, PLAIN_BYTES)
             check_time("deleted_at", record.deleted_fact.deleted_at)
         case "notes":
             _check_notes(record.notes)
@@ -35,7 +35,7 @@ def _check_message(exported: pb.ExportedMessage) -> None:
     _check_message_id("parent_id", message.parent_id)
     check_count("access_count", exported.access_count)
     if exported.deleted_hash:
-        _check_digest("deleted_hash", exported.deleted_hash)
+        _check_digest("deleted_hash", exported.deleted_hash, PLAIN_BYTES, KEYED_BYTES)
         if message.content:
             raise damaged("a deleted message has text")
     for characters in exported.forgotten:
@@ -83,6 +83,6 @@ def _check_message_id(field: str, value: str, *, required: bool = False) -> None
         raise damaged(f"{field} is not a message's id")
 
 
-def _check_digest(field: str, digest: bytes) -> None:
-    if len(digest) != _DIGEST_BYTES:
-        raise damaged(f"{field} is not {_DIGEST_BYTES} bytes long")
+def _check_digest(field: str, digest: bytes, *sizes: int) -> None:
+    if len(digest) not in sizes:
+        raise damaged(f"{field} is not {' or '.join(map(str, sizes))} bytes long")

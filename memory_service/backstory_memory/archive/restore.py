@@ -16,6 +16,7 @@ from backstory_memory.ingest.writer import Writer
 from backstory_memory.storage import facts, notes, restoring, threads
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.jobs import enqueue
+from backstory_memory.storage.keyed_hashes import keyed
 from backstory_memory.storage.messages import StoredMessage, find_by_source, reserve_seqs
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.passages import add_access_counts
@@ -75,9 +76,10 @@ class Restorer:
             if message.id not in held:
                 with at_line(number):
                     (draft,) = await self._appender.draft([message], _AS_IT_IS)
-                text_hash = record.message.deleted_hash or draft.text_hash
+                deleted_hash = record.message.deleted_hash
+                text_hash = keyed(self._owner, deleted_hash) if deleted_hash else draft.text_hash
                 drafts[message.id] = replace(draft, id=message.id, text_hash=text_hash)
-        await self._appender.embed(list(drafts.values()))
+        await self._appender.index(list(drafts.values()))
         return drafts
 
     async def _add_messages(

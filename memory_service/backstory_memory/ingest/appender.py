@@ -2,17 +2,19 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, groupby
 from operator import attrgetter
+from typing import TypeVar
 from uuid import uuid4
 
+from backstory.serving.call import waiting_for
 from backstory.v1.message_pb2 import Message
 from backstory.v1.transcript_pb2 import AppendMessagesRequest, Redaction
 from backstory_memory.branching import move_head
 from backstory_memory.ingest.redaction import Redactor
-from backstory_memory.ingest.validation import MessageSettings, check_batch_size, check_messages
+from backstory_memory.ingest.validation import MessageSettings, check_message
 from backstory_memory.language.references import summarise
 from backstory_memory.retrieval.indexer import Indexer, Prepared
 from backstory_memory.storage.database import Connection
@@ -31,6 +33,10 @@ from backstory_memory.tokens.tokenizers import Tokenizers
 
 # Less text than this is cleaned faster than a thread can be handed it.
 _INLINE_BYTES = 8000
+# About 25 MB.
+_REMEMBERED_HASHES = 200_000
+
+Result = TypeVar("Result")
 
 
 @dataclass(slots=True)
@@ -79,17 +85,35 @@ class Appender:
         self._indexer = indexer
         self._tokenizers = tokenizers
         self._tiers = tiers
+        # From Python's own hash of a message as it was sent, to the text hash of its draft.
+        self._hashes: dict[int, bytes] = {}
 
-    async def draft(self, messages: Sequence[Message], redaction: Redaction) -> list[Draft]:
-        def draft_all() -> list[Draft]:
-            check_messages(messages, self._settings)
-            return [self._draft(message, redaction) for message in messages]
+    async def draft(
+        self, messages: Sequence[Message], redaction: Redaction, part: slice = slice(None)
+    ) -> list[Draft]:
+        indexes = range(len(messages))[part]
+        return await _without_stalling(
+            messages[part], lambda: [self._draft(i, messages[i], redaction) for i in indexes]
+        )
 
-        if sum(message.ByteSize() for message in messages) < _INLINE_BYTES:
-            return draft_all()
-        return await asyncio.to_thread(draft_all)
+    async def hash_history(
+        self, owner: Owner, history: Sequence[Message], redaction: Redaction
+    ) -> list[bytes]:
+        """The text hashes that drafts would have. A message seen before is not drafted again."""
+        scope = hash((owner, redaction.SerializeToString()))
 
-    def _draft(self, typed: Message, redaction: Redaction) -> Draft:
+        def hash_one(index: int, message: Message) -> bytes:
+            key = hash((scope, message.SerializeToString(deterministic=True)))
+            if (known := self._hashes.get(key)) is None:
+                known = self._hashes[key] = self._draft(index, message, redaction).text_hash
+            return known
+
+        if len(self._hashes) > _REMEMBERED_HASHES:
+            self._hashes = {}
+        return await _without_stalling(history, lambda: [hash_one(*m) for m in enumerate(history)])
+
+    def _draft(self, index: int, typed: Message, redaction: Redaction) -> Draft:
+        check_message(index, typed, self._settings)
         message, redacted = self._redactor.clean(typed, redaction)
         message.id = message.parent_id = ""
         text, limit = message.content, self._settings.reference_tokens
@@ -99,12 +123,9 @@ class Appender:
 
     async def index(self, drafts: Sequence[Draft]) -> None:
         """Splits and embeds. Call it before `attach`, so that no lock is held meanwhile."""
-        check_batch_size(len(drafts), self._settings)
-        await self.embed(drafts)
-
-    async def embed(self, drafts: Sequence[Draft]) -> None:
         if waiting := [draft for draft in drafts if draft.prepared is None]:
-            prepared = await self._indexer.prepare([draft.message for draft in waiting])
+            with waiting_for("the embedder"):
+                prepared = await self._indexer.prepare([draft.message for draft in waiting])
             for draft, passages in zip(waiting, prepared, strict=True):
                 draft.prepared = passages
 
@@ -115,21 +136,27 @@ class Appender:
         thread: Thread,
         parent: Link | None,
         drafts: Sequence[Draft],
+        active: bool = True,
     ) -> list[StoredMessage]:
-        """Stores the drafts after `parent`. If that is not the head, they start a branch."""
+        """Stores the drafts after `parent`. If that is not the head, they start a branch.
+
+        Without `active` they are a branch in any case, and the thread's head stays where it is.
+        """
         if not drafts:
             return []
         await self.index(drafts)
-        await move_head(connection, owner, thread, parent)
+        if active:
+            await move_head(connection, owner, thread, parent)
         previous: Link | StoredMessage | None = parent
         stored = []
         for seq, draft in zip(
             await reserve_seqs(connection, owner, len(drafts)), drafts, strict=True
         ):
             previous = place_after(previous, seq, thread.thread_no, draft)
-            stored.append(previous)
+            stored.append(previous if active else replace(previous, active=False))
         await self.store(connection, owner, list(zip(stored, drafts, strict=True)))
-        await set_head(connection, owner, thread.thread_no, stored[-1].seq)
+        if active:
+            await set_head(connection, owner, thread.thread_no, stored[-1].seq)
         return stored
 
     async def store(
@@ -140,6 +167,11 @@ class Appender:
         await self._indexer.store(connection, owner, [(s, d.prepared or []) for s, d in placed])
         for _, of_thread in groupby(messages, attrgetter("thread_no")):
             await self._tiers.after_append(connection, owner, list(of_thread))
+
+
+async def _without_stalling(messages: Sequence[Message], work: Callable[[], Result]) -> Result:
+    is_small = all(size < _INLINE_BYTES for size in accumulate(m.ByteSize() for m in messages))
+    return work() if is_small else await asyncio.to_thread(work)
 
 
 def place_after(

@@ -1,13 +1,16 @@
 """Recognises the messages of a resent history in a thread's tree, by position and hash."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from backstory_memory.storage.keyed_hashes import has_unknown_key, keyed
+from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.threads import Link
 
 
 class Tree:
-    def __init__(self, links: Sequence[Link]) -> None:
+    def __init__(self, owner: Owner, links: Sequence[Link]) -> None:
+        self._owner = owner
         self._active = sorted((link for link in links if link.active), key=lambda link: link.depth)
         # Each list has the active child first, then the newest.
         self._children: dict[int | None, list[Link]] = defaultdict(list)
@@ -17,8 +20,13 @@ class Tree:
     def follow(self, parent_seq: int | None, hashes: Sequence[bytes]) -> list[Link]:
         """The stored messages that `hashes` repeats after `parent_seq`, up to a mismatch."""
         matched = []
-        for text_hash in hashes:
-            if (link := self._next(parent_seq, text_hash)) is None:
+        for number, text_hash in enumerate(hashes, 1):
+            link = self._next(parent_seq, text_hash)
+            # A hash under an unknown key can't be compared, so its place alone recognises the
+            # deleted message. The last of `hashes` is left out: it is as likely to be new.
+            if link is None and number < len(hashes):
+                link = self._next(parent_seq, None)
+            if link is None:
                 break
             matched.append(link)
             parent_seq = link.seq
@@ -44,16 +52,36 @@ class Tree:
         return []
 
     def _starts(self, hashes: Sequence[bytes]) -> list[Link]:
-        return [link for link in self._active if link.text_hash == hashes[0]]
+        return [link for link in self._active if self._is(link, hashes[0])]
 
-    def _next(self, parent_seq: int | None, text_hash: bytes) -> Link | None:
+    def _next(self, parent_seq: int | None, text_hash: bytes | None) -> Link | None:
         parents = [parent_seq]
         while parents:
             children = self._children.get(parents.pop(), [])
-            if found := next((link for link in children if link.text_hash == text_hash), None):
-                return found
+            for link in children:
+                if self._is(link, text_hash):
+                    return link
             parents += [link.seq for link in reversed(children) if _may_be_unseen(link)]
         return None
+
+    def _is(self, link: Link, text_hash: bytes | None) -> bool:
+        """Whether `link` has this text; for None, whether there is no telling."""
+        if text_hash is None:
+            return has_unknown_key(self._owner, link.text_hash)
+        return link.text_hash == text_hash or (
+            link.deleted and link.text_hash == keyed(self._owner, text_hash)
+        )
+
+
+def own_messages(links: Mapping[int, Link], head: Link) -> list[int]:
+    """The seqs of a branch's messages, from where it leaves the active one."""
+    own = []
+    link: Link | None = head
+    while link and not link.active:
+        if not link.deleted:
+            own.append(link.seq)
+        link = links.get(link.parent_seq or 0)
+    return own
 
 
 def _may_be_unseen(link: Link) -> bool:

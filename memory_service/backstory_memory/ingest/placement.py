@@ -5,11 +5,16 @@ from dataclasses import dataclass, field
 from uuid import uuid4
 
 from backstory.errors import NotFound
-from backstory.v1.transcript_pb2 import AppendMessagesRequest
+from backstory.v1.transcript_pb2 import (
+    AppendMessagesRequest,
+    MergeBranchRequest,
+    SwitchBranchRequest,
+)
 from backstory.v1.turn_pb2 import BeginTurnRequest
 from backstory_memory.ingest.appender import Draft
 from backstory_memory.ingest.history import Tree
 from backstory_memory.storage.database import Connection
+from backstory_memory.storage.keyed_hashes import keyed
 from backstory_memory.storage.messages import find_by_source
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.threads import (
@@ -25,6 +30,8 @@ from backstory_memory.storage.threads import (
 
 AUTO_THREAD = "auto"
 _AUTO_CANDIDATES = 5
+# Candidates are looked up by this many messages from each end of the history.
+_AUTO_ENDS = 32
 # How many stored messages that the client never saw are looked past.
 _UNSEEN_MESSAGES = 500
 
@@ -55,7 +62,7 @@ class Placement:
         return self.thread or await create_thread(connection, owner, agent, self.thread_id)
 
 
-async def link_in(
+async def _link_in(
     connection: Connection, owner: Owner, thread: Thread | None, message_id: str
 ) -> Link:
     for link in (await find_links(connection, owner, [message_id])).values():
@@ -67,12 +74,24 @@ async def link_in(
     )
 
 
+async def find_branch(
+    connection: Connection,
+    owner: Owner,
+    agent: str,
+    request: SwitchBranchRequest | MergeBranchRequest,
+) -> tuple[Thread, Link]:
+    thread = await find_thread(connection, owner, agent, request.thread_id)
+    head = await _link_in(connection, owner, thread, request.head_message_id)
+    assert thread
+    return thread, head
+
+
 async def place_append(
     connection: Connection, owner: Owner, agent: str, request: AppendMessagesRequest
 ) -> Placement:
     thread = await find_thread(connection, owner, agent, request.thread_id)
     if request.replaces_message_id:
-        replaced = await link_in(connection, owner, thread, request.replaces_message_id)
+        replaced = await _link_in(connection, owner, thread, request.replaces_message_id)
         parent = await read_link(connection, owner, replaced.parent_seq)
         return Placement(request.thread_id, thread, [], parent)
     return Placement.at_head(thread) if thread else Placement(request.thread_id)
@@ -98,22 +117,28 @@ async def place_turn(
     owner: Owner,
     agent: str,
     request: BeginTurnRequest,
-    drafts: Sequence[Draft],
+    hashes: Sequence[bytes],
+    earlier: Placement | None = None,
 ) -> Placement:
-    hashes, thread_id = [draft.text_hash for draft in drafts], request.context.thread_id
+    """`earlier` is given back if its thread hasn't moved, which saves reading a long history."""
+    if earlier and earlier.thread:
+        unmoved = earlier.thread == await find_thread(connection, owner, agent, earlier.thread_id)
+        if unmoved:
+            return earlier
+    thread_id = request.context.thread_id
     if thread_id == AUTO_THREAD:
         return await _identify_thread(connection, owner, agent, hashes)
     thread = await find_thread(connection, owner, agent, thread_id)
     if thread is None or thread.head is None:
         return Placement(thread_id, thread)
     if request.resent_history:
-        known = Tree(await read_links(connection, owner, thread.thread_no)).align(hashes)
+        known = Tree(owner, await read_links(connection, owner, thread.thread_no)).align(hashes)
         # Without an answer among them, unknown messages are a new turn and not another history.
-        if known or any(draft.message.role == "assistant" for draft in drafts):
+        if known or any(sent.role == "assistant" for sent in request.context.messages):
             return Placement.after(thread, known)
     elif request.retry:
-        recent = thread.head.depth - len(drafts) - _UNSEEN_MESSAGES
-        tree = Tree(await read_links(connection, owner, thread.thread_no, recent))
+        recent = thread.head.depth - len(hashes) - _UNSEEN_MESSAGES
+        tree = Tree(owner, await read_links(connection, owner, thread.thread_no, recent))
         if known := tree.at_end(hashes):
             return Placement.after(thread, known)
     return Placement.at_head(thread)
@@ -123,8 +148,10 @@ async def _identify_thread(
     connection: Connection, owner: Owner, agent: str, hashes: Sequence[bytes]
 ) -> Placement:
     matches = []
-    for thread in await threads_holding(connection, owner, agent, hashes, _AUTO_CANDIDATES):
-        tree = Tree(await read_links(connection, owner, thread.thread_no))
+    ends = [*hashes[:_AUTO_ENDS], *hashes[-_AUTO_ENDS:]]
+    ends += [keyed(owner, text_hash) for text_hash in ends]
+    for thread in await threads_holding(connection, owner, agent, ends, _AUTO_CANDIDATES):
+        tree = Tree(owner, await read_links(connection, owner, thread.thread_no))
         known = tree.align(hashes)
         # Many conversations open alike, so one equal message names a thread only if nothing but
         # its answer has followed: a retry.

@@ -20,21 +20,13 @@ class MessageSettings(RequestLimits):
     )
 
 
-def check_batch_size(count: int, settings: MessageSettings) -> None:
-    if count > settings.max_batch_messages:
-        raise InvalidArgument(
-            "BATCH_TOO_LARGE",
-            f"{count} messages in one call is over the limit of {settings.max_batch_messages}; "
-            "send them in several, or raise BACKSTORY_MAX_BATCH_MESSAGES",
-        )
-
-
 def check_messages(messages: Sequence[Message], settings: MessageSettings) -> None:
     for index, message in enumerate(messages):
-        _check_message(f"messages[{index}]", message, settings.max_message_bytes)
+        check_message(index, message, settings)
 
 
-def _check_message(field: str, message: Message, max_bytes: int) -> None:
+def check_message(index: int, message: Message, settings: MessageSettings) -> None:
+    field, max_bytes = f"messages[{index}]", settings.max_message_bytes
     if message.role not in ROLES:
         raise InvalidArgument(
             "BAD_ROLE", f"{field}.role is {message.role[:40]!r}; use one of {', '.join(ROLES)}"

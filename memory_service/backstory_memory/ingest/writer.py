@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from prometheus_client import Histogram
 
 from backstory.errors import BackstoryError, ResourceExhausted, Unavailable
+from backstory.serving.call import waiting_for
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.owners import Owner, lock_owner
 
@@ -62,7 +63,8 @@ class Writer:
             )
         outcome: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._queues[owner].append(_Write(work, creates_owner, outcome))
-        return await outcome
+        with waiting_for("Postgres"):
+            return await outcome
 
     async def _drain(self, owner: Owner) -> None:
         queue = self._queues[owner]

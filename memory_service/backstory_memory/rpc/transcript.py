@@ -3,18 +3,14 @@
 from backstory.serving.call import Call
 from backstory.v1 import transcript_pb2 as pb
 from backstory_memory.arguments import agent_of, check_id, owner_of
-from backstory_memory.facts.extraction import request_extraction
-from backstory_memory.ingest.appender import Appender, append_key, total_redacted
-from backstory_memory.ingest.placement import place_append, sift_by_source
-from backstory_memory.ingest.writer import Writer
+from backstory_memory.ingest.transcript import Transcript
 from backstory_memory.language.references import opening
 from backstory_memory.rpc.paging import cut_page, page_position, page_size_of, page_token
 from backstory_memory.storage.bodies import decode_body
-from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.database import Database
 from backstory_memory.storage.messages import read_branch
 from backstory_memory.storage.owners import list_users
 from backstory_memory.storage.threads import MAX_DEPTH, find_thread, list_threads
-from backstory_memory.summaries.summariser import Summariser
 
 # gRPC clients accept 4 MiB unless told otherwise.
 _PAGE_BYTES = 3 * 2**20
@@ -22,13 +18,9 @@ _ROWS_AT_ONCE = 100
 
 
 class TranscriptRpcs:
-    def __init__(
-        self, database: Database, writer: Writer, appender: Appender, summariser: Summariser
-    ) -> None:
+    def __init__(self, database: Database, transcript: Transcript) -> None:
         self._database = database
-        self._writer = writer
-        self._appender = appender
-        self._summariser = summariser
+        self._transcript = transcript
 
     async def AppendMessages(
         self, request: pb.AppendMessagesRequest, call: Call
@@ -36,35 +28,7 @@ class TranscriptRpcs:
         owner, agent = owner_of(call, request.user_id), agent_of(request.agent)
         check_id("thread_id", request.thread_id)
         check_id("request_id", request.request_id, required=False)
-        if not request.messages:
-            return pb.AppendMessagesResponse()
-        drafts = await self._appender.draft(request.messages, request.redaction)
-        unseen = drafts
-        if any(draft.message.source_id for draft in drafts):
-            async with self._database.transaction(owner) as connection:
-                thread = await find_thread(connection, owner, agent, request.thread_id)
-                _, unseen = await sift_by_source(connection, owner, thread, drafts)
-        await self._appender.index(unseen)
-        target = filter(None, (agent, request.thread_id, request.replaces_message_id))
-        key = append_key(owner, request.request_id, drafts, *target)
-
-        async def append(connection: Connection) -> pb.AppendMessagesResponse:
-            if earlier := await key.replay(connection, pb.AppendMessagesResponse):
-                return earlier
-            place = await place_append(connection, owner, agent, request)
-            ids, new = await sift_by_source(connection, owner, place.thread, drafts)
-            thread = await place.open_thread(connection, owner, agent)
-            if stored := await self._appender.attach(connection, owner, thread, place.parent, new):
-                await self._summariser.after_append(connection, owner, stored)
-                if request.extract_facts:
-                    await request_extraction(connection, owner, stored)
-            response = pb.AppendMessagesResponse(
-                message_ids=ids, redacted=total_redacted(new), stored=len(new)
-            )
-            await key.record(connection, response)
-            return response
-
-        return await self._writer.write(owner, append, creates_owner=True)
+        return await self._transcript.append(owner, agent, request)
 
     async def ListMessages(
         self, request: pb.ListMessagesRequest, call: Call

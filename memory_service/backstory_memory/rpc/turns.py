@@ -4,12 +4,14 @@ from backstory.errors import InvalidArgument
 from backstory.serving.call import Call
 from backstory.v1 import turn_pb2 as pb
 from backstory_memory.arguments import check_context_request, check_id, owner_of
-from backstory_memory.turns.turn import Turns
+from backstory_memory.turns.begin import Turns
+from backstory_memory.turns.finish import Answers
 
 
 class TurnRpcs:
-    def __init__(self, turns: Turns) -> None:
+    def __init__(self, turns: Turns, answers: Answers) -> None:
         self._turns = turns
+        self._answers = answers
 
     async def BeginTurn(self, request: pb.BeginTurnRequest, call: Call) -> pb.BeginTurnResponse:
         owner = owner_of(call, request.context.user_id)
@@ -22,7 +24,12 @@ class TurnRpcs:
             raise InvalidArgument("MESSAGES_MISSING", "the turn has no message; send at least one")
         return await self._turns.begin(owner, request, call)
 
+    async def RenewLease(self, request: pb.RenewLeaseRequest, call: Call) -> pb.RenewLeaseResponse:
+        owner, turn_id = owner_of(call, request.user_id), check_id("turn_id", request.turn_id)
+        await self._turns.renew(owner, turn_id, request.lease_seconds)
+        return pb.RenewLeaseResponse()
+
     async def FinishTurn(self, request: pb.FinishTurnRequest, call: Call) -> pb.FinishTurnResponse:
         owner = owner_of(call, request.user_id)
         check_id("turn_id", request.turn_id)
-        return await self._turns.finish(owner, request)
+        return await self._answers.finish(owner, request)

@@ -1,16 +1,21 @@
 """The connection pool. Each use enters an owner for one transaction, and keeps no session state,
 so that PgBouncer can sit in between."""
 
+import asyncio
 import json
+import math
+import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import asyncpg
+from asyncpg.transaction import Transaction
 from pgvector.asyncpg import register_vector
 from pydantic import Field, SecretStr
 
 from backstory.errors import BackstoryError, FailedPrecondition, Unavailable
+from backstory.serving.call import waiting_for
 from backstory.serving.settings import Settings
 from backstory_memory.storage.owners import Owner
 
@@ -23,7 +28,9 @@ else:
 
 Isolation = Literal["read_committed", "repeatable_read"]
 
+WRITE_PROBE_SECONDS = 5
 _CONNECT_SECONDS = 5
+_ROLLBACK_SECONDS = 2
 # Above the number of statements that the service has.
 _PREPARED = 200
 _OUTAGES = (
@@ -31,10 +38,10 @@ _OUTAGES = (
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
-    asyncpg.ReadOnlySQLTransactionError,  # a primary that has become a standby
     asyncpg.TransactionRollbackError,
     asyncpg.InternalClientError,
 )
+_WRITES_REFUSED = (asyncpg.DiskFullError, asyncpg.ReadOnlySQLTransactionError)
 _STATEMENTS_LOST = (asyncpg.DuplicatePreparedStatementError, asyncpg.InvalidSQLStatementNameError)
 
 
@@ -59,6 +66,8 @@ class Database:
     def __init__(self, pool: "asyncpg.Pool[asyncpg.Record]", timeout: float) -> None:
         self._pool = pool
         self._timeout = timeout
+        self._write_refused_at = -math.inf
+        self._recoveries: set[asyncio.Task[None]] = set()
 
     @classmethod
     async def open(cls, settings: DatabaseSettings) -> "Database":
@@ -109,6 +118,20 @@ class Database:
             return False
         return True
 
+    def can_write(self) -> bool:
+        """Whether no write, and no `probe_writes`, has been refused of late."""
+        return time.monotonic() - self._write_refused_at > 2 * WRITE_PROBE_SECONDS
+
+    async def probe_writes(self) -> None:
+        """Fails on a read-only server or a full disk, and changes nothing on a sound one."""
+        async with self.all_owners_transaction() as connection:
+            # A small write would still fit a page that the table has. The series outgrows
+            # `work_mem`, so it needs a new temporary file of some 300 kB.
+            await connection.execute(
+                "DELETE FROM owners WHERE false; SET LOCAL work_mem = '64kB';"
+                " SELECT count(*) FROM generate_series(1, 20000)"
+            )
+
     def close(self) -> None:
         self._pool.terminate()
 
@@ -116,31 +139,63 @@ class Database:
     async def _transaction(
         self, enter: str, *arguments: str, isolation: Isolation | None = None
     ) -> AsyncIterator[Connection]:
-        async with self._connection() as connection, connection.transaction(isolation=isolation):
+        async with self._connection(begin=True, isolation=isolation) as connection:
             await connection.execute(enter, *arguments)
             yield connection
 
     @asynccontextmanager
-    async def _connection(self) -> AsyncIterator[Connection]:
-        try:
-            async with self._pool.acquire(timeout=self._timeout) as connection:
+    async def _connection(
+        self, *, begin: bool = False, isolation: Isolation | None = None
+    ) -> AsyncIterator[Connection]:
+        with waiting_for("Postgres"), self._translating_errors():
+            connection, transaction = await self._pool.acquire(timeout=self._timeout), None
+            try:
+                if begin:
+                    transaction = connection.transaction(isolation=isolation)
+                    await transaction.start()
                 yield connection
-        except _OUTAGES as failure:
-            raise _unavailable(failure) from failure
+                if transaction:
+                    await transaction.commit()
+            except BaseException:
+                # Cancelling a query and rolling back both need an answer from Postgres, which may
+                # be the very thing that is stuck. So the caller doesn't wait for them.
+                recovery = asyncio.create_task(self._recover(connection, transaction))
+                self._recoveries.add(recovery)
+                recovery.add_done_callback(self._recoveries.discard)
+                raise
+            await self._pool.release(connection)
+
+    async def _recover(self, connection: Any, transaction: Transaction | None) -> None:
+        """Gives a connection back to the pool, or closes it if it can't be cleaned up quickly."""
+        try:
+            if transaction:
+                await asyncio.wait_for(transaction.rollback(), _ROLLBACK_SECONDS)
+            await self._pool.release(connection, timeout=_ROLLBACK_SECONDS)
+        except Exception:
+            with suppress(asyncpg.InterfaceError):  # it has closed by itself
+                connection.terminate()
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except _WRITES_REFUSED as failure:
+            self._write_refused_at = time.monotonic()
+            state = "has a full disk" if failure.sqlstate == "53100" else "is read-only"
+            raise _unavailable(state) from failure
         except _STATEMENTS_LOST:
             raise _pooler_in_the_way() from None
-        except asyncpg.InterfaceError as failure:
-            # The driver has no class for "this connection closed while it was borrowed".
-            if isinstance(failure, ValueError):
+        except (*_OUTAGES, asyncpg.InterfaceError) as failure:
+            # InterfaceError is how the driver says that a borrowed connection has closed. One that
+            # is also a ValueError means a bad argument, which is a bug of ours.
+            if isinstance(failure, ValueError) and not isinstance(failure, OSError):
                 raise
-            raise _unavailable(failure) from failure
+            raise _unavailable(f"is not answering ({type(failure).__name__})") from failure
 
 
-def _unavailable(failure: Exception) -> BackstoryError:
+def _unavailable(state: str) -> BackstoryError:
     return Unavailable(
-        "DATABASE_UNAVAILABLE",
-        f"Postgres is not answering ({type(failure).__name__}); "
-        "retry, with the same request_id for a write",
+        "DATABASE_UNAVAILABLE", f"Postgres {state}; retry, with the same request_id for a write"
     )
 
 
@@ -157,7 +212,7 @@ def connection_errors() -> Iterator[None]:
     """Explains why the first connection failed."""
     try:
         yield
-    except _OUTAGES as failure:
+    except (*_OUTAGES, *_WRITES_REFUSED) as failure:
         raise Unavailable(
             "DATABASE_UNAVAILABLE",
             f"can't reach Postgres ({failure or type(failure).__name__}); "

@@ -6,6 +6,7 @@ import asyncpg
 
 from backstory.v1 import archive_pb2 as pb
 from backstory_memory.storage.database import Connection
+from backstory_memory.storage.keyed_hashes import keyed
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.notes import LATEST, read_versions
 from backstory_memory.storage.owners import SECONDARY, Owner
@@ -64,7 +65,7 @@ async def read_records(
 ) -> AsyncGenerator[pb.ExportRecord, None]:
     """Call it in a repeatable read, so that the records agree with each other."""
     async for row in connection.cursor(_MESSAGES, *owner):
-        yield pb.ExportRecord(message=_message_of(row))
+        yield pb.ExportRecord(message=_message_of(owner, row))
     async for row in connection.cursor(_THREADS, *owner, CONTENT_THREAD_PREFIX):
         yield pb.ExportRecord(thread=dict(row))
     async for row in connection.cursor(_STATEMENTS, *owner):
@@ -77,7 +78,7 @@ async def read_records(
     yield pb.ExportRecord(end=pb.ExportRecord.End())
 
 
-def _message_of(row: asyncpg.Record) -> pb.ExportedMessage:
+def _message_of(owner: Owner, row: asyncpg.Record) -> pb.ExportedMessage:
     stored = StoredMessage.from_row(row)
     stored.message.parent_id = row["parent_id"] or ""
     return pb.ExportedMessage(
@@ -85,7 +86,7 @@ def _message_of(row: asyncpg.Record) -> pb.ExportedMessage:
         thread_id="" if row["thread_id"].startswith(CONTENT_THREAD_PREFIX) else row["thread_id"],
         message=stored.message,
         abandoned=not stored.active,
-        deleted_hash=stored.text_hash if stored.deleted else b"",
+        deleted_hash=keyed(owner, stored.text_hash) if stored.deleted else b"",
         access_count=row["access_count"],
         forgotten=[pb.CharacterRange(start=start, finish=end) for start, end in row["forgotten"]],
         reading=_READINGS[row["is_read"]],

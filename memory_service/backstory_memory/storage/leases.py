@@ -6,6 +6,7 @@ from typing import NamedTuple
 from backstory.v1.turn_pb2 import BeginTurnRequest
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.threads import Thread
 
 
 class Lease(NamedTuple):
@@ -14,24 +15,25 @@ class Lease(NamedTuple):
     regenerates: bool
 
 
-async def is_leased(
-    connection: Connection, owner: Owner, thread_no: int, turn: BeginTurnRequest
-) -> bool:
-    """Whether a turn other than `turn` holds the thread, and may still be running."""
-    return bool(
-        await connection.fetchval(
-            """
-            SELECT true FROM leases WHERE tenant = $1 AND user_id = $2 AND thread_no = $3
-                AND turn_id <> $4 AND expires_at > clock_timestamp()
-                AND (gateway_address <> $5 OR gateway_run = $6)
-            """,
-            *owner,
-            thread_no,
-            turn.turn_id,
-            turn.gateway_address,
-            turn.gateway_run,
-        )
+async def lease_left(
+    connection: Connection, owner: Owner, thread: Thread | None, turn: BeginTurnRequest
+) -> float | None:
+    """The seconds left to a turn other than `turn` on this thread; below 0 if its lease lapsed."""
+    if thread is None:
+        return None
+    seconds: float | None = await connection.fetchval(
+        """
+        SELECT date_part('epoch', expires_at - clock_timestamp()) FROM leases
+        WHERE tenant = $1 AND user_id = $2 AND thread_no = $3 AND turn_id <> $4
+            AND (gateway_address <> $5 OR gateway_run = $6)
+        """,
+        *owner,
+        thread.thread_no,
+        turn.turn_id,
+        turn.gateway_address,
+        turn.gateway_run,
     )
+    return seconds
 
 
 async def take_lease(
@@ -58,6 +60,16 @@ async def take_lease(
         turn.gateway_run,
         message_seqs,
         regenerates,
+    )
+
+
+async def renew_lease(connection: Connection, owner: Owner, turn_id: str, seconds: int) -> None:
+    await connection.execute(
+        "UPDATE leases SET expires_at = clock_timestamp() + make_interval(secs => $4)"
+        " WHERE tenant = $1 AND user_id = $2 AND turn_id = $3",
+        *owner,
+        turn_id,
+        seconds,
     )
 
 

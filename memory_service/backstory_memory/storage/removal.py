@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from backstory_memory.storage.changes import log_messages
 from backstory_memory.storage.database import Connection
+from backstory_memory.storage.keyed_hashes import keyed
 from backstory_memory.storage.owners import SECONDARY, Owner, adjust_message_count
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX, MAX_DEPTH
 
@@ -32,7 +33,7 @@ async def blank_messages(
             text_hash, source_id, role, created_at, deleted
         ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, true)
         """,
-        [tuple(row) for row in rows],
+        [(*row[:9], keyed(owner, row["text_hash"]), *row[10:]) for row in rows],
     )
     await adjust_message_count(connection, owner, -len(rows))
     await log_messages(connection, owner, [row["seq"] for row in rows])

@@ -7,6 +7,7 @@ from google.protobuf.message import Message
 
 from backstory.errors import AlreadyExists
 from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.keyed_hashes import has_unknown_key, keyed
 from backstory_memory.storage.owners import Owner
 
 Response = TypeVar("Response", bound=Message)
@@ -18,9 +19,11 @@ class RetryKey:
     """Use it under the owner's lock. An empty `request_id` never matches."""
 
     def __init__(self, owner: Owner, request_id: str, content: Message) -> None:
+        self._owner = owner
         self._key = (*owner, request_id) if request_id else None
         data = content.SerializeToString(deterministic=True) if request_id else b""
-        self._digest = hashlib.blake2b(content.DESCRIPTOR.name.encode() + data).digest()[:16]
+        plain = hashlib.blake2b(content.DESCRIPTOR.name.encode() + data).digest()[:16]
+        self._digest = keyed(owner, plain)
 
     async def replay(self, connection: Connection, reply_type: type[Response]) -> Response | None:
         if self._key is None:
@@ -30,12 +33,16 @@ class RetryKey:
             " WHERE tenant = $1 AND user_id = $2 AND request_id = $3",
             *self._key,
         )
-        if row and row["digest"] != self._digest:
+        if row is None:
+            return None
+        # Version 0.1 stored plain digests.
+        digest = keyed(self._owner, row["digest"])
+        if digest != self._digest and not has_unknown_key(self._owner, digest):
             raise AlreadyExists(
                 "REQUEST_ID_REUSED",
                 "this request_id was already used with other content; give each write its own",
             )
-        return reply_type.FromString(row["response"]) if row else None
+        return reply_type.FromString(row["response"])
 
     async def record(self, connection: Connection, reply: Message) -> None:
         """The reply outlives a deleted message, so it must hold no text."""

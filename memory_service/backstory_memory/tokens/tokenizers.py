@@ -2,15 +2,16 @@
 
 import asyncio
 import logging
+import math
 import threading
 import time
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import tiktoken
 import tokenizers
 
-from backstory.errors import BackstoryError, InvalidArgument, Unavailable
+from backstory.errors import InvalidArgument, Unavailable
 from backstory.serving.call import Call
 from backstory.serving.peer import Peer
 from backstory.v1.inference_pb2 import GetTokenizerRequest, GetTokenizerResponse, TemplateOverhead
@@ -28,18 +29,27 @@ _TYPICAL_OVERHEAD = TemplateOverhead(
     tool=4,
     tool_call=20,
 )
-# While a tokenizer can't be had, callers wait for it this long, and only once in a while.
+# While a tokenizer can't be had, callers wait for the first seconds of an attempt to load it.
 _WAIT_SECONDS, _RETRY_SECONDS = 3, 60
+# The inference service may restart with another model, so a tokenizer that was last confirmed
+# this long ago is confirmed again before it is used. Callers wait no longer than this for that.
+_CONFIRM_SECONDS = 1
 _POLL_SECONDS = 0.25
-_MAX_LOADED = 16
+# A vocabulary takes megabytes, and a name without one next to nothing. Each kind has its own
+# limit, so that bad names never push out a good one.
+_MOST_VOCABULARIES, _MOST_OTHER_NAMES = 16, 256
 # tiktoken can panic on a huge unbroken run. Counting in pieces errs a token high at each cut.
 _TIKTOKEN_PIECE = 20_000
 
 
 @dataclass(slots=True)
-class _Load:
-    task: asyncio.Task[Tokenizer | None]
-    waited_from: float = -_RETRY_SECONDS
+class _Entry:
+    tokenizer: Tokenizer | None = None
+    digest: bytes = b""
+    # The latest attempt to load or confirm it, when that began, and when the next is due.
+    task: asyncio.Task[None] = field(init=False)
+    began: float = 0
+    due: float = -math.inf
 
 
 class Tokenizers:
@@ -47,68 +57,84 @@ class Tokenizers:
         self._inference = inference
         self._default = MODEL if exact else ESTIMATE
         self._estimate = Tokenizer(ESTIMATE, estimate_tokens, _TYPICAL_OVERHEAD)
-        self._loaded = {ESTIMATE: self._estimate}
-        self._loads: dict[str, _Load] = {}
+        # The most recently used comes last.
+        self._entries: dict[str, _Entry] = {}
         if inference and exact:
-            self._loads[MODEL] = _Load(asyncio.create_task(self._load(MODEL)))
+            self._use(MODEL)
 
     def at_hand(self) -> Tokenizer:
         """The default if it has been loaded, else the estimate."""
-        return self._loaded.get(self._default, self._estimate)
+        entry = self._entries.get(self._default)
+        return (entry and entry.tokenizer) or self._estimate
 
     async def get(self, name: str) -> Tokenizer:
         """The estimate stands in for a tokenizer that can't be had."""
         name = name or self._default
-        if tokenizer := self._loaded.get(name):
-            return tokenizer
-        if name.partition(":")[0] == MODEL:
-            if self._inference is None:
-                return self._estimate
-        elif name not in (encodings := tiktoken.list_encoding_names()):
+        is_model = name.partition(":")[0] == MODEL
+        if name == ESTIMATE or (is_model and self._inference is None):
+            return self._estimate
+        if not is_model and name not in (encodings := tiktoken.list_encoding_names()):
             raise InvalidArgument(
                 "BAD_TOKENIZER",
                 f"there is no tokenizer {name[:80]!r}; "
                 f"use {MODEL}, {MODEL}:NAME, {ESTIMATE} or one of {', '.join(encodings)}",
             )
-        load, now = self._loads.get(name), time.monotonic()
-        if load is None and len(self._loads) >= _MAX_LOADED:
-            return self._estimate
-        if load is None or now - load.waited_from > _RETRY_SECONDS:
-            running = load.task if load and not load.task.done() else None
-            load = self._loads[name] = _Load(running or asyncio.create_task(self._load(name)), now)
-        if (patience := load.waited_from + _WAIT_SECONDS - now) > 0:
-            await asyncio.wait([load.task], timeout=patience)
-        return self._loaded.get(name, self._estimate)
+        entry = self._use(name)
+        for seconds in (_CONFIRM_SECONDS, _WAIT_SECONDS):
+            if not entry.task.done() and (left := entry.began + seconds - time.monotonic()) > 0:
+                await asyncio.wait([entry.task], timeout=left)
+            if entry.tokenizer:
+                return entry.tokenizer
+        return self._estimate
 
     def close(self) -> None:
-        for load in self._loads.values():
-            load.task.cancel()
+        for entry in self._entries.values():
+            entry.task.cancel()
 
-    async def _load(self, name: str) -> Tokenizer | None:
+    def _use(self, name: str) -> _Entry:
+        entry = self._entries[name] = self._entries.pop(name, _Entry())
+        if (now := time.monotonic()) >= entry.due:
+            entry.began, entry.due = now, math.inf
+            entry.task = asyncio.create_task(self._load(name, entry))
+            self._evict()
+        return entry
+
+    def _evict(self) -> None:
+        good = [n for n, e in self._entries.items() if e.tokenizer and e.tokenizer.name != ESTIMATE]
+        others = [name for name in self._entries if name not in good]
+        for name in {*good[:-_MOST_VOCABULARIES], *others[:-_MOST_OTHER_NAMES]} - {MODEL}:
+            self._entries.pop(name).task.cancel()
+
+    async def _load(self, name: str, entry: _Entry) -> None:
         try:
-            kind, _, model = name.partition(":")
-            tokenizer = await (self._fetch(name, model) if kind == MODEL else _load_encoding(name))
+            if name.partition(":")[0] == MODEL:
+                await self._fetch(name, entry)
+                entry.due = time.monotonic() + _CONFIRM_SECONDS
+            else:
+                entry.tokenizer = await _load_encoding(name)
         except Exception:
+            entry.tokenizer, entry.digest, entry.due = None, b"", time.monotonic() + _RETRY_SECONDS
             log.warning(
                 "tokenizer unavailable; estimating", extra={"tokenizer": name}, exc_info=True
             )
-            return None
-        self._loaded[name] = tokenizer
-        return tokenizer
 
-    async def _fetch(self, name: str, model: str) -> Tokenizer:
+    async def _fetch(self, name: str, entry: _Entry) -> None:
         assert self._inference
+        request = GetTokenizerRequest(model=name.partition(":")[2], known_digest=entry.digest)
         while True:
             try:
-                request = GetTokenizerRequest(model=model)
                 reply = await self._inference.unary(
                     "GetTokenizer", request, GetTokenizerResponse, Call()
                 )
-                return await asyncio.to_thread(_model_tokenizer, name, reply)
-            except BackstoryError as error:
-                if not isinstance(error, Unavailable):
-                    raise
+                break
+            except Unavailable:
+                if entry.tokenizer:
+                    return
                 await asyncio.sleep(_POLL_SECONDS)
+        if not entry.tokenizer or reply.digest != entry.digest:
+            entry.tokenizer, entry.began = None, time.monotonic()
+            entry.tokenizer = await asyncio.to_thread(_model_tokenizer, name, reply)
+            entry.digest = reply.digest
 
 
 def _model_tokenizer(name: str, reply: GetTokenizerResponse) -> Tokenizer:
