@@ -94,7 +94,7 @@ class Scope:
             found[echoes(self.asked, texts)] = True
             for part in parts if len(parts) > 1 else ():
                 found[echoes(part, texts)] = True
-        if whole := set(self.shown_texts):
+        if texts and (whole := set(self.shown_texts)):
             joined = "\n".join(whole)
             found |= [t in whole or (len(t) >= _SHORTEST_QUOTE and t in joined) for t in texts]
         return found
