@@ -22,6 +22,8 @@ def test_a_turn_costs_two_write_transactions(user):
         Service("memory", database_url=postgres.new_database()) as memory,
     ):
         person, written = Person(memory, user), "SELECT pg_snapshot_xmax(pg_current_snapshot())"
+        # By its end, the sweeps that run at the start are over.
+        person.finish(person.begin("Hello?"), "Hi.")
         before = int(postgres.sql(written))
         for number in range(4):
             person.finish(person.begin(f"Question {number}?"), "An answer.")
