@@ -40,6 +40,8 @@ def _print_totals(outcome: Outcome, seconds: float) -> None:
         ("Acknowledged messages", record.acknowledged_messages),
         ("Batches", len(record.writes)),
         ("Batches sent more than once", sum(write.tries > 1 for write in record.writes)),
+        ("Regenerates", sum(removal.is_regenerate for removal in record.removals)),
+        ("Deletes", sum(not removal.is_regenerate for removal in record.removals)),
         ("Reads answered", len(record.reads)),
         ("Reads marked degraded", sum(read.degraded for read in record.reads)),
         ("Calls refused or cut off", record.refusals),

@@ -2,11 +2,11 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from enum import StrEnum
 from typing import NamedTuple
 
-from benchmarks.chaos.record import Read, Record, Stored, User, Write
+from benchmarks.chaos.record import Read, Record, Removal, Stored, User, Write
 
 
 class Kind(StrEnum):
@@ -14,6 +14,7 @@ class Kind(StrEnum):
     DOUBLED = "Messages doubled"
     REORDERED = "Batches reordered or split"
     STALE_READ = "Reads that missed an acknowledged write, unmarked"
+    RETURNED = "Deleted or replaced messages, stored or read unmarked"
     FOREIGN_TEXT = "Texts of another user, read or stored"
     NOT_RECOVERED = "Faults with no recovery"
     UNEXPECTED_ERROR = "Errors that a retry can't cure"
@@ -47,7 +48,9 @@ def check(record: Record, store: Mapping[User, Sequence[Stored]]) -> list[Violat
             for text in texts
             if text not in own
         ]
-        found += _check_presence(writes[user], thread)
+        removals = [removal for removal in record.removals if removal.user == user]
+        found += _check_presence(writes[user], thread, {removal.text for removal in removals})
+        found += _check_removals(removals, reads[user], places)
         found += _check_order(writes[user], places)
         found += [
             Violation(Kind.STALE_READ, f"{read.wanted!r} is not in {read.texts}")
@@ -57,7 +60,9 @@ def check(record: Record, store: Mapping[User, Sequence[Stored]]) -> list[Violat
     return found
 
 
-def _check_presence(writes: Sequence[Write], thread: Sequence[Stored]) -> Iterator[Violation]:
+def _check_presence(
+    writes: Sequence[Write], thread: Sequence[Stored], removed: Set[str]
+) -> Iterator[Violation]:
     copies, held = Counter(message.text for message in thread), set(thread)
     yield from (Violation(Kind.DOUBLED, text) for text, count in copies.items() if count > 1)
     for write in writes:
@@ -68,7 +73,20 @@ def _check_presence(writes: Sequence[Write], thread: Sequence[Stored]) -> Iterat
             # An unanswered batch may be there or not, but never in part.
             lost = [text for text in write.texts if not copies[text]]
             lost = lost if len(lost) < len(write.texts) else []
-        yield from (Violation(Kind.LOST, text) for text in lost)
+        yield from (Violation(Kind.LOST, text) for text in lost if text not in removed)
+
+
+def _check_removals(
+    removals: Sequence[Removal], reads: Sequence[Read], places: Mapping[str, int]
+) -> Iterator[Violation]:
+    gone_at = {r.text: r.acknowledged_at for r in removals if r.acknowledged_at is not None}
+    yield from (
+        Violation(Kind.RETURNED, f"{text!r} is stored") for text in gone_at if text in places
+    )
+    for read in reads:
+        for text in () if read.degraded else read.texts:
+            if read.sent_at > gone_at.get(text, math.inf):
+                yield Violation(Kind.RETURNED, f"{text!r} was read")
 
 
 def _check_order(writes: Sequence[Write], places: Mapping[str, int]) -> Iterator[Violation]:

@@ -11,12 +11,14 @@ from uuid import uuid4
 
 from backstory.errors import BackstoryError, DeadlineExceeded, ResourceExhausted, Unavailable
 from benchmarks.chaos.cluster import API_KEYS
-from benchmarks.chaos.record import MESSAGE, Read, Record, Stored, User, Write
+from benchmarks.chaos.record import MESSAGE, Read, Record, Removal, Stored, User, Write
 from benchmarks.client import Gateway, Json
 
 _THREAD = "chaos"
 # A tenant's writers share one user's thread, and move on to a new user when it is this long.
 _WRITERS, _MESSAGES_PER_USER = "abc", 1000
+# Regenerates and deletes need to know what a thread holds, so they have a user to themselves.
+_REVISED_USER = 9999
 _BATCH_SIZES = (1, 2, 25, 50, 100)
 _READERS, _READ_PAUSE_SECONDS = 2, 0.2
 _CALL_SECONDS, _RETRY_PAUSE_SECONDS = 30, 0.1
@@ -42,6 +44,8 @@ class Clients:
         async with asyncio.TaskGroup() as tasks:
             for tenant, writer in itertools.product(API_KEYS, _WRITERS):
                 tasks.create_task(self._keep_writing(tenant, writer))
+            for tenant in API_KEYS:
+                tasks.create_task(self._keep_revising(User(tenant, _REVISED_USER)))
             for _ in range(_READERS):
                 tasks.create_task(self._keep_reading())
 
@@ -69,31 +73,53 @@ class Clients:
             self._sent[tenant] += size
             texts = [f"{user.tag} {writer}{key}" for key in range(first, first + size)]
             write = Write(user, texts, time.monotonic())
-            self._record.writes.append(write)
             await self._send(write)
             self._latest.append(write)
-            await self._read(write)
+            await self._read(user, texts[-1])
 
-    async def _send(self, write: Write) -> None:
+    async def _keep_revising(self, user: User) -> None:
+        """Appends a question and its answer, regenerates the answer, and deletes some message."""
+        texts, thread = (f"{user.tag} r{key}" for key in itertools.count()), list[Stored]()
+        while not self._stopping:
+            thread += await self._send(Write(user, [next(texts), next(texts)], time.monotonic()))
+            for is_regenerate in (True, False):
+                old = thread.pop(-1 if is_regenerate else self._random.randrange(len(thread)))
+                self._record.removals.append(removal := Removal(user, old.text, is_regenerate))
+                if is_regenerate:
+                    again = Write(user, [next(texts)], time.monotonic())
+                    thread += await self._send(again, replaces_message_id=old.id)
+                else:
+                    await self._insist(user, "DeleteMessage", message_id=old.id)
+                removal.acknowledged_at = time.monotonic()
+                await self._read(user, thread[-1].text, also_asking=old.text)
+
+    async def _send(self, write: Write, **fields: object) -> list[Stored]:
+        self._record.writes.append(write)
         messages = [{"role": "user", "content": text} for text in write.texts]
-        request = {"thread_id": _THREAD, "messages": messages, "request_id": uuid4().hex}
-        while True:
-            write.tries += 1
-            if reply := await self._call(write.user, "AppendMessages", **request):
-                write.ids, write.acknowledged_at = reply["message_ids"], time.monotonic()
-                return
+        request = {"thread_id": _THREAD, "messages": messages, "request_id": uuid4().hex, **fields}
+        reply, write.tries = await self._insist(write.user, "AppendMessages", **request)
+        write.ids, write.acknowledged_at = reply["message_ids"], time.monotonic()
+        return list(map(Stored, write.ids, write.texts))
+
+    async def _insist(self, user: User, method: str, **fields: object) -> tuple[Json, int]:
+        """The reply, and how many tries it took."""
+        tries = 1
+        while (reply := await self._call(user, method, **fields)) is None:
+            tries += 1
             await asyncio.sleep(_RETRY_PAUSE_SECONDS)
+        return reply, tries
 
     async def _keep_reading(self) -> None:
         while not self._stopping:
             await asyncio.sleep(_READ_PAUSE_SECONDS)
             if self._latest:
-                await self._read(self._random.choice(self._latest))
+                write = self._random.choice(self._latest)
+                await self._read(write.user, write.texts[-1])
 
-    async def _read(self, write: Write) -> None:
-        """Looks for the batch's last message: by a search, by recall, or in the window."""
-        user, wanted = write.user, write.texts[-1]
-        key, way = wanted.split()[1], self._random.choice(("search", "recall", "window"))
+    async def _read(self, user: User, wanted: str, also_asking: str = "") -> None:
+        """Looks for a message: by a search, by recall, or in the window."""
+        key = " ".join(text.split()[1] for text in (wanted, also_asking) if text)
+        way, sent_at = self._random.choice(("search", "recall", "window")), time.monotonic()
         if way == "search":
             reply = await self._call(user, "Search", query=key, limit=20)
         else:
@@ -108,7 +134,8 @@ class Clients:
         if reply:
             shown = reply["hits" if way == "search" else "messages"]
             texts = MESSAGE.findall(json.dumps(shown).replace(r"\n", " "))
-            self._record.reads.append(Read(user, wanted, texts, reply["degraded"], way == "window"))
+            read = Read(user, wanted, texts, reply["degraded"], way == "window", sent_at)
+            self._record.reads.append(read)
 
     async def _call(self, user: User, method: str, **fields: object) -> Json | None:
         gateway = self._random.choice(self._gateways[user.tenant])

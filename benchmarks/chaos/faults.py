@@ -15,6 +15,8 @@ from benchmarks.chaos.record import Recovery
 from tests.harness import Service, TcpProxy, eventually
 
 _LASTS_SECONDS = (0.3, 1.5)
+# The longer freezes outlast the timeouts for a connection and for a health check.
+_FROZEN_SECONDS = (1, 8)
 _DELAY_SECONDS = (0.02, 0.3)
 _RECOVERY_SECONDS = 90
 
@@ -29,6 +31,7 @@ class Faults:
             "kill both memory services": partial(self._kill, cluster.memories, 2),
             "crash Postgres": partial(self._stop_postgres, signal.SIGQUIT),
             "restart Postgres": partial(self._stop_postgres, signal.SIGINT),
+            "freeze Postgres": self._freeze_postgres,
             "roll a restart": self._roll,
         }
         for target, links in (
@@ -78,6 +81,10 @@ class Faults:
         self._cluster.postgres.stop(how)
         self._last()
         self._cluster.postgres.start()
+
+    def _freeze_postgres(self) -> None:
+        with self._cluster.postgres.frozen():
+            time.sleep(self._random.uniform(*_FROZEN_SECONDS))
 
     def _kill_pgbouncer(self) -> None:
         assert self._cluster.pgbouncer

@@ -48,6 +48,17 @@ class Read:
     degraded: bool = False
     # The thread's latest messages, from which newer ones may have pushed `wanted` out.
     is_window: bool = False
+    sent_at: float = 0
+
+
+@dataclass
+class Removal:
+    """A message that was deleted, or replaced by a regenerated one."""
+
+    user: User
+    text: str
+    is_regenerate: bool
+    acknowledged_at: float | None = None
 
 
 class Recovery(NamedTuple):
@@ -60,6 +71,7 @@ class Recovery(NamedTuple):
 class Record:
     writes: list[Write] = field(default_factory=list)
     reads: list[Read] = field(default_factory=list)
+    removals: list[Removal] = field(default_factory=list)
     recoveries: list[Recovery] = field(default_factory=list)
     # Calls that failed as a call may during a fault, and those that failed otherwise.
     refusals: int = 0

@@ -9,7 +9,7 @@ from benchmarks.chaos.run import Plan, run
 @pytest.mark.parametrize(
     "plan",
     [
-        pytest.param(Plan(faults=12, messages=2000), id="each fault once"),
+        pytest.param(Plan(faults=13, messages=2000), id="each fault once"),
         pytest.param(Plan(faults=3, messages=500, pgbouncer=True, only="Postgres"), id="pgbouncer"),
     ],
 )
@@ -20,4 +20,5 @@ def test_the_promises_hold_under_faults(plan):
     record = outcome.record
     assert len({recovery.fault for recovery in record.recoveries}) >= plan.faults
     assert any(write.tries > 1 for write in record.writes), "no fault reached a writer"
+    assert {removal.is_regenerate for removal in record.removals} == {True, False}
     assert any(read.wanted in read.texts and not read.degraded for read in record.reads)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from benchmarks.chaos.checker import Kind, check
-from benchmarks.chaos.record import Read, Record, Recovery, Stored, User, Write
+from benchmarks.chaos.record import Read, Record, Recovery, Removal, Stored, User, Write
 
 ANN, NAMESAKE = User("x", 0), User("y", 0)
 
@@ -93,6 +93,24 @@ def test_an_unanswered_batch_is_stored_whole_or_not_at_all(history, kept, kinds)
 )
 def test_what_a_read_returns(history, read, kinds):
     history.record.reads.append(read)
+    assert history.kinds() == kinds
+
+
+@pytest.mark.parametrize(
+    ("acknowledged_at", "is_stored", "read", "kinds"),
+    [
+        (7, False, {"sent_at": 6}, set()),
+        (7, False, {"sent_at": 8}, {Kind.RETURNED}),
+        (7, False, {"sent_at": 8, "degraded": True}, set()),
+        (7, True, {"sent_at": 6}, {Kind.RETURNED}),
+        (None, True, {"sent_at": 8}, set()),
+        (None, False, {"sent_at": 8}, set()),
+    ],
+)
+def test_a_removed_message_stays_away(history, acknowledged_at, is_stored, read, kinds):
+    history.record.removals.append(Removal(ANN, "x0 a4", False, acknowledged_at))
+    history.record.reads.append(Read(ANN, "x0 b3", ["x0 b3", "x0 a4"], **read))
+    history.arrange(*range(5 if is_stored else 4))
     assert history.kinds() == kinds
 
 
