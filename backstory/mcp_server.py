@@ -28,6 +28,8 @@ that you don't know. fetch_reference reads a whole hit or a [MemoryRef: ...].
 - When you learn a lasting fact or a decision is made, call remember.
 - For what you need in every conversation, such as how to address the user, call add_note. Keep \
 the notes short and current with read_notes and edit_notes.
+- get_profile shows what is held on who the user is. If they say that it is wrong, call \
+edit_profile.
 - When the user asks you to forget something, find it with search_memory, call forget for each id, \
 and take it out of the notes.
 
@@ -40,7 +42,7 @@ _LISTING = [
         input_schema=tool.schema,
         annotations=types.ToolAnnotations(
             read_only_hint=tool.read_only,
-            destructive_hint=tool.name in ("edit_notes", "forget"),
+            destructive_hint=tool.name in ("edit_notes", "edit_profile", "forget"),
             open_world_hint=False,
         ),
     )

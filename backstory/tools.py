@@ -11,6 +11,7 @@ from google.protobuf.message import Message as Request
 from backstory.errors import BackstoryError, InvalidArgument, NotFound
 from backstory.v1 import (
     context_pb2,
+    facts_pb2,
     lifecycle_pb2,
     message_pb2,
     notes_pb2,
@@ -144,7 +145,7 @@ async def _send_notes_edit(
 
 
 async def _add_note(scope: Scope, text: str) -> str:
-    return await _send_notes_edit(scope, notes_pb2.NOTES_EDIT_APPEND, _not_blank(text))
+    return await _send_notes_edit(scope, notes_pb2.NOTES_EDIT_ADD_NOTE, _not_blank(text))
 
 
 async def _edit_notes(scope: Scope, text: str, section: str = "") -> str:
@@ -230,6 +231,37 @@ async def _get_context(scope: Scope, query: str, token_budget: int = _CONTEXT_TO
     return prompt.removesuffix(query).strip() or "Nothing is known about that yet."
 
 
+async def _get_profile(scope: Scope) -> str:
+    request = facts_pb2.GetProfileRequest(
+        user_id=scope.user_id, agent=scope.agent, filter=scope.search_filter
+    )
+    reply: facts_pb2.GetProfileResponse = await scope.call("GetProfile", request)
+    return "\n".join(map(_profile_line, reply.lines)) or "The profile is empty."
+
+
+def _profile_line(line: facts_pb2.ProfileLine) -> str:
+    source = line.sources[-1]
+    said = f"id {source.message_id}" if source.message_id else "set directly"
+    pinned = ", pinned" if line.pinned else ""
+    key = json.dumps(line.key, ensure_ascii=False)
+    return f"[key {key}, {said}, {source.stated_at.ToDatetime().date()}{pinned}] {line.text}"
+
+
+async def _edit_profile(scope: Scope, key: str, action: str, value: str = "") -> str:
+    request = facts_pb2.EditProfileRequest(user_id=scope.user_id, agent=scope.agent, key=key)
+    match action:
+        case "set":
+            request.value = value
+        case "pin" | "unpin":
+            request.pinned = action == "pin"
+        case "remove":
+            request.remove = True
+        case _:
+            raise _bad_arguments("`action` must be set, pin, unpin or remove")
+    await scope.call("EditProfile", request)
+    return "Saved."
+
+
 def _by_name(*tools: Tool) -> dict[str, Tool]:
     return {tool.name: tool for tool in tools}
 
@@ -283,7 +315,7 @@ AGENT_TOOLS = _by_name(
 ALL_TOOLS = AGENT_TOOLS | _by_name(
     Tool(
         "get_context",
-        "Get the notes, facts and earlier conversations that bear on a request, within a budget.",
+        "Get the profile, notes, facts and earlier conversations for a request, within a budget.",
         (
             _QUERY,
             Argument(
@@ -295,6 +327,23 @@ ALL_TOOLS = AGENT_TOOLS | _by_name(
         ),
         _get_context,
         read_only=True,
+    ),
+    Tool(
+        "get_profile",
+        "Read who the user is, their close people and their standing instructions, with sources.",
+        (),
+        _get_profile,
+        read_only=True,
+    ),
+    Tool(
+        "edit_profile",
+        "Correct, pin or remove a line of the user's profile, when they ask for it.",
+        (
+            Argument("key", "The key that get_profile gave"),
+            Argument("action", "set, pin, unpin or remove"),
+            Argument("value", "For set: the right value", required=False),
+        ),
+        _edit_profile,
     ),
     Tool(
         "remember",

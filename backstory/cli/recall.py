@@ -10,10 +10,20 @@ from backstory.client import Client
 from backstory.errors import InvalidArgument
 from backstory.importers.dates import DateReader
 from backstory.messages import to_timestamp
-from backstory.v1 import context_pb2, search_pb2
+from backstory.v1 import context_pb2, facts_pb2, search_pb2
 from backstory.v1.message_pb2 import Message
 
-_SECTIONS = ("system", "tools", "notes", "summary", "window", "facts", "recall", "new_turn")
+_SECTIONS = (
+    "system",
+    "tools",
+    "profile",
+    "notes",
+    "summary",
+    "window",
+    "facts",
+    "recall",
+    "new_turn",
+)
 
 
 def register(subparsers: remote.Subparsers) -> None:
@@ -51,6 +61,18 @@ def register(subparsers: remote.Subparsers) -> None:
     facts.add_argument("--agent", type=remote.text, default="", help="only what this agent sees")
     facts.add_argument("--type", default="", help="preference, fact, project or context")
     facts.add_argument("--as-of", type=date, metavar="DATE", help="what held at this date")
+    edits = facts.add_mutually_exclusive_group()
+    edits.add_argument(
+        "--set",
+        nargs=2,
+        type=remote.text,
+        metavar=("KEY", "VALUE"),
+        help="correct or add a line of the profile",
+    )
+    for flag in ("pin", "unpin", "remove"):
+        edits.add_argument(
+            f"--{flag}", type=remote.text, metavar="KEY", help=f"{flag} a line of the profile"
+        )
 
 
 def date(value: str) -> datetime | None:
@@ -124,18 +146,42 @@ def run_context(arguments: argparse.Namespace) -> int:
 
 def run_facts(arguments: argparse.Namespace) -> int:
     with remote.connect(arguments, Client) as client:
+        _edit_profile(client, arguments)
+        # The profile has no types, and is of today.
+        is_narrowed = arguments.type or arguments.as_of
+        profile = [] if is_narrowed else client.profile(arguments.user, agent=arguments.agent)
         facts = list(
             client.facts(
                 arguments.user, agent=arguments.agent, type=arguments.type, as_of=arguments.as_of
             )
         )
     if arguments.json:
-        remote.print_json({"facts": facts})
+        remote.print_json({"facts": facts, "profile": profile})
         return 0
+    if profile:
+        print("Profile", *map(_profile_line, profile), *(["Facts"] if facts else []), sep="\n")
     for fact in facts:
         scope = f" (agent {fact.agent})" if fact.agent else ""
         line = f"{fact.valid_from.ToDatetime().date()}  {fact.type:10}  {fact.key} = {fact.value}"
         print(remote.printable(line + scope))
-    if not facts:
+    if not facts and not profile:
         print(f"No facts about the user {arguments.user!r}.", file=sys.stderr)
     return 0
+
+
+def _edit_profile(client: Client, arguments: argparse.Namespace) -> None:
+    user, agent = arguments.user, arguments.agent
+    if arguments.set:
+        client.edit_profile(user, *arguments.set, agent=agent)
+    elif arguments.remove is not None:
+        client.edit_profile(user, arguments.remove, agent=agent, remove=True)
+    elif (key := arguments.unpin if arguments.pin is None else arguments.pin) is not None:
+        client.edit_profile(user, key, agent=agent, pinned=arguments.pin is not None)
+
+
+def _profile_line(line: facts_pb2.ProfileLine) -> str:
+    source = line.sources[-1]
+    notes = [f"message {source.message_id}" if source.message_id else "set directly"]
+    notes += ["pinned"] if line.pinned else []
+    said = f"{source.stated_at.ToDatetime().date()}  {line.key}: {' '.join(line.value.split())}"
+    return remote.printable(f"{said}  ({', '.join(notes)})")

@@ -99,6 +99,7 @@ class AsyncClient:
         token_budget: int = 4096,
         tokenizer: str = "",
         recall_tokens: int | None = None,
+        profile_tokens: int | None = None,
     ) -> Context:
         """Builds the prompt for a new turn, `messages`. Stores nothing."""
         request = context_pb2.AssembleContextRequest(
@@ -111,6 +112,7 @@ class AsyncClient:
             tokenizer=tokenizer,
             token_budget=token_budget,
             recall=context_pb2.RecallOptions(max_tokens=recall_tokens),
+            profile=context_pb2.ProfileOptions(max_tokens=profile_tokens),
         )
         reply: context_pb2.AssembleContextResponse = await self.call("AssembleContext", request)
         return Context(
@@ -200,6 +202,29 @@ class AsyncClient:
         """Forgets a fact with its history, and says whether there was one."""
         request = facts_pb2.DeleteFactRequest(user_id=user_id, agent=agent, type=type, key=key)
         return bool((await self.call("DeleteFact", request)).deleted)
+
+    async def profile(self, user_id: str, *, agent: str = "") -> list[facts_pb2.ProfileLine]:
+        """The standing profile, each line with its sources."""
+        request = facts_pb2.GetProfileRequest(user_id=user_id, agent=agent)
+        return list((await self.call("GetProfile", request)).lines)
+
+    async def edit_profile(
+        self,
+        user_id: str,
+        key: str,
+        value: str | None = None,
+        *,
+        agent: str = "",
+        pinned: bool | None = None,
+        remove: bool = False,
+    ) -> list[facts_pb2.ProfileLine]:
+        """Corrects, adds, pins or removes a line, and returns the profile."""
+        request = facts_pb2.EditProfileRequest(
+            user_id=user_id, agent=agent, key=key, value=value, remove=remove
+        )
+        if pinned is not None:
+            request.pinned = pinned
+        return list((await self.call("EditProfile", request)).lines)
 
     async def notes(self, user_id: str, *, agent: str = "") -> str:
         """The Markdown that an agent keeps about a user."""

@@ -79,6 +79,8 @@ class Client:
     facts = _iterate(AsyncClient.facts)
     put_fact = _call(AsyncClient.put_fact)
     delete_fact = _call(AsyncClient.delete_fact)
+    profile = _call(AsyncClient.profile)
+    edit_profile = _call(AsyncClient.edit_profile)
     notes = _call(AsyncClient.notes)
     store_content = _call(AsyncClient.store_content)
     fetch_content = _call(AsyncClient.fetch_content)

@@ -18,6 +18,12 @@ class RecallOptions(_message.Message):
     retrieval: _search_pb2.RetrievalOptions
     def __init__(self, max_tokens: _Optional[int] = ..., filter: _Optional[_Union[_search_pb2.SearchFilter, _Mapping]] = ..., retrieval: _Optional[_Union[_search_pb2.RetrievalOptions, _Mapping]] = ...) -> None: ...
 
+class ProfileOptions(_message.Message):
+    __slots__ = ("max_tokens",)
+    MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    max_tokens: int
+    def __init__(self, max_tokens: _Optional[int] = ...) -> None: ...
+
 class SummaryOptions(_message.Message):
     __slots__ = ("enabled", "trigger", "keep_messages", "max_tokens")
     ENABLED_FIELD_NUMBER: _ClassVar[int]
@@ -31,7 +37,7 @@ class SummaryOptions(_message.Message):
     def __init__(self, enabled: bool = ..., trigger: _Optional[float] = ..., keep_messages: _Optional[int] = ..., max_tokens: _Optional[int] = ...) -> None: ...
 
 class AssembleContextRequest(_message.Message):
-    __slots__ = ("user_id", "agent", "thread_id", "system_prompt", "messages", "tools", "tokenizer", "token_budget", "max_window_tokens", "recall", "explain", "explain_message_ids")
+    __slots__ = ("user_id", "agent", "thread_id", "system_prompt", "messages", "tools", "tokenizer", "token_budget", "max_window_tokens", "recall", "explain", "explain_message_ids", "profile")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
@@ -44,6 +50,7 @@ class AssembleContextRequest(_message.Message):
     RECALL_FIELD_NUMBER: _ClassVar[int]
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     EXPLAIN_MESSAGE_IDS_FIELD_NUMBER: _ClassVar[int]
+    PROFILE_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     agent: str
     thread_id: str
@@ -56,10 +63,11 @@ class AssembleContextRequest(_message.Message):
     recall: RecallOptions
     explain: bool
     explain_message_ids: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., system_prompt: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., tools: _Optional[_Iterable[_Union[_message_pb2.Tool, _Mapping]]] = ..., tokenizer: _Optional[str] = ..., token_budget: _Optional[int] = ..., max_window_tokens: _Optional[int] = ..., recall: _Optional[_Union[RecallOptions, _Mapping]] = ..., explain: bool = ..., explain_message_ids: _Optional[_Iterable[str]] = ...) -> None: ...
+    profile: ProfileOptions
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., system_prompt: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., tools: _Optional[_Iterable[_Union[_message_pb2.Tool, _Mapping]]] = ..., tokenizer: _Optional[str] = ..., token_budget: _Optional[int] = ..., max_window_tokens: _Optional[int] = ..., recall: _Optional[_Union[RecallOptions, _Mapping]] = ..., explain: bool = ..., explain_message_ids: _Optional[_Iterable[str]] = ..., profile: _Optional[_Union[ProfileOptions, _Mapping]] = ...) -> None: ...
 
 class BudgetUsage(_message.Message):
-    __slots__ = ("budget", "total", "system", "tools", "new_turn", "notes", "summary", "window", "facts", "recall")
+    __slots__ = ("budget", "total", "system", "tools", "new_turn", "notes", "summary", "window", "facts", "recall", "profile")
     BUDGET_FIELD_NUMBER: _ClassVar[int]
     TOTAL_FIELD_NUMBER: _ClassVar[int]
     SYSTEM_FIELD_NUMBER: _ClassVar[int]
@@ -70,6 +78,7 @@ class BudgetUsage(_message.Message):
     WINDOW_FIELD_NUMBER: _ClassVar[int]
     FACTS_FIELD_NUMBER: _ClassVar[int]
     RECALL_FIELD_NUMBER: _ClassVar[int]
+    PROFILE_FIELD_NUMBER: _ClassVar[int]
     budget: int
     total: int
     system: int
@@ -80,10 +89,11 @@ class BudgetUsage(_message.Message):
     window: int
     facts: int
     recall: int
-    def __init__(self, budget: _Optional[int] = ..., total: _Optional[int] = ..., system: _Optional[int] = ..., tools: _Optional[int] = ..., new_turn: _Optional[int] = ..., notes: _Optional[int] = ..., summary: _Optional[int] = ..., window: _Optional[int] = ..., facts: _Optional[int] = ..., recall: _Optional[int] = ...) -> None: ...
+    profile: int
+    def __init__(self, budget: _Optional[int] = ..., total: _Optional[int] = ..., system: _Optional[int] = ..., tools: _Optional[int] = ..., new_turn: _Optional[int] = ..., notes: _Optional[int] = ..., summary: _Optional[int] = ..., window: _Optional[int] = ..., facts: _Optional[int] = ..., recall: _Optional[int] = ..., profile: _Optional[int] = ...) -> None: ...
 
 class ContextReport(_message.Message):
-    __slots__ = ("usage", "recalled", "facts", "summary", "messages_left_out", "omissions", "tokenizer")
+    __slots__ = ("usage", "recalled", "facts", "summary", "messages_left_out", "omissions", "tokenizer", "profile", "profile_left_out")
     USAGE_FIELD_NUMBER: _ClassVar[int]
     RECALLED_FIELD_NUMBER: _ClassVar[int]
     FACTS_FIELD_NUMBER: _ClassVar[int]
@@ -91,6 +101,8 @@ class ContextReport(_message.Message):
     MESSAGES_LEFT_OUT_FIELD_NUMBER: _ClassVar[int]
     OMISSIONS_FIELD_NUMBER: _ClassVar[int]
     TOKENIZER_FIELD_NUMBER: _ClassVar[int]
+    PROFILE_FIELD_NUMBER: _ClassVar[int]
+    PROFILE_LEFT_OUT_FIELD_NUMBER: _ClassVar[int]
     usage: BudgetUsage
     recalled: _containers.RepeatedCompositeFieldContainer[_search_pb2.Hit]
     facts: _containers.RepeatedCompositeFieldContainer[_facts_pb2.Fact]
@@ -98,7 +110,9 @@ class ContextReport(_message.Message):
     messages_left_out: int
     omissions: _containers.RepeatedCompositeFieldContainer[_search_pb2.Omission]
     tokenizer: str
-    def __init__(self, usage: _Optional[_Union[BudgetUsage, _Mapping]] = ..., recalled: _Optional[_Iterable[_Union[_search_pb2.Hit, _Mapping]]] = ..., facts: _Optional[_Iterable[_Union[_facts_pb2.Fact, _Mapping]]] = ..., summary: _Optional[str] = ..., messages_left_out: _Optional[int] = ..., omissions: _Optional[_Iterable[_Union[_search_pb2.Omission, _Mapping]]] = ..., tokenizer: _Optional[str] = ...) -> None: ...
+    profile: _containers.RepeatedCompositeFieldContainer[_facts_pb2.ProfileLine]
+    profile_left_out: _containers.RepeatedCompositeFieldContainer[_facts_pb2.ProfileLine]
+    def __init__(self, usage: _Optional[_Union[BudgetUsage, _Mapping]] = ..., recalled: _Optional[_Iterable[_Union[_search_pb2.Hit, _Mapping]]] = ..., facts: _Optional[_Iterable[_Union[_facts_pb2.Fact, _Mapping]]] = ..., summary: _Optional[str] = ..., messages_left_out: _Optional[int] = ..., omissions: _Optional[_Iterable[_Union[_search_pb2.Omission, _Mapping]]] = ..., tokenizer: _Optional[str] = ..., profile: _Optional[_Iterable[_Union[_facts_pb2.ProfileLine, _Mapping]]] = ..., profile_left_out: _Optional[_Iterable[_Union[_facts_pb2.ProfileLine, _Mapping]]] = ...) -> None: ...
 
 class AssembleContextResponse(_message.Message):
     __slots__ = ("messages", "token_count", "truncated", "degraded", "path", "degraded_reason", "report")

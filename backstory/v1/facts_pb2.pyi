@@ -1,3 +1,4 @@
+from backstory.v1 import search_pb2 as _search_pb2
 from backstory.v1 import transcript_pb2 as _transcript_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
@@ -145,3 +146,68 @@ class BackfillFactsResponse(_message.Message):
     PENDING_MESSAGES_FIELD_NUMBER: _ClassVar[int]
     pending_messages: int
     def __init__(self, pending_messages: _Optional[int] = ...) -> None: ...
+
+class ProfileLine(_message.Message):
+    __slots__ = ("key", "value", "text", "agent", "pinned", "sources")
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    PINNED_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
+    key: str
+    value: str
+    text: str
+    agent: str
+    pinned: bool
+    sources: _containers.RepeatedCompositeFieldContainer[FactSource]
+    def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ..., text: _Optional[str] = ..., agent: _Optional[str] = ..., pinned: bool = ..., sources: _Optional[_Iterable[_Union[FactSource, _Mapping]]] = ...) -> None: ...
+
+class GetProfileRequest(_message.Message):
+    __slots__ = ("user_id", "agent", "filter")
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    agent: str
+    filter: _search_pb2.SearchFilter
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., filter: _Optional[_Union[_search_pb2.SearchFilter, _Mapping]] = ...) -> None: ...
+
+class GetProfileResponse(_message.Message):
+    __slots__ = ("lines",)
+    LINES_FIELD_NUMBER: _ClassVar[int]
+    lines: _containers.RepeatedCompositeFieldContainer[ProfileLine]
+    def __init__(self, lines: _Optional[_Iterable[_Union[ProfileLine, _Mapping]]] = ...) -> None: ...
+
+class EditProfileRequest(_message.Message):
+    __slots__ = ("user_id", "agent", "key", "value", "pinned", "remove", "redaction")
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    PINNED_FIELD_NUMBER: _ClassVar[int]
+    REMOVE_FIELD_NUMBER: _ClassVar[int]
+    REDACTION_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    agent: str
+    key: str
+    value: str
+    pinned: bool
+    remove: bool
+    redaction: _transcript_pb2.Redaction
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., pinned: bool = ..., remove: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ...) -> None: ...
+
+class EditProfileResponse(_message.Message):
+    __slots__ = ("lines", "redacted")
+    class RedactedEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    LINES_FIELD_NUMBER: _ClassVar[int]
+    REDACTED_FIELD_NUMBER: _ClassVar[int]
+    lines: _containers.RepeatedCompositeFieldContainer[ProfileLine]
+    redacted: _containers.ScalarMap[str, int]
+    def __init__(self, lines: _Optional[_Iterable[_Union[ProfileLine, _Mapping]]] = ..., redacted: _Optional[_Mapping[str, int]] = ...) -> None: ...

@@ -124,6 +124,16 @@ class MemoryServiceStub(object):
                 request_serializer=backstory_dot_v1_dot_facts__pb2.BackfillFactsRequest.SerializeToString,
                 response_deserializer=backstory_dot_v1_dot_facts__pb2.BackfillFactsResponse.FromString,
                 _registered_method=True)
+        self.GetProfile = channel.unary_unary(
+                '/backstory.v1.MemoryService/GetProfile',
+                request_serializer=backstory_dot_v1_dot_facts__pb2.GetProfileRequest.SerializeToString,
+                response_deserializer=backstory_dot_v1_dot_facts__pb2.GetProfileResponse.FromString,
+                _registered_method=True)
+        self.EditProfile = channel.unary_unary(
+                '/backstory.v1.MemoryService/EditProfile',
+                request_serializer=backstory_dot_v1_dot_facts__pb2.EditProfileRequest.SerializeToString,
+                response_deserializer=backstory_dot_v1_dot_facts__pb2.EditProfileResponse.FromString,
+                _registered_method=True)
         self.GetNotes = channel.unary_unary(
                 '/backstory.v1.MemoryService/GetNotes',
                 request_serializer=backstory_dot_v1_dot_notes__pb2.GetNotesRequest.SerializeToString,
@@ -302,6 +312,20 @@ class MemoryServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetProfile(self, request, context):
+        """Reads the whole standing profile, each line with its sources.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EditProfile(self, request, context):
+        """Corrects, adds, pins or removes one line of the profile.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetNotes(self, request, context):
         """Reads an agent's notes on a user.
         """
@@ -462,6 +486,16 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.BackfillFacts,
                     request_deserializer=backstory_dot_v1_dot_facts__pb2.BackfillFactsRequest.FromString,
                     response_serializer=backstory_dot_v1_dot_facts__pb2.BackfillFactsResponse.SerializeToString,
+            ),
+            'GetProfile': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetProfile,
+                    request_deserializer=backstory_dot_v1_dot_facts__pb2.GetProfileRequest.FromString,
+                    response_serializer=backstory_dot_v1_dot_facts__pb2.GetProfileResponse.SerializeToString,
+            ),
+            'EditProfile': grpc.unary_unary_rpc_method_handler(
+                    servicer.EditProfile,
+                    request_deserializer=backstory_dot_v1_dot_facts__pb2.EditProfileRequest.FromString,
+                    response_serializer=backstory_dot_v1_dot_facts__pb2.EditProfileResponse.SerializeToString,
             ),
             'GetNotes': grpc.unary_unary_rpc_method_handler(
                     servicer.GetNotes,
@@ -956,6 +990,60 @@ class MemoryService(object):
             '/backstory.v1.MemoryService/BackfillFacts',
             backstory_dot_v1_dot_facts__pb2.BackfillFactsRequest.SerializeToString,
             backstory_dot_v1_dot_facts__pb2.BackfillFactsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetProfile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backstory.v1.MemoryService/GetProfile',
+            backstory_dot_v1_dot_facts__pb2.GetProfileRequest.SerializeToString,
+            backstory_dot_v1_dot_facts__pb2.GetProfileResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EditProfile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backstory.v1.MemoryService/EditProfile',
+            backstory_dot_v1_dot_facts__pb2.EditProfileRequest.SerializeToString,
+            backstory_dot_v1_dot_facts__pb2.EditProfileResponse.FromString,
             options,
             channel_credentials,
             insecure,

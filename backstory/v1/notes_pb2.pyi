@@ -17,6 +17,7 @@ class NotesEdit(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     NOTES_EDIT_REPLACE_SECTION: _ClassVar[NotesEdit]
     NOTES_EDIT_DELETE_SECTION: _ClassVar[NotesEdit]
     NOTES_EDIT_RESTORE: _ClassVar[NotesEdit]
+    NOTES_EDIT_ADD_NOTE: _ClassVar[NotesEdit]
 NOTES_EDIT_UNSPECIFIED: NotesEdit
 NOTES_EDIT_OVERWRITE: NotesEdit
 NOTES_EDIT_APPEND: NotesEdit
@@ -24,6 +25,7 @@ NOTES_EDIT_PREPEND: NotesEdit
 NOTES_EDIT_REPLACE_SECTION: NotesEdit
 NOTES_EDIT_DELETE_SECTION: NotesEdit
 NOTES_EDIT_RESTORE: NotesEdit
+NOTES_EDIT_ADD_NOTE: NotesEdit
 
 class Notes(_message.Message):
     __slots__ = ("content", "version", "updated_at")

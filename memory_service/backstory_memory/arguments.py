@@ -132,6 +132,7 @@ def check_context_request(request: AssembleContextRequest) -> None:
     check_id("thread_id", request.thread_id, required=False)
     check_count("token_budget", request.token_budget)
     check_count("max_window_tokens", request.max_window_tokens)
+    check_count("profile.max_tokens", request.profile.max_tokens)
     check_count("recall.max_tokens", request.recall.max_tokens)
     check_recall(request.recall.filter, request.recall.retrieval, request.explain_message_ids)
     for tool in request.tools:

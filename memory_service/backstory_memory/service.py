@@ -12,6 +12,8 @@ from backstory_memory.arguments import max_id_bytes
 from backstory_memory.context.builder import ContextBuilder
 from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.facts.extraction import Extractor
+from backstory_memory.facts.profile import Profiles
+from backstory_memory.facts.profile_reading import PROFILE_JOB, read_stored_history
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.facts.settings import FactSettings
 from backstory_memory.forgetting.erasure import ERASURE_SWEEP_SECONDS, finish_erasures
@@ -38,6 +40,7 @@ from backstory_memory.rpc.deletes import DeleteRpcs
 from backstory_memory.rpc.facts import FactRpcs
 from backstory_memory.rpc.jobs import JobRpcs
 from backstory_memory.rpc.notes import NotesRpcs
+from backstory_memory.rpc.profile import ProfileRpcs
 from backstory_memory.rpc.retention import RetentionRpcs
 from backstory_memory.rpc.search import SearchRpcs
 from backstory_memory.rpc.transcript import TranscriptRpcs
@@ -102,7 +105,8 @@ async def _assemble(
     held.push_async_callback(retriever.close)
     fact_settings = FactSettings.load()
     facts = FactSelector(database, embedder, language, fact_settings)
-    builder = ContextBuilder(database, retriever, facts, summariser, language)
+    profiles = Profiles(database, fact_settings.profile_tokens)
+    builder = ContextBuilder(database, retriever, facts, profiles, summariser, language)
 
     server.add(
         memory_pb2.DESCRIPTOR.services_by_name["MemoryService"],
@@ -112,8 +116,9 @@ async def _assemble(
         BranchRpcs(database, writer, transcript),
         ContentRpcs(database, writer, appender),
         FactRpcs(database, writer, redactor, fact_settings),
+        ProfileRpcs(database, writer, redactor),
         NotesRpcs(database, writer, redactor, NotesSettings.load()),
-        DeleteRpcs(database, writer, retriever, facts),
+        DeleteRpcs(database, writer, retriever, facts, profiles),
         ArchiveRpcs(database, writer, appender),
         RetentionRpcs(database),
         JobRpcs(database),
@@ -127,6 +132,7 @@ async def _assemble(
     runner.every(ERASURE_SWEEP_SECONDS, partial(finish_erasures, database))
     Extractor(model, facts, language, fact_settings).register(runner)
     facts.register(runner)
+    runner.register(PROFILE_JOB, read_stored_history)
     runner.every(FLUSH_SECONDS, retriever.access_counts.flush)
     runner.register(TIERS_JOB, tiers.run_job)
     runner.register(SUMMARY_JOB, summariser.run_job)

@@ -47,6 +47,15 @@ def test_a_history_is_imported_read_exported_erased_and_restored(backstory, tmp_
     assert "home = Leeds" in backstory("facts").stdout
 
 
+def test_the_profile_is_read_and_edited(backstory, client, user):
+    (source,) = client.append(user, "t", [{"role": "user", "content": "I live in Leeds"}])
+    assert f"home: Leeds  (message {source})" in backstory("facts").stdout
+    assert "pinned" in backstory("facts", "--pin", "home").stdout
+    backstory("facts", "--set", "home", "York")
+    assert [(line.value, line.pinned) for line in client.profile(user)] == [("York", True)]
+    assert json.loads(backstory("facts", "--remove", "home", "--json").stdout)["profile"] == []
+
+
 def test_the_terminal_chat_shows_what_it_recalled(backstory):
     ended = backstory("chat", typed="Call me Captain.\n/new\nWhat should you call me?\n")
     assert "Captain" in ended.stdout.splitlines()[-1]

@@ -26,7 +26,7 @@ async def test_an_agent_remembers_notes_searches_and_forgets(stack, user):
     async with connected(stack, user=user, agent="shop") as client:
         assert "call get_context" in client.instructions
         tools = (await client.list_tools()).tools
-        assert len(tools) == 8 and not any(
+        assert len(tools) == 10 and not any(
             "user" in key for t in tools for key in t.input_schema["properties"]
         )
 
@@ -41,6 +41,27 @@ async def test_an_agent_remembers_notes_searches_and_forgets(stack, user):
         assert await use(client, "search_memory", query="locker") == "Nothing found."
     notes = stack.call("GetNotes", user_id=user, agent="shop")["notes"]
     assert notes["content"] == "Call her Captain"
+
+
+async def test_an_agent_reads_and_corrects_the_profile(stack, user):
+    async with connected(stack, user=user) as client:
+        remembered = await use(client, "remember", text="I live in Leeds")
+        line = await use(client, "get_profile")
+        assert "home: Leeds" in line and re.search(r"id [\w-]+", remembered)[0] in line
+        await use(client, "edit_profile", key="home", action="set", value="York")
+        assert "home: York" in await use(client, "get_context", query="Hello")
+        await use(client, "edit_profile", key="home", action="remove")
+        assert await use(client, "get_profile") == "The profile is empty."
+
+
+async def test_a_note_outlives_an_edit_of_the_section_before_it(stack, user):
+    async with connected(stack, user=user) as client:
+        await use(client, "edit_notes", section="Travel", text="Likes trains")
+        for text in ("# of children: 2", "Call her Captain"):
+            await use(client, "add_note", text=text)
+        await use(client, "edit_notes", section="Travel", text="Likes boats")
+        await use(client, "edit_notes", section="Travel", text="")
+        assert await use(client, "read_notes") == "\\# of children: 2\n\nCall her Captain"
 
 
 async def test_a_call_that_names_no_user_says_which_header_to_set(stack):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from backstory.local.postgres import programs
-from tests.harness import Service
+from tests.harness import Service, eventually
 from tests.memory.life import everything
 from tests.memory.person import Person, text_of
 
@@ -34,6 +34,7 @@ def check(person, release):
     assert person.call("FetchContent", key=content)["content"] == "The linker failed. " * 900
     context = person.context("Go on", thread_id="long", token_budget=1500)
     assert context["report"]["summary"] and "Captain" in text_of(context)
+    eventually(lambda: "home: Porto" in person.context("Hi")["messages"][0]["content"])
     person.append("One more", thread_id="long")
 
 

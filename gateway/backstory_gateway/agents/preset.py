@@ -73,6 +73,13 @@ class Recall(StrictModel):
     retrieval: Retrieval = Retrieval()
 
 
+class Profile(StrictModel):
+    """The standing profile: who the user is, their people and their instructions."""
+
+    max_tokens: Count | None = None
+    """0 turns it off. Unset: it follows the memory service, and is off where recall is off."""
+
+
 class Summary(StrictModel):
     """Folding older messages into a summary. An unset key follows the memory service."""
 
@@ -105,6 +112,7 @@ class Memory(StrictModel):
     """`model`, `estimate`, or a tiktoken encoding such as `o200k_base`."""
     thread_window: ThreadWindow = ThreadWindow()
     recall: Recall = Recall()
+    profile: Profile = Profile()
     summary: Summary = Summary()
     redaction: Redaction = Redaction()
     extract_facts: bool = True

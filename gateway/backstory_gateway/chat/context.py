@@ -44,6 +44,7 @@ def begin_request(
             token_budget=model.context_tokens - answer_tokens,
             max_window_tokens=memory.thread_window.max_context_tokens,
             recall=recall,
+            profile=keys_set(memory.profile),
             explain=turn.explain,
         ),
         resent_history=turn.resent_history,

@@ -1,11 +1,13 @@
 """Shares the token budget out among a prompt's sections. Needs no database."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from backstory.errors import InvalidArgument
 from backstory.v1.context_pb2 import AssembleContextRequest, BudgetUsage
+from backstory.v1.facts_pb2 import ProfileLine
 from backstory.v1.message_pb2 import Message
+from backstory_memory.context.profile import ProfileOffer, choose_lines, write_profile
 from backstory_memory.context.window import Entry, choose_window, count_entries, group_history
 from backstory_memory.tokens.tokenizer import Tokenizer
 
@@ -26,6 +28,7 @@ class Past:
     summary: str = ""
     # A chat's window starts after what the summary covers.
     after_depth: int = -1
+    profile: ProfileOffer = field(default_factory=ProfileOffer)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +41,8 @@ class Layout:
     # The index of the last user message, which carries what is recalled.
     question: int | None
     summary: str
+    profile: list[ProfileLine]
+    profile_left_out: list[ProfileLine]
     usage: BudgetUsage
     free_tokens: int
     # The part of the free tokens that facts and recalled passages may take.
@@ -71,7 +76,7 @@ def adopt_stored(turn: Sequence[Entry], past: Past) -> tuple[list[Entry], Past]:
 def lay_out(
     request: AssembleContextRequest, tokenizer: Tokenizer, turn: Sequence[Entry], past: Past
 ) -> Layout:
-    """In order: system prompt and tools, the new turn, notes, summary, window, recall."""
+    """In order: system prompt and tools, the new turn, profile, notes, summary, window, recall."""
     budget = request.token_budget or DEFAULT_BUDGET
     # Many templates refuse a system message that isn't the first.
     instructions = (entry.message.content for entry in turn if entry.message.role == "system")
@@ -87,6 +92,11 @@ def lay_out(
     needed = _fit_turn([*earlier_question, *turn], tokenizer, room, usage)
     earlier_question, turn = needed[: len(earlier_question)], needed[len(earlier_question) :]
     room -= usage.new_turn
+
+    profile, usage.profile = _fit_profile(system, past.profile, tokenizer, room // 2)
+    system = join(system, write_profile(profile))
+    room -= usage.profile
+    shown = {line.key for line in profile}
 
     notes, usage.notes = _fit(system, NOTES_HEADING, past.notes, tokenizer, min(room, budget // 4))
     system = join(system, notes and NOTES_HEADING + notes)
@@ -127,6 +137,8 @@ def lay_out(
         entries=entries,
         question=questions[-1] if questions else None,
         summary=summary,
+        profile=profile,
+        profile_left_out=[line for line in past.profile.lines if line.key not in shown],
         usage=usage,
         free_tokens=room,
         turn_references=[entry.message.id for entry in needed if entry.is_reference],
@@ -184,6 +196,20 @@ def _fit_turn(
             token_budget=usage.budget,
         )
     return turn
+
+
+def _fit_profile(
+    system: str, offer: ProfileOffer, tokenizer: Tokenizer, room: int
+) -> tuple[list[ProfileLine], int]:
+    """The lines that can follow the system prompt, and what they cost there."""
+    cap = allowance = min(room, offer.most_tokens)
+    while offer.lines and (lines := choose_lines(offer, tokenizer, allowance)):
+        text = write_profile(lines)
+        cost = tokenizer.count_system(join(system, text)) - tokenizer.count_system(system)
+        if cost <= cap:
+            return lines, cost
+        allowance -= cost - cap
+    return [], 0
 
 
 def _fit(system: str, heading: str, text: str, tokenizer: Tokenizer, cap: int) -> tuple[str, int]:

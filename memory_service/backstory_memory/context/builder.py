@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from prometheus_client import Histogram
 
@@ -12,7 +12,9 @@ from backstory.v1.search_pb2 import PATH_DEGRADED
 from backstory_memory.arguments import agent_of
 from backstory_memory.context.budget import DEFAULT_BUDGET, Layout, Past, adopt_stored, lay_out
 from backstory_memory.context.memories import Memories, fill_prompt
+from backstory_memory.context.profile import offer_lines, wants_no_recall, wants_profile
 from backstory_memory.context.window import Entry
+from backstory_memory.facts.profile import Profile, Profiles
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.language import Language
 from backstory_memory.language.references import expand, named_keys, without_references
@@ -42,7 +44,17 @@ _SECTION_TOKENS = Histogram(
 )
 _SECTIONS = {
     section: _SECTION_TOKENS.labels(section)
-    for section in ("system", "tools", "new_turn", "notes", "summary", "window", "facts", "recall")
+    for section in (
+        "system",
+        "tools",
+        "new_turn",
+        "profile",
+        "notes",
+        "summary",
+        "window",
+        "facts",
+        "recall",
+    )
 }
 
 
@@ -64,12 +76,14 @@ class ContextBuilder:
         database: Database,
         retriever: Retriever,
         facts: FactSelector,
+        profiles: Profiles,
         summariser: Summariser,
         language: Language,
     ) -> None:
         self._database = database
         self._retriever = retriever
         self._facts = facts
+        self._profiles = profiles
         self._summariser = summariser
         self._language = language
 
@@ -86,9 +100,11 @@ class ContextBuilder:
             if not _recalls(request) or query is None:
                 raise
             layout = lay_out(request, tokenizer, turn, Past())
-            return await self._complete(owner, request, tokenizer, layout, None, query)
-        layout = lay_out(request, tokenizer, *adopt_stored(turn, _past(snapshot)))
-        return await self._complete(owner, request, tokenizer, layout, snapshot, query)
+            return await self._complete(owner, request, tokenizer, layout, None, None, query)
+        profile = await self._read_profile(owner, request, snapshot)
+        past = self._with_profile(_past(snapshot), profile, request, turn)
+        layout = lay_out(request, tokenizer, *adopt_stored(turn, past))
+        return await self._complete(owner, request, tokenizer, layout, snapshot, profile, query)
 
     async def assemble_turn(
         self,
@@ -101,7 +117,9 @@ class ContextBuilder:
         """The context, and whether the thread was folded into its summary for it."""
         query = self._begin_query(request, turn)
         snapshot = await self._read(owner, request, chat.thread_id, chat.before_depth)
-        layout = lay_out(request, tokenizer, turn, _past(snapshot, chat))
+        profile = await self._read_profile(owner, request, snapshot)
+        past = self._with_profile(_past(snapshot, chat), profile, request, turn)
+        layout = lay_out(request, tokenizer, turn, past)
         folded = False
         if chat.summary is not None and snapshot.thread_no is not None:
             folded = await self._summariser.before_turn(
@@ -116,8 +134,10 @@ class ContextBuilder:
             )
         if folded:
             snapshot = await self._read(owner, request, chat.thread_id, chat.before_depth)
-            layout = lay_out(request, tokenizer, turn, _past(snapshot, chat))
-        return await self._complete(owner, request, tokenizer, layout, snapshot, query), folded
+            past = replace(_past(snapshot, chat), profile=past.profile)
+            layout = lay_out(request, tokenizer, turn, past)
+        context = await self._complete(owner, request, tokenizer, layout, snapshot, profile, query)
+        return context, folded
 
     def _begin_query(self, request: AssembleContextRequest, turn: Sequence[Entry]) -> Query | None:
         question = next((e.message for e in reversed(turn) if e.message.role == "user"), None)
@@ -131,6 +151,35 @@ class ContextBuilder:
         agent, max_bytes = agent_of(request.agent), _nominal_window(request) * _BYTES_PER_TOKEN
         return await read_snapshot(self._database, owner, agent, thread_id, before_depth, max_bytes)
 
+    async def _read_profile(
+        self, owner: Owner, request: AssembleContextRequest, snapshot: Snapshot
+    ) -> Profile | None:
+        """None if it has changed and Postgres is late."""
+        if not wants_profile(request, self._profiles.default_tokens):
+            return Profile()
+        if profile := self._profiles.cached(owner, snapshot.state):
+            return profile
+        try:
+            reading = self._profiles.load(owner, snapshot.state)
+            return await self._retriever.read_state(reading, request.recall.retrieval)
+        except Unavailable:
+            return None
+
+    def _with_profile(
+        self,
+        past: Past,
+        profile: Profile | None,
+        request: AssembleContextRequest,
+        turn: Sequence[Entry],
+    ) -> Past:
+        lines = profile.lines(agent_of(request.agent), request.recall.filter) if profile else []
+        # With no turn, an unanswered end of the thread is the turn.
+        said = [e.message for e in turn if e.message.role != "system"]
+        said = said or [e.message for e in past.history[-1:] if e.message.role != "assistant"]
+        budget = request.token_budget or DEFAULT_BUDGET
+        offer = offer_lines(lines, request.profile, budget, self._profiles.default_tokens, said)
+        return replace(past, profile=offer)
+
     async def _complete(
         self,
         owner: Owner,
@@ -138,13 +187,14 @@ class ContextBuilder:
         tokenizer: Tokenizer,
         layout: Layout,
         snapshot: Snapshot | None,
+        profile: Profile | None,
         query: Query | None,
     ) -> AssembleContextResponse:
         """With no snapshot Postgres is late or down, and only a recent cache can answer."""
-        memories = Memories()
         question = (
             "" if layout.question is None else layout.entries[layout.question].message.content
         )
+        memories = Memories(wants_passages=not wants_no_recall(question))
         if query := query or self._begin_query(request, layout.entries):
             earlier = layout.entries[: layout.question][-_EARLIER_TURNS:]
             scope = Scope(
@@ -165,22 +215,31 @@ class ContextBuilder:
                 explain=request.explain,
                 explain_ids=request.explain_message_ids,
             )
-        missing = "" if snapshot else "postgres is late or down: no window, notes or facts"
+        missing = "" if profile else "postgres is late or down: no profile"
+        missing = missing if snapshot else "postgres is late or down: no window, notes or facts"
         try:
             if snapshot and _recalls(request):
-                memories.facts = await self._facts.select(
+                facts = await self._facts.select(
                     owner,
                     snapshot.state,
                     agent_of(request.agent),
                     _asked(question),
                     await query.vector() if query else None,
                 )
+                memories.facts = [
+                    fact
+                    for fact in facts
+                    if (fact.pinned or memories.wants_passages)
+                    and not (profile and profile.outdates(fact))
+                ]
             if snapshot:
                 memories.expansions = await self._expand(owner, layout, question, tokenizer)
         except Unavailable:
             missing = "postgres is late or down: no facts or references"
 
         response, packed = fill_prompt(layout, memories, tokenizer)
+        if request.explain:
+            response.report.profile_left_out.extend(layout.profile_left_out)
         if missing:
             response.degraded, response.path = True, PATH_DEGRADED
             response.degraded_reason = missing

@@ -21,6 +21,7 @@ class Memories:
     recall: Recall | None = None
     facts: Sequence[Fact] = ()
     expansions: Sequence[str] = ()
+    wants_passages: bool = True
 
 
 def fill_prompt(
@@ -39,7 +40,7 @@ def fill_prompt(
         room = min(layout.recall_tokens, layout.free_tokens - cost(expanded)) - excess
         facts, known = _fit_facts(memories.facts, tokenizer, room // 2)
         room -= cost(known) + tokenizer.count(SEPARATOR)
-        recall = memories.recall
+        recall, room = memories.recall, room if memories.wants_passages else 0
         packed = pack_recall(recall, tokenizer.count, max(room, 0)) if recall else None
         text = join(packed.text if packed else "", expanded, known)
         messages, added = render(layout, text, tokenizer)
@@ -52,6 +53,7 @@ def fill_prompt(
         usage=layout.usage,
         facts=facts,
         summary=layout.summary,
+        profile=layout.profile,
         messages_left_out=layout.messages_left_out,
         tokenizer=tokenizer.name,
     )

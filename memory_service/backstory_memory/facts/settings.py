@@ -19,3 +19,8 @@ class FactSettings(Settings):
     fact_threshold: float = Field(
         0.2, ge=0, le=1, description="The least relevance at which a context takes a fact."
     )
+    profile_tokens: int = Field(
+        400,
+        ge=0,
+        description="The most tokens for the profile, where a request names none. 0 turns it off.",
+    )

@@ -13,6 +13,7 @@ from backstory.serving.call import waiting_for
 from backstory.v1.message_pb2 import Message
 from backstory.v1.transcript_pb2 import AppendMessagesRequest, Redaction
 from backstory_memory.branching import move_head
+from backstory_memory.facts.profile_reading import read_for_profile
 from backstory_memory.ingest.redaction import Redactor
 from backstory_memory.ingest.validation import MessageSettings, check_message
 from backstory_memory.language.references import summarise
@@ -165,6 +166,7 @@ class Appender:
         messages = [stored for stored, _ in placed]
         await insert_messages(connection, owner, messages)
         await self._indexer.store(connection, owner, [(s, d.prepared or []) for s, d in placed])
+        await read_for_profile(connection, owner, messages)
         for _, of_thread in groupby(messages, attrgetter("thread_no")):
             await self._tiers.after_append(connection, owner, list(of_thread))
 

@@ -5,12 +5,18 @@ from pydantic import Field
 from backstory.errors import FailedPrecondition, InvalidArgument
 from backstory.serving.settings import Settings
 from backstory.v1.notes_pb2 import EditNotesRequest, NotesEdit
-from backstory_memory.notes.sections import delete_section, join_blocks, replace_section
+from backstory_memory.notes.sections import (
+    add_outside_sections,
+    delete_section,
+    join_blocks,
+    replace_section,
+)
 
 # The fields that each edit reads. Setting another is a mistake that could cost the whole document.
 _FIELDS = {
     NotesEdit.NOTES_EDIT_OVERWRITE: {"content"},
     NotesEdit.NOTES_EDIT_APPEND: {"content"},
+    NotesEdit.NOTES_EDIT_ADD_NOTE: {"content"},
     NotesEdit.NOTES_EDIT_PREPEND: {"content"},
     NotesEdit.NOTES_EDIT_REPLACE_SECTION: {"content", "section"},
     NotesEdit.NOTES_EDIT_DELETE_SECTION: {"section"},
@@ -47,6 +53,8 @@ def apply_edit(document: str, request: EditNotesRequest) -> str:
     match request.edit:
         case NotesEdit.NOTES_EDIT_APPEND:
             return join_blocks(document, request.content)
+        case NotesEdit.NOTES_EDIT_ADD_NOTE:
+            return add_outside_sections(document, request.content)
         case NotesEdit.NOTES_EDIT_PREPEND:
             return join_blocks(request.content, document)
         case NotesEdit.NOTES_EDIT_REPLACE_SECTION:

@@ -31,6 +31,17 @@ def read_section(document: str, title: str) -> str:
     return join_blocks("\n".join(lines[span.start : span.stop]))
 
 
+def add_outside_sections(document: str, text: str) -> str:
+    """Adds the text after any that comes before the first heading."""
+    lines = document.split("\n")
+    first = next((heading.line for heading in _headings(lines)), len(lines))
+    # As a heading it would take later notes into a section.
+    text = "\n".join(
+        f"\\{line.lstrip()}" if _HEADING.match(line) else line for line in text.split("\n")
+    )
+    return join_blocks("\n".join(lines[:first]), text, "\n".join(lines[first:]))
+
+
 def delete_section(document: str, title: str) -> str:
     lines = document.split("\n")
     span = _require(lines, title)

@@ -3,6 +3,7 @@
 from backstory.serving.call import Call
 from backstory.v1 import lifecycle_pb2 as pb
 from backstory_memory.arguments import agent_of, check_id, owner_of
+from backstory_memory.facts.profile import Profiles
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.forgetting.deletion import delete_messages, delete_thread
 from backstory_memory.forgetting.erasure import erase_user
@@ -14,12 +15,18 @@ from backstory_memory.storage.threads import find_links, find_thread
 
 class DeleteRpcs:
     def __init__(
-        self, database: Database, writer: Writer, retriever: Retriever, facts: FactSelector
+        self,
+        database: Database,
+        writer: Writer,
+        retriever: Retriever,
+        facts: FactSelector,
+        profiles: Profiles,
     ) -> None:
         self._database = database
         self._writer = writer
         self._retriever = retriever
         self._facts = facts
+        self._profiles = profiles
 
     async def DeleteMessage(
         self, request: pb.DeleteMessageRequest, call: Call
@@ -51,4 +58,5 @@ class DeleteRpcs:
         # Other replicas drop theirs at their next read of this user, or when they need the room.
         self._retriever.forget(owner)
         self._facts.forget(owner)
+        self._profiles.forget(owner)
         return response

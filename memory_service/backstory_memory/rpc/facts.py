@@ -34,9 +34,9 @@ class FactRpcs:
 
     async def PutFact(self, request: pb.PutFactRequest, call: Call) -> pb.PutFactResponse:
         owner, slot = owner_of(call, request.user_id), _slot_of(request)
-        typed = Message(role="user", content=_check_value(request.value))
+        typed = Message(role="user", content=check_value(request.value))
         value, redacted = self._redactor.clean(typed, request.redaction)
-        self._check_key(slot.key, request.redaction)
+        check_key(self._redactor, slot.key, request.redaction)
         claim = Claim(slot.type, slot.key, value.content)
         valid_from = _valid_from(request)
 
@@ -92,14 +92,15 @@ class FactRpcs:
         pending = await self._writer.write(owner, lambda held: request_backfill(held, owner))
         return pb.BackfillFactsResponse(pending_messages=pending)
 
-    def _check_key(self, key: str, redaction: Redaction) -> None:
-        """A key that was redacted could not be found again."""
-        if self._redactor.clean(Message(role="user", content=key), redaction)[1]:
-            raise InvalidArgument(
-                "KEY_SENSITIVE",
-                "key holds a number or a secret that is redacted before storage; "
-                "rename it, or turn that off in `redaction`",
-            )
+
+def check_key(redactor: Redactor, key: str, redaction: Redaction) -> None:
+    """A key that was redacted could not be found again."""
+    if redactor.clean(Message(role="user", content=key), redaction)[1]:
+        raise InvalidArgument(
+            "KEY_SENSITIVE",
+            "key holds a number or a secret that is redacted before storage; "
+            "rename it, or turn that off in `redaction`",
+        )
 
 
 def _slot_of(request: pb.PutFactRequest | pb.GetFactHistoryRequest | pb.DeleteFactRequest) -> Slot:
@@ -115,7 +116,7 @@ def _check_type(fact_type: str) -> str:
     return fact_type
 
 
-def _check_value(value: str) -> str:
+def check_value(value: str) -> str:
     if not value.strip():
         raise InvalidArgument("VALUE_MISSING", "value is empty; give one, or use DeleteFact")
     if len(value) > _MAX_VALUE_CHARACTERS:

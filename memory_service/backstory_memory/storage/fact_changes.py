@@ -12,7 +12,7 @@ _KEPT_VERSIONS = 256
 async def raise_version(
     connection: Connection, owner: Owner, fact_nos: Collection[int] = ()
 ) -> None:
-    """Call it under the owner's lock, after any change to facts or to passages' marks."""
+    """Call it under the owner's lock, after any change to facts, the profile or passages' marks."""
     await connection.execute(
         """
         WITH raised AS (

@@ -82,6 +82,7 @@ async def refresh_messages(connection: Connection, owner: Owner, seqs: Sequence[
     """After these messages have left or joined an active branch."""
     rows = await connection.fetch(f"SELECT type, agent, key FROM {_OF_MESSAGES}", *owner, seqs)
     await derive_facts(connection, owner, set(map(slot_of, rows)))
+    await _note_profile_change(connection, owner, seqs)
 
 
 async def refresh_branch(connection: Connection, owner: Owner, thread_no: int, fork: int) -> None:
@@ -98,6 +99,7 @@ async def withdraw_messages(connection: Connection, owner: Owner, seqs: Sequence
         seqs,
     )
     await derive_facts(connection, owner, set(map(slot_of, rows)), removed=rows)
+    await _note_profile_change(connection, owner, seqs)
 
 
 async def withdraw_thread(connection: Connection, owner: Owner, thread_no: int) -> None:
@@ -120,6 +122,18 @@ def slot_of(row: asyncpg.Record) -> Slot:
 
 def span_of(row: asyncpg.Record) -> Span:
     return row["message_seq"], row["start"], row["finish"]
+
+
+async def _note_profile_change(connection: Connection, owner: Owner, seqs: Sequence[int]) -> None:
+    """The profile's claims follow their messages by themselves, but caches must hear of it."""
+    query = """
+        SELECT true FROM unnest($3::bigint[]) AS wanted, LATERAL (
+            SELECT FROM profile_claims
+            WHERE tenant = $1 AND user_id = $2 AND message_seq = wanted LIMIT 1
+        ) claim LIMIT 1
+    """
+    if await connection.fetchval(query, *owner, seqs):
+        await raise_version(connection, owner)
 
 
 async def _seqs_from(connection: Connection, owner: Owner, thread_no: int, depth: int) -> list[int]:

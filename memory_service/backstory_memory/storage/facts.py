@@ -1,7 +1,5 @@
 """Writes statements, and keeps what derives from them true. Call under the owner's lock."""
 
-import hashlib
-import json
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 
@@ -64,13 +62,13 @@ async def add_extracted(
     rows = await connection.fetch(
         "SELECT * FROM deleted_facts WHERE tenant = $1 AND user_id = $2 AND digest = ANY($3)",
         *owner,
-        [_digest(statement.slot) for statement in statements],
+        [statement.slot.digest for statement in statements],
     )
     deletions = {row["digest"]: row for row in rows}
     kept: list[Statement] = []
     stale: list[Span] = []
     for statement in statements:
-        deletion, seq = deletions.get(_digest(statement.slot)), statement.message_seq or 0
+        deletion, seq = deletions.get(statement.slot.digest), statement.message_seq or 0
         if deletion and (
             0 < seq <= deletion["through_seq"] or statement.stated_at <= deletion["deleted_at"]
         ):
@@ -110,6 +108,17 @@ async def put_statement(connection: Connection, owner: Owner, statement: Stateme
     await derive_facts(connection, owner, [statement.slot], edited=True)
 
 
+async def pin_fact(connection: Connection, owner: Owner, slot: Slot, values: list[str]) -> None:
+    """The statements of these values carry the key's pin. With none, it is unpinned."""
+    await connection.execute(
+        f"UPDATE statements SET pinned = value = ANY($6) AND NOT denies WHERE {_SLOT}",
+        *owner,
+        *slot,
+        values,
+    )
+    await derive_facts(connection, owner, [slot], edited=True)
+
+
 async def last_stated(connection: Connection, owner: Owner, slot: Slot) -> datetime | None:
     latest: datetime | None = await connection.fetchval(
         f"SELECT max(stated_at) FROM statements WHERE {_SLOT}", *owner, *slot
@@ -127,7 +136,7 @@ async def delete_fact(connection: Connection, owner: Owner, slot: Slot) -> int:
         DO UPDATE SET deleted_at = excluded.deleted_at, through_seq = excluded.through_seq
         """,
         *owner,
-        _digest(slot),
+        slot.digest,
         datetime.now(UTC),
     )
     rows = await connection.fetch(
@@ -139,7 +148,10 @@ async def delete_fact(connection: Connection, owner: Owner, slot: Slot) -> int:
         for row in rows
         if row["message_seq"] and (not row["denies"] or _ends_a_value(row, rows))
     ]
-    await forget_passages(connection, owner, sources)
+    claims = await connection.fetch(
+        f"DELETE FROM profile_claims WHERE {_SLOT} RETURNING *", *owner, *slot
+    )
+    await forget_passages(connection, owner, {*sources, *map(span_of, claims)})
     await derive_facts(connection, owner, [slot], removed=rows)
     return sum(row["statement_no"] == row["fact_no"] for row in rows)
 
@@ -195,7 +207,3 @@ async def count_facts(connection: Connection, owner: Owner) -> int:
 
 def _ends_a_value(denial: asyncpg.Record, rows: Sequence[asyncpg.Record]) -> bool:
     return any(row["valid_until"] == denial["stated_at"] for row in rows)
-
-
-def _digest(slot: Slot) -> bytes:
-    return hashlib.blake2b(json.dumps(slot).encode(), digest_size=16).digest()

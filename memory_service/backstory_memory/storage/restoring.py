@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from backstory.v1 import archive_pb2 as pb
 from backstory_memory.storage.database import Connection
+from backstory_memory.storage.fact_changes import raise_version
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.statements import Statement, plain
 from backstory_memory.storage.threads import Link
@@ -66,3 +67,5 @@ async def add_deletions(
         """,
         [(*owner, deletion.digest, deletion.deleted_at.ToDatetime(UTC)) for deletion in deletions],
     )
+    if deletions:
+        await raise_version(connection, owner)

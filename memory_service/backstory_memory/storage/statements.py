@@ -1,5 +1,7 @@
 """Statements, and the history of values that follows from them."""
 
+import hashlib
+import json
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -27,6 +29,11 @@ class Slot(NamedTuple):
     @classmethod
     def of(cls, fact_type: str, agent: str, key: str) -> "Slot":
         return cls(fact_type, agent if fact_type in _TYPES_OF_ONE_AGENT else "", key)
+
+    @property
+    def digest(self) -> bytes:
+        """What a deleted fact is known by, since a key can hold the value."""
+        return hashlib.blake2b(json.dumps(self).encode(), digest_size=16).digest()
 
 
 class Claim(NamedTuple):

@@ -5,7 +5,7 @@ import { count, pathName, words } from "./format.js";
 import { passage } from "./passage.js";
 
 // In the order of the prompt.
-const SECTIONS = ["system", "tools", "notes", "summary", "window", "facts", "recall", "new_turn"];
+const SECTIONS = ["system", "tools", "profile", "notes", "summary", "window", "facts", "recall", "new_turn"];
 const PASSAGES_SHOWN = 2;
 
 /** A gauge of the whole budget, whose used part opens out into a bar of the sections. */
@@ -34,7 +34,7 @@ function leftOut({ omissions, messages_left_out }) {
 /** Takes a chat's `start` event. */
 export function margin({ report, path, degraded, redacted }) {
   if (!report?.usage) return null;
-  const { usage, facts, recalled, summary } = report;
+  const { usage, profile, facts, recalled, summary } = report;
   const more = recalled.slice(PASSAGES_SHOWN);
   const redactions = Object.keys(redacted).map(words).join(", ");
   const fact = ({ key, value }) => el("li", {}, el("span", {}, words(key.split(":")[0])), " ", el("bdi", {}, value));
@@ -53,6 +53,7 @@ export function margin({ report, path, degraded, redacted }) {
     recalled.length > 0 &&
       el("ol", { ariaLabel: "Recalled" }, recalled.slice(0, PASSAGES_SHOWN).map(passage)),
     more.length > 0 && folded(`${more.length} more recalled`, el("ol", {}, more.map(passage))),
+    profile.length > 0 && folded("Profile", el("ul", {}, profile.map(({ text }) => el("li", { dir: "auto" }, text)))),
     summary && folded("Summary of earlier messages", el("blockquote", { dir: "auto" }, summary)),
     facts.length + recalled.length === 0 && el("p.aside", {}, "Nothing recalled."),
     leftOut(report),
