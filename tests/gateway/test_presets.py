@@ -24,6 +24,13 @@ def request_of(agent, device="cpu"):
     return begin_request(turn, GetModelResponse(context_tokens=4096, device=device), 96, [])
 
 
+@pytest.mark.parametrize("cap", [None, 0, 50])
+def test_a_preset_caps_the_profile_or_turns_it_off(tmp_path, cap):
+    agents = write_presets(tmp_path, capped={"memory": {"profile": {"max_tokens": cap}}})
+    options = request_of(Catalogue(agents).find("capped")).context.profile
+    assert (options.max_tokens if options.HasField("max_tokens") else None) == cap
+
+
 def test_a_preset_can_name_every_agent_tool():
     assert set(get_args(preset.MemoryTool)) == set(AGENT_TOOLS)
 
