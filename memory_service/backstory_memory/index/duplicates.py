@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from rapidfuzz import fuzz
-from rapidfuzz.distance import OSA, Levenshtein
+from rapidfuzz.distance import OSA, Levenshtein, Postfix, Prefix
 
 from backstory.messages import ROLES
 from backstory_memory.index.arrays import Rows
@@ -51,9 +51,13 @@ def say_the_same(text: str, other: str, language: Language) -> bool:
     """
     if text == other:
         return True
-    if not echoes(text, [other]):
+    if fuzz.ratio(text.lower(), other.lower()) <= _ALIKE:
         return False
-    words, others = _WORD.findall(text), _WORD.findall(other)
+    # Only the words between what both begin with and what both end with need a look.
+    start = text.rfind(" ", 0, Prefix.similarity(text, other)) + 1
+    text, other = text[start:], other[start:]
+    ending = text[len(text) - Postfix.similarity(text, other) :].partition(" ")[2]
+    words, others = (_WORD.findall(one.removesuffix(ending)) for one in (text, other))
     for edit in Levenshtein.editops(_folded(words), _folded(others)):
         if edit.tag == "replace":
             if not _is_typo(words[edit.src_pos], others[edit.dest_pos]):
@@ -62,7 +66,7 @@ def say_the_same(text: str, other: str, language: Language) -> bool:
             word = words[edit.src_pos] if edit.tag == "delete" else others[edit.dest_pos]
             if not word.isalpha() or language.terms(word) or language.is_negation(word.lower()):
                 return False
-    return bool(words)
+    return bool(start or words)
 
 
 def _folded(words: list[str]) -> list[str]:

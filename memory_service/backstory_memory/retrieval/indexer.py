@@ -10,6 +10,7 @@ from prometheus_client import Counter
 from backstory.v1.message_pb2 import Message
 from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.index.analysis import TERM, VERSION, Analyser, Passage, Trait
+from backstory_memory.index.recipe import Recipe
 from backstory_memory.index.vectors import word_bits
 from backstory_memory.language import Language
 from backstory_memory.language.passages import clean_passage, split_passages
@@ -17,7 +18,7 @@ from backstory_memory.storage.database import Connection
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.owners import Owner
-from backstory_memory.storage.passages import Recipe, insert_passages
+from backstory_memory.storage.passages import insert_passages
 from backstory_memory.storage.segments import request_seal
 
 EMBED_JOB = "embed"

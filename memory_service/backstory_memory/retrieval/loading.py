@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from backstory_memory.index.index import Index, Size
+from backstory_memory.index.recipe import Recipe
 from backstory_memory.index.segment import Entry, Span, message_span, pack
 from backstory_memory.storage import passages, segments
 from backstory_memory.storage.changes import read_changes
@@ -36,9 +37,7 @@ class Loaded:
 
 
 class Loader:
-    def __init__(
-        self, database: Database, recipe: passages.Recipe, new_index: Callable[[], Index]
-    ) -> None:
+    def __init__(self, database: Database, recipe: Recipe, new_index: Callable[[], Index]) -> None:
         self._database = database
         self._recipe = recipe
         self._new_index = new_index
@@ -63,7 +62,7 @@ class Loader:
         spans = sorted([*sealed, *gaps])
         for span in spans:
             if span in sealed and (
-                segment := await segments.read_segment(self._database, owner, model, span)
+                segment := await segments.read_segment(self._database, owner, self._recipe, span)
             ):
                 await asyncio.to_thread(index.extend, segment)
                 continue
@@ -110,7 +109,7 @@ class Loader:
         """Some of the ranges at a time, with all the passages that are in them."""
         while spans:
             rows = await passages.read_passages(self._database, owner, self._recipe, spans, _PAGE)
-            entries = passages.unpack(rows, self._recipe)
+            entries = passages.unpack(rows)
             last = entries[-1].key if len(entries) == _PAGE else spans[-1][1]
             yield [(low, min(high, last)) for low, high in spans if low <= last], entries
             spans = [(max(low, last + 1), high) for low, high in spans if high > last]

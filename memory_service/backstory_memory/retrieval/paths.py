@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from backstory.errors import Unavailable
 from backstory.v1.search_pb2 import PATH_DEGRADED, PATH_FAST, PATH_SLOW, Path
 from backstory_memory.index.index import Index
+from backstory_memory.index.recipe import Recipe
 from backstory_memory.ranking.candidates import Statistics
 from backstory_memory.ranking.question import Question
 from backstory_memory.ranking.scope import Scope
@@ -49,7 +50,7 @@ class Paths:
     def __init__(
         self,
         database: Database,
-        recipe: passages.Recipe,
+        recipe: Recipe,
         new_index: Callable[[], Index],
         settings: RetrievalSettings,
     ) -> None:

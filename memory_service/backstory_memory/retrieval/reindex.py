@@ -138,7 +138,5 @@ class Reindexer:
             return None
         rows = await passages.read_passages(connection, owner, recipe, [gap], SEGMENT_PASSAGES)
         span = low, rows[-1]["outline"]["key"] if count == SEGMENT_PASSAGES else high
-        segment = await asyncio.to_thread(
-            lambda: pack(passages.unpack(rows, recipe), recipe.dimensions)
-        )
+        segment = await asyncio.to_thread(lambda: pack(passages.unpack(rows), recipe.dimensions))
         return span, segment

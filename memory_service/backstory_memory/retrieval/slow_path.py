@@ -12,6 +12,7 @@ import numpy as np
 from backstory_memory.index.arrays import Mask, Rows, distinct, firsts
 from backstory_memory.index.index import Index
 from backstory_memory.index.outline import Outline
+from backstory_memory.index.recipe import Recipe
 from backstory_memory.index.segment import LAST_PART, pack, sketch
 from backstory_memory.ranking.candidates import Candidates, Statistics, match, quota_for
 from backstory_memory.ranking.question import Question
@@ -37,7 +38,7 @@ class Pool:
 
 class SlowPath:
     def __init__(
-        self, database: Database, recipe: passages.Recipe, new_index: Callable[[], Index], scan: int
+        self, database: Database, recipe: Recipe, new_index: Callable[[], Index], scan: int
     ) -> None:
         self._database = database
         self._recipe = recipe
@@ -108,7 +109,7 @@ class SlowPath:
         read = await passages.read_passages(self._database, owner, self._recipe, spans, len(rows))
 
         def fill() -> None:
-            index.extend(pack(passages.unpack(read, self._recipe), index.dimensions))
+            index.extend(pack(passages.unpack(read), index.dimensions))
             index.settle()
 
         if read:

@@ -3,7 +3,6 @@
 import struct
 from collections.abc import Mapping, Sequence
 from datetime import UTC
-from typing import NamedTuple
 
 import asyncpg
 import numpy as np
@@ -11,29 +10,16 @@ from google.protobuf.json_format import MessageToDict
 from pgvector import HalfVector
 
 from backstory.v1.search_pb2 import SearchFilter
-from backstory_memory.index import vectors
 from backstory_memory.index.analysis import Passage
 from backstory_memory.index.arrays import Floats
 from backstory_memory.index.index import Size
 from backstory_memory.index.marks import Mark
+from backstory_memory.index.recipe import Recipe
 from backstory_memory.index.segment import Entry, Span
 from backstory_memory.storage.bodies import decode_body
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.owners import SECONDARY, Owner
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX
-
-
-class Recipe(NamedTuple):
-    """What passages are made with."""
-
-    # Names the version of the analysis, and the language. Alone, it marks an unembedded passage.
-    analysis: str
-    model: str
-    dimensions: int
-
-    @property
-    def name(self) -> str:
-        return f"{self.analysis}:{self.model}"
 
 
 async def insert_passages(
@@ -43,8 +29,8 @@ async def insert_passages(
         """
         INSERT INTO passages (
             tenant, user_id, message_seq, part, start, finish, traits, periods, terms, entities,
-            recipe, model, embedding, word_bits, word_bytes
-        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
+            recipe, model, embedding, word_bits
+        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
         """,
         [
             (*owner, seq, part, *passage[:-2], *embedding_columns(recipe, *passage[-2:]))
@@ -55,33 +41,30 @@ async def insert_passages(
 
 
 def embedding_columns(recipe: Recipe, vector: bytes, word_bits: bytes) -> tuple[object, ...]:
-    """`recipe`, `model`, `embedding`, `word_bits` and `word_bytes`."""
+    """`recipe`, `model`, `embedding` and `word_bits`."""
     if not vector:
-        return recipe.analysis, None, None, b"", None
+        return recipe.analysis, None, None, b""
     halves = HalfVector.from_binary(struct.pack(">HH", recipe.dimensions, 0) + vector)
-    return recipe.name, recipe.model, halves, word_bits, vectors.word_bytes(recipe.dimensions)
+    return recipe.name, recipe.model, halves, word_bits
 
 
 async def read_passages(
     source: Database | Connection, owner: Owner, recipe: Recipe, spans: Sequence[Span], most: int
 ) -> list[asyncpg.Record]:
     """The first passages of ranges that are in order, for `unpack`."""
-    arguments = recipe.model, *zip(*spans, strict=True), most
+    arguments = recipe.model, *zip(*spans, strict=True), most, recipe.word_bytes
     if isinstance(source, Database):
         return await source.call("read_passages", owner, *arguments)
-    query = "SELECT * FROM read_passages($1, $2, $3, $4, $5, $6)"
+    query = "SELECT * FROM read_passages($1, $2, $3, $4, $5, $6, $7)"
     return await source.fetch(query, *owner, *arguments)
 
 
-def unpack(rows: Sequence[asyncpg.Record], recipe: Recipe) -> list[Entry]:
+def unpack(rows: Sequence[asyncpg.Record]) -> list[Entry]:
     entries, text = [], ""
-    kept, every = vectors.word_bytes(recipe.dimensions), vectors.sign_bytes(recipe.dimensions)
     for outline, key, agent, thread_id, metadata, accesses, start, finish, *rest in rows:
-        traits, vector, words, width, codec, body = rest
+        traits, vector, words, codec, body = rest
         if body is not None:
             text = decode_body(codec, body)
-        if words and (width := width or every) > kept:
-            words = np.frombuffer(words, np.uint8).reshape(-1, width)[:, :kept].tobytes()
         label = agent, "" if thread_id.startswith(CONTENT_THREAD_PREFIX) else thread_id, metadata
         passage = start, traits, text[start:finish], vector, words
         entries.append(Entry._make((*outline, key, label, accesses, len(text), *passage)))

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import asyncpg
 
+from backstory_memory.index.recipe import Recipe
 from backstory_memory.index.segment import LAST_PART, PART_BITS
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.owners import SECONDARY, Owner
-from backstory_memory.storage.passages import Recipe, embedding_columns
+from backstory_memory.storage.passages import embedding_columns
 
 
 async def announce_recipe(
@@ -72,7 +73,7 @@ async def add_embeddings(
     await connection.executemany(
         """
         UPDATE passages
-        SET (recipe, model, embedding, word_bits, word_bytes) = ($6, $7, $8, $9, $10)
+        SET (recipe, model, embedding, word_bits, long_words) = ($6, $7, $8, $9, false)
         WHERE tenant = $1 AND user_id = $2 AND message_seq = $3 AND part = $4
             AND recipe IS NOT DISTINCT FROM $5
         """,

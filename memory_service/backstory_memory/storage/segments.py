@@ -10,6 +10,7 @@ import zstandard
 from numpy.typing import NDArray
 
 from backstory_memory.index.index import Size
+from backstory_memory.index.recipe import Recipe
 from backstory_memory.index.segment import DATES, DETAIL, PLACE, Segment, Sketch, Span
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.jobs import enqueue
@@ -66,7 +67,7 @@ async def list_segments(connection: Connection, owner: Owner, model: str) -> dic
     """In order."""
     rows = await connection.fetch(
         """
-        SELECT low, high, passages, text_bytes, length(word_bits), length(postings),
+        SELECT low, high, passages, text_bytes, word_bytes, length(postings),
             octet_length(labels)
         FROM segments WHERE tenant = $1 AND user_id = $2 AND model = $3 ORDER BY high
         """,
@@ -84,42 +85,54 @@ async def write_segment(
     starts = [*sketch.postings.searchsorted(_TOP_BYTES << 56).tolist(), len(sketch.postings)]
     await connection.execute(
         """
-        INSERT INTO segments VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, ARRAY(
+        INSERT INTO segments VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, ARRAY(
             SELECT CASE WHEN model = $5 THEN binary_quantize(embedding) END
             FROM passages_between($1, $2, $3, $4) ORDER BY message_seq, part
-        ), $13, $14, $15, $16, $17)
+        ), $14, $15, $16, $17)
         """,
         *owner,
         *span,
         model,
         len(sketch.places),
         len(segment.texts),
+        len(segment.word_bits),
         sketch.speakers,
         *(array.tobytes() for array in (sketch.places, sketch.dates, sketch.postings)),
         [start * sketch.postings.itemsize for start in starts],
         segment.details.tobytes(),
         json.dumps(segment.labels),
         segment.codes.tobytes(),
-        segment.word_bits.tobytes(),
         zstandard.compress(segment.texts.tobytes()),
     )
 
 
-async def read_segment(database: Database, owner: Owner, model: str, span: Span) -> Segment | None:
+async def read_segment(
+    database: Database, owner: Owner, recipe: Recipe, span: Span
+) -> Segment | None:
     """None if it has been unsealed since it was listed."""
     async with database.transaction(owner) as connection:
         row = await connection.fetchrow(
             """
-            SELECT speakers, places, dates, postings, details, labels, codes, word_bits, texts
+            SELECT speakers, places, dates, postings, details, labels, codes, texts, (
+                SELECT string_agg(
+                    CASE WHEN long_words THEN shorten_words(word_bits, $6, $7) ELSE word_bits END,
+                    ''
+                ) FROM (
+                    SELECT long_words, word_bits FROM passages_between($1, $2, $3, $4)
+                    WHERE model = $5 ORDER BY message_seq, part
+                ) embedded
+            ) AS word_bits
             FROM segments WHERE tenant = $1 AND user_id = $2 AND (low, high, model) = ($3, $4, $5)
             """,
             *owner,
             *span,
-            model,
+            recipe.model,
+            recipe.dimensions,
+            recipe.word_bytes,
         )
     if row is None:
         return None
-    data = row["codes"], row["word_bits"], zstandard.decompress(row["texts"])
+    data = row["codes"], row["word_bits"] or b"", zstandard.decompress(row["texts"])
     return Segment(
         _sketch(row),
         np.frombuffer(row["details"], DETAIL),

@@ -6,8 +6,9 @@ DROP TRIGGER postings_follow ON passages;
 DROP FUNCTION delete_postings;
 DROP TABLE postings;
 
--- The bytes that each word takes in `word_bits`. Null: a bit for each dimension.
-ALTER TABLE passages ADD word_bytes smallint, DROP day;
+-- Rows of format 1 aren't rewritten, and keep every sign of each word.
+ALTER TABLE passages ADD long_words boolean NOT NULL DEFAULT true, DROP day;
+ALTER TABLE passages ALTER long_words SET DEFAULT false;
 
 ALTER TABLE owners
     ADD last_change bigint NOT NULL DEFAULT 0,
@@ -38,6 +39,8 @@ CREATE TABLE segments (
     model text COLLATE "C" NOT NULL,
     passages integer NOT NULL,
     text_bytes integer NOT NULL,
+    -- The words' signs are the largest part, so they aren't copied, but joined from the rows.
+    word_bytes integer NOT NULL,
     speakers text[] NOT NULL,
     places bytea NOT NULL,
     dates bytea NOT NULL,
@@ -49,7 +52,6 @@ CREATE TABLE segments (
     details bytea NOT NULL,
     labels text NOT NULL,
     codes bytea NOT NULL,
-    word_bits bytea NOT NULL,
     -- Zstandard.
     texts bytea NOT NULL,
     PRIMARY KEY (tenant, user_id, high),
@@ -58,7 +60,7 @@ CREATE TABLE segments (
 -- Uncompressed, so that a part can be read alone, and a scan is a copy.
 ALTER TABLE segments ALTER places SET STORAGE EXTERNAL, ALTER postings SET STORAGE EXTERNAL,
     ALTER signs SET STORAGE EXTERNAL, ALTER codes SET STORAGE EXTERNAL,
-    ALTER word_bits SET STORAGE EXTERNAL, ALTER texts SET STORAGE EXTERNAL,
+    ALTER texts SET STORAGE EXTERNAL,
     ALTER directory SET STORAGE MAIN;
 CALL protect('segments');
 
@@ -86,6 +88,13 @@ RETURNS SETOF passages LANGUAGE sql STABLE AS $$
         AND (message_seq, part) <= (high >> 20, (high & 1048575)::integer)
 $$;
 
+-- Format 1 kept a bit for each of a word's dimensions. This cuts each word to its first bytes.
+CREATE FUNCTION shorten_words(bits bytea, dimensions integer, kept integer) RETURNS bytea
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT coalesce(string_agg(substr(bits, at, kept), ''), '')
+    FROM generate_series(1, length(bits), (dimensions + 7) / 8) AS at
+$$;
+
 -- The fields of `Entry` that an outline needs.
 CREATE TYPE outlined AS (
     key bigint, thread_no integer, depth integer, active boolean, role text, name text,
@@ -96,11 +105,12 @@ CREATE TYPE outlined AS (
 -- The first `most` passages of some ranges, which are in order. A message's body comes once.
 -- Another model's vectors are left out, so that they are never compared with this one's.
 CREATE FUNCTION read_passages(
-    the_tenant text, the_user text, the_model text, lows bigint[], highs bigint[], most integer
+    the_tenant text, the_user text, the_model text, lows bigint[], highs bigint[], most integer,
+    word_bytes integer
 ) RETURNS TABLE (
     outline outlined, id bytea, agent text, thread_id text, metadata text, access_count integer,
     start integer, finish integer, traits integer, vector bytea, word_bits bytea,
-    word_bytes smallint, codec smallint, body bytea
+    codec smallint, body bytea
 ) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_sort = off AS $$
 #variable_conflict use_column
 BEGIN
@@ -118,7 +128,11 @@ BEGIN
         ), 0),
         p.start, p.finish, p.traits,
         CASE WHEN p.model = the_model THEN substr(halfvec_send(p.embedding), 5) ELSE '' END,
-        CASE WHEN p.model = the_model THEN p.word_bits ELSE '' END, p.word_bytes, m.codec,
+        CASE WHEN p.model IS DISTINCT FROM the_model THEN ''
+            WHEN p.long_words THEN shorten_words(p.word_bits, vector_dims(p.embedding), word_bytes)
+            ELSE p.word_bits
+        END,
+        m.codec,
         CASE WHEN p.message_seq IS DISTINCT FROM lag(p.message_seq) OVER () THEN m.body END
     FROM (
         SELECT p.* FROM unnest(lows, highs) AS span (low, high), LATERAL (
