@@ -98,6 +98,20 @@ def test_a_slow_answer_keeps_its_thread(gateway, model, user):
     assert waited and contents(gateway, user) == ["First?", "Slow", "Second?", "Noted."]
 
 
+def test_a_turn_that_commits_after_its_caller_gave_up_leaves_the_thread_free(memory, gateway, user):
+    admin = Person(memory, user)
+    admin.append("Hi", "Hello", thread_id="t")
+    sleeping = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    with ThreadPoolExecutor() as pool:
+        pool.submit(admin.sql, "SELECT FROM owners WHERE {mine} FOR UPDATE; SELECT pg_sleep(60)")
+        eventually(lambda: admin.sql(sleeping))
+        with pytest.raises(DeadlineExceeded):
+            chat(gateway, user, "Late?", agent="hasty")
+        admin.sql(f"SELECT pg_cancel_backend(({sleeping}))")
+    eventually(lambda: chat(gateway, user, "Next?", agent="hasty"), timeout=30)
+    assert contents(gateway, user) == ["Hi", "Hello", "Late?", "Next?", "Noted."]
+
+
 def test_the_thread_of_a_gateway_that_died_is_soon_free(gateway, model, user):
     model.will(user, stall := Stall())
     peers = {key: gateway.settings[key] for key in ("memory_address", "inference_address")}
@@ -120,6 +134,12 @@ def assert_only_writes_fail(gateway, person, cause):
     eventually(lambda: gateway.http.get("/health").json()["parts"]["memory"] == "writes fail")
     assert gateway.http.get("/health").status_code == 503
     assert gateway.is_ready() and person.search("Before") == ["Before"]
+
+
+def test_the_probe_for_a_full_disk_needs_new_space(postgres, memory):
+    spilled = "SELECT sum(temp_bytes) FROM pg_stat_database"
+    before = int(postgres.sql(spilled))
+    eventually(lambda: int(postgres.sql(spilled)) > before + 100_000, timeout=40)
 
 
 def test_health_says_when_the_disk_is_full(memory, gateway, user):
