@@ -51,7 +51,7 @@ def contents(postgres: Postgres, url: str) -> dict[str, str]:
     """A digest of each table that `url` shows rows of, less those that change by themselves."""
     tables = postgres.sql(
         "SELECT tablename FROM pg_tables WHERE schemaname = 'backstory' "
-        "AND tablename NOT IN ('jobs', 'migrations', 'hash_key')",
+        "AND tablename NOT IN ('jobs', 'migrations', 'hash_key', 'recipes')",
         url,
     )
     query = " UNION ALL ".join(
