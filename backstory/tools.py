@@ -18,6 +18,7 @@ from backstory.v1 import (
     search_pb2,
     transcript_pb2,
 )
+from backstory.zones import day_in
 
 Call = Callable[[str, Request], Awaitable[Any]]
 """Calls a `MemoryService` method by name, and raises `BackstoryError`."""
@@ -36,6 +37,7 @@ class Scope:
     user_id: str
     agent: str = ""
     search_filter: search_pb2.SearchFilter | None = None
+    time_zone: str = ""
 
 
 @dataclass(frozen=True)
@@ -166,23 +168,25 @@ async def _read_notes(scope: Scope, section: str = "") -> str:
 
 async def _search_memory(scope: Scope, query: str) -> str:
     request = search_pb2.SearchRequest(
-        user_id=scope.user_id, query=query, limit=_SEARCH_HITS, filter=scope.search_filter
+        user_id=scope.user_id,
+        query=query,
+        limit=_SEARCH_HITS,
+        filter=scope.search_filter,
+        time_zone=scope.time_zone,
     )
     reply: search_pb2.SearchResponse = await scope.call("Search", request)
-    lines = [_hit_line(hit) for hit in reply.hits] or ["Nothing found."]
+    lines = [_hit_line(hit, reply.time_zone) for hit in reply.hits] or ["Nothing found."]
     if reply.degraded:
         lines.append("Part of the memory was out of reach, so there may be more.")
     return "\n".join(lines)
 
 
-def _hit_line(hit: search_pb2.Hit) -> str:
+def _hit_line(hit: search_pb2.Hit, zone: str) -> str:
     # Quoted, so that stored text can't pass for a further hit.
     text = json.dumps(hit.text, ensure_ascii=False)
     speaker = " ".join(hit.name.split()) or hit.role
     outdated = ", outdated" if hit.outdated else ""
-    return (
-        f"[id {hit.message_id}, {hit.created_at.ToDatetime().date()}{outdated}] {speaker}: {text}"
-    )
+    return f"[id {hit.message_id}, {day_in(zone, hit.created_at)}{outdated}] {speaker}: {text}"
 
 
 async def _fetch_reference(scope: Scope, key: str, offset: int = 0) -> str:
@@ -204,6 +208,7 @@ async def _remember(scope: Scope, text: str) -> str:
         messages=[message_pb2.Message(role="user", content=_not_blank(text), importance=1)],
         request_id=uuid.uuid4().hex,
         extract_facts=True,
+        time_zone=scope.time_zone,
     )
     reply: transcript_pb2.AppendMessagesResponse = await scope.call("AppendMessages", request)
     redacted = f" Redacted first: {', '.join(sorted(reply.redacted))}." if reply.redacted else ""
@@ -225,6 +230,7 @@ async def _get_context(scope: Scope, query: str, token_budget: int = _CONTEXT_TO
         messages=[message_pb2.Message(role="user", content=query)],
         token_budget=token_budget or _CONTEXT_TOKENS,
         recall=context_pb2.RecallOptions(filter=scope.search_filter),
+        time_zone=scope.time_zone,
     )
     reply: context_pb2.AssembleContextResponse = await scope.call("AssembleContext", request)
     prompt = "\n\n".join(message.content for message in reply.messages)

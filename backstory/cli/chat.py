@@ -13,6 +13,7 @@ from backstory.cli import remote
 from backstory.client import Client
 from backstory.errors import BackstoryError, NotFound
 from backstory.v1.chat_pb2 import ChatResponse, ListAgentsRequest
+from backstory.zones import day_in
 
 _HELP = "/new starts another thread. Ctrl-C stops an answer. Ctrl-D or /quit leaves."
 _SHOWN_MEMORIES = 5
@@ -29,6 +30,7 @@ def register(subparsers: remote.Subparsers) -> None:
     )
     parser.add_argument("--agent", type=remote.text, default="default", help="a preset's name")
     parser.add_argument("--thread", type=remote.text, help="one to continue (default: a new one)")
+    remote.add_time_zone(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -73,7 +75,10 @@ def _ask(interactive: bool) -> str:
 
 
 def _answer(client: Client, arguments: argparse.Namespace, thread_id: str, text: str) -> None:
-    with closing(client.chat(arguments.user, thread_id, text, agent=arguments.agent)) as events:
+    turn = client.chat(
+        arguments.user, thread_id, text, agent=arguments.agent, time_zone=arguments.time_zone
+    )
+    with closing(turn) as events:
         for event in events:
             match event.WhichOneof("event"):
                 case "start":
@@ -92,7 +97,7 @@ def _show_memory(start: ChatResponse.Start) -> None:
     report = start.report
     lines = [f"fact      {fact.key} = {fact.value}" for fact in report.facts]
     for hit in report.recalled[:_SHOWN_MEMORIES]:
-        day = hit.created_at.ToDatetime().date()
+        day = day_in(report.time_zone, hit.created_at)
         lines.append(f"recalled  {day} {hit.name or hit.role}: {hit.text}")
     if len(report.recalled) > _SHOWN_MEMORIES:
         lines.append(f"recalled  {len(report.recalled) - _SHOWN_MEMORIES} more")

@@ -4,7 +4,7 @@ import argparse
 import sys
 import time
 from pathlib import Path
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo
 
 from backstory.cli import remote
 from backstory.client import Client
@@ -30,16 +30,13 @@ def register(subparsers: remote.Subparsers) -> None:
     parser.add_argument("--extract-facts", action="store_true", help="also read them for facts")
     parser.add_argument("--date-order", choices=("dmy", "mdy"), help="how to read 01/02/2024")
     parser.add_argument(
-        "--timezone", type=timezone, help="for dates without one, as in Europe/Paris (default: UTC)"
+        "--timezone",
+        "--time-zone",
+        type=remote.zone,
+        default="",
+        help="the user's, as in Europe/Paris; also for dates without one (default: UTC)",
     )
     parser.add_argument("--encoding", type=encoding, help="if not UTF-8, -16 or -32, as in cp1252")
-
-
-def timezone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, OSError):
-        raise ValueError(name) from None
 
 
 def encoding(name: str) -> str:
@@ -62,7 +59,10 @@ def run(arguments: argparse.Namespace) -> int:
             agent=arguments.agent,
             thread_id=arguments.thread,
             extract_facts=arguments.extract_facts,
-            dates=DateReader(arguments.date_order, arguments.timezone),
+            dates=DateReader(
+                arguments.date_order, ZoneInfo(arguments.timezone) if arguments.timezone else None
+            ),
+            time_zone=arguments.timezone,
             on_progress=progress.show,
         )
         report = importer.report

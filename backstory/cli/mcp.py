@@ -16,6 +16,7 @@ def register(subparsers: remote.Subparsers) -> None:
     parser.add_argument(
         "--agent", type=remote.text, default="", metavar="PROJECT", help="whose notes to keep"
     )
+    remote.add_time_zone(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -24,7 +25,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     async def serve() -> None:
         async with remote.connect(arguments, AsyncClient) as client:
-            await serve_stdio(Scope(client.call, arguments.user, arguments.agent))
+            await serve_stdio(
+                Scope(client.call, arguments.user, arguments.agent, time_zone=arguments.time_zone)
+            )
 
     asyncio.run(serve())
     return 0

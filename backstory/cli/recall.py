@@ -3,7 +3,9 @@
 import argparse
 import sys
 import textwrap
-from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from backstory.cli import remote
 from backstory.client import Client
@@ -12,6 +14,7 @@ from backstory.importers.dates import DateReader
 from backstory.messages import to_timestamp
 from backstory.v1 import context_pb2, facts_pb2, search_pb2
 from backstory.v1.message_pb2 import Message
+from backstory.zones import day_in
 
 _SECTIONS = (
     "system",
@@ -55,6 +58,10 @@ def register(subparsers: remote.Subparsers) -> None:
     context.add_argument("--token-budget", type=remote.count, default=1024, help="default: 1024")
     context.add_argument("--tokenizer", default="", help="default: the served model's")
 
+    for parser in (search, context):
+        remote.add_time_zone(parser)
+        parser.add_argument("--now", type=date, metavar="DATE", help="ask as of this moment")
+
     facts = remote.add_command(
         subparsers, "facts", "list what is known of a user", run_facts, needs_user=False
     )
@@ -75,13 +82,20 @@ def register(subparsers: remote.Subparsers) -> None:
         )
 
 
-def date(value: str) -> datetime | None:
+def date(value: str) -> str:
     try:
-        return DateReader().read(value)
+        DateReader().read(value)
     except (ValueError, InvalidArgument):
         raise argparse.ArgumentTypeError(
             f"{value!r} is no date, or an ambiguous one; write it as 2024-03-15"
         ) from None
+    return value
+
+
+def _moment(arguments: argparse.Namespace, written: str | None) -> Timestamp | None:
+    """A date that names no zone is read in that of `--time-zone`."""
+    reader = DateReader(None, ZoneInfo(arguments.time_zone or "UTC"))
+    return to_timestamp(reader.read(written)) if written else None
 
 
 def run_search(arguments: argparse.Namespace) -> int:
@@ -90,12 +104,14 @@ def run_search(arguments: argparse.Namespace) -> int:
         query=" ".join(arguments.query),
         limit=arguments.limit,
         explain=arguments.explain,
+        time_zone=arguments.time_zone,
+        now=_moment(arguments, arguments.now),
         filter=search_pb2.SearchFilter(
             agents=arguments.agent,
             thread_ids=arguments.thread,
             roles=arguments.role,
-            since=to_timestamp(arguments.since),
-            until=to_timestamp(arguments.until),
+            since=_moment(arguments, arguments.since),
+            until=_moment(arguments, arguments.until),
         ),
     )
     with remote.connect(arguments, Client) as client:
@@ -105,7 +121,8 @@ def run_search(arguments: argparse.Namespace) -> int:
         return 0
     for hit in reply.hits:
         outdated = "  (outdated)" if hit.outdated else ""
-        heading = f"{hit.created_at.ToDatetime().date()}  {hit.name or hit.role} in {hit.thread_id}"
+        day = day_in(reply.time_zone, hit.created_at)
+        heading = f"{day}  {hit.name or hit.role} in {hit.thread_id}"
         print(f"{hit.score:.2f}  {remote.one_line(heading, 120)}{outdated}")
         print(textwrap.indent(remote.printable(hit.text), " " * 6))
         if terms := sorted(hit.score_terms.items(), key=lambda term: -abs(term[1])):
@@ -122,7 +139,14 @@ def run_context(arguments: argparse.Namespace) -> int:
         user_id=arguments.user,
         agent=arguments.agent,
         thread_id=arguments.thread,
-        messages=[Message(role="user", content=" ".join(arguments.message))],
+        messages=[
+            Message(
+                role="user",
+                content=" ".join(arguments.message),
+                created_at=_moment(arguments, arguments.now),
+            )
+        ],
+        time_zone=arguments.time_zone,
         token_budget=arguments.token_budget,
         tokenizer=arguments.tokenizer,
     )
@@ -152,7 +176,10 @@ def run_facts(arguments: argparse.Namespace) -> int:
         profile = [] if is_narrowed else client.profile(arguments.user, agent=arguments.agent)
         facts = list(
             client.facts(
-                arguments.user, agent=arguments.agent, type=arguments.type, as_of=arguments.as_of
+                arguments.user,
+                agent=arguments.agent,
+                type=arguments.type,
+                as_of=DateReader().read(arguments.as_of),
             )
         )
     if arguments.json:

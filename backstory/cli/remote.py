@@ -11,6 +11,8 @@ from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
 from backstory.client import AsyncClient, Client
+from backstory.errors import InvalidArgument
+from backstory.zones import check_zone
 
 Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 _AnyClient = TypeVar("_AnyClient", Client, AsyncClient)
@@ -83,3 +85,20 @@ def print_json(value: object) -> None:
         )
 
     print(json.dumps(value, default=fields, indent=2))
+
+
+def add_time_zone(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--time-zone",
+        type=zone,
+        default="",
+        metavar="ZONE",
+        help="the user's, as in Europe/Paris (default: the last one given, or UTC)",
+    )
+
+
+def zone(name: str) -> str:
+    try:
+        return check_zone(name)
+    except InvalidArgument as error:
+        raise argparse.ArgumentTypeError(str(error).removeprefix("time_zone ")) from None

@@ -75,6 +75,7 @@ class AsyncClient:
         agent: str = "",
         extract_facts: bool = False,
         request_id: str = "",
+        time_zone: str = "",
     ) -> list[str]:
         """Stores messages at the end of a thread, all or none, and returns their ids."""
         request = transcript_pb2.AppendMessagesRequest(
@@ -84,6 +85,7 @@ class AsyncClient:
             messages=map(to_message, messages),
             extract_facts=extract_facts,
             request_id=request_id or uuid.uuid4().hex,
+            time_zone=time_zone,
         )
         return list((await self.call("AppendMessages", request)).message_ids)
 
@@ -100,6 +102,7 @@ class AsyncClient:
         tokenizer: str = "",
         recall_tokens: int | None = None,
         profile_tokens: int | None = None,
+        time_zone: str = "",
     ) -> Context:
         """Builds the prompt for a new turn, `messages`. Stores nothing."""
         request = context_pb2.AssembleContextRequest(
@@ -111,6 +114,7 @@ class AsyncClient:
             tools=map(to_tool, tools),
             tokenizer=tokenizer,
             token_budget=token_budget,
+            time_zone=time_zone,
             recall=context_pb2.RecallOptions(max_tokens=recall_tokens),
             profile=context_pb2.ProfileOptions(max_tokens=profile_tokens),
         )
@@ -137,6 +141,8 @@ class AsyncClient:
         since: datetime | None = None,
         until: datetime | None = None,
         metadata: Mapping[str, Any] | None = None,
+        time_zone: str = "",
+        now: datetime | None = None,
     ) -> list[search_pb2.Hit]:
         """Finds messages across the user's threads, best first."""
         narrowed = search_pb2.SearchFilter(
@@ -148,7 +154,13 @@ class AsyncClient:
         )
         narrowed.metadata.update(metadata or {})
         request = search_pb2.SearchRequest(
-            user_id=user_id, query=query, limit=limit, min_score=min_score, filter=narrowed
+            user_id=user_id,
+            query=query,
+            limit=limit,
+            min_score=min_score,
+            filter=narrowed,
+            time_zone=time_zone,
+            now=to_timestamp(now),
         )
         return list((await self.call("Search", request)).hits)
 
@@ -306,9 +318,12 @@ class AsyncClient:
         *,
         agent: str = "",
         timeout: float | None = None,
+        time_zone: str = "",
     ) -> AsyncGenerator[chat_pb2.ChatResponse, None]:
         """Streams a turn with the server's own model. Closing the stream stops the answer."""
-        request = chat_pb2.ChatRequest(agent=agent, user_id=user_id, thread_id=thread_id, text=text)
+        request = chat_pb2.ChatRequest(
+            agent=agent, user_id=user_id, thread_id=thread_id, text=text, time_zone=time_zone
+        )
         return self._connection.stream("Chat", request, timeout)
 
     async def close(self) -> None:

@@ -51,7 +51,15 @@ class BufferedWriter:
         self._sender.start()
         atexit.register(self.close)
 
-    def add(self, user_id: str, thread_id: str, message: MessageLike, *, agent: str = "") -> None:
+    def add(
+        self,
+        user_id: str,
+        thread_id: str,
+        message: MessageLike,
+        *,
+        agent: str = "",
+        time_zone: str = "",
+    ) -> None:
         """Queues a message, dated now. Far behind, it first waits for the server, or raises."""
         request = AppendMessagesRequest(
             user_id=user_id,
@@ -59,6 +67,7 @@ class BufferedWriter:
             thread_id=thread_id,
             messages=[to_message(message)],
             extract_facts=self._extract_facts,
+            time_zone=time_zone,
             request_id=uuid.uuid4().hex,
         )
         if not request.messages[0].HasField("created_at"):

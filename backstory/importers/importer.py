@@ -49,6 +49,7 @@ class Importer:
     dates: DateReader = field(default_factory=DateReader)
     on_progress: Callable[[Source, Report], None] = lambda _source, _report: None
     report: Report = field(default_factory=Report)
+    time_zone: str = ""
 
     def run(self, source: Source) -> None:
         # A bad id or credential should stop the import, not be blamed on each message in turn.
@@ -98,6 +99,7 @@ class Importer:
             thread_id=entries[0].thread_id,
             messages=[entry.message for entry in entries],
             extract_facts=self.extract_facts,
+            time_zone=self.time_zone,
             request_id=uuid.uuid4().hex,
         )
         try:

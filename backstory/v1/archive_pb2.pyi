@@ -29,23 +29,25 @@ class ExportHeader(_message.Message):
     def __init__(self, backstory_export: _Optional[int] = ..., user_id: _Optional[str] = ..., exported_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class ExportRecord(_message.Message):
-    __slots__ = ("message", "thread", "statement", "deleted_fact", "notes", "end")
+    __slots__ = ("time_zone", "message", "thread", "statement", "deleted_fact", "notes", "end")
     class End(_message.Message):
         __slots__ = ()
         def __init__(self) -> None: ...
+    TIME_ZONE_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     THREAD_FIELD_NUMBER: _ClassVar[int]
     STATEMENT_FIELD_NUMBER: _ClassVar[int]
     DELETED_FACT_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
     END_FIELD_NUMBER: _ClassVar[int]
+    time_zone: str
     message: ExportedMessage
     thread: ExportedThread
     statement: ExportedStatement
     deleted_fact: ExportedDeletion
     notes: ExportedNotes
     end: ExportRecord.End
-    def __init__(self, message: _Optional[_Union[ExportedMessage, _Mapping]] = ..., thread: _Optional[_Union[ExportedThread, _Mapping]] = ..., statement: _Optional[_Union[ExportedStatement, _Mapping]] = ..., deleted_fact: _Optional[_Union[ExportedDeletion, _Mapping]] = ..., notes: _Optional[_Union[ExportedNotes, _Mapping]] = ..., end: _Optional[_Union[ExportRecord.End, _Mapping]] = ...) -> None: ...
+    def __init__(self, time_zone: _Optional[str] = ..., message: _Optional[_Union[ExportedMessage, _Mapping]] = ..., thread: _Optional[_Union[ExportedThread, _Mapping]] = ..., statement: _Optional[_Union[ExportedStatement, _Mapping]] = ..., deleted_fact: _Optional[_Union[ExportedDeletion, _Mapping]] = ..., notes: _Optional[_Union[ExportedNotes, _Mapping]] = ..., end: _Optional[_Union[ExportRecord.End, _Mapping]] = ...) -> None: ...
 
 class ExportedMessage(_message.Message):
     __slots__ = ("agent", "thread_id", "message", "abandoned", "deleted_hash", "access_count", "forgotten", "reading")

@@ -9,7 +9,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ChatRequest(_message.Message):
-    __slots__ = ("agent", "user_id", "thread_id", "text", "explain", "request_id", "archive_only")
+    __slots__ = ("agent", "user_id", "thread_id", "text", "explain", "request_id", "archive_only", "time_zone")
     AGENT_FIELD_NUMBER: _ClassVar[int]
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
@@ -17,6 +17,7 @@ class ChatRequest(_message.Message):
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     ARCHIVE_ONLY_FIELD_NUMBER: _ClassVar[int]
+    TIME_ZONE_FIELD_NUMBER: _ClassVar[int]
     agent: str
     user_id: str
     thread_id: str
@@ -24,7 +25,8 @@ class ChatRequest(_message.Message):
     explain: bool
     request_id: str
     archive_only: bool
-    def __init__(self, agent: _Optional[str] = ..., user_id: _Optional[str] = ..., thread_id: _Optional[str] = ..., text: _Optional[str] = ..., explain: bool = ..., request_id: _Optional[str] = ..., archive_only: bool = ...) -> None: ...
+    time_zone: str
+    def __init__(self, agent: _Optional[str] = ..., user_id: _Optional[str] = ..., thread_id: _Optional[str] = ..., text: _Optional[str] = ..., explain: bool = ..., request_id: _Optional[str] = ..., archive_only: bool = ..., time_zone: _Optional[str] = ...) -> None: ...
 
 class ChatResponse(_message.Message):
     __slots__ = ("start", "text", "reasoning", "finish")

@@ -37,7 +37,7 @@ class SummaryOptions(_message.Message):
     def __init__(self, enabled: bool = ..., trigger: _Optional[float] = ..., keep_messages: _Optional[int] = ..., max_tokens: _Optional[int] = ...) -> None: ...
 
 class AssembleContextRequest(_message.Message):
-    __slots__ = ("user_id", "agent", "thread_id", "system_prompt", "messages", "tools", "tokenizer", "token_budget", "max_window_tokens", "recall", "explain", "explain_message_ids", "profile")
+    __slots__ = ("user_id", "agent", "thread_id", "system_prompt", "messages", "tools", "tokenizer", "token_budget", "max_window_tokens", "recall", "explain", "explain_message_ids", "profile", "time_zone")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
@@ -51,6 +51,7 @@ class AssembleContextRequest(_message.Message):
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     EXPLAIN_MESSAGE_IDS_FIELD_NUMBER: _ClassVar[int]
     PROFILE_FIELD_NUMBER: _ClassVar[int]
+    TIME_ZONE_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     agent: str
     thread_id: str
@@ -64,7 +65,8 @@ class AssembleContextRequest(_message.Message):
     explain: bool
     explain_message_ids: _containers.RepeatedScalarFieldContainer[str]
     profile: ProfileOptions
-    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., system_prompt: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., tools: _Optional[_Iterable[_Union[_message_pb2.Tool, _Mapping]]] = ..., tokenizer: _Optional[str] = ..., token_budget: _Optional[int] = ..., max_window_tokens: _Optional[int] = ..., recall: _Optional[_Union[RecallOptions, _Mapping]] = ..., explain: bool = ..., explain_message_ids: _Optional[_Iterable[str]] = ..., profile: _Optional[_Union[ProfileOptions, _Mapping]] = ...) -> None: ...
+    time_zone: str
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., system_prompt: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., tools: _Optional[_Iterable[_Union[_message_pb2.Tool, _Mapping]]] = ..., tokenizer: _Optional[str] = ..., token_budget: _Optional[int] = ..., max_window_tokens: _Optional[int] = ..., recall: _Optional[_Union[RecallOptions, _Mapping]] = ..., explain: bool = ..., explain_message_ids: _Optional[_Iterable[str]] = ..., profile: _Optional[_Union[ProfileOptions, _Mapping]] = ..., time_zone: _Optional[str] = ...) -> None: ...
 
 class BudgetUsage(_message.Message):
     __slots__ = ("budget", "total", "system", "tools", "new_turn", "notes", "summary", "window", "facts", "recall", "profile")
@@ -93,7 +95,7 @@ class BudgetUsage(_message.Message):
     def __init__(self, budget: _Optional[int] = ..., total: _Optional[int] = ..., system: _Optional[int] = ..., tools: _Optional[int] = ..., new_turn: _Optional[int] = ..., notes: _Optional[int] = ..., summary: _Optional[int] = ..., window: _Optional[int] = ..., facts: _Optional[int] = ..., recall: _Optional[int] = ..., profile: _Optional[int] = ...) -> None: ...
 
 class ContextReport(_message.Message):
-    __slots__ = ("usage", "recalled", "facts", "summary", "messages_left_out", "omissions", "tokenizer", "profile", "profile_left_out")
+    __slots__ = ("usage", "recalled", "facts", "summary", "messages_left_out", "omissions", "tokenizer", "profile", "profile_left_out", "time_zone")
     USAGE_FIELD_NUMBER: _ClassVar[int]
     RECALLED_FIELD_NUMBER: _ClassVar[int]
     FACTS_FIELD_NUMBER: _ClassVar[int]
@@ -103,6 +105,7 @@ class ContextReport(_message.Message):
     TOKENIZER_FIELD_NUMBER: _ClassVar[int]
     PROFILE_FIELD_NUMBER: _ClassVar[int]
     PROFILE_LEFT_OUT_FIELD_NUMBER: _ClassVar[int]
+    TIME_ZONE_FIELD_NUMBER: _ClassVar[int]
     usage: BudgetUsage
     recalled: _containers.RepeatedCompositeFieldContainer[_search_pb2.Hit]
     facts: _containers.RepeatedCompositeFieldContainer[_facts_pb2.Fact]
@@ -112,7 +115,8 @@ class ContextReport(_message.Message):
     tokenizer: str
     profile: _containers.RepeatedCompositeFieldContainer[_facts_pb2.ProfileLine]
     profile_left_out: _containers.RepeatedCompositeFieldContainer[_facts_pb2.ProfileLine]
-    def __init__(self, usage: _Optional[_Union[BudgetUsage, _Mapping]] = ..., recalled: _Optional[_Iterable[_Union[_search_pb2.Hit, _Mapping]]] = ..., facts: _Optional[_Iterable[_Union[_facts_pb2.Fact, _Mapping]]] = ..., summary: _Optional[str] = ..., messages_left_out: _Optional[int] = ..., omissions: _Optional[_Iterable[_Union[_search_pb2.Omission, _Mapping]]] = ..., tokenizer: _Optional[str] = ..., profile: _Optional[_Iterable[_Union[_facts_pb2.ProfileLine, _Mapping]]] = ..., profile_left_out: _Optional[_Iterable[_Union[_facts_pb2.ProfileLine, _Mapping]]] = ...) -> None: ...
+    time_zone: str
+    def __init__(self, usage: _Optional[_Union[BudgetUsage, _Mapping]] = ..., recalled: _Optional[_Iterable[_Union[_search_pb2.Hit, _Mapping]]] = ..., facts: _Optional[_Iterable[_Union[_facts_pb2.Fact, _Mapping]]] = ..., summary: _Optional[str] = ..., messages_left_out: _Optional[int] = ..., omissions: _Optional[_Iterable[_Union[_search_pb2.Omission, _Mapping]]] = ..., tokenizer: _Optional[str] = ..., profile: _Optional[_Iterable[_Union[_facts_pb2.ProfileLine, _Mapping]]] = ..., profile_left_out: _Optional[_Iterable[_Union[_facts_pb2.ProfileLine, _Mapping]]] = ..., time_zone: _Optional[str] = ...) -> None: ...
 
 class AssembleContextResponse(_message.Message):
     __slots__ = ("messages", "token_count", "truncated", "degraded", "path", "degraded_reason", "report")

@@ -95,7 +95,7 @@ class Omission(_message.Message):
     def __init__(self, message_id: _Optional[str] = ..., reason: _Optional[str] = ..., score: _Optional[float] = ...) -> None: ...
 
 class SearchRequest(_message.Message):
-    __slots__ = ("user_id", "query", "limit", "filter", "min_score", "retrieval", "explain", "explain_message_ids")
+    __slots__ = ("user_id", "query", "limit", "filter", "min_score", "retrieval", "explain", "explain_message_ids", "time_zone", "now")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     QUERY_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
@@ -104,6 +104,8 @@ class SearchRequest(_message.Message):
     RETRIEVAL_FIELD_NUMBER: _ClassVar[int]
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     EXPLAIN_MESSAGE_IDS_FIELD_NUMBER: _ClassVar[int]
+    TIME_ZONE_FIELD_NUMBER: _ClassVar[int]
+    NOW_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     query: str
     limit: int
@@ -112,18 +114,22 @@ class SearchRequest(_message.Message):
     retrieval: RetrievalOptions
     explain: bool
     explain_message_ids: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, user_id: _Optional[str] = ..., query: _Optional[str] = ..., limit: _Optional[int] = ..., filter: _Optional[_Union[SearchFilter, _Mapping]] = ..., min_score: _Optional[float] = ..., retrieval: _Optional[_Union[RetrievalOptions, _Mapping]] = ..., explain: bool = ..., explain_message_ids: _Optional[_Iterable[str]] = ...) -> None: ...
+    time_zone: str
+    now: _timestamp_pb2.Timestamp
+    def __init__(self, user_id: _Optional[str] = ..., query: _Optional[str] = ..., limit: _Optional[int] = ..., filter: _Optional[_Union[SearchFilter, _Mapping]] = ..., min_score: _Optional[float] = ..., retrieval: _Optional[_Union[RetrievalOptions, _Mapping]] = ..., explain: bool = ..., explain_message_ids: _Optional[_Iterable[str]] = ..., time_zone: _Optional[str] = ..., now: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class SearchResponse(_message.Message):
-    __slots__ = ("hits", "path", "degraded", "degraded_reason", "omissions")
+    __slots__ = ("hits", "path", "degraded", "degraded_reason", "omissions", "time_zone")
     HITS_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     DEGRADED_FIELD_NUMBER: _ClassVar[int]
     DEGRADED_REASON_FIELD_NUMBER: _ClassVar[int]
     OMISSIONS_FIELD_NUMBER: _ClassVar[int]
+    TIME_ZONE_FIELD_NUMBER: _ClassVar[int]
     hits: _containers.RepeatedCompositeFieldContainer[Hit]
     path: Path
     degraded: bool
     degraded_reason: str
     omissions: _containers.RepeatedCompositeFieldContainer[Omission]
-    def __init__(self, hits: _Optional[_Iterable[_Union[Hit, _Mapping]]] = ..., path: _Optional[_Union[Path, str]] = ..., degraded: bool = ..., degraded_reason: _Optional[str] = ..., omissions: _Optional[_Iterable[_Union[Omission, _Mapping]]] = ...) -> None: ...
+    time_zone: str
+    def __init__(self, hits: _Optional[_Iterable[_Union[Hit, _Mapping]]] = ..., path: _Optional[_Union[Path, str]] = ..., degraded: bool = ..., degraded_reason: _Optional[str] = ..., omissions: _Optional[_Iterable[_Union[Omission, _Mapping]]] = ..., time_zone: _Optional[str] = ...) -> None: ...

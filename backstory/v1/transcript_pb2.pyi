@@ -24,7 +24,7 @@ class Redaction(_message.Message):
     def __init__(self, phone_numbers: bool = ..., ssns: bool = ..., card_numbers: bool = ..., secrets: bool = ..., thinking: bool = ..., system_prompts: bool = ...) -> None: ...
 
 class AppendMessagesRequest(_message.Message):
-    __slots__ = ("user_id", "agent", "thread_id", "messages", "request_id", "extract_facts", "replaces_message_id", "redaction")
+    __slots__ = ("user_id", "agent", "thread_id", "messages", "request_id", "extract_facts", "replaces_message_id", "redaction", "time_zone")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
@@ -33,6 +33,7 @@ class AppendMessagesRequest(_message.Message):
     EXTRACT_FACTS_FIELD_NUMBER: _ClassVar[int]
     REPLACES_MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     REDACTION_FIELD_NUMBER: _ClassVar[int]
+    TIME_ZONE_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     agent: str
     thread_id: str
@@ -41,7 +42,8 @@ class AppendMessagesRequest(_message.Message):
     extract_facts: bool
     replaces_message_id: str
     redaction: Redaction
-    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., request_id: _Optional[str] = ..., extract_facts: bool = ..., replaces_message_id: _Optional[str] = ..., redaction: _Optional[_Union[Redaction, _Mapping]] = ...) -> None: ...
+    time_zone: str
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., request_id: _Optional[str] = ..., extract_facts: bool = ..., replaces_message_id: _Optional[str] = ..., redaction: _Optional[_Union[Redaction, _Mapping]] = ..., time_zone: _Optional[str] = ...) -> None: ...
 
 class AppendMessagesResponse(_message.Message):
     __slots__ = ("message_ids", "redacted", "stored")

@@ -16,6 +16,7 @@ from backstory.serving.call import Call
 from backstory.serving.settings import Settings
 from backstory.v1.context_pb2 import AssembleContextRequest
 from backstory.v1.search_pb2 import RetrievalOptions, SearchFilter
+from backstory.zones import check_zone
 from backstory_memory.storage.owners import Owner
 
 DEFAULT_AGENT = "default"
@@ -130,6 +131,7 @@ def check_recall(
 
 def check_context_request(request: AssembleContextRequest) -> None:
     check_id("thread_id", request.thread_id, required=False)
+    check_zone(request.time_zone)
     check_count("token_budget", request.token_budget)
     check_count("max_window_tokens", request.max_window_tokens)
     check_count("profile.max_tokens", request.profile.max_tokens)

@@ -2,8 +2,10 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from backstory.errors import InvalidArgument
+from backstory.zones import check_zone
 from backstory_gateway.validation import StrictModel
 
 Count = Annotated[int, Field(ge=0, lt=2**31)]
@@ -12,6 +14,13 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Penalty = Annotated[float, Field(ge=-2, le=2)]
 Name = Annotated[str, Field(min_length=1, max_length=256)]
 MemoryTool = Literal["add_note", "edit_notes", "read_notes", "search_memory", "fetch_reference"]
+
+
+def _known_zone(name: str) -> str:
+    try:
+        return check_zone(name)
+    except InvalidArgument as error:
+        raise ValueError(str(error).removeprefix("time_zone ")) from None
 
 
 class Sampling(StrictModel):
@@ -138,6 +147,8 @@ class Preset(StrictModel):
     sampling: Sampling = Sampling()
     timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 300
     """How long a turn may take, with any wait for the turn before it."""
+    time_zone: Annotated[Name, AfterValidator(_known_zone)] | None = None
+    """The users' zone, as an IANA name, where a request gives none. Unset: each user's last."""
     memory_policy: Literal["none", "thread_window"]
     """`none` reads and stores nothing. `thread_window` needs a user and a thread."""
     memory: Memory = Memory()

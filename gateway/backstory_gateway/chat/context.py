@@ -46,6 +46,7 @@ def begin_request(
             recall=recall,
             profile=keys_set(memory.profile),
             explain=turn.explain,
+            time_zone=turn.time_zone,
         ),
         resent_history=turn.resent_history,
         retry=turn.retry,

@@ -6,6 +6,7 @@ from typing import Any
 
 from backstory.errors import InvalidArgument
 from backstory.v1.message_pb2 import Message, Tool
+from backstory.zones import check_zone
 from backstory_gateway.agents.catalogue import Agent
 
 AUTO_THREAD = "auto"
@@ -24,6 +25,7 @@ class TurnRequest:
     request_id: str = ""
     remember: bool = True
     explain: bool = False
+    asked_time_zone: str = ""
     client_prompt: str = ""
     # Overrides of the preset's, by the field names of `Sampling`.
     sampling: dict[str, Any] = field(default_factory=dict)
@@ -34,6 +36,7 @@ class TurnRequest:
     json_schema: str = ""
 
     def __post_init__(self) -> None:
+        check_zone(self.asked_time_zone)
         if not self.agent.remembers:
             return
         if not self.user_id:
@@ -47,6 +50,10 @@ class TurnRequest:
                 f"the agent {self.agent.name!r} keeps each conversation in a thread; "
                 f'send a thread_id: any name, or "{AUTO_THREAD}" to have the server pick',
             )
+
+    @property
+    def time_zone(self) -> str:
+        return self.asked_time_zone or self.agent.preset.time_zone or ""
 
     @property
     def system_prompt(self) -> str:

@@ -39,6 +39,7 @@ class ChatService:
             messages=[Message(role="user", content=request.text)],
             request_id=request.request_id,
             explain=request.explain,
+            asked_time_zone=request.time_zone,
         )
         if not request.text.strip():
             raise InvalidArgument("TEXT_MISSING", "the message is empty; send some text")
@@ -75,6 +76,7 @@ class ChatService:
             thread_id=turn.thread_id,
             messages=turn.messages,
             request_id=turn.request_id,
+            time_zone=turn.time_zone,
             extract_facts=memory.extract_facts,
             redaction=keys_set(memory.redaction),
         )

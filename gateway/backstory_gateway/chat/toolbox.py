@@ -32,6 +32,7 @@ class Toolbox:
             turn.user_id,
             turn.agent.memory_agent,
             SearchFilter(**keys_set(memory.recall.filter)),
+            turn.time_zone,
         )
         self.definitions = [*(t.definition() for t in self._ours.values()), *turn.client_tools]
         self._check_choice()

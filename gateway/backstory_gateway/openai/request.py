@@ -110,6 +110,7 @@ class CompletionRequest(Sampling):
     user_id: str = ""
     thread_id: str = ""
     remember: bool = True
+    time_zone: str = ""
 
 
 def validate(fields: dict[str, Any]) -> CompletionRequest:

@@ -94,6 +94,9 @@ def to_turn(asked: Asked, http: Request, agent: Agent, call: Call) -> TurnReques
         retry=not resent_history and header(http, "x-stainless-retry-count") not in ("", "0"),
         # A front end's request for a title or tags is no part of the conversation.
         remember=body.remember and not header(http, "x-backstory-task", "x-openwebui-task"),
+        asked_time_zone=body.time_zone
+        or _metadata(body, "time_zone")
+        or header(http, "x-backstory-time-zone"),
         client_prompt="\n\n".join(filter(None, instructions)),
         sampling=sampling,
         client_tools=asked.conversation.tools,

@@ -45,4 +45,5 @@ class McpDoor:
             partial(self._memory.by_name, call=request.state.call),
             request.state.user_id,
             header(request, "x-backstory-agent"),
+            time_zone=header(request, "x-backstory-time-zone"),
         )

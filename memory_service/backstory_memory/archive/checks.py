@@ -1,6 +1,7 @@
 """An export may have been edited, so its records are checked like any other request."""
 
 from backstory.v1 import archive_pb2 as pb
+from backstory.zones import check_zone
 from backstory_memory.archive.lines import damaged
 from backstory_memory.arguments import agent_of, check_count, check_id, check_text, check_time
 from backstory_memory.storage.keyed_hashes import KEYED_BYTES, PLAIN_BYTES
@@ -14,6 +15,8 @@ _ORIGINS = ("rule", "model", "api")
 def check_record(record: pb.ExportRecord) -> None:
     """Also fills in the default agent. A message's own fields are checked when it is drafted."""
     match record.WhichOneof("kind"):
+        case "time_zone":
+            check_zone(record.time_zone)
         case "message":
             _check_message(record.message)
         case "thread":

@@ -18,7 +18,7 @@ from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.keyed_hashes import keyed
 from backstory_memory.storage.messages import StoredMessage, find_by_source, reserve_seqs
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import Owner, keep_time_zone, read_time_zone
 from backstory_memory.storage.passages import add_access_counts
 from backstory_memory.storage.statements import Claim, Origin, Statement
 from backstory_memory.storage.summaries import Summary, read_summary, write_summary
@@ -47,6 +47,9 @@ class Restorer:
 
         async def write(connection: Connection) -> ImportUserResponse:
             facts_before = await facts.count_facts(connection, self._owner)
+            zones = [record.time_zone for _, record in records if record.time_zone]
+            if zones and not await read_time_zone(connection, self._owner):
+                await keep_time_zone(connection, self._owner, zones[-1])
             added = await self._add_messages(connection, records, drafts)
             present = sum(_counts(record) for _, record in records) - added
             counts = ImportUserResponse(messages=added, already_present=present)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 from prometheus_client import Histogram
 
@@ -12,7 +13,7 @@ from backstory.v1.search_pb2 import PATH_DEGRADED
 from backstory_memory.arguments import agent_of
 from backstory_memory.context.budget import DEFAULT_BUDGET, Layout, Past, adopt_stored, lay_out
 from backstory_memory.context.memories import Memories, fill_prompt
-from backstory_memory.context.profile import offer_lines, wants_no_recall, wants_profile
+from backstory_memory.context.profile import offer_lines, wants_profile
 from backstory_memory.context.window import Entry
 from backstory_memory.facts.profile import Profile, Profiles
 from backstory_memory.facts.selection import FactSelector
@@ -20,7 +21,7 @@ from backstory_memory.language import Language
 from backstory_memory.language.references import expand, named_keys, without_references
 from backstory_memory.ranking.question import shortened
 from backstory_memory.ranking.scope import Scope
-from backstory_memory.retrieval.retriever import Query, Retriever
+from backstory_memory.retrieval.retriever import Query, Retriever, clock_for
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.messages import find_message
 from backstory_memory.storage.owners import Owner
@@ -191,10 +192,15 @@ class ContextBuilder:
         query: Query | None,
     ) -> AssembleContextResponse:
         """With no snapshot Postgres is late or down, and only a recent cache can answer."""
+        state = snapshot.state if snapshot else None
         question = (
             "" if layout.question is None else layout.entries[layout.question].message.content
         )
-        memories = Memories(wants_passages=not wants_no_recall(question))
+        # Nothing earlier answers "hi", and what happens to be nearest may be a confidence.
+        is_idle = not question.strip() or self._language.is_small_talk(shortened(question))
+        memories = Memories(
+            clock_for(_now(request), request.time_zone, state), wants_passages=not is_idle
+        )
         if query := query or self._begin_query(request, layout.entries):
             earlier = layout.entries[: layout.question][-_EARLIER_TURNS:]
             scope = Scope(
@@ -209,7 +215,8 @@ class ContextBuilder:
                 owner,
                 query,
                 scope,
-                state=snapshot.state if snapshot else None,
+                state=state,
+                clock=memories.clock,
                 earlier=[entry.message.content for entry in earlier],
                 max_tokens=layout.recall_tokens,
                 explain=request.explain,
@@ -275,6 +282,16 @@ class ContextBuilder:
 
 def _recalls(request: AssembleContextRequest) -> bool:
     return request.recall.max_tokens > 0 or not request.recall.HasField("max_tokens")
+
+
+def _now(request: AssembleContextRequest) -> datetime | None:
+    """The new turn's `created_at`. The turn begins at the last user message."""
+    for message in reversed(request.messages):
+        if message.HasField("created_at"):
+            return message.created_at.ToDatetime(UTC)
+        if message.role == "user":
+            break
+    return None
 
 
 def _nominal_window(request: AssembleContextRequest) -> int:

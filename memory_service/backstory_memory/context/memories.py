@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from backstory.v1.context_pb2 import AssembleContextResponse, ContextReport
 from backstory.v1.facts_pb2 import Fact
 from backstory_memory.context.budget import SEPARATOR, Layout, join, render
-from backstory_memory.context.recalled import PackedRecall, pack_recall
+from backstory_memory.context.recalled import PackedRecall, pack_recall, today_line
+from backstory_memory.facts.profile import DATED, kind_of
 from backstory_memory.facts.table import describe
+from backstory_memory.language.clock import Clock
 from backstory_memory.retrieval.retriever import Recall
 from backstory_memory.tokens.tokenizer import Tokenizer
 
@@ -18,6 +20,7 @@ _MOST_MISFITS = 8
 
 @dataclass(slots=True)
 class Memories:
+    clock: Clock
     recall: Recall | None = None
     facts: Sequence[Fact] = ()
     expansions: Sequence[str] = ()
@@ -32,17 +35,22 @@ def fill_prompt(
 
     # The parts are counted apart, and joined text can come to more. The whole is counted again,
     # and the parts shrink by the excess until it fits, at worst to nothing.
-    excess = 0
+    excess, today = 0, today_line(memories.clock)
+    has_dated_profile = any(kind_of(line.key) in DATED for line in layout.profile)
     while True:
         expanded = join(*memories.expansions)
         if cost(expanded) > layout.free_tokens - excess:
             expanded = ""
         room = min(layout.recall_tokens, layout.free_tokens - cost(expanded)) - excess
         facts, known = _fit_facts(memories.facts, tokenizer, room // 2)
-        room -= cost(known) + tokenizer.count(SEPARATOR)
-        recall, room = memories.recall, room if memories.wants_passages else 0
-        packed = pack_recall(recall, tokenizer.count, max(room, 0)) if recall else None
-        text = join(packed.text if packed else "", expanded, known)
+        room -= cost(known) + cost(today) + tokenizer.count(SEPARATOR)
+        recall, has_room = memories.recall, room >= 0
+        room = max(room, 0) if memories.wants_passages else 0
+        packed = pack_recall(recall, tokenizer.count, room) if recall else None
+        quoted = packed.text if packed else ""
+        # The date goes with the recalled text, after all that the model's prefix cache holds.
+        is_dated = quoted or has_dated_profile or (recall and recall.ranking.question.needs_dates)
+        text = join(today if is_dated and has_room else "", quoted, expanded, known)
         messages, added = render(layout, text, tokenizer)
         allowed = min(layout.free_tokens, layout.recall_tokens + cost(expanded))
         if added <= allowed:
@@ -56,6 +64,7 @@ def fill_prompt(
         profile=layout.profile,
         messages_left_out=layout.messages_left_out,
         tokenizer=tokenizer.name,
+        time_zone=str(memories.clock.zone),
     )
     report.usage.facts = min(cost(known), added)
     report.usage.recall = added - report.usage.facts

@@ -26,13 +26,6 @@ _ASKS_FOR_PROFILE = re.compile(
     r"|\bwas wei(?:ß|ss)t du über mich\b",
     re.IGNORECASE,
 )
-_PLEASANTRY = re.compile(
-    r"(?:\W{0,9}(?:hi|hello|hey|hiya|howdy|good (?:morning|afternoon|evening|night)|morning|thanks"
-    r"|thank you|thx|cheers|bye|goodbye|hallo|danke)\b"
-    r"(?: (?:there|again|a lot|so much|very much))?)"
-    r"{1,3}\W{0,9}",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,11 +56,6 @@ def offer_lines(
         return ProfileOffer(lines, options.max_tokens, options.max_tokens)
     usual = budget if _asks_for_all(turn) else min(default_tokens, budget // _SHARE_OF_BUDGET)
     return ProfileOffer(lines, usual, budget)
-
-
-def wants_no_recall(question: str) -> bool:
-    """Nothing earlier answers "hi", and what happens to be nearest may be a confidence."""
-    return not question.strip() or _PLEASANTRY.fullmatch(question) is not None
 
 
 def choose_lines(offer: ProfileOffer, tokenizer: Tokenizer, room: int) -> list[ProfileLine]:

@@ -1,6 +1,8 @@
 """Chooses the recalled passages that fit a number of tokens, and writes them as quoted history."""
 
+import heapq
 import math
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
@@ -8,12 +10,14 @@ from datetime import date
 import numpy as np
 
 from backstory.v1.search_pb2 import Hit, Omission
+from backstory_memory.language.clock import Clock
 from backstory_memory.ranking.ranking import Candidate, Ranking
 from backstory_memory.retrieval.retriever import Recall
 
 HEADING = "Quoted from earlier conversations:"
 
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
+_WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 # In bytes: a passage's speaker, and its share of a day's heading.
 _WRAPPING = 40
 # What a passage loses for each better one from the same message.
@@ -21,6 +25,8 @@ _REPEAT_PENALTY = 3.0
 # 1 would pack by odds for each token. A little more did better on long messages.
 _SIZE_PENALTY = 1.5
 _SMALLEST_LINE_TOKENS = 8
+# In tokens: a day's heading and a short sentence.
+_SMALLEST_SHARE = 36
 _MOST_MISFITS = 12
 _LEAST_SCORE = 0.0003
 _NEARLY_ALL = 0.9
@@ -40,7 +46,7 @@ class PackedRecall:
 
 def pack_recall(recall: Recall, count: Count, room: int) -> PackedRecall:
     ranking = recall.ranking
-    passages = choose_passages(ranking, count, room)
+    passages = (_share_out if ranking.conversations else choose_passages)(ranking, count, room)
     chosen = sorted(passages, key=lambda candidate: -candidate.total)
     hits = [ranking.hit(one, passages[one], explain=recall.explain) for one in chosen]
     omissions = []
@@ -55,12 +61,12 @@ def choose_passages(ranking: Ranking, count: Count, room: int) -> dict[Candidate
     room -= count(HEADING)
     passages: dict[Candidate, str] = {}
     days: set[int] = set()
-    misfits = 0
+    misfits, day_of = 0, _days(ranking)
     for candidate in _by_worth(ranking):
         if room < _SMALLEST_LINE_TOKENS or misfits > _MOST_MISFITS:
             break
-        day, text = ranking.sources[candidate.row].day, ranking.text(candidate.row)
-        wrapping = 1 if day in days else count(_day_heading(day)) + 2
+        day, text = day_of[candidate.row], ranking.text(candidate.row)
+        wrapping = 1 if day in days else count(_day_heading(ranking, day)) + 2
         if not passages:
             text = _fit(ranking, candidate.row, text, count, room - wrapping)
         cost = wrapping + count(_line(ranking, candidate.row, text))
@@ -70,6 +76,38 @@ def choose_passages(ranking: Ranking, count: Count, room: int) -> dict[Candidate
             room -= cost
         else:
             misfits += 1
+    return passages
+
+
+def _share_out(ranking: Ranking, count: Count, room: int) -> dict[Candidate, str]:
+    """Fills the room for a recap. The conversation that has had the fewest tokens goes next."""
+    room -= count(HEADING)
+    waiting: dict[int, deque[Candidate]] = {}
+    for candidate in ranking.candidates:
+        waiting.setdefault(ranking.conversations[candidate.row], deque()).append(candidate)
+    # If the room can't hold a line of each, those that it can are spread over the whole time.
+    numbers, places = sorted(waiting), min(len(waiting), max(room // _SMALLEST_SHARE, 1))
+    turns = [(0, numbers[-1 - at * len(numbers) // places]) for at in reversed(range(places))]
+    passages: dict[Candidate, str] = {}
+    days: set[int] = set()
+    misfits, day_of = 0, _days(ranking)
+    while turns and room >= _SMALLEST_LINE_TOKENS and misfits <= _MOST_MISFITS:
+        spent, number = heapq.heappop(turns)
+        candidate = waiting[number].popleft()
+        day, text = day_of[candidate.row], ranking.text(candidate.row)
+        wrapping = 1 if day in days else count(_day_heading(ranking, day)) + 2
+        if not spent:
+            share = room // (1 + sum(not tokens for tokens, _ in turns))
+            text = _fit(ranking, candidate.row, text, count, share - wrapping)
+        cost = wrapping + count(_line(ranking, candidate.row, text))
+        if text and cost <= room:
+            passages[candidate] = text
+            days.add(day)
+            room, spent = room - cost, spent + cost
+        elif spent:
+            misfits += 1
+        if waiting[number]:
+            heapq.heappush(turns, (spent, number))
     return passages
 
 
@@ -107,20 +145,36 @@ def _fit(ranking: Ranking, row: int, text: str, count: Count, room: int) -> str:
 
 
 def _lines(ranking: Ranking, passages: dict[Candidate, str]) -> Iterator[str]:
-    sources, current = ranking.sources, None
+    sources, day_of, current = ranking.sources, _days(ranking), None
     places = [
-        (sources[row].day, sources[row].thread_no, row, text)
+        (day_of[row], ranking.conversations.get(row, sources[row].thread_no), row, text)
         for (row, *_), text in passages.items()
     ]
     yield HEADING
     for day, _, row, text in sorted(places):
         if day != current:
-            yield _day_heading(current := day)
+            yield _day_heading(ranking, current := day)
         yield _line(ranking, row, text)
 
 
-def _day_heading(ordinal: int) -> str:
+def today_line(clock: Clock) -> str:
+    return f"Today is {_WEEKDAYS[clock.today.weekday()]} {_written(clock.today)}."
+
+
+def _days(ranking: Ranking) -> dict[int, int]:
+    """The user's day on which each of the ranked rows was said."""
+    days = ranking.question.clock.days(ranking.index["time"][list(ranking.sources)])
+    return dict(zip(ranking.sources, days.tolist(), strict=True))
+
+
+def _day_heading(ranking: Ranking, ordinal: int) -> str:
+    """With the weekday if the question names a time: models are poor at working one out."""
     day = date.fromordinal(ordinal)
+    weekday = f" ({_WEEKDAYS[day.weekday()]})" if ranking.question.needs_dates else ""
+    return _written(day) + weekday
+
+
+def _written(day: date) -> str:
     return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
 
 

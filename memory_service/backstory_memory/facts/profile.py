@@ -19,7 +19,7 @@ from backstory_memory.storage.statements import Said, Slot, plain, runs
 _CACHED_SOURCES = 100_000
 _SOURCES_REPORTED = 3
 # These change, so the model is told how old the word on them is.
-_DATED = ("home", "job", "employer", "partner", "manager", "children")
+DATED = ("home", "job", "employer", "partner", "manager", "children")
 _LABELS = {"allergy": "allergic to", "avoids": "doesn't eat or drink", "instruction": "asks of you"}
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 
@@ -152,7 +152,7 @@ def _show(sources: Sequence[Source], pinned: bool) -> ProfileLine:
     puts = [source.statement for source in sources if source.statement.origin == "api"]
     kind, value = kind_of(first.claim.key), (puts[-1] if puts else first).claim.value
     text = f"{_LABELS.get(kind, kind.replace('_', ' '))}: {' '.join(value.split())}"
-    if kind in _DATED:
+    if kind in DATED:
         text += f" (as of {_MONTHS[first.stated_at.month - 1]} {first.stated_at.year})"
     line = ProfileLine(
         key=first.claim.key, value=value, text=text, agent=first.slot.agent, pinned=pinned

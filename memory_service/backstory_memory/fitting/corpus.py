@@ -11,6 +11,7 @@ from backstory_memory.index.analysis import Analyser
 from backstory_memory.index.index import Index
 from backstory_memory.index.segment import PART_BITS, Entry, pack
 from backstory_memory.language import Language
+from backstory_memory.language.clock import Clock
 from backstory_memory.ranking.question import Question, shortened
 from backstory_memory.retrieval.indexer import Indexer
 
@@ -53,10 +54,10 @@ def build_corpus(conversation: Conversation, embedder: Embedder, language: Langu
         index.extend(pack(entries, embedder.dimensions))
     index.settle()
 
-    today = max(message.created_at for message in said).date()
+    clock = Clock(max(message.created_at for message in said))
     questions = [
         Asked(
-            Question.read(analyser, labelled.question, today).with_meaning(
+            Question.read(analyser, labelled.question, clock).with_meaning(
                 analyser, embedder.embed(shortened(labelled.question), QUESTION_TOKENS)
             ),
             frozenset(labelled.evidence),

@@ -21,6 +21,8 @@ SET_WEIGHTS = {
     "every_keyword": 2.0,
     # A little above what chance and the few bits of a word put between two equal passages.
     "recency": 0.3,
+    # For a question that says on which day, or in which conversation, something was said.
+    "said_then": 4.0,
     "importance": 1.5,
     "pinned": 1.5,
     "access_count": 0.1,

@@ -38,9 +38,8 @@ class Source(NamedTuple):
     thread_no: int
     role: str
     name: str
-    # In microseconds since 1970, and as a day's ordinal.
+    # In microseconds since 1970.
     time: int
-    day: int
     agent: str
     thread_id: str
     # JSON text, or empty.
@@ -144,7 +143,7 @@ class Index(Outline):
 
     def sources(self, rows: Rows) -> list[Source]:
         names = "first_byte", "size", "id", "thread", "role", "speaker", "time", "label"
-        columns = self.seqs(rows), self.days(rows), *(self[name][rows] for name in names)
+        columns = self.seqs(rows), *(self[name][rows] for name in names)
         texts = self._texts.values.data
         return [
             Source(
@@ -155,10 +154,9 @@ class Index(Outline):
                 ROLES[role],
                 self.speakers[speaker],
                 time,
-                day,
                 *self.labels[label],
             )
-            for seq, day, start, size, key, thread, role, speaker, time, label in zip(
+            for seq, start, size, key, thread, role, speaker, time, label in zip(
                 *(column.tolist() for column in columns), strict=True
             )
         ]

@@ -1,7 +1,6 @@
 """As much of a history as choosing candidates needs: about 30 bytes a passage, and postings."""
 
 from collections.abc import Collection, Sequence
-from datetime import date
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,12 @@ from backstory_memory.index.analysis import MAX_PERIODS, Analyser
 from backstory_memory.index.arrays import Column, Mask, Rows, spans
 from backstory_memory.index.postings import Postings
 from backstory_memory.index.segment import DATES, LAST_PART, PART_BITS, PLACE, Sketch
+from backstory_memory.language.clock import Clock
 
 NO_ROW = -1
 ASSISTANT = ROLES.index("assistant")
 # An assistant's bare tool call has no passage, and shouldn't part the turns around it.
 _LONGEST_STEP = 2
-_DAY, _FIRST_DAY = 86_400 * 10**6, date(1970, 1, 1).toordinal()
 
 
 def columns_of(record: np.dtype[Any]) -> dict[str, Column]:
@@ -78,10 +77,6 @@ class Outline:
     def seqs(self, rows: Rows | slice) -> NDArray[np.int64]:
         return np.asarray(self["key"][rows] >> PART_BITS)
 
-    def days(self, rows: Rows | slice) -> NDArray[np.int64]:
-        """The day on which each was said, as an ordinal."""
-        return np.asarray(self["time"][rows] // _DAY + _FIRST_DAY)
-
     def rows_of(self, seqs: Collection[int]) -> Rows:
         lows = np.fromiter(seqs, np.int64, len(seqs)) << PART_BITS
         return self.rows_between(lows, lows | LAST_PART)
@@ -90,15 +85,21 @@ class Outline:
         starts = self["key"].searchsorted(lows)
         return spans(starts, self["key"].searchsorted(highs, side="right") - starts)
 
-    def in_periods(self, periods: Sequence[int], rows: Rows | slice) -> tuple[Mask, Mask]:
-        """Which rows were said in one of the periods, and which speak of one."""
-        day, about = self.days(rows), self["periods"][rows]
-        said, spoken_of = np.zeros((2, len(day)), np.bool_)
+    def said_in(self, periods: Sequence[int], clock: Clock, rows: Rows | slice) -> Mask:
+        """Which rows were said in one of the periods, by the clock's days."""
+        time = self["time"][rows]
+        said = np.zeros(len(time), np.bool_)
         for first, last in zip(periods[::2], periods[1::2], strict=True):
-            said |= (first <= day) & (day <= last)
+            said |= (clock.start_of(first) <= time) & (time < clock.end_of(last))
+        return said
+
+    def speak_of(self, periods: Sequence[int], rows: Rows | slice) -> Mask:
+        about = self["periods"][rows]
+        found = np.zeros(len(about), np.bool_)
+        for first, last in zip(periods[::2], periods[1::2], strict=True):
             for at in range(0, 2 * MAX_PERIODS, 2):
-                spoken_of |= (about[:, at] <= last) & (first <= about[:, at + 1])
-        return said, spoken_of
+                found |= (about[:, at] <= last) & (first <= about[:, at + 1])
+        return found
 
     def windows(self, rows: Rows) -> Rows:
         """Five lines: the two passages before each row in its thread, the row, and two after."""

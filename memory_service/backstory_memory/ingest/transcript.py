@@ -12,7 +12,7 @@ from backstory_memory.ingest.writer import Writer
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.facts import copy_facts
 from backstory_memory.storage.messages import read_messages
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import Owner, keep_time_zone
 from backstory_memory.storage.requests import RetryKey
 from backstory_memory.storage.threads import find_thread, read_links
 from backstory_memory.summaries.summariser import Summariser
@@ -43,6 +43,7 @@ class Transcript:
         async def append(connection: Connection) -> pb.AppendMessagesResponse:
             if earlier := await key.replay(connection, pb.AppendMessagesResponse):
                 return earlier
+            await keep_time_zone(connection, owner, request.time_zone)
             place = await place_append(connection, owner, agent, request)
             ids, new = await sift_by_source(connection, owner, place.thread, drafts)
             thread = await place.open_thread(connection, owner, agent)

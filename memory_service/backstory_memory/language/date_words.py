@@ -35,6 +35,8 @@ class Reading:
 
     shape: str
     meanings: list[Meaning]
+    # What each meaning was read from, in lower case.
+    words: list[str]
 
 
 class DateWordReader:
@@ -47,17 +49,25 @@ class DateWordReader:
             for word, (kind, _, _) in lexicon.date_words.items()
             if kind in _ANCHORS
         }
+        self._question_anchors = self._anchors | {
+            word
+            for word, (kind, _, _) in lexicon.date_words.items()
+            if kind in (Kind.CONVERSATION, Kind.TIMES, Kind.ORDINAL)
+        }
         dotted = r"[0-9]{1,2}\.(?![0-9])|" if lexicon.dotted_ordinals else ""
         # The full stop of "Jan. 5" ends no sentence.
         self._token = re.compile(rf"{dotted}{_WORD}|[,!?;\n]|\.(?! ?[0-9])")
 
-    def read(self, text: str) -> Reading:
+    def read(self, text: str, *, dates_only: bool = True) -> Reading:
+        """Empty for a text that can name no date, nor (unless `dates_only`) a conversation."""
         text = unaccent(text)
-        if not _DIGIT.search(text) and self._anchors.isdisjoint(_LETTERS.findall(text.lower())):
-            return Reading("", [])
+        anchors = self._anchors if dates_only else self._question_anchors
+        if not _DIGIT.search(text) and anchors.isdisjoint(_LETTERS.findall(text.lower())):
+            return Reading("", [], [])
         tokens = self._token.findall(text)
         lowered = [token.lower() for token in tokens]
         known, meanings, phrase_end = self._meanings, [], 0
+        words: list[str] = []
         for at, word in enumerate(lowered):
             if at < phrase_end:
                 continue
@@ -72,7 +82,10 @@ class DateWordReader:
                 meanings.append((Kind.TENSE, -1, -1))
             else:
                 meanings.append(_OTHER)
-        return Reading("".join([kind for kind, _, _ in meanings]), meanings)
+            words += [" ".join(lowered[at : max(phrase_end, at + 1)])] * (
+                len(meanings) - len(words)
+            )
+        return Reading("".join([kind for kind, _, _ in meanings]), meanings, words)
 
     def _phrase(self, words: list[str], at: int) -> list[str] | None:
         for length in range(_LONGEST_PHRASE, 1, -1):

@@ -18,13 +18,17 @@ _TENSE_REACH = 12  # words
 _FARTHEST_YEAR_AHEAD = 15  # beyond it, "in 2048" is more likely a quantity
 _LONGEST_SPAN_DAYS = 150 * 365
 _MONTH, _YEAR = 30, 365
+# A range of the words of a reading.
+Words = tuple[int, int]
 
 
 class _Phrase:
     """The words that one rule matched."""
 
-    def __init__(self, reading: Reading, start: int, end: int, said_at: date) -> None:
-        self._reading, self._start, self._end = reading, start, end
+    def __init__(
+        self, reading: Reading, start: int, end: int, said_at: date, tense: int = 0
+    ) -> None:
+        self._reading, self._start, self._end, self._tense = reading, start, end, tense
         self.shape = reading.shape[start:end]
         self.said_at = said_at
 
@@ -45,7 +49,7 @@ class _Phrase:
         return sum(number[1] for number in numbers), sum(number[2] for number in numbers)
 
     def tense(self) -> int:
-        """-1 or 1 if a verb nearby in the sentence points to the past or the future; else 0."""
+        """-1 or 1 if a verb nearby in the sentence points to the past or the future."""
         meanings = self._reading.meanings
         before = reversed(meanings[max(0, self._start - _TENSE_REACH) : self._start])
         for side in (before, meanings[self._end : self._end + _TENSE_REACH]):
@@ -54,7 +58,7 @@ class _Phrase:
                     return direction
                 if kind is Kind.STOP:
                     break
-        return 0
+        return self._tense
 
     def pick(self, recurring: Callable[[int], Period]) -> Period:
         """The occurrence meant: `recurring(0)` is that of the current week or year."""
@@ -90,6 +94,19 @@ def _day_of_month(phrase: _Phrase) -> Iterator[Period]:
     yield phrase.pick(
         lambda n: Period(date(year + n, month, days[0]), date(year + n, month, days[-1]))
     )
+
+
+def _day_alone(phrase: _Phrase) -> Iterator[Period]:
+    """As in "on the 3rd", or "between the 3rd and the 9th"."""
+    days, said_at = [day for _, day, _ in phrase.all("O")], phrase.said_at
+
+    def in_month(shift: int) -> Period:
+        # "From the 28th to the 2nd" ends in the next month.
+        first = periods.months(said_at.year, said_at.month + shift).first
+        last = periods.months(first.year, first.month + (days[-1] < days[0])).first
+        return Period(first.replace(day=days[0]), last.replace(day=days[-1]))
+
+    yield phrase.pick(in_month)
 
 
 def _month(phrase: _Phrase) -> Iterator[Period]:
@@ -159,12 +176,15 @@ def _shifted_unit(phrase: _Phrase) -> Iterator[Period]:
 
 
 _WHICH_YEAR = "(?:[cf]?Y|f?LU)"
+_BETWEEN = "(?:(?<=b)|(?<=bt))"
 _COUNT = "(?:[nd]R[nd]|nn|nf|[ndN])"
 _RULES: list[tuple[str, Callable[[_Phrase], Iterator[Period]]]] = [
     ("D", _days_away),
     ("(?:Wc?)?T", _numeric_date),
+    (f"{_BETWEEN}(?:[dO]at?[dO]f?[Mm]|[Mm]t?[dO]at?[dO](?!f?[Mm])){_WHICH_YEAR}?", _day_of_month),
     (f"(?:Wc?t?)?[dO](?:Rt?[dO])?f?[Mm]{_WHICH_YEAR}?", _day_of_month),
-    (f"(?:Wc?)?[Mm]t?[dO](?:R[dO](?![Mm]))?(?![UK]){_WHICH_YEAR}?", _day_of_month),
+    (f"(?:Wc?)?[Mm]t?[dO](?:Rt?[dO](?!f?[Mm]))?(?![UK]){_WHICH_YEAR}?", _day_of_month),
+    (f"(?:{_BETWEEN}Oat?O|(?<=[oI]t)O(?:Rt?O)?|WtO)(?=[scZI]|$)", _day_alone),
     (
         f"[Mm]{_WHICH_YEAR}|L[Mm](?![dOY])|(?<=[IE])[Mm]|(?<=[EUK]f)M|(?<=b)M|M(?=R[Mm])|(?<=M[Ra])M",
         _month,
@@ -182,30 +202,35 @@ _GRAMMAR = re.compile("|".join(f"({pattern})" for pattern, _ in _RULES))
 _NARROWING = re.compile(r"(?:Ef?|[OL][UK][fI]|[ndN]?[UKW][BV]t?)$")
 
 
-def find_periods(reading: Reading, said_at: date) -> list[Period]:
-    found: list[Period] = []
+def find_periods(reading: Reading, said_at: date, tense: int = 0) -> list[tuple[Period, Words]]:
+    """Each period, with the words that name it. `tense` holds where no verb gives one."""
+    found: list[tuple[Period, Words]] = []
     previous: re.Match[str] | None = None
     for match in _GRAMMAR.finditer(reading.shape):
         # What names no real day, such as 31 February, is not a date.
         with suppress(ValueError, OverflowError):
-            named = _resolve(reading, match, said_at)
+            named = _resolve(reading, match, said_at, tense)
             if named and previous and _is_range(reading.shape, previous, match):
                 # In "from 3 May to 2 June 2021", the year holds for both.
                 if "Y" in match[0] and set(previous[0]) <= set("MmdOft"):
-                    found[-1:] = _resolve(reading, previous, named[0].first)
-                if found[-1].first <= named[0].last:
-                    named = [Period(found.pop().first, named[0].last)]
+                    found[-1:] = _resolve(reading, previous, named[0][0].first, tense)
+                (opening, (start, _)), (closing, (_, end)) = found[-1], named[0]
+                if opening.first <= closing.last:
+                    del found[-1]
+                    named = [(Period(opening.first, closing.last), (start, end))]
             found += named
             previous = match if named else None
-    return list(dict.fromkeys(found))
+    return found
 
 
-def _resolve(reading: Reading, match: re.Match[str], said_at: date) -> list[Period]:
+def _resolve(
+    reading: Reading, match: re.Match[str], said_at: date, tense: int
+) -> list[tuple[Period, Words]]:
     _, rule = _RULES[(match.lastindex or 1) - 1]
-    named = list(rule(_Phrase(reading, *match.span(), said_at)))
+    named = list(rule(_Phrase(reading, *match.span(), said_at, tense)))
     if prefix := _NARROWING.search(reading.shape, max(0, match.start() - 4), match.start()):
-        return [_narrow(_Phrase(reading, *prefix.span(), said_at), period) for period in named]
-    return named
+        named = [_narrow(_Phrase(reading, *prefix.span(), said_at), period) for period in named]
+    return [(period, ((prefix or match).start(), match.end())) for period in named]
 
 
 def _is_range(shape: str, first: re.Match[str], second: re.Match[str]) -> bool:

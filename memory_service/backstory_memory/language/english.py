@@ -1,6 +1,14 @@
 import re
 
-from backstory_memory.language.lexicon import Kind, Lexicon, base_forms, meaning, numbered, word_set
+from backstory_memory.language.lexicon import (
+    SINCE,
+    Kind,
+    Lexicon,
+    base_forms,
+    meaning,
+    numbered,
+    word_set,
+)
 
 _STOP_WORDS = """
     a about above after again against all also am an and any are as at be because been before
@@ -48,6 +56,42 @@ _TIME_WORDS = """
     september since soon spring summer sunday thursday today tomorrow tonight tuesday wednesday
     week weekend weekends weeks winter year years yesterday
 """
+_TALK_WORDS = """
+    talk talked talking discuss discussed discussing discussion discussions chat chats chatted
+    chatting conversation conversations speak spoke spoken say said saying mention mentioned told
+    asked recap summarise summarize summary covered
+"""
+_RECAP_WORDS = """
+    tell remind remember recall give show list go went gone get got come came bring brought catch
+    ask cover happen happened happening going work worked working leave left stop stopped continue
+    resume pick let know want need like kind kinds sort sorts type types thing things stuff topic
+    topics subject subjects point points main key everything anything something else please quick
+    quickly brief briefly short overview rundown review earlier far together exactly back way one
+    session sessions
+"""
+_SMALL_TALK = """
+    hi hello hey heya hiya howdy yo greetings morning afternoon evening night goodnight thanks thank
+    thx ty cheers bye goodbye ok okay alright cool great nice perfect awesome lol haha wow
+"""
+_SMALL_TALK_PADDING = """
+    a again all and are day doing for good got have help how how's it going later lot many much oh
+    see so soon that's the there today tomorrow very you your
+"""
+_ORDINALS = """
+    first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth
+    fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth
+"""
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_ROUND_NUMBERS = {
+    word: (kind, 10 * tens, 10 * tens)
+    for tens, name in enumerate(_TENS.split(), 2)
+    for word, kind in ((name, Kind.COUNT), (f"{name[:-1]}ieth", Kind.ORDINAL))
+}
+_COMPOUND_ORDINALS = {
+    f"{name}_{ordinal}": (Kind.ORDINAL, 10 * tens + ones, 10 * tens + ones)
+    for tens, name in enumerate(_TENS.split(), 2)
+    for ones, ordinal in enumerate(_ORDINALS.split()[:9], 1)
+}
 _DATE_WORDS = {
     **meaning(Kind.TENSE, " ".join(base_forms(_IRREGULAR)), -1),
     **meaning(Kind.TENSE, "did was were had didn't wasn't", -1),
@@ -85,12 +129,15 @@ _DATE_WORDS = {
     **meaning(Kind.WEEKEND, "weekend weekends", 7),
     **numbered(Kind.COUNT, "one/a/an two three four five six seven eight nine ten eleven twelve"),
     **numbered(Kind.COUNT, "thirteen fourteen fifteen sixteen seventeen eighteen nineteen", 13),
-    **meaning(Kind.COUNT, "twenty", 20),
-    **meaning(Kind.COUNT, "thirty", 30),
+    **_ROUND_NUMBERS,
     **meaning(Kind.COUNT, "couple a_couple", 2, 3),
     **meaning(Kind.COUNT, "few a_few several some", 2, 5),
-    **numbered(Kind.ORDINAL, "first second third fourth fifth sixth seventh eighth ninth tenth"),
-    **meaning(Kind.SHIFT, "last previous this_past", -1),
+    **numbered(Kind.ORDINAL, _ORDINALS),
+    **_COMPOUND_ORDINALS,
+    **meaning(Kind.CONVERSATION, "session sessions conversation conversations chat chats"),
+    **meaning(Kind.CONVERSATION, "discussion discussions talk talks"),
+    **meaning(Kind.TIMES, "time times"),
+    **meaning(Kind.SHIFT, "last previous this_past latest most_recent", -1),
     **meaning(Kind.SHIFT, "this", 0),
     **meaning(Kind.SHIFT, "next coming this_coming", 1),
     **meaning(Kind.PAST, "past", -1),
@@ -99,7 +146,8 @@ _DATE_WORDS = {
     **meaning(Kind.BESIDE, "before", -1),
     **meaning(Kind.BESIDE, "after", 1),
     **meaning(Kind.IN, "in"),
-    **meaning(Kind.IN, "during since throughout", -1),
+    **meaning(Kind.IN, "during throughout", -1),
+    **meaning(Kind.IN, "since", SINCE),
     **meaning(Kind.ON, "on by at for over from around"),
     **meaning(Kind.OF, "of"),
     **meaning(Kind.THE, "the"),
@@ -142,6 +190,12 @@ ENGLISH = Lexicon(
     back_references=word_set(
         "it its that those these them they their he him his she her there one ones former latter"
     ),
+    talk_words=word_set(_TALK_WORDS),
+    recap_words=word_set(_RECAP_WORDS),
+    ours=word_set("our"),
+    not_ours=word_set("my his her their i he she they"),
+    small_talk=word_set(_SMALL_TALK),
+    small_talk_padding=word_set(_SMALL_TALK_PADDING),
     date_words=_DATE_WORDS,
     past_tense=re.compile(r"[a-z]{2,}[^e]ed"),
     month_may_lead=True,

@@ -1,6 +1,14 @@
 import re
 
-from backstory_memory.language.lexicon import Kind, Lexicon, base_forms, meaning, numbered, word_set
+from backstory_memory.language.lexicon import (
+    SINCE,
+    Kind,
+    Lexicon,
+    base_forms,
+    meaning,
+    numbered,
+    word_set,
+)
 
 _ARTICLES = """
     am ans beim das dem den der des die diese diesem diesen dieser dieses ein eine einem einen
@@ -37,6 +45,18 @@ _TIME_WORDS = """
     monate monaten montag morgen nachste nachsten nachstes neulich november oktober samstag seit
     september sommer sonntag tag tage tagen ubermorgen uhr vorgestern winter woche wochen wochenende
 """
+_TALK_WORDS = """
+    gesprochen besprochen geredet unterhalten gesagt erzahlt erwahnt gefragt diskutiert gesprach
+    gesprache gesprachen unterhaltung zusammenfassung zusammenfassen fass fasse
+"""
+_RECAP_WORDS = """
+    woruber worum woran ging gemacht passiert gearbeitet zusammen bitte kurz thema themen erinnere
+    erinnerst sag zeig gib stehen geblieben nochmal
+"""
+_SMALL_TALK = (
+    "hallo hi hey moin servus morgen tag abend nacht danke dank tschuss ok okay super prima"
+)
+_ORDINALS = "erst zweit dritt viert funft sechst siebt acht neunt zehnt elft zwolft"
 
 
 def _declined(stems: str) -> str:
@@ -81,7 +101,10 @@ _DATE_WORDS = {
     **meaning(Kind.COUNT, "zwanzig", 20),
     **meaning(Kind.COUNT, "dreissig", 30),
     **meaning(Kind.COUNT, "paar ein_paar einigen wenigen mehreren", 2, 5),
-    **numbered(Kind.ORDINAL, "erste/ersten zweite/zweiten dritte/dritten vierte/vierten"),
+    **numbered(Kind.ORDINAL, " ".join(f"{stem}e/{stem}en/{stem}es" for stem in _ORDINALS.split())),
+    **meaning(Kind.CONVERSATION, "gesprach gesprache gesprachen sitzung sitzungen chat chats"),
+    **meaning(Kind.CONVERSATION, "unterhaltung unterhaltungen"),
+    **meaning(Kind.TIMES, "mal"),
     **meaning(Kind.SHIFT, _declined("vorletzt"), -2),
     **meaning(Kind.SHIFT, _declined("letzt vergangen vorig"), -1),
     **meaning(Kind.SHIFT, _declined("dies"), 0),
@@ -91,7 +114,8 @@ _DATE_WORDS = {
     **meaning(Kind.AGO_BEFORE, "vor", -1),
     **meaning(Kind.BESIDE, "nach", 1),
     **meaning(Kind.IN, "in"),
-    **meaning(Kind.IN, "im seit", -1),
+    **meaning(Kind.IN, "im", -1),
+    **meaning(Kind.IN, "seit", SINCE),
     **meaning(Kind.ON, "am an zu vom von ab ubers"),
     **meaning(Kind.THE, "dem zum"),
     **meaning(Kind.BETWEEN, "zwischen"),
@@ -126,6 +150,12 @@ GERMAN = Lexicon(
     back_references=word_set(
         "er ihn ihm sie es das dort dorthin davon dazu daruber dabei dafur damit damals"
     ),
+    talk_words=word_set(_TALK_WORDS),
+    recap_words=word_set(_RECAP_WORDS),
+    ours=word_set(f"unser {_declined('unser')}"),
+    not_ours=word_set(_declined("mein sein ihr")),
+    small_talk=word_set(_SMALL_TALK),
+    small_talk_padding=word_set("guten gute vielen schon sehr dir wie geht geht's es bis bald"),
     date_words=_DATE_WORDS,
     past_tense=re.compile(r"(?:ab|an|auf|aus|ein|um)?ge[a-z]{3,}t"),
     dotted_ordinals=True,

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from datetime import date
 
 import Stemmer
@@ -9,6 +10,7 @@ from backstory_memory.language.english import ENGLISH
 from backstory_memory.language.folding import fold, unaccent
 from backstory_memory.language.german import GERMAN
 from backstory_memory.language.lexicon import Lexicon
+from backstory_memory.language.occasions import Occasion, read_occasion
 from backstory_memory.language.periods import Period
 from backstory_memory.language.terms import TOKEN, TermSplitter, bounded
 
@@ -40,7 +42,24 @@ class Language:
 
     def periods(self, text: str, said_at: date) -> list[Period]:
         """The periods that the text names, with relative ones counted from `said_at`."""
-        return find_periods(self._date_words.read(text), said_at)
+        found = find_periods(self._date_words.read(text), said_at)
+        return list(dict.fromkeys(period for period, _ in found))
+
+    def occasion(self, question: str, today: date, earlier: str = "") -> Occasion:
+        """The days or conversations that a question names. A follow-up comes with `earlier`."""
+        reading, lexicon = self._date_words.read(question, dates_only=False), self._lexicon
+        talk = not lexicon.talk_words.isdisjoint(_WORD.findall(fold(earlier))) if earlier else None
+        found = read_occasion(reading, lexicon, today, follows_talk=talk)
+        # "When did we last talk about Oslo?" looks for that conversation, and doesn't name it.
+        if found.places and not found.is_alone and self.asks_when(question):
+            return replace(found, places=[], is_of_talk=bool(found.periods))
+        return found
+
+    def is_small_talk(self, text: str) -> bool:
+        """Whether the text only greets, thanks or acknowledges."""
+        words, lexicon = set(_WORD_WITH_APOSTROPHE.findall(fold(text))), self._lexicon
+        rest = words - lexicon.small_talk
+        return rest != words and rest <= lexicon.small_talk_padding
 
     def asks_when(self, text: str) -> bool:
         return self._lexicon.asks_when.search(fold(text)) is not None

@@ -39,12 +39,16 @@ class Kind(StrEnum):
     YEAR = "Y"
     NUMBER = "N"
     NUMERIC_DATE = "T"
+    CONVERSATION = "C"  # "session", "chat"
+    TIMES = "G"  # "last time", "two times ago"
     COMMA = "c"
     STOP = "s"
     OTHER = "x"
 
 
 Meaning = tuple[Kind, int, int]
+# The value of `Kind.IN` for "since". Like any below 0, it points to the past.
+SINCE = -2
 
 
 def meaning(kind: Kind, words: str, value: int = 0, most: int | None = None) -> dict[str, Meaning]:
@@ -91,6 +95,16 @@ class Lexicon:
     follow_up_opening: re.Pattern[str] = _NEVER
     # Words that stand for something said earlier.
     back_references: frozenset[str] = frozenset()
+    # Words for talking, which show that a question asks what was said.
+    talk_words: frozenset[str] = frozenset()
+    # Other words that ask about an occasion and name no subject.
+    recap_words: frozenset[str] = frozenset()
+    # Beside "last session", the words that make it one of this user's with us, or another.
+    ours: frozenset[str] = frozenset()
+    not_ours: frozenset[str] = frozenset()
+    # A turn of small talk has one of these words, and otherwise only those that pad it.
+    small_talk: frozenset[str] = frozenset()
+    small_talk_padding: frozenset[str] = frozenset()
     date_words: Mapping[str, Meaning] = field(default_factory=dict)
     past_tense: re.Pattern[str] = _NEVER
     # Whether `3/4/2021` can be 4 March.

@@ -13,6 +13,7 @@ from backstory_memory.index.arrays import Floats, Mask, Rows, distinct, firsts
 from backstory_memory.index.outline import NO_ROW, Outline
 from backstory_memory.index.postings import rarity
 from backstory_memory.index.vectors import FAR
+from backstory_memory.ranking.conversations import Named
 from backstory_memory.ranking.question import Question
 
 _CANDIDATES_PER_HIT, _FEWEST_CANDIDATES = 3, 64
@@ -31,6 +32,7 @@ class Statistics(NamedTuple):
     entity_shares: Floats
     has_assistant: bool
     is_embedded: bool
+    named: Named | None = None
 
 
 @dataclass(slots=True)
@@ -55,7 +57,12 @@ def quota_for(wanted: int) -> int:
     return max(_CANDIDATES_PER_HIT * wanted, _FEWEST_CANDIDATES)
 
 
-def match(outline: Outline, question: Question, statistics: Statistics | None = None) -> Matches:
+def match(
+    outline: Outline,
+    question: Question,
+    statistics: Statistics | None = None,
+    named_conversations: Named | None = None,
+) -> Matches:
     """`statistics` is for an outline that holds only part of the history."""
     named, weights = np.zeros(len(outline.speakers), np.bool_), question.term_weights.copy()
     for at, term in enumerate(question.terms.tolist()):
@@ -71,6 +78,7 @@ def match(outline: Outline, question: Question, statistics: Statistics | None = 
         _shares(outline, np.ones(len(question.entities)), entity, entity_rows),
         outline.has_assistant,
         2 * outline.unembedded <= outline.passages,
+        named_conversations,
     )
     keywords, entities, meaning = np.zeros((3, len(outline) + 1), np.float32)
     np.add.at(keywords, rows, statistics.term_shares[which] * counts)
@@ -83,6 +91,13 @@ def _shares(outline: Outline, weights: Floats, which: Rows, rows: Rows) -> Float
     importance = weights * rarity(holders, outline.passages)
     shares: Floats = (importance / max(importance.sum(), 1e-9)).astype(np.float32)
     return shares
+
+
+def said_then(outline: Outline, question: Question, matches: Matches, rows: Rows | slice) -> Mask:
+    """Which rows were said on the occasion that the question names."""
+    if matches.statistics.named is not None:
+        return matches.statistics.named.places(outline, rows)[0]
+    return outline.said_in(question.periods, question.clock, rows)
 
 
 class Candidates:
@@ -120,8 +135,10 @@ class Candidates:
         ]
         if len(self._question.entities):
             seeds.append(self._best_among(matches.entities[:-1] > 0))
-        if periods := self._question.periods:
-            seeds.append(self._best_among(np.logical_or(*outline.in_periods(periods, slice(None)))))
+        if self._question.needs_dates:
+            then = said_then(outline, self._question, matches, slice(None))
+            spoken_of = outline.speak_of(self._question.periods, slice(None))
+            seeds.append(self._best_among(then | spoken_of))
         reached = outline.windows(np.concatenate(seeds)).reshape(-1)
         rows = distinct(np.concatenate([reached, np.flatnonzero(eligible)[-self._quota :]]))
         return rows.compress((rows != NO_ROW) & eligible[rows])

@@ -39,7 +39,9 @@ def measure_closely(index: Index, question: Question, matches: Matches, rows: Ro
     signals["words_unweighted"] = own.sum(axis=1) / len(shares)
     signals["words_exchange"] = best[1:3].max(axis=0) @ shares
     signals["words_window"] = best.max(axis=0) @ shares
-    sessions = index["thread"][rows].astype(np.int64) << 32 | index.days(rows)
+    sessions = index["thread"][rows].astype(np.int64) << 32 | question.clock.days(
+        index["time"][rows]
+    )
     signals["words_session"] = _best_of_group(own, sessions) @ shares
     is_answer = (index["traits"][around[1]] & Trait.QUESTION.value) > 0
     signals["answers_match"] = is_answer * (before - usual)

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
 
 import numpy as np
 from numpy.typing import NDArray
 
 from backstory_memory.encoders.embedder import Embedding
 from backstory_memory.index.analysis import Analyser
+from backstory_memory.language.clock import Clock
+from backstory_memory.language.occasions import Occasion
 from backstory_memory.language.passages import sentence_ranges
 
 _MOST_CHARACTERS = 2000
@@ -23,7 +24,12 @@ class Question:
     terms: NDArray[np.int64]
     term_weights: NDArray[np.float64]
     entities: NDArray[np.int64]
+    # The first and last day of each of the occasion's periods, as ordinals.
     periods: list[int]
+    occasion: Occasion
+    clock: Clock
+    # The terms that only say when something was said.
+    frame_terms: frozenset[int]
     asks_when: bool
     asks_assistant: bool
     # It names a time that is over.
@@ -35,24 +41,39 @@ class Question:
     word_vectors: NDArray[np.float32] = field(default_factory=lambda: np.empty((0, 0), np.float32))
 
     @classmethod
-    def read(cls, analyser: Analyser, text: str, today: date, earlier: str = "") -> "Question":
-        text = shortened(text)
+    def read(cls, analyser: Analyser, text: str, clock: Clock, earlier: str = "") -> "Question":
+        text, today = shortened(text), clock.today
         analysis = analyser.analyse(text, today)
-        weights = dict.fromkeys(analysis.terms, 1.0)
-        for term in analyser.terms(earlier):
+        occasion = analyser.language.occasion(text, today, earlier)
+        periods = [day.toordinal() for period in occasion.periods for day in period]
+        is_framed = occasion.is_of_talk or occasion.is_alone
+        frame = frozenset(analyser.terms(occasion.frame) if is_framed else ())
+        weights = {term: 1.0 for term in analysis.terms if term not in frame}
+        for term in analyser.terms("" if occasion.is_alone else earlier):
             weights.setdefault(term, _EARLIER_SHARE)
         return cls(
             np.array(list(weights)[:_MOST_TERMS], np.int64),
             np.array(list(weights.values())[:_MOST_TERMS]),
             np.array(analysis.entities[:_MOST_TERMS], np.int64),
-            analysis.periods,
+            periods,
+            occasion,
+            clock,
+            frame,
             analyser.language.asks_when(text),
             analyser.language.asks_what_assistant_said(text),
-            bool(analysis.periods) and max(analysis.periods) < today.toordinal(),
+            bool(occasion.places) or (bool(periods) and max(periods) < today.toordinal()),
         )
 
+    @property
+    def needs_dates(self) -> bool:
+        return bool(self.periods or self.occasion.places)
+
     def with_meaning(self, analyser: Analyser, embedding: Embedding) -> "Question":
-        content = analyser.content_words(embedding)[:_MOST_WORDS]
+        content = [
+            at
+            for at, word in enumerate(embedding.words)
+            if not self.frame_terms.issuperset(analyser.word_terms(word))
+        ][:_MOST_WORDS]
         vectors = embedding.word_vectors[content]
         return replace(
             self,

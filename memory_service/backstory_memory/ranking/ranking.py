@@ -12,16 +12,26 @@ from backstory_memory.index.arrays import Floats, Mask, Rows
 from backstory_memory.index.duplicates import duplicates
 from backstory_memory.index.index import Index, Source
 from backstory_memory.language.passages import clean_passage, sentence_ranges
-from backstory_memory.ranking.candidates import Candidates, Matches, Statistics, match, quota_for
+from backstory_memory.ranking.candidates import (
+    Candidates,
+    Matches,
+    Statistics,
+    match,
+    quota_for,
+    said_then,
+)
+from backstory_memory.ranking.conversations import Named, find_named, turns_to_speak
 from backstory_memory.ranking.interaction import measure_closely
 from backstory_memory.ranking.question import Question
 from backstory_memory.ranking.scope import Exclusion, Scope
-from backstory_memory.ranking.scorer import Weights
+from backstory_memory.ranking.scorer import Scorer, Weights
 from backstory_memory.ranking.signals import Signals, family_of, measure
 
 _UNTIDY = Trait.UNTIDY.value
 _RUNNERS_UP = 20
 _SHORTEST_EXCERPT = 8
+# Every passage of a recap is what was asked for, so all score alike, and only their order differs.
+_RECAP = Scorer(signals={"said_then": 1, "turn_to_speak": -0.01}, calibration={"bias": 2})
 
 
 class Candidate(NamedTuple):
@@ -67,10 +77,19 @@ class Ranking:
         self.sources: dict[int, Source] = {}
         self.outdated: dict[int, str] = {}
         self.duplicates = 0
+        # For a recap, the number of each row's conversation.
+        self.conversations: dict[int, int] = {}
         self._excluded = scope.exclusions(index, scope.passes_filter(index))
         if not (eligible := self._excluded == Exclusion.NONE.value).any():
             return
-        matches = match(index, question, statistics)
+        if statistics:
+            named = statistics.named
+        else:
+            named = find_named(index, question, self._excluded, scope.thread_no, quota_for(wanted))
+        if named is not None and question.occasion.is_alone:
+            self._recap(named, scope)
+            return
+        matches = match(index, question, statistics, named)
         if not matches.statistics.is_embedded:
             question = question.without_meaning()
         candidates, pool = gather(index, question, matches, eligible, quota_for(wanted))
@@ -83,7 +102,9 @@ class Ranking:
         sums = scorers.shortlist.weigh(signals).sum(axis=0)
         shortlist = np.sort(candidates.best(pool, sums - sums.min()))
         self.sources = dict(zip(shortlist.tolist(), index.sources(shortlist), strict=True))
-        self.rows = self._without_repeats(shortlist, scope)
+        self.rows = self._without_repeats(
+            shortlist, scope, said_then(index, question, matches, shortlist)
+        )
         if len(self.rows):
             best = pool.searchsorted(self.rows)
             self.outdated = index.marked(self.rows, "outdated")
@@ -112,8 +133,9 @@ class Ranking:
     def excerpts(self, text: str) -> Iterator[str]:
         """Ever shorter parts of a text, around the sentence that has most of the question."""
         asked, terms = set(self.question.terms.tolist()), self.index.analyser.terms
+        every = set() if asked else set(terms(text))
         start, end = max(
-            sentence_ranges(text), key=lambda s: len(asked & {*terms(text[slice(*s)])})
+            sentence_ranges(text), key=lambda s: len({*terms(text[slice(*s)])} & (asked or every))
         )
         opening, sentence = "… " if start else "", text[start:end].strip()
         while len(sentence) >= _SHORTEST_EXCERPT:
@@ -179,17 +201,39 @@ class Ranking:
         reasons = self._excluded[rows[rows < len(self._excluded)]]
         return Exclusion(reasons.max(initial=Exclusion.NOT_A_CANDIDATE)).name.lower()
 
-    def _without_repeats(self, rows: Rows, scope: Scope) -> Rows:
-        """Of near-duplicates, one in the window stands for the rest, or else the latest."""
+    def _recap(self, named: Named, scope: Scope) -> None:
+        """Lets the conversations take turns, each with its most telling passage first."""
+        index = self.index
+        rows = index.rows_between(named.keys, named.keys)
+        self._excluded[list(index.marked(rows, "forgotten"))] = Exclusion.FORGOTTEN
+        rows = rows[self._excluded[rows] == Exclusion.NONE.value]
+        self.sources = dict(zip(rows.tolist(), index.sources(rows), strict=True))
+        self.rows = rows = self._without_echoes(rows, scope)
+        if len(rows):
+            numbers = named.conversations[named.places(index, rows)[1]]
+            self.conversations = dict(zip(rows.tolist(), numbers.tolist(), strict=True))
+            self.outdated = index.marked(rows, "outdated")
+            turns = turns_to_speak(index, rows, numbers)
+            self.signals = {"said_then": turns >= 0, "turn_to_speak": turns}
+            self._scorer, self._terms = _RECAP, _RECAP.weigh(self.signals)
+            self._order()
+
+    def _without_repeats(self, rows: Rows, scope: Scope, is_then: Mask) -> Rows:
+        """Of near-duplicates, one in the window stands for the rest, or else the latest.
+
+        One that was said on the question's occasion goes before later ones.
+        """
         index = self.index
         if index.deduplicate:
             shown = index.rows_of(scope.shown)
             shown = shown[(index["digest"][shown, None] == index["digest"][rows]).any(axis=1)]
-            latest_first = rows[index["time"][rows].argsort(kind="stable")[::-1]]
+            latest_first = rows[np.lexsort((index["time"][rows], is_then))[::-1]]
             found = duplicates(index, np.concatenate([shown[-len(rows) :], latest_first]))
             found = [row for row in found if row in self.sources]
             self._excluded[found], self.duplicates = Exclusion.DUPLICATE, len(found)
-        rows = rows[self._excluded[rows] == Exclusion.NONE.value]
+        return self._without_echoes(rows[self._excluded[rows] == Exclusion.NONE.value], scope)
+
+    def _without_echoes(self, rows: Rows, scope: Scope) -> Rows:
         repeats = scope.repeats([self.sources[row].text for row in rows.tolist()])
         self._excluded[rows[repeats]] = Exclusion.ECHO
         return np.delete(rows, repeats)

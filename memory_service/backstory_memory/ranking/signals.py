@@ -1,13 +1,15 @@
 """The signals that are cheap enough for every candidate. docs/recall.md describes them."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from backstory_memory.index.analysis import Trait
 from backstory_memory.index.arrays import Floats, Mask, Rows, distinct
 from backstory_memory.index.index import Index
 from backstory_memory.index.outline import ASSISTANT, NO_ROW
+from backstory_memory.language.clock import Clock
 from backstory_memory.language.passages import PASSAGE_BYTES
-from backstory_memory.ranking.candidates import Matches
+from backstory_memory.ranking.candidates import Matches, said_then
 from backstory_memory.ranking.question import Question
 
 Signals = dict[str, Floats | Mask]
@@ -18,6 +20,7 @@ _TRAITS = ((Trait.QUESTION, "question"), (Trait.FIRST_PERSON, "first_person"))
 _SHORT, _LONG_ENOUGH = 20, 220
 _MANY_PASSAGES = 8
 _HALF_LIFE_MICROSECONDS = 30 * 86_400e6
+_FROM_TODAY = 0.25
 _NEARBY_DAYS = 7
 _MANY_ACCESSES = 20
 # Signals overlap, and some correct others, so only the sum of each family explains anything.
@@ -26,9 +29,9 @@ _FAMILIES = {
     "words": "words_unweighted words_before words_exchange words_window words_session",
     "neighbours": "coverage_window follows_question answers_match "
     + " ".join(name + place for name in ("keywords", "meaning") for place in _PLACES if place),
-    "dates": "said_near_period speaks_of_period says_when names_period",
+    "dates": "said_then said_near_period speaks_of_period says_when names_period",
     "priors": "length long_message question first_person opens_thread generic assistant "
-    "assistant_asked_for",
+    "assistant_asked_for turn_to_speak",
 }
 _FAMILY_OF = {name: family for family, names in _FAMILIES.items() for name in names.split()}
 
@@ -55,9 +58,11 @@ def measure(
     signals["follows_question"] = _has(index["traits"][around[1]], Trait.QUESTION) & ~missing[1]
     signals |= _priors(index, question, rows)
     signals |= _dates(index, question, rows)
+    if question.occasion.is_of_talk:
+        signals["said_then"] = said_then(index, question, matches, rows)
     if not question.asks_past and (outdated := index.marked(rows, "outdated")):
         signals["outdated"] = _outdated(index, question, matches, rows, outdated)
-    return signals | _circumstances(index, rows, thread_no)
+    return signals | _circumstances(index, question, rows, thread_no)
 
 
 def _by_place(name: str, values: Floats, missing: Mask) -> Signals:
@@ -84,19 +89,21 @@ def _priors(index: Index, question: Question, rows: Rows) -> Signals:
 def _dates(index: Index, question: Question, rows: Rows) -> Signals:
     if not question.periods:
         return {}
-    day, periods = index.days(rows), np.array(question.periods).reshape(-1, 2, 1)
+    day, periods = (
+        question.clock.days(index["time"][rows]),
+        np.array(question.periods).reshape(-1, 2, 1),
+    )
     days_off = np.maximum(np.maximum(periods[:, 0] - day, day - periods[:, 1]), 0).min(axis=0)
     return {
         "said_near_period": np.exp(-days_off / _NEARBY_DAYS),
-        "speaks_of_period": index.in_periods(question.periods, rows)[1],
+        "speaks_of_period": index.speak_of(question.periods, rows),
     }
 
 
-def _circumstances(index: Index, rows: Rows, thread_no: int | None) -> Signals:
+def _circumstances(index: Index, question: Question, rows: Rows, thread_no: int | None) -> Signals:
     """What the caller, the clock and earlier reads say of a passage, whatever the question."""
-    time = index["time"][rows]
     signals: Signals = {
-        "recency": np.exp2((time - time.max()) / _HALF_LIFE_MICROSECONDS),
+        "recency": _recency(index["time"][rows], question.clock),
         "importance": index["importance"][rows],
         "pinned": index["pinned"][rows],
         "access_count": np.minimum(index["access_count"][rows] / _MANY_ACCESSES, 1),
@@ -104,6 +111,15 @@ def _circumstances(index: Index, rows: Rows, thread_no: int | None) -> Signals:
     if thread_no is not None:
         signals["current_thread"] = index["thread"][rows] == thread_no
     return signals
+
+
+def _recency(time: NDArray[np.int64], clock: Clock) -> Floats:
+    """Counts from today, and from the latest candidate up to today: old ones keep their order."""
+    now = clock.end_of(clock.today.toordinal())
+    latest = time.max(where=time < now, initial=time.min())
+    fades = np.exp2(np.abs(time - np.array([[latest], [now]])) / -_HALF_LIFE_MICROSECONDS)
+    recency: Floats = fades[0] + _FROM_TODAY * fades[1]
+    return recency
 
 
 def _outdated(

@@ -8,6 +8,7 @@ import numpy as np
 from prometheus_client import Counter
 
 from backstory.v1.message_pb2 import Message
+from backstory.zones import day_in
 from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.index.analysis import TERM, VERSION, Analyser, Passage, Trait
 from backstory_memory.index.recipe import Recipe
@@ -17,8 +18,8 @@ from backstory_memory.language.passages import clean_passage, split_passages
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import StoredMessage
-from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.passages import insert_passages
+from backstory_memory.storage.owners import Owner, read_time_zone
 from backstory_memory.storage.segments import request_seal
 
 EMBED_JOB = "embed"
@@ -71,6 +72,9 @@ class Indexer:
     ) -> None:
         """Call it in the transaction that stores the messages."""
         by_seq = {stored.seq: passages for stored, passages in pairs}
+        dated = [pair for pair in pairs if any(passage.periods for passage in pair[1])]
+        if dated and (zone := await read_time_zone(connection, owner)):
+            by_seq |= await asyncio.to_thread(self._in_zone, dated, zone)
         await insert_passages(connection, owner, self.recipe, by_seq)
         embedded = [bool(passage.vector) for passages in by_seq.values() for passage in passages]
         if not all(embedded):
@@ -83,6 +87,24 @@ class Indexer:
         return await self._embedder.in_turns(
             lambda said: self._vectors(said[0], clean_passage(said[1])), passages, threads=1
         )
+
+    def _in_zone(
+        self, pairs: Sequence[tuple[StoredMessage, Prepared]], zone: str
+    ) -> dict[int, Prepared]:
+        """Passages are prepared by the days of UTC. "Tomorrow" must count from the user's own."""
+        moved = {}
+        for stored, passages in pairs:
+            if (day := day_in(zone, stored.message.created_at)) != _day_of(stored.message):
+                text, analyse = stored.message.content, self._analyser.analyse
+                moved[stored.seq] = [
+                    p._replace(
+                        periods=analyse(clean_passage(text[p.start : p.finish]), day).periods
+                    )
+                    if p.periods
+                    else p
+                    for p in passages
+                ]
+        return moved
 
     def _passage(
         self, body: str, speaker: str, said_on: date, start: int, finish: int, embed: bool

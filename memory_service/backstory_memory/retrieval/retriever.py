@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 
 from backstory.errors import Unavailable
 from backstory.v1.search_pb2 import PATH_DEGRADED, Path, RetrievalOptions, SearchFilter
+from backstory.zones import zone_named
 from backstory_memory.encoders.embedder import Embedder, Embedding
 from backstory_memory.index.analysis import Analyser
 from backstory_memory.index.index import Index
 from backstory_memory.language import Language
+from backstory_memory.language.clock import Clock
 from backstory_memory.ranking.question import Question, lead_in, shortened
 from backstory_memory.ranking.ranking import Candidate, Ranking
 from backstory_memory.ranking.scope import Scope
@@ -80,6 +82,12 @@ def hits_for(tokens: int) -> int:
     return min(max(tokens // _TOKENS_PER_HIT, 10), 100)
 
 
+def clock_for(now: datetime | None, time_zone: str, state: OwnerState | None) -> Clock:
+    """What a request leaves unset is the present, and the zone that the user gave last."""
+    zone = zone_named(time_zone or (state.time_zone if state else ""))
+    return Clock(now or datetime.now(UTC), zone)
+
+
 class Retriever:
     def __init__(
         self,
@@ -124,6 +132,8 @@ class Retriever:
         filter: SearchFilter,
         limit: int,
         *,
+        now: datetime | None,
+        time_zone: str,
         explain: bool,
         explain_ids: Sequence[str],
     ) -> Recall:
@@ -131,7 +141,10 @@ class Retriever:
         with suppress(Unavailable):
             reading = read_snapshot(self._database, owner, "", "", 0, 0)
             state = (await self.read_state(reading, asked)).state
-        return await self._rank(owner, query, state, Scope(filter), limit, explain, explain_ids)
+        clock = clock_for(now, time_zone, state)
+        return await self._rank(
+            owner, query, state, clock, Scope(filter), limit, explain, explain_ids
+        )
 
     async def recall(
         self,
@@ -140,6 +153,7 @@ class Retriever:
         scope: Scope,
         *,
         state: OwnerState | None,
+        clock: Clock,
         earlier: Sequence[str],
         max_tokens: int,
         explain: bool,
@@ -148,7 +162,9 @@ class Retriever:
         """Rank for a context. `state` is None when Postgres is late or down."""
         before = lead_in(earlier) if self._analyser.language.is_follow_up(query.text) else ""
         wanted = hits_for(max_tokens)
-        return await self._rank(owner, query, state, scope, wanted, explain, explain_ids, before)
+        return await self._rank(
+            owner, query, state, clock, scope, wanted, explain, explain_ids, before
+        )
 
     def note_shown(self, owner: Owner, ranking: Ranking, shown: Sequence[Candidate]) -> None:
         if used := [ranking.sources[one.row] for one in shown if one.score >= _USED_SCORE]:
@@ -171,13 +187,14 @@ class Retriever:
         owner: Owner,
         query: Query,
         state: OwnerState | None,
+        clock: Clock,
         scope: Scope,
         wanted: int,
         explain: bool,
         explain_ids: Sequence[str],
         before: str = "",
     ) -> Recall:
-        asked, started = self._read_question(query, before), time.perf_counter()
+        asked, started = self._read_question(query, clock, before), time.perf_counter()
         with metrics.STAGES["fetch"].time():
             named = await self._locate(owner, explain_ids) if explain_ids and state else {}
             seqs = [seq for seq in named.values() if seq]
@@ -193,7 +210,12 @@ class Retriever:
             trouble = trouble or "embedder_failed"
         elif query.options.hybrid and not index["embedded"][ranking.rows].all():
             trouble = trouble or "reindexing"
-        if self._reranker and query.options.rerank and ranking.candidates:
+        if (
+            self._reranker
+            and query.options.rerank
+            and ranking.candidates
+            and not ranking.conversations
+        ):
             try:
                 with metrics.STAGES["rerank"].time():
                     await self._reranker.rerank(query.text, ranking)
@@ -206,9 +228,11 @@ class Retriever:
         reason = _DEGRADED_REASONS.get(trouble, "")
         return Recall(ranking, path, reason, explain or bool(explain_ids), named)
 
-    def _read_question(self, query: Query, before: str) -> Callable[[], Awaitable[Question]]:
+    def _read_question(
+        self, query: Query, clock: Clock, before: str
+    ) -> Callable[[], Awaitable[Question]]:
         """Reads the words now, and gives a function that waits for their meaning."""
-        question = Question.read(self._analyser, query.text, datetime.now(UTC).date(), before)
+        question = Question.read(self._analyser, query.text, clock, before)
         pending = query.embedding
         if pending and before:
             pending = self._embedder.embed_question(f"{query.text} {before}")

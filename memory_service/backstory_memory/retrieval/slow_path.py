@@ -15,6 +15,7 @@ from backstory_memory.index.outline import Outline
 from backstory_memory.index.recipe import Recipe
 from backstory_memory.index.segment import LAST_PART, pack, sketch
 from backstory_memory.ranking.candidates import Candidates, Statistics, match, quota_for
+from backstory_memory.ranking.conversations import find_named
 from backstory_memory.ranking.question import Question
 from backstory_memory.ranking.scope import Exclusion, Scope
 from backstory_memory.storage import passages, segments
@@ -65,11 +66,12 @@ class SlowPath:
                 outline.outline(part.sketch)
             outline.settle()
             passes = None if allowed is None else np.isin(outline.seqs(slice(None)), allowed)
-            eligible: Mask = scope.exclusions(outline, passes) == Exclusion.NONE.value
-            matches, distances = match(outline, question), None
+            excluded, quota = scope.exclusions(outline, passes), quota_for(wanted)
+            eligible: Mask = excluded == Exclusion.NONE.value
+            conversations = find_named(outline, question, excluded, scope.thread_no, quota)
+            matches, distances = match(outline, question, None, conversations), None
             if question.vector is not None and matches.statistics.is_embedded:
                 distances = np.concatenate([part.distances for part in scanned], dtype=np.int16)
-            quota = quota_for(wanted)
             return Candidates(
                 outline, question, matches, distances, eligible, quota
             ), matches.statistics
@@ -82,7 +84,11 @@ class SlowPath:
             )
         asked = outline.rows_of(named)
         asked = asked[outline["key"][asked] & LAST_PART < _NAMED_PARTS]
-        if len(rows := distinct(np.concatenate([candidates.pool(cosines), asked]))):
+        if statistics.named is not None and question.occasion.is_alone:
+            pool = outline["key"].searchsorted(statistics.named.keys)
+        else:
+            pool = candidates.pool(cosines)
+        if len(rows := distinct(np.concatenate([pool, asked]))):
             await self._fill(owner, index, outline, rows)
         return Pool(index, statistics, is_whole)
 
@@ -92,7 +98,7 @@ class SlowPath:
         signs = None if question.vector is None else segments.signs_of(question.vector)
         terms = np.concatenate([question.terms, question.entities])
         scanned = await segments.scan_segments(
-            database, owner, model, terms, signs, with_dates=bool(question.periods)
+            database, owner, model, terms, signs, with_dates=question.needs_dates
         )
         gaps = segments.gaps([part.span for part in scanned], EVERY_KEY)
         rows = await passages.scan_passages(database, owner, model, gaps, most + 1, signs)

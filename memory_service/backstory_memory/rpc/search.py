@@ -3,10 +3,12 @@
 from backstory.errors import InvalidArgument
 from backstory.serving.call import Call
 from backstory.v1 import search_pb2 as pb
+from backstory.zones import check_zone
 from backstory_memory.arguments import (
     MAX_HITS,
     check_count,
     check_recall,
+    check_time,
     owner_of,
 )
 from backstory_memory.retrieval.retriever import Retriever
@@ -28,12 +30,15 @@ class SearchRpcs:
             )
         limit = min(check_count("limit", request.limit) or _DEFAULT_LIMIT, MAX_HITS)
         check_recall(request.filter, request.retrieval, request.explain_message_ids)
+        now = check_time("now", request.now) if request.HasField("now") else None
         recall = await self._retriever.search(
             owner,
             request.query,
             request.retrieval,
             request.filter,
             limit,
+            now=now,
+            time_zone=check_zone(request.time_zone),
             explain=request.explain,
             explain_ids=request.explain_message_ids,
         )
@@ -41,6 +46,7 @@ class SearchRpcs:
         best = [one for one in ranking.best_of_each(limit) if one.score >= request.min_score]
         response = pb.SearchResponse(
             hits=[ranking.hit(candidate, explain=recall.explain) for candidate in best],
+            time_zone=str(ranking.question.clock.zone),
             path=recall.path,
             degraded=bool(recall.degraded_reason),
             degraded_reason=recall.degraded_reason,

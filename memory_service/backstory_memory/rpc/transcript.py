@@ -2,6 +2,7 @@
 
 from backstory.serving.call import Call
 from backstory.v1 import transcript_pb2 as pb
+from backstory.zones import check_zone
 from backstory_memory.arguments import agent_of, check_id, owner_of
 from backstory_memory.ingest.transcript import Transcript
 from backstory_memory.language.references import opening
@@ -28,6 +29,7 @@ class TranscriptRpcs:
         owner, agent = owner_of(call, request.user_id), agent_of(request.agent)
         check_id("thread_id", request.thread_id)
         check_id("request_id", request.request_id, required=False)
+        check_zone(request.time_zone)
         return await self._transcript.append(owner, agent, request)
 
     async def ListMessages(

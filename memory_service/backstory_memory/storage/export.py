@@ -9,7 +9,7 @@ from backstory_memory.storage.database import Connection
 from backstory_memory.storage.keyed_hashes import keyed
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.notes import LATEST, read_versions
-from backstory_memory.storage.owners import SECONDARY, Owner
+from backstory_memory.storage.owners import SECONDARY, Owner, read_time_zone
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX
 
 # Subqueries by whole keys keep the plans linear when the statistics are stale.
@@ -64,6 +64,8 @@ async def read_records(
     connection: Connection, owner: Owner
 ) -> AsyncGenerator[pb.ExportRecord, None]:
     """Call it in a repeatable read, so that the records agree with each other."""
+    if time_zone := await read_time_zone(connection, owner):
+        yield pb.ExportRecord(time_zone=time_zone)
     async for row in connection.cursor(_MESSAGES, *owner):
         yield pb.ExportRecord(message=_message_of(owner, row))
     async for row in connection.cursor(_THREADS, *owner, CONTENT_THREAD_PREFIX):

@@ -30,6 +30,7 @@ class OwnerState:
     last_change: int = 0
     facts_version: int = 0
     message_count: int = 0
+    time_zone: str = ""
 
 
 async def lock_owner(connection: "Connection", owner: Owner, *, create: bool) -> bool:
@@ -59,6 +60,22 @@ async def replace_epoch(connection: "Connection", owner: Owner) -> None:
     await connection.execute(
         "UPDATE owners SET epoch = gen_random_uuid() WHERE tenant = $1 AND user_id = $2", *owner
     )
+
+
+async def read_time_zone(connection: "Connection", owner: Owner) -> str:
+    query = "SELECT time_zone FROM owners WHERE tenant = $1 AND user_id = $2"
+    return await connection.fetchval(query, *owner) or ""
+
+
+async def keep_time_zone(connection: "Connection", owner: Owner, name: str) -> None:
+    """Without a name, the user's zone stays as it is."""
+    if name:
+        await connection.execute(
+            "UPDATE owners SET time_zone = $3"
+            " WHERE tenant = $1 AND user_id = $2 AND time_zone <> $3",
+            *owner,
+            name,
+        )
 
 
 async def adjust_message_count(connection: "Connection", owner: Owner, change: int) -> None:

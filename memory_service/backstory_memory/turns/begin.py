@@ -22,7 +22,7 @@ from backstory_memory.ingest.writer import Writer
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.leases import lease_left, release_lease, renew_lease, take_lease
 from backstory_memory.storage.messages import StoredMessage
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import Owner, keep_time_zone
 from backstory_memory.storage.threads import MAX_DEPTH, Link, read_links
 from backstory_memory.tokens.tokenizers import Tokenizers
 
@@ -172,6 +172,7 @@ class Turns:
         place = await _place(connection, turn, place)
         if (await lease_left(connection, owner, place.thread, request) or 0) > 0:
             return None
+        await keep_time_zone(connection, owner, request.context.time_zone)
         history = [b"".join(turn.hashes[: turn.start]).hex()] if turn.start else []
         asked = turn.drafts[turn.start - len(turn.hashes) :]
         target = (turn.agent, request.context.thread_id, *history)
