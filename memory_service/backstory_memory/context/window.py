@@ -1,7 +1,7 @@
 """Chooses the stretch of a thread's latest messages that a prompt shows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from backstory.v1.message_pb2 import Message
 from backstory_memory.language.references import reference, summarise
@@ -9,7 +9,7 @@ from backstory_memory.storage.messages import StoredMessage, window_bytes
 from backstory_memory.tokens.tokenizer import Tokenizer
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Entry:
     """A message on its way into a prompt. It has an id if it is stored, or about to be."""
 
@@ -20,6 +20,8 @@ class Entry:
     offset: int | None = None
     reference_summary: str | None = None
     is_reference: bool = False
+    # Set when it is first counted. A layout asks several times, always with one tokenizer.
+    tokens: int = field(default=0, init=False, compare=False)
 
     @classmethod
     def of(cls, stored: StoredMessage) -> "Entry":
@@ -78,7 +80,11 @@ def _complete(group: Group) -> Group:
 
 
 def count_entries(entries: Sequence[Entry], tokenizer: Tokenizer) -> int:
-    return sum(tokenizer.count_message(entry.message) for entry in entries)
+    total = 0
+    for entry in entries:
+        entry.tokens = entry.tokens or tokenizer.count_message(entry.message)
+        total += entry.tokens
+    return total
 
 
 def choose_window(

@@ -20,9 +20,10 @@ _WORD = re.compile(r"\w+(?:['’.,:/-]\w+)*|[-+<>=#%$€£]")
 
 def duplicates(index: Index, rows: Rows) -> list[int]:
     """Those of the rows that say the same as one that comes before them among the rows."""
-    vectors, digests, sizes = index.vectors(rows), index["digest"][rows], index["size"][rows]
+    digests, sizes = index["digest"][rows], index["size"][rows]
     # Equal terms propose a pair where there are no vectors, and an equal size breaks their ties.
-    likeness = vectors @ vectors.T + (digests == digests[:, None]) + (sizes == sizes[:, None]) / 100
+    likeness = index.likeness(rows) + (digests == digests[:, None])
+    likeness += (sizes == sizes[:, None]) * np.float32(0.01)
     # Only one speaker's words are duplicates: "I'm vegan" from two people is two facts.
     voices = index["speaker"][rows] * len(ROLES) + index["role"][rows]
     likeness *= (voices == voices[:, None]) & np.tri(len(rows), k=-1, dtype=np.bool_)
@@ -51,10 +52,13 @@ def say_the_same(text: str, other: str, language: Language) -> bool:
     """
     if text == other:
         return True
+    shared = Prefix.similarity(text, other)
+    if text[shared : shared + 1].isdigit() and other[shared : shared + 1].isdigit():
+        return False
     if fuzz.ratio(text.lower(), other.lower()) <= _ALIKE:
         return False
     # Only the words between what both begin with and what both end with need a look.
-    start = text.rfind(" ", 0, Prefix.similarity(text, other)) + 1
+    start = text.rfind(" ", 0, shared) + 1
     text, other = text[start:], other[start:]
     ending = text[len(text) - Postfix.similarity(text, other) :].partition(" ")[2]
     words, others = (_WORD.findall(one.removesuffix(ending)) for one in (text, other))

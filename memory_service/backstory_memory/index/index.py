@@ -58,7 +58,7 @@ class Index(Outline):
         self._label_bytes = 0
         self._columns |= columns_of(DETAIL) | {
             "signs": Column(np.uint8, vectors.sign_bytes(dimensions)),
-            "lower_bits": Column(np.uint8, 2 * vectors.sign_bytes(dimensions)),
+            "lower_bits": Column(np.uint8, vectors.CODE_BITS - 1, vectors.sign_bytes(dimensions)),
             # Where a row's text and its words begin in the two columns below.
             "first_byte": Column(np.uint32),
             "first_word": Column(np.uint32),
@@ -161,29 +161,28 @@ class Index(Outline):
             )
         ]
 
-    def distances(self, vector: Floats) -> NDArray[np.int16]:
-        """The Hamming distance of every row's signs from the vector's."""
-        distances: NDArray[np.int16] = vectors.hamming(
-            vectors.sign_bits(vector[None]), self["signs"]
-        )[0]
+    def distances(self, probe: vectors.Probe) -> NDArray[np.int16]:
+        """The Hamming distance of every row's signs from the probe's."""
+        distances = vectors.hamming(probe.signs, self["signs"])[0].astype(np.int16)
         return np.where(self["embedded"], distances, vectors.FAR) if self.unembedded else distances
 
-    def cosines(self, rows: Rows, vector: Floats) -> Floats:
-        return vectors.cosines(self._levels(rows), self["scale"][rows], vector)
+    def cosines(self, rows: Rows, probe: vectors.Probe) -> Floats:
+        signs, lower = (self[name].take(rows, axis=0) for name in ("signs", "lower_bits"))
+        return probe.cosines(np.concatenate([signs[:, None], lower], axis=1), self["scale"][rows])
 
-    def vectors(self, rows: Rows) -> Floats:
-        return vectors.restore(self._levels(rows), self["scale"][rows])
+    def likeness(self, rows: Rows) -> Floats:
+        """A rough cosine for each pair of the rows, or 0 where one has no vector."""
+        signs, embedded = self["signs"].take(rows, axis=0), self["embedded"][rows]
+        cosines = vectors.likeness(vectors.hamming(signs, signs), self.dimensions)
+        return cosines if embedded.all() else cosines * (embedded & embedded[:, None])
 
     def word_bits(self, rows: Rows, counts: Rows) -> Bytes:
         """The signs of each row's first `counts` words."""
         return self._words.values.take(spans(self["first_word"][rows], counts), axis=0)
 
-    def _levels(self, rows: Rows) -> Bytes:
-        return vectors.levels(*(self[name].take(rows, axis=0) for name in ("signs", "lower_bits")))
-
     def _split_codes(self, segment: Segment) -> dict[str, Bytes]:
-        codes, width = segment.codes.reshape(len(segment.details), -1), self["signs"].shape[1]
-        return {"signs": codes[:, :width], "lower_bits": codes[:, width:]}
+        planes = segment.codes.reshape(len(segment.details), vectors.CODE_BITS, -1)
+        return {"signs": planes[:, 0], "lower_bits": planes[:, 1:]}
 
     def _set_vectors(self, rows: Rows, segment: Segment) -> None:
         details = segment.details

@@ -67,6 +67,8 @@ class Postings:
 
     def find(self, terms: NDArray[np.int64]) -> tuple[Rows, Rows, Floats]:
         """For every posting of these terms: the term's position, the row and the weight."""
+        if not len(terms):
+            return terms, terms, np.empty(0, np.float32)
         edges = (terms[:, None] << 32 | [0, 0xFFFFFFFF]).reshape(-1)
         found = [
             run[start:end]

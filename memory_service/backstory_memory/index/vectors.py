@@ -1,5 +1,8 @@
 """Vectors in few bits: signs to find the nearest, and three bits a dimension to compare those."""
 
+from functools import cache
+from typing import Any
+
 import numpy as np
 import simsimd
 from numpy.typing import NDArray
@@ -10,9 +13,7 @@ from backstory_memory.index.arrays import Bytes, Floats
 FAR = 2**15 - 1
 # A word keeps the signs of its first dimensions only, or words would take most of an index.
 _WORD_BYTES = 24
-# Clipping the few largest dimensions leaves finer steps for the rest.
-_STEPS_TO_LARGEST = 5.5
-_MIDDLE = np.float32(3.5)
+CODE_BITS, _PROBE_BITS = 3, 5
 
 
 def sign_bytes(dimensions: int) -> int:
@@ -23,53 +24,57 @@ def word_bytes(dimensions: int) -> int:
     return min(sign_bytes(dimensions), _WORD_BYTES)
 
 
-def sign_bits(vectors: Floats) -> Bytes:
-    return np.packbits(vectors > 0, axis=-1)
-
-
 def word_bits(vectors: Floats) -> Bytes:
-    return sign_bits(vectors[:, : 8 * _WORD_BYTES])
+    return np.packbits(vectors[:, : 8 * _WORD_BYTES] > 0, axis=1)
 
 
-def quantise(vectors: Floats) -> tuple[Bytes, Floats]:
-    """A line of codes for each vector, and what scales it back to unit length.
+def quantise(vectors: Floats, bits: int = CODE_BITS) -> tuple[Bytes, Floats]:
+    """For each vector, a plane of each bit of its dimensions' levels, and the size of a level.
 
-    A dimension takes one of eight levels. The top bits, which are the signs, come first.
+    The first plane holds the top bits, which are the signs.
     """
-    vectors = _padded(vectors)
-    steps = np.abs(vectors).max(axis=1, keepdims=True) / _STEPS_TO_LARGEST
-    levels = np.clip(np.ceil(vectors / np.maximum(steps, 1e-9)) + 3, 0, 7).astype(np.uint8)
-    scales = (steps[:, 0] > 0) / np.linalg.norm(levels - _MIDDLE, axis=1)
-    return np.hstack([np.packbits(levels & bit, axis=1) for bit in (4, 2, 1)]), scales
+    vectors, half = _padded(vectors), 2 ** (bits - 1)
+    # With few levels, clipping the largest dimensions leaves finer steps for the rest.
+    steps = np.abs(vectors).max(axis=1, keepdims=True) / (half + 1.5)
+    levels = np.clip(np.ceil(vectors / np.maximum(steps, 1e-9)), 1 - half, half) - 0.5
+    scales = (steps[:, 0] > 0) / np.linalg.norm(levels, axis=1)
+    codes = (levels + half).astype(np.uint8)
+    return np.packbits(codes[:, None] & _place_values(bits)[:, None], axis=2), scales
 
 
-def levels(signs: Bytes, lower_bits: Bytes) -> Bytes:
-    top, (middle, bottom) = np.unpackbits(signs, axis=1), np.hsplit(lower_bits, 2)
-    for bits in (middle, bottom):
-        top += top
-        top += np.unpackbits(bits, axis=1)
-    return top
+class Probe:
+    """A question's vector, ready to be compared with passages' planes."""
+
+    def __init__(self, vector: Floats) -> None:
+        (self._planes,), (scale,) = quantise(vector[None], _PROBE_BITS)
+        self.signs = self._planes[:1]
+        self._weights = _place_values(_PROBE_BITS) * (scale / 4)
+
+    def cosines(self, planes: Bytes, scales: Floats) -> Floats:
+        """Each pair of planes adds its agreements less its disagreements, by their place values."""
+        if not len(planes):
+            return scales
+        width = planes.shape[2]
+        differing = self._weights @ hamming(self._planes, planes.reshape(-1, width))
+        dots = (8 * width * self._weights.sum() - 2 * differing).reshape(-1, CODE_BITS)
+        result: Floats = (dots @ _place_values(CODE_BITS) * scales).astype(np.float32)
+        return result
 
 
-def restore(levels: Bytes, scales: Floats) -> Floats:
-    vectors: Floats = (levels - _MIDDLE) * scales[:, None]
-    return vectors
-
-
-def cosines(levels: Bytes, scales: Floats, unit: Floats) -> Floats:
-    if not len(levels):
-        return scales
-    step = np.abs(unit).max() / 127
-    query = np.rint(_padded(unit[None]) / step).astype(np.int8)
-    dots = simsimd.cdist(query, levels.view(np.int8), "dot", out_dtype="float32")
-    result: Floats = (np.asarray(dots)[0] - _MIDDLE * int(query.sum())) * scales * step
-    return result
-
-
-def hamming(asked: Bytes, bits: Bytes) -> NDArray[np.int16]:
+def hamming(asked: Bytes, bits: Bytes) -> Floats:
     """A line for each of `asked`, with its distance from each of `bits`."""
-    found = simsimd.cdist(asked, bits, "hamming", dtype="bin8", out_dtype="int16")  # type: ignore[arg-type]
-    return np.asarray(found)
+    return np.asarray(simsimd.cdist(asked, bits, "hamming", dtype="bin8"))
+
+
+def likeness(distances: NDArray[Any], bits: int) -> Floats:
+    """The share of differing signs estimates the angle between two vectors (Charikar, 2002)."""
+    cosines: Floats = np.cos(distances.astype(np.float32) * (np.pi / bits))
+    return cosines
+
+
+@cache
+def _place_values(bits: int) -> Bytes:
+    return (1 << np.arange(bits)[::-1]).astype(np.uint8)
 
 
 def _padded(vectors: Floats) -> Floats:

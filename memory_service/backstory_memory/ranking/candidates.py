@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from backstory_memory.index.arrays import Floats, Mask, Rows, distinct, firsts
 from backstory_memory.index.outline import NO_ROW, Outline
 from backstory_memory.index.postings import rarity
-from backstory_memory.index.vectors import FAR
+from backstory_memory.index.vectors import FAR, likeness
 from backstory_memory.ranking.conversations import Named
 from backstory_memory.ranking.question import Question
 
@@ -178,7 +178,6 @@ class Candidates:
         rows = np.flatnonzero(chosen & self._eligible)
         scores = self._matches.keywords[rows]
         if self._distances is not None and self._question.vector is not None and len(rows):
-            # The share of differing signs estimates the angle (Charikar, 2002).
-            shares = np.minimum(self._distances[rows] / len(self._question.vector), 0.5)
-            scores = scores + 1 + np.cos(shares * np.pi)
+            bits = len(self._question.vector)
+            scores = scores + 1 + likeness(np.minimum(self._distances[rows], bits // 2), bits)
         return self.best(rows, scores)

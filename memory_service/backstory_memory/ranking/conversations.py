@@ -148,12 +148,10 @@ def _evenly(count: int, most: int) -> Rows:
 
 def turns_to_speak(index: Index, rows: Rows, numbers: Rows) -> Floats:
     """How many passages of its own conversation tell more than each of the rows."""
-    vectors, traits = index.vectors(rows), index["traits"][rows]
+    traits = index["traits"][rows]
     _, groups = np.unique(numbers, return_inverse=True)
-    members = (groups == np.arange(groups.max() + 1)[:, None]).astype(np.float32)
-    centres = members @ vectors / members.sum(axis=1, keepdims=True)
     # A telling turn is near its conversation's subject, says enough, and is the user's own.
-    telling = 2 * (vectors * centres[groups]).sum(axis=1)
+    telling = 2 * index.likeness(rows).mean(axis=1, where=groups == groups[:, None])
     telling += np.log(np.minimum(index["size"][rows] / _SAYS_ENOUGH, 1)) / 2
     telling += 0.2 * (traits & Trait.FIRST_PERSON.value > 0)
     telling += 0.2 * (traits & Trait.NAMES_SOMETHING.value > 0)

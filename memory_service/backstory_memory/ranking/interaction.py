@@ -9,7 +9,7 @@ from backstory_memory.index.analysis import Trait
 from backstory_memory.index.arrays import Floats, Rows, distinct, firsts
 from backstory_memory.index.index import Index
 from backstory_memory.index.outline import NO_ROW
-from backstory_memory.index.vectors import hamming, word_bits
+from backstory_memory.index.vectors import hamming, likeness, word_bits
 from backstory_memory.ranking.candidates import Matches
 from backstory_memory.ranking.question import Question
 from backstory_memory.ranking.signals import Signals
@@ -46,8 +46,7 @@ def measure_closely(index: Index, question: Question, matches: Matches, rows: Ro
     is_answer = (index["traits"][around[1]] & Trait.QUESTION.value) > 0
     signals["answers_match"] = is_answer * (before - usual)
     # A passage that resembles every candidate, as small talk does, says little about this question.
-    vectors = index.vectors(rows)
-    signals["generic"] = vectors @ vectors.sum(axis=0) / len(rows)
+    signals["generic"] = index.likeness(rows).sum(axis=1) / len(rows)
     return signals
 
 
@@ -79,8 +78,7 @@ def _best_matches(index: Index, question: Question, rows: Rows) -> Floats:
         distances = hamming(word_bits(question.word_vectors), bits)
         starts = (np.cumsum(counts) - counts)[counts > 0]
         least = np.minimum.reduceat(distances, starts, axis=1)
-        # The share of differing signs estimates the angle (Charikar, 2002).
-        best[counts > 0] = np.cos(least.T * (np.pi / 8 / bits.shape[1]))
+        best[counts > 0] = likeness(least.T, 8 * bits.shape[1])
     return best
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from backstory_memory.encoders.embedder import Embedding
 from backstory_memory.index.analysis import Analyser
+from backstory_memory.index.vectors import Probe
 from backstory_memory.language.clock import Clock
 from backstory_memory.language.occasions import Occasion
 from backstory_memory.language.passages import sentence_ranges
@@ -36,6 +37,7 @@ class Question:
     asks_past: bool
     # None without hybrid retrieval.
     vector: NDArray[np.float32] | None = None
+    probe: Probe | None = None
     # For each content word: its terms, and its vector.
     word_terms: list[list[int]] = field(default_factory=list)
     word_vectors: NDArray[np.float32] = field(default_factory=lambda: np.empty((0, 0), np.float32))
@@ -78,12 +80,13 @@ class Question:
         return replace(
             self,
             vector=embedding.vector,
+            probe=Probe(embedding.vector),
             word_terms=[analyser.word_terms(embedding.words[at]) for at in content],
             word_vectors=vectors / np.linalg.norm(vectors, axis=1, keepdims=True),
         )
 
     def without_meaning(self) -> "Question":
-        return replace(self, vector=None, word_terms=[])
+        return replace(self, vector=None, probe=None, word_terms=[])
 
 
 def shortened(text: str) -> str:

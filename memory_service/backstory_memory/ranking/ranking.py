@@ -47,11 +47,11 @@ def gather(
     index: Index, question: Question, matches: Matches, eligible: Mask, quota: int
 ) -> tuple[Candidates, Rows]:
     """The pool of an index that holds its own vectors."""
-    vector = question.vector
-    distances = None if vector is None else index.distances(vector)
+    probe = question.probe
+    distances = index.distances(probe) if probe else None
     candidates = Candidates(index, question, matches, distances, eligible, quota)
-    if vector is not None:
-        matches.meaning[candidates.nearest] = index.cosines(candidates.nearest, vector)
+    if probe:
+        matches.meaning[candidates.nearest] = index.cosines(candidates.nearest, probe)
     return candidates, candidates.pool(matches.meaning[candidates.nearest])
 
 
@@ -157,9 +157,9 @@ class Ranking:
             thread_id=source.thread_id,
             role=source.role,
             name=source.name,
+            created_at={"seconds": source.time // 10**6, "nanos": source.time % 10**6 * 1000},
             outdated=candidate.row in self.outdated,
         )
-        hit.created_at.seconds, hit.created_at.nanos = divmod(source.time * 1000, 10**9)
         if source.metadata:
             hit.metadata.update(json.loads(source.metadata))
         if explain:
@@ -225,11 +225,12 @@ class Ranking:
         """
         index = self.index
         if index.deduplicate:
-            shown = index.rows_of(scope.shown)
-            shown = shown[(index["digest"][shown, None] == index["digest"][rows]).any(axis=1)]
-            latest_first = rows[np.lexsort((index["time"][rows], is_then))[::-1]]
-            found = duplicates(index, np.concatenate([shown[-len(rows) :], latest_first]))
-            found = [row for row in found if row in self.sources]
+            ordered = rows[np.lexsort((index["time"][rows], is_then))[::-1]]
+            if scope.shown:
+                shown = index.rows_of(scope.shown)
+                shown = shown[(index["digest"][shown, None] == index["digest"][rows]).any(axis=1)]
+                ordered = np.concatenate([shown[-len(rows) :], ordered])
+            found = [row for row in duplicates(index, ordered) if row in self.sources]
             self._excluded[found], self.duplicates = Exclusion.DUPLICATE, len(found)
         return self._without_echoes(rows[self._excluded[rows] == Exclusion.NONE.value], scope)
 

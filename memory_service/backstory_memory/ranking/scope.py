@@ -16,7 +16,7 @@ from backstory_memory.index.duplicates import echoes
 from backstory_memory.index.index import Index
 from backstory_memory.index.outline import Outline
 from backstory_memory.index.segment import message_span
-from backstory_memory.language.passages import split_passages
+from backstory_memory.language.passages import PASSAGE_BYTES, split_passages
 
 # A shorter passage can be part of another text by chance.
 _SHORTEST_QUOTE = 40
@@ -95,7 +95,9 @@ class Scope:
             for part in parts if len(parts) > 1 else ():
                 found[echoes(part, texts)] = True
         if texts and (whole := set(self.shown_texts)):
-            joined = "\n".join(whole)
+            # Searching every short turn of a window for quotations would cost more than it saves.
+            long = (text for text in whole if len(text) > PASSAGE_BYTES)
+            joined = "\n".join([self.asked, *long])
             found |= [t in whole or (len(t) >= _SHORTEST_QUOTE and t in joined) for t in texts]
         return found
 

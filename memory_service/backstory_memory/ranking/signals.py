@@ -47,10 +47,9 @@ def measure(
     missing = around == NO_ROW
     keywords = matches.keywords[around]
     signals = _by_place("keywords", keywords / max(keywords.max(), 1e-3), missing)
-    if question.vector is not None:
-        compared = distinct(around[~missing])
-        compared = compared[matches.meaning[compared] == 0]
-        matches.meaning[compared] = index.cosines(compared, question.vector)
+    if question.probe:
+        compared = distinct(around[~missing & (matches.meaning[around] == 0)])
+        matches.meaning[compared] = index.cosines(compared, question.probe)
         signals |= _by_place("meaning", matches.meaning[around], missing)
     signals["entities"] = matches.entities[rows]
     signals["speaker"] = matches.named_speakers[index["speaker"][rows]]

@@ -18,8 +18,8 @@ from backstory_memory.language.passages import clean_passage, split_passages
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import StoredMessage
-from backstory_memory.storage.passages import insert_passages
 from backstory_memory.storage.owners import Owner, read_time_zone
+from backstory_memory.storage.passages import insert_passages
 from backstory_memory.storage.segments import request_seal
 
 EMBED_JOB = "embed"

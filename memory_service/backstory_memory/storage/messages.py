@@ -19,9 +19,10 @@ from backstory_memory.storage.owners import SECONDARY, Owner, adjust_message_cou
 # What a role marker, or a reference without its summary, takes in a window.
 _MESSAGE_BYTES = 20
 _REFERENCE_BYTES = 150
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class StoredMessage:
     """A message, with its place in its thread."""
 
@@ -48,7 +49,13 @@ class StoredMessage:
     @classmethod
     def from_row(cls, row: asyncpg.Record) -> "StoredMessage":
         """From all the columns of `messages`."""
+        since = row["created_at"] - _EPOCH
         message = Message(
+            # A quarter of the time that `FromDatetime` takes, for each message of each window.
+            created_at={
+                "seconds": since.days * 86_400 + since.seconds,
+                "nanos": since.microseconds * 1000,
+            },
             id=str(row["id"]),
             role=row["role"],
             name=row["name"],
@@ -57,7 +64,6 @@ class StoredMessage:
             pinned=row["pinned"],
             source_id=row["source_id"],
         )
-        message.created_at.FromDatetime(row["created_at"])
         if row["metadata"]:
             message.metadata.update(row["metadata"])
         if row["extras"]:
