@@ -11,6 +11,7 @@ from backstory.v1 import inference_pb2, memory_pb2, turn_pb2
 from backstory_memory.arguments import max_id_bytes
 from backstory_memory.context.builder import ContextBuilder
 from backstory_memory.encoders.embedder import Embedder
+from backstory_memory.facts.evidence import load_gazetteer
 from backstory_memory.facts.extraction import Extractor
 from backstory_memory.facts.profile import Profiles
 from backstory_memory.facts.profile_reading import PROFILE_JOB, read_stored_history
@@ -103,6 +104,7 @@ async def _assemble(
     transcript = Transcript(database, writer, appender, summariser, limits)
     retriever = Retriever(database, embedder, language, retrieval)
     held.push_async_callback(retriever.close)
+    load_gazetteer()
     fact_settings = FactSettings.load()
     facts = FactSelector(database, embedder, language, fact_settings)
     profiles = Profiles(database, fact_settings.profile_tokens)

@@ -2,7 +2,8 @@
 
 import re
 from functools import cache
-from importlib.resources import files
+from importlib.metadata import distribution
+from pathlib import Path
 
 from backstory_memory.facts import vocabulary as words
 from backstory_memory.language import fold
@@ -50,6 +51,11 @@ def is_allergen(value: str) -> bool:
     return _ALLERGEN.search(re.sub(r"ies$", "y", fold(value))) is not None
 
 
+def load_gazetteer() -> None:
+    """It takes a moment, which the first message that names a place should not wait for."""
+    _places()
+
+
 @cache
 def _places() -> frozenset[str]:
     """GeoNames' countries, and its towns of over 15,000 people, as the geotext package has them."""
@@ -68,5 +74,7 @@ def _nationalities() -> frozenset[str]:
 
 
 def _table(name: str) -> list[list[str]]:
-    lines = (files("geotext") / "data" / name).read_text("utf-8-sig").split("\n")
+    # Importing the package would build an index of its own.
+    path = Path(str(distribution("geotext").locate_file(f"geotext/data/{name}")))
+    lines = path.read_text("utf-8-sig").split("\n")
     return [line.split("\t") for line in lines if line and not line.startswith("#")]

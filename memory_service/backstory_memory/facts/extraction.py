@@ -11,6 +11,7 @@ from backstory.errors import BackstoryError
 from backstory.v1.facts_pb2 import Fact
 from backstory_memory.facts import proposals
 from backstory_memory.facts.assertions import Assertion
+from backstory_memory.facts.framing import weigh
 from backstory_memory.facts.rules import read_claims
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.facts.settings import FactSettings
@@ -161,6 +162,7 @@ class Extractor:
             _OUTCOMES.labels("unsupported").inc(checked.count(None))
             claims += [c for c in checked if c and not proposals.is_read_by_rules(c, said)]
             first_fault = first_fault or fault
+        claims = weigh(stored.message.content, claims)
         statements = [Statement(agent, c, "model", stored.created_at, stored.seq) for c in claims]
         return statements, first_fault
 

@@ -7,6 +7,7 @@ from backstory_memory.facts import values
 from backstory_memory.facts import vocabulary as words
 from backstory_memory.facts.assertions import assertions
 from backstory_memory.facts.evidence import is_allergen, may_be_name
+from backstory_memory.facts.framing import weigh
 from backstory_memory.facts.rules import ADVERBS, AM, HAVE, I, RuleSet, claims_in
 from backstory_memory.facts.values import Value
 from backstory_memory.language.own_words import MASK, own_words, sentences
@@ -198,7 +199,7 @@ def read_profile_claims(message: str) -> list[Claim]:
         claims += [claim._replace(start=said.start, finish=said.finish) for claim in found]
     if _MAY_INSTRUCT.search(lowered):
         claims += _instructions(message[:MOST_CHARACTERS])
-    return list(dict.fromkeys(claims))
+    return weigh(message, list(dict.fromkeys(claims)))
 
 
 def claim_of(kind: str, value: str) -> Claim:
@@ -221,7 +222,8 @@ def _people(sentence: str) -> Iterator[Claim]:
     for kinds, pattern in _ENDINGS:
         if ending := pattern.search(sentence):
             name = ending.groupdict().get("name") or ANY_VALUE
-            yield from (claim_of(kind, name)._replace(denies=True) for kind in kinds)
+            if may_be_name(name):
+                yield from (claim_of(kind, name)._replace(denies=True) for kind in kinds)
 
 
 def _instructions(message: str) -> Iterator[Claim]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from backstory_memory.facts import values
 from backstory_memory.facts import vocabulary as words
 from backstory_memory.facts.assertions import Assertion, assertions
+from backstory_memory.facts.framing import weigh
 from backstory_memory.storage.statements import Claim, plain
 
 _LONGEST_VALUE_BYTES = 100
@@ -41,7 +42,7 @@ _LEFT = (
     r"|(?:got|was|been) (?:laid off|fired|let go|sacked|made redundant) (?:from|by|at))"
 )
 _LOST_JOB = (
-    rf"{HAVE}(?:(?:quit|left|lost|resigned from) my job"
+    rf"{HAVE}(?:(?:quit|left|lost|resigned from) my (?:\w+ )?job"
     r"|(?:got|was|been) (?:laid off|made redundant))"
 )
 _RETIRED = rf"(?:{HAVE}|{AM})retired(?= *(?:$|[,;]|now|last|this|in |and))"
@@ -109,7 +110,8 @@ _RULES: list[Rule] = [
     ),
     (
         "-employer",
-        rf"{_LOST_JOB}(?= *(?:$|[,;]|today|yesterday|last|this|on |and))|{_RETIRED}",
+        rf"{_LOST_JOB}(?= *(?:$|[,;]|today|yesterday|last|this|on |and|to |because|in |so ))"
+        rf"|{_RETIRED}",
         values.whichever,
     ),
     ("likes", rf"{I}{_LIKE} |{AM}(?:{_FAN}|obsessed with|passionate about) ", values.items),
@@ -162,12 +164,13 @@ _FOR_A_WHILE = _pattern(
     r"[^,;]{0,40}?\b(?:today|tonight|tomorrow|this (?:morning|afternoon|evening|week|weekend)"
     r"|for (?:the|a|one|two|a few) (?:day|night|week|weekend|evening|hour)s?\b(?! now)"
     r"|for halloween"
-    r"|until|at heart|in spirit|in my (?:head|mind|heart|dreams)|on paper|when it comes|vicariously"
+    r"|until|in theory|for (?:exactly|about|all of) (?:an?|one)|at heart|in spirit"
+    r"|in my (?:head|mind|heart|dreams)|on paper|when it comes|vicariously"
     r"|in (?:the|this|our|my) (?:game|play|story|campaign|book|novel|house|family|relationship)"
     r"|in (?:minecraft|skyrim|the sims|d&d)|between meals|all day|apparently|according to)\b"
 )
 _DROPS_I = _pattern(r"(?:just|finally|recently) (?:moved|relocated|quit|started)\b")
-_CHANGES = _pattern(r"\b(?:moved|relocated|emigrated|started|got|took|landed|joined|went|became)\b")
+_CHANGES = _pattern(r"\b(?:moved|relocated|emigrated|started|got|took|landed|joined)\b")
 _IDENTITY = ("name", "home", "job", "employer", "diet")
 _TYPES = {"likes": "preference", "dislikes": "preference", "diet": "preference", "uses": "project"}
 # Several of these can hold at once, so the value is part of the key.
@@ -214,7 +217,8 @@ _FACT_RULES = RuleSet(_RULES)
 
 
 def read_claims(message: str) -> list[Claim]:
-    return list(dict.fromkeys(claim for said in assertions(message) for claim in claims_in(said)))
+    claims = (claim for said in assertions(message) for claim in claims_in(said))
+    return weigh(message, list(dict.fromkeys(claims)))
 
 
 def claims_in(said: Assertion) -> Iterator[Claim]:

@@ -43,7 +43,8 @@ _DWELLING = _pattern(
 )
 _COMPUTING = _pattern(
     r"\b(?:regions?|servers?|clusters?|data ?cent(?:er|re)s?|frameworks?|databases?|vpn|latency"
-    r"|time ?zone|fonts?|themes?|backend|hosting|versions?|macos|office|team|desk|map|board|save)\b"
+    r"|time ?zone|fonts?|themes?|backend|hosting|versions?|macos|aws|azure|deploy\w*|board game"
+    r"|monopoly)\b"
 )
 _LONG_AGO = _pattern(
     r"\b(?:when I was|as a (?:kid|child|teen\w*|student)|in (?:19\d\d|20[01]\d)|years ago|back then"
@@ -103,7 +104,7 @@ def home(rest: str) -> Iterator[Value]:
     if known := list(place(rest)):
         yield from known
     elif _is_proper(text) and not starts(words.NOT_A_PLACE, text):
-        yield Value(text, unsure=not _DWELLING.search(rest))
+        yield Value(text, unsure=not (_DWELLING.search(rest) or _is_news(rest, text)))
 
 
 def destination(rest: str) -> Iterator[Value]:
@@ -112,7 +113,7 @@ def destination(rest: str) -> Iterator[Value]:
     if not move:
         return
     source = re.search(r"\bfrom ([\w.-]+)", rest)
-    if _COMPUTING.search(_clause(rest)) or (source and is_product(source[1])):
+    if _COMPUTING.search(rest) or (source and is_product(source[1])):
         return
     text, is_called_one = _place(move[2])
     is_dwelling = _DWELLING.search(rest) or (source and is_place(source[1]))
@@ -127,7 +128,11 @@ def name(rest: str) -> Iterator[Value]:
         text = found[0].rstrip("'")
         is_adjective = text.islower() and re.search(r"\w{3}(?:ing|ed|ish|ic|ous|ful|al)$", text)
         if not (is_adjective or text.endswith("'s")):
-            yield Value(text, unsure=text.islower())
+            # "Call me Grandpa, I went to bed at nine" explains a joke.
+            goes_on = re.match(
+                r", (?!please|not|thanks|and|I'?m|I live|I work|I am)", rest[found.end() :]
+            )
+            yield Value(text, unsure=text.islower() or bool(goes_on))
 
 
 def proper_name(rest: str) -> Iterator[Value]:
@@ -158,7 +163,9 @@ def occupation(rest: str) -> Iterator[Value]:
     for text, _ in role(rest):
         if _JOB.match(text) and not re.search(rf"{re.escape(text)} in (?:training|disguise)", rest):
             is_pastime = re.search(rf"\b{words.PASTIME}$", text) and " at " not in _clause(rest)
-            yield Value(text, unsure=bool(is_pastime))
+            # "A surgeon with a spreadsheet", or a user story's "as a doctor, I want".
+            is_figure = re.search(rf"{re.escape(text)}(?: with an? | after |, I want)", rest)
+            yield Value(text, unsure=bool(is_pastime or is_figure) and not _is_news(rest, text))
 
 
 def employer(rest: str) -> Iterator[Value]:
@@ -175,7 +182,9 @@ def left(rest: str) -> Iterator[Value]:
     if not re.search(
         r"\b(?:(?:at|around|by|before) \d|early|late|on (?:\w+days|weekends))", _clause(rest)
     ):
-        yield from (Value(re.sub(r" in .*", "", text)) for text, _ in phrase(rest))
+        text = re.sub(r" in .*", "", _phrase(rest))
+        if text.removeprefix("the ")[:1].isupper() or re.fullmatch(r"\w{3,}(?<!ing)", text):
+            yield Value(text)
 
 
 def diet(rest: str) -> Iterator[Value]:
@@ -191,6 +200,10 @@ def _phrase(rest: str) -> str:
     end = _END.search(rest)
     text = rest[: end.start()].strip("\"' ") if end else ""
     return text if len(text.split()) <= _MOST_WORDS else ""
+
+
+def _is_news(rest: str, value: str) -> bool:
+    return re.search(rf"{re.escape(value)} now\b", rest) is not None
 
 
 def _clause(rest: str) -> str:

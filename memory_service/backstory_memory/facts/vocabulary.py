@@ -173,7 +173,8 @@ PASTIME = _either(
 OTHERS = _either("my our his her their he she they you we people")
 NOT_A_NAME = _either(
     """
-    a an the not so on at in back when later maybe if after before anytime now once whenever as by
+    a an the he she they we
+    not so on at in back when later maybe if after before anytime now once whenever as by
     from with about around up out over via sometime asap soon again right whatever anything what
     that this it your my no names crazy old old-fashioned lazy paranoid naive stupid silly picky
     biased cynical stubborn weird nuts mad boring dumb cheap curious sceptical skeptical impressed

@@ -30,7 +30,7 @@ _WORK_ON_TEXT = (
     r"|clean up|repeat|read|reply|respond|answer|say|type|spell|pronounce|simplify|rate|make"
     r"|fill in|conjugate|underline|unscramble|dictate|print|echo|copy"
 )
-_TEXTS = (
+TEXTS = (
     r"e-?mails?|letters?|messages?|texts?|dms?|posts?|tweets?|reviews?|comments?|articles?|essays?"
     r"|paragraphs?|passages?|sentences?|phrases?|lines?|excerpts?|extracts?|quot(?:es?|ations?)"
     r"|transcripts?|dialogues?|monologues?|scripts?|scenes?|stor(?:y|ies)|chapters?|poems?|lyrics?"
@@ -46,7 +46,7 @@ _SPEAKS = (
 # The words before a colon that say that another text comes next.
 _INTRODUCES = _pattern(
     rf"(?:^|[,;] |\b(?:you|please|and|to|me|now|just) )\W{{0,6}}(?:{_WORK_ON_TEXT})\b(?! sure)"
-    rf"|\b(?:{_TEXTS})\b|\b{_SPEAKS}\b|\bthe following\b|\b(?:is|does|of|about|at) this\b"
+    rf"|\b(?:{TEXTS})\b|\b{_SPEAKS}\b|\bthe following\b|\b(?:is|does|of|about|at) this\b"
     r"|\b(?:in|into|to) (?:english|french|german|spanish|italian|portuguese|dutch|japanese|chinese"
     r"|korean|polish|russian|arabic|swedish|turkish|greek|hindi)\b|\b(?:got|found|saw) this\b"
     r"|^\W{0,6}from (?!now|today)"
@@ -57,9 +57,9 @@ _COLON = re.compile(r":(?=\s|\Z)")
 _POINTS_AT_TEXT = _pattern(
     rf"\b(?:{_WORK_ON_TEXT})(?: to)? (?:th(?:is|ese)(?= (?:for|in|into|to|please|from)\b"
     r"|\W{0,6}$)"
-    rf"|the following|(?:this|these|the|my|his|her|their) (?:[\w']+ ){{0,2}}(?:{_TEXTS})\b)"
+    rf"|the following|(?:this|these|the|my|his|her|their) (?:[\w']+ ){{0,2}}(?:{TEXTS})\b)"
     rf"|\b(?:here(?:'s| is| are)|below is|this is|pasting|I (?:got|received|found))"
-    rf" (?:[\w']+ ){{0,4}}(?:{_TEXTS}|{_SPEAKS})\b|\b(?:{_TEXTS}) below\b|\b{_SPEAKS} "
+    rf" (?:[\w']+ ){{0,4}}(?:{TEXTS}|{_SPEAKS})\b|\b(?:{TEXTS}) below\b|\b{_SPEAKS} "
     r"(?:me )?this\b"
     r"|^\W{0,6}(?:please )?(?:translate|proof-?read)\b"
 )
@@ -71,7 +71,7 @@ _POINTS_BACK = _pattern(
     r"|\bis (?:that|this|the above) (?:sentence |grammar )?(?:grammatical\w*|correct \w+"
     r"|good english)"
     r"|\b(?:that|this)(?:'s| is| was) (?:what (?!I\b)[\w ]{1,30} (?:wrote|said|sent)"
-    rf"|(?:from|how) (?:an?|the|my|his|her) (?:[\w']+ ){{0,2}}(?:{_TEXTS}|novel|book|song|film))\b"
+    rf"|(?:from|how) (?:an?|the|my|his|her) (?:[\w']+ ){{0,2}}(?:{TEXTS}|novel|book|song|film))\b"
 )
 _LETTER = _pattern(
     r"^[ \t]*(?:dear [\w .'-]{1,40}[,:]|to whom it may concern|(?:from|subject|fwd?): "

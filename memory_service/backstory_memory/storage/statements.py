@@ -45,7 +45,7 @@ class Claim(NamedTuple):
     denies: bool = False
     start: int = 0
     finish: int = 0
-    # It may be meant otherwise, so it never replaces a value that was stated for certain.
+    # It may be meant otherwise, so it fills a gap but never replaces a value.
     unsure: bool = False
 
 
@@ -78,7 +78,6 @@ class Run:
 
     value: str
     numbers: list[int]
-    unsure: bool
     valid_until: datetime | None = None
 
 
@@ -100,9 +99,8 @@ def runs(statements: Iterable[Said]) -> list[Run]:
                 current.valid_until = said.stated_at
         elif current and current.value == value:
             current.numbers.append(said.number)
-            current.unsure &= said.unsure
-        elif not (current and said.unsure and not current.unsure):
+        elif not (current and said.unsure):
             if current:
                 current.valid_until = said.stated_at
-            history.append(Run(value, [said.number], said.unsure))
+            history.append(Run(value, [said.number]))
     return history

@@ -1,5 +1,5 @@
 -- compatible
--- The words may be meant otherwise, so they replace no value that was stated for certain.
+-- The words may be meant otherwise, so they fill a gap but replace no value.
 ALTER TABLE statements ADD unsure boolean NOT NULL DEFAULT false;
 
 -- Which facts each of an owner's latest `facts_version`s touched, so that a cache reads only those.
