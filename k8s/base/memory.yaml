@@ -40,8 +40,8 @@ spec:
               valueFrom:
                 secretKeyRef: {name: backstory-postgres-app, key: uri}
           resources:
-            requests: {cpu: "1", memory: 1536Mi}
-            limits: {memory: 2Gi}
+            requests: {cpu: "1", memory: 2Gi}
+            limits: {memory: 2560Mi}
           volumeMounts:
             - {name: cache, mountPath: /cache}
       volumes:

@@ -3,6 +3,7 @@
 import json
 import subprocess
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
@@ -38,14 +39,45 @@ def check(person, release):
     person.append("One more", thread_id="long")
 
 
-def test_a_released_database_opens_whole(postgres, release):
+def restored(postgres, release):
     url = postgres.new_database()
     restore = [programs() / "pg_restore", "--no-owner", "--no-privileges", "--exit-on-error"]
     subprocess.run([*restore, "--dbname", url, release / "database.dump"], check=True)
-    with Service("memory", database_url=url) as memory:
+    return url
+
+
+def test_a_released_database_opens_whole(postgres, release):
+    with Service("memory", database_url=restored(postgres, release)) as memory:
         person = Person(memory, "ada")
         assert person.sql("SELECT count(DISTINCT codec) FROM messages") == "3"
         assert len(person.call("ListFailedJobs")["jobs"]) == 1
+        check(person, release)
+
+
+def test_a_kill_during_the_migration_loses_nothing_and_nothing_is_embedded_again(postgres, release):
+    url = restored(postgres, release)
+    # The migration alters `owners` after it has dropped and altered other tables.
+    holding = "BEGIN; LOCK backstory.owners IN ACCESS SHARE MODE; SELECT 1;\n"
+    waiting = "SELECT 1 FROM pg_locks WHERE relation = 'backstory.owners'::regclass AND NOT granted"
+    memory = Service("memory", database_url=url)
+    psql = [programs() / "psql", "-XAtq", url]
+    with subprocess.Popen(psql, stdin=PIPE, stdout=PIPE, text=True) as blocker:
+        print(holding, file=blocker.stdin, flush=True)
+        blocker.stdout.readline()
+        memory.start(wait=False)
+        try:
+            eventually(lambda: postgres.sql(waiting, url))
+        finally:
+            memory.kill()
+    with memory:
+        person = Person(memory, "ada")
+        person.await_jobs()
+        person.warm()
+        for retrieval in ({}, {"index_cache": False}):
+            reply = person.call("Search", query="Which city did I go to?", retrieval=retrieval)
+            assert not reply["degraded"] and "Porto" in str(reply["hits"][:2])
+        assert memory.metric("backstory_memory_messages_reindexed_total") == 0
+        assert person.sql("SELECT bool_and(long_words) FROM passages") == "t"
         check(person, release)
 
 

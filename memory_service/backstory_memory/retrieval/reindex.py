@@ -42,7 +42,6 @@ class Reindexer:
         self._database = database
         self._indexer = indexer
         self._recipe = indexer.recipe
-        self._is_newest = False
         self._swept_at = -math.inf
 
     async def register(self, runner: JobRunner) -> None:
@@ -52,15 +51,15 @@ class Reindexer:
             runner.register(kind, partial(self._if_newest, handler))
         runner.every(_ANNOUNCE_SECONDS, self._sweep)
 
-    async def _announce(self, *, is_starting: bool = False) -> None:
+    async def _announce(self, *, is_starting: bool = False) -> bool:
+        """Returns whether this replica's recipe is the newest."""
         async with self._database.all_owners_transaction() as connection:
-            self._is_newest = await reindexing.announce_recipe(
+            return await reindexing.announce_recipe(
                 connection, self._recipe, _LAPSE_SECONDS, is_starting=is_starting
             )
 
     async def _sweep(self) -> None:
-        await self._announce()
-        if not self._is_newest:
+        if not await self._announce():
             self._swept_at = -math.inf
         elif time.monotonic() > self._swept_at + _SWEEP_SECONDS:
             async with self._database.all_owners_transaction() as connection:
@@ -73,7 +72,7 @@ class Reindexer:
             self._swept_at = time.monotonic()
 
     async def _if_newest(self, handler: Handler, job: Job) -> None:
-        if self._is_newest:
+        if await self._announce():
             await handler(job)
             return
         async with job.transaction() as connection:
