@@ -1,11 +1,9 @@
 """Recall for a user who isn't cached: pgvector scans, and only the candidates are read whole."""
 
 import asyncio
-import math
-from bisect import bisect
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from itertools import groupby
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from backstory_memory.index.arrays import Mask, Rows, distinct, firsts
 from backstory_memory.index.index import Index
 from backstory_memory.index.outline import Outline
 from backstory_memory.index.recipe import Recipe
-from backstory_memory.index.segment import LAST_PART, pack, sketch
+from backstory_memory.index.segment import LAST_PART, Span, pack, sketch
 from backstory_memory.ranking.candidates import Candidates, Statistics, match, quota_for
 from backstory_memory.ranking.conversations import find_named
 from backstory_memory.ranking.question import Question
@@ -94,18 +92,35 @@ class SlowPath:
 
     async def _scan(self, owner: Owner, question: Question) -> tuple[list[Scanned], bool]:
         """The outline of the whole history, in order, and whether nothing was left out."""
-        database, model, most = self._database, self._recipe.model, self._most_unsealed
+        database, model = self._database, self._recipe.model
         signs = None if question.vector is None else segments.signs_of(question.vector)
         terms = np.concatenate([question.terms, question.entities])
-        scanned = await segments.scan_segments(
-            database, owner, model, terms, signs, with_dates=question.needs_dates
+        async with database.transaction(owner) as connection:
+            listed = list(await segments.list_segments(connection, owner, model))
+        sealed, (unsealed, is_whole) = await asyncio.gather(
+            segments.scan_segments(
+                database, owner, model, terms, signs, with_dates=question.needs_dates
+            ),
+            self._scan_gaps(owner, listed, signs),
         )
-        gaps = segments.gaps([part.span for part in scanned], EVERY_KEY)
-        rows = await passages.scan_passages(database, owner, model, gaps, most + 1, signs)
-        for gap, inside in groupby(rows, lambda row: gaps[bisect(gaps, (row[0][0], math.inf)) - 1]):
-            outlines, distances = zip(*inside, strict=True)
-            scanned.append(Scanned(gap, sketch(outlines), np.array(distances, np.int16)))
-        return sorted(scanned, key=lambda part: part.span), len(rows) <= most
+        # One may have been sealed or unsealed since they were listed.
+        if (spans := [part.span for part in sealed]) != listed:
+            unsealed, is_whole = await self._scan_gaps(owner, spans, signs)
+        return sorted(sealed + unsealed, key=lambda part: part.span), is_whole
+
+    async def _scan_gaps(
+        self, owner: Owner, sealed: list[Span], signs: segments.Signs | None
+    ) -> tuple[list[Scanned], bool]:
+        gaps, most, scanned = segments.gaps(sealed, EVERY_KEY), self._most_unsealed, []
+        rows = await passages.scan_passages(
+            self._database, owner, self._recipe.model, gaps, most + 1, signs
+        )
+        keys = [outline["key"] for outline, _ in rows]
+        for low, high in gaps:
+            if inside := rows[bisect_left(keys, low) : bisect_right(keys, high)]:
+                outlines, distances = zip(*inside, strict=True)
+                scanned.append(Scanned((low, high), sketch(outlines), np.array(distances)))
+        return scanned, len(rows) <= most
 
     async def _fill(self, owner: Owner, index: Index, outline: Outline, rows: Rows) -> None:
         # Adjacent rows are read as one range.

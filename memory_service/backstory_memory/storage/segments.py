@@ -16,6 +16,8 @@ from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.owners import Owner
 
+Signs = asyncpg.BitString
+
 SEAL_JOB = "seal"
 SEGMENT_PASSAGES = 2048
 EVERY_KEY: Span = 0, 2**63 - 1
@@ -146,7 +148,7 @@ async def scan_segments(
     owner: Owner,
     model: str,
     terms: NDArray[np.int64],
-    signs: asyncpg.BitString | None,
+    signs: Signs | None,
     *,
     with_dates: bool,
 ) -> list[Scanned]:
@@ -159,8 +161,8 @@ async def scan_segments(
     ]
 
 
-def signs_of(vector: NDArray[np.float32]) -> asyncpg.BitString:
-    return asyncpg.BitString.frombytes(np.packbits(vector > 0).tobytes(), len(vector))
+def signs_of(vector: NDArray[np.float32]) -> Signs:
+    return Signs.frombytes(np.packbits(vector > 0).tobytes(), len(vector))
 
 
 def _sketch(row: asyncpg.Record) -> Sketch:
