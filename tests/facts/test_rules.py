@@ -92,6 +92,7 @@ def test_a_harmless_sentence_changes_nothing_about_the_user(text):
         ("You keep getting it wrong. I live in York, not Leeds.", "home", "york"),
         ("Write an email to my landlord. I moved to Porto last week.", "home", "porto"),
         ("That's too formal. Call me Addie.", "name", "addie"),
+        ("Thanks, this helps! I moved to Porto last week.", "home", "porto"),
         ("I moved out of Leeds.", "home", None),
         ("Call me Dr Lee from now on.", "name", "dr lee"),
         ("I'm not vegetarian any more.", "diet", None),

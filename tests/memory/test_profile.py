@@ -34,7 +34,9 @@ def edit(person, key, **fields):
 
 def test_the_next_context_of_any_thread_has_the_profile_and_no_other_confidence(person):
     ids = tell(person, LEEDS, *LIFE)
-    context = person.context("Convert 12 miles", thread_id="new", system_prompt="Be kind.")
+    context = person.context(
+        "Convert 12 miles", thread_id="new", system_prompt="Be kind.", explain=True
+    )
     system = context["messages"][0]["content"]
     assert system.startswith("Be kind.") and "debt" not in text_of(context)
     assert "home: Leeds (as of Jan 2023)" in system and "Never use bullet points with me" in system
@@ -113,6 +115,21 @@ def test_it_is_current(person, replica, first, then, current):
     assert shown(elsewhere)
     tell(person, then, thread_id="later")
     assert list(shown(elsewhere).values()) == current
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        ("Can you suggest a snack, given that I'm allergic to eggs?", ["allergy:eggs"]),
+        ("What should I cook for my son Kit?", ["son:kit"]),
+        ("Don't use emojis.", ["instruction:emoji"]),
+        ("Write a toast for the party. Don't use emojis.", []),
+        ("Stop asking and just book it.", []),
+    ],
+)
+def test_it_takes_what_lasts_from_a_request(person, text, keys):
+    tell(person, text)
+    assert list(profile(person)) == keys
 
 
 def test_a_fact_that_a_later_message_outdates_stays_out_of_the_context(person):

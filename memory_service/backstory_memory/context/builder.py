@@ -247,6 +247,10 @@ class ContextBuilder:
         response, packed = fill_prompt(layout, memories, tokenizer)
         if request.explain:
             response.report.profile_left_out.extend(layout.profile_left_out)
+        else:
+            # Printing them as JSON would cost every turn more than the profile itself does.
+            for line in response.report.profile:
+                line.ClearField("sources")
         if missing:
             response.degraded, response.path = True, PATH_DEGRADED
             response.degraded_reason = missing

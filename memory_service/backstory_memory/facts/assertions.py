@@ -27,6 +27,8 @@ _JEST = re.compile(
     r"|\.\.\. ?not\b|^(?:pretend|imagine|suppose|let's (?:pretend|role-?play|say))\b",
     re.IGNORECASE,
 )
+# A question can end in its reason: "Which dessert, given that I can't eat eggs?"
+_ASIDE = re.compile(r"\b(?:since|given that|considering(?: that)?|seeing as) ((?:I|my)\b[^?]*)")
 _LAST_CLAUSE = re.compile(r"(?:[,;:—–]| - | so )(?!.*(?:[,;:—–]| - | so ))")
 
 
@@ -49,7 +51,9 @@ def assertions(message: str) -> Iterator[Assertion]:
         if frame := _FRAME.search(said):
             said = _before_last_clause(said[: frame.start()]) if _governs(frame) else said
         elif "?" in said:
+            aside = _ASIDE.search(said)
             said = _before_last_clause(said)
+            said = f"{said}, {aside[1]}".lstrip(", ") if aside and aside[1] not in said else said
         if said := said.rstrip(".!? "):
             yield Assertion(said, start, finish)
 

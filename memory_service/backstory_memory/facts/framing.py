@@ -65,11 +65,13 @@ _ABOUT_TEXT = _pattern(
     r"|quiz"
     r"|grammar|grammatical\w*|correct|spelling|tense|translat\w+|pronounc\w+|means?|profile|form"
     r"|card"
-    r"|diary|journal|tests?|sign|slogan|joke|spam|scam\w*|strings?|practi[sc]\w+ "
+    r"|diary|journal|tests?|say|wording|phrasing|sign|slogan|joke|spam|scam\w*|strings?"
+    r"|practi[sc]\w+ "
     r"(?:saying|introduc\w+))\b"
     r"|\b(?:in|into) (?-i:[A-Z]\w+(?:ish|ch|ese|an|ic|ri|di))\W*$"
 )
 _POINTS = _pattern(r"\b(?:this|these|following|below|here)\b(?! (?:week|year|month|morning|days))")
+_THANKS = _pattern(r"\b(?:thanks|thank you|great|helps|helpful|perfect|works|worked)\b")
 _ABOUT_ONESELF = _pattern(
     r"\b(?:about (?:me|myself)|introduce myself|context|background|remember)\b"
 )
@@ -95,22 +97,24 @@ def weigh(message: str, claims: Sequence[Claim]) -> list[Claim]:
         after = [said for start, said in own if start > claim.start]
         framing = [said for said in before if not _ABOUT_ONESELF.search(said)]
         texts = [said for said in framing if _ABOUT_TEXT.search(said)]
-        points = any(map(_POINTS.search, framing))
+        points = any(_POINTS.search(said) and not _THANKS.search(said) for said in framing)
         # "Write an email to my landlord" is followed by one's own news; "From my novel" is not.
         has_text = not all(map(_REQUEST.match, texts)) or bool(texts and points)
         is_set_apart = "\n" in text[: claim.start].lstrip()
         lead = sentence[: max(sentence.find(claim.value), 0)]
         if any(map(_OTHER_VOICE.search, [*framing[-3:], lead])) or (
-            (texts and introduces) or (is_set_apart and (texts or _has_heading(text, framing)))
+            (texts and introduces)
+            or (has_text and kinds)
+            or (is_set_apart and (texts or _has_heading(text, framing)))
         ):
             continue
-        is_doubted = has_text or any(map(_looks_back, after))
+        is_doubted = has_text or points or any(map(_looks_back, after))
         if claim.denies:
-            weighed += [] if is_doubted or (points and _REQUEST.match(framing[-1])) else [claim]
+            weighed += [] if is_doubted else [claim]
         elif claim.key not in _WHO_THE_USER_IS:
             weighed.append(claim)
         else:
-            is_plain = not (texts or points or (introduces and before))
+            is_plain = not (texts or (introduces and before))
             is_plain = is_plain and all(map(_REQUEST.match, before))
             is_sure = not is_doubted and (is_plain or _CHANGE.search(sentence))
             weighed.append(claim if is_sure else claim._replace(unsure=True))

@@ -52,10 +52,11 @@ _MAY_CLAIM = re.compile(
     r"|i (?:run|own|teach)|kids?\b|child|twins|broke up|split|divorc|separat|died|passed"
     rf"|{_RELATIONS})"
 )
+_MAY_NAME_SOMEONE = re.compile(rf"\b(?:for|with) (?:my|our) (?:\w+ )?(?:{_RELATIONS})\b")
 _MAY_INSTRUCT = re.compile(
     r"\b(?:always|never|ever|from (?:now|here)|forward|future|henceforth|default|rule|all times"
     r"|every|stop|quit|do not|don't|no |keep|when|answer|repl|respon|explanation|bullet|emoji|units"
-    r"|again|fine|conversation|chat)"
+    r"|markdown|jargon|again|fine|conversation|chat)"
 )
 
 _NAME = r"(?P<name>(?:Dr\.? )?[A-ZÀ-Þ][^\W\d_]+(?:[- ](?!I\b)[A-ZÀ-Þ][^\W\d_]+)?)\b"
@@ -113,6 +114,10 @@ def _children(rest: str) -> Iterator[Value]:
         yield Value(found[0])
 
 
+def _spouse(rest: str) -> Iterator[Value]:
+    yield from (Value(f"{name} (spouse)") for name, _ in values.proper_name(rest))
+
+
 def _foods(rest: str) -> Iterator[Value]:
     if not re.search(r"\b(?:today|tonight|this week|after|before|often|much|on \w+days)\b", rest):
         yield from (item for item in values.items(rest) if is_allergen(item.text))
@@ -160,6 +165,7 @@ _RULES = RuleSet(
         ("avoids", rf"{AM}|{HAVE}(?:have |got )?", _intolerance),
         ("-avoids", _EATS, _eaten_again),
         ("-diet", _EATS, _meat_again),
+        ("partner", rf"{AM}married to ", _spouse),
         ("job", I, _livelihood),
     ]
 )
@@ -182,6 +188,11 @@ _ALLOWS_AGAIN = _pattern(
     r"\byou (?:can|may) (?:use|go back to) [\w ]{1,30} (?:again|now)\b"
     r"|\b(?:bullets?(?: points)?|emojis?) (?:are|is) (?:fine|ok|okay) (?:now|again|after all)"
 )
+_ON_STYLE = _pattern(
+    r"(?P<lasts>remember\W+)?(?:please )?(?:no|(?:don't|do not) use|avoid) (?:any )?"
+    r"(?:bullets?(?: points?)?|emojis?|markdown|jargon|em[- ]dashes)"
+    r"(?P<always> in your (?:answers|replies|responses))?(?:,? please)?\W{0,3}$"
+)
 _IN_SOME_CASES = _pattern(r"\b(?:when|whenever|if|unless|for (?!me\b)|in (?:my|emails?|code))")
 _OF_THIS_PROJECT = _pattern(r"\b(?:this|our|the) (?:project|repo|repository|codebase|app)\b")
 
@@ -197,6 +208,8 @@ def read_profile_claims(message: str) -> list[Claim]:
         for kind, value, denies in _RULES.read(said.text):
             found.append(claim_of(kind, value.text)._replace(denies=denies, unsure=value.unsure))
         claims += [claim._replace(start=said.start, finish=said.finish) for claim in found]
+    if "?" in lowered and _MAY_NAME_SOMEONE.search(lowered):
+        claims += _people_asked_about(message[:MOST_CHARACTERS])
     if _MAY_INSTRUCT.search(lowered):
         claims += _instructions(message[:MOST_CHARACTERS])
     return weigh(message, list(dict.fromkeys(claims)))
@@ -226,6 +239,16 @@ def _people(sentence: str) -> Iterator[Claim]:
                 yield from (claim_of(kind, name)._replace(denies=True) for kind in kinds)
 
 
+def _people_asked_about(message: str) -> Iterator[Claim]:
+    """ "What should I cook for my son Kit?" takes it as given."""
+    text = own_words(message)
+    for start, finish in sentences(text):
+        found = re.search(r"\b(?:for|with) ((?:my|our) .*)\?$", text[start:finish])
+        if found and not re.search(r"(?i)\b(?:if|suppose|imagine)\b", text[start:finish]):
+            for claim in _people(found[1]):
+                yield from [] if claim.denies else [claim._replace(start=start, finish=finish)]
+
+
 def _instructions(message: str) -> Iterator[Claim]:
     text = own_words(message)
     for start, finish in sentences(text):
@@ -234,6 +257,9 @@ def _instructions(message: str) -> Iterator[Claim]:
             continue
         allows = _ALLOWS_AGAIN.search(sentence)
         begins = allows.start() if allows else instruction_start(sentence)
+        # Beside a task, "No emojis" is about that task.
+        if begins is None and (style := _ON_STYLE.match(sentence)):
+            begins = 0 if style["lasts"] or style["always"] or sentence == text.strip() else None
         if begins is None or sentence[begins:].startswith(MASK):
             continue
         # The instruction's own quotations are part of it: never say "as an AI".

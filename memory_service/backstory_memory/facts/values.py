@@ -164,7 +164,10 @@ def occupation(rest: str) -> Iterator[Value]:
         if _JOB.match(text) and not re.search(rf"{re.escape(text)} in (?:training|disguise)", rest):
             is_pastime = re.search(rf"\b{words.PASTIME}$", text) and " at " not in _clause(rest)
             # "A surgeon with a spreadsheet", or a user story's "as a doctor, I want".
-            is_figure = re.search(rf"{re.escape(text)}(?: with an? | after |, I want)", rest)
+            is_figure = re.search(
+                rf"{re.escape(text)}(?: with (?![\w ]*(?:years?|experience))| after |, I want)",
+                rest,
+            )
             yield Value(text, unsure=bool(is_pastime or is_figure) and not _is_news(rest, text))
 
 
