@@ -95,16 +95,20 @@ def check_struct(field: str, struct: Struct, depth: int = 1) -> None:
 
 
 def _check_value(field: str, value: Value, depth: int) -> None:
-    if depth >= MAX_STRUCT_DEPTH and value.WhichOneof("kind") in ("struct_value", "list_value"):
+    kind = value.WhichOneof("kind")
+    if kind == "string_value":
+        check_text(field, value.string_value)
+    elif kind == "number_value" and not math.isfinite(value.number_value):
+        raise InvalidArgument("NOT_A_NUMBER", f"{field} holds NaN or infinity; send it as text")
+    elif kind in ("struct_value", "list_value") and depth >= MAX_STRUCT_DEPTH:
         raise InvalidArgument(
             "JSON_TOO_DEEP", f"{field} is nested deeper than {MAX_STRUCT_DEPTH} levels; flatten it"
         )
-    check_text(field, value.string_value)
-    if not math.isfinite(value.number_value):
-        raise InvalidArgument("NOT_A_NUMBER", f"{field} holds NaN or infinity; send it as text")
-    check_struct(field, value.struct_value, depth + 1)
-    for item in value.list_value.values:
-        _check_value(field, item, depth + 1)
+    elif kind == "struct_value":
+        check_struct(field, value.struct_value, depth + 1)
+    elif kind == "list_value":
+        for item in value.list_value.values:
+            _check_value(field, item, depth + 1)
 
 
 def check_recall(

@@ -1,6 +1,7 @@
 """Puts the memory service together, and serves it."""
 
 import asyncio
+import sys
 from contextlib import AsyncExitStack, closing
 from functools import partial
 
@@ -60,10 +61,14 @@ from backstory_memory.turns.begin import Turns
 from backstory_memory.turns.finish import Answers
 
 _SWEEP_SECONDS = 3600
+# A read lets go of the GIL dozens of times. Beside a thread that works through a large message,
+# Python's default would have it wait 5 ms to get it back each time.
+_GIL_SECONDS = 0.0002
 
 
 async def serve() -> None:
     settings, storage = MemorySettings.load(), DatabaseSettings.load()
+    sys.setswitchinterval(_GIL_SECONDS)
     max_id_bytes()  # so that a bad value stops the start
     server = InnerServer("memory", settings, RequestLimits.load())
     async with AsyncExitStack() as held:
@@ -130,7 +135,7 @@ async def _assemble(
         TurnRpcs(Turns(database, writer, appender, builder, tokenizers), Answers(writer, appender)),
     )
 
-    await Reindexer(database, indexer).register(runner)
+    await Reindexer(database, indexer, runner).start()
     runner.every(ERASURE_SWEEP_SECONDS, partial(finish_erasures, database))
     Extractor(model, facts, language, fact_settings).register(runner)
     facts.register(runner)

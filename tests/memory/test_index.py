@@ -238,14 +238,11 @@ def test_replicas_with_different_embedders_converge_on_the_newer(postgres, user)
         person.append("My beagle chewed the sofa", "Oh dear")
         with Service("memory", database_url=url, embedding_model=newer) as new:
             eventually(lambda: new.metric(reindexed) == 2)
-            seen = "SELECT max(started_at) < min(seen_at) - interval '1 s' FROM recipes"
-            eventually(lambda: person.sql(seen) == "t")
-            new.stop()
-            # For a while the old one still takes the new one for running, and leaves it the work.
+            # The old one, which still serves, writes more and must not undo the new one's work.
+            person.append("It was a green sofa")
             person.sql(REINDEX)
-            eventually(lambda: old.metric("backstory_memory_job_runs_total", kind="reindex"))
-            new.start()
             person.await_jobs()
+            assert new.metric(reindexed) == 3
             assert old.metric(reindexed) == 0
             assert person.sql("SELECT DISTINCT model FROM passages") == f"{newer}:384"
 

@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Event
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,8 @@ QUESTION_TOKENS = 128
 _PASSAGE_TOKENS = 256
 # Callers take turns at the threads, this many texts at a time.
 _TURN = 4
+# Beside a question, a call with this many texts rests for this many times as long as it works.
+_BULK, _REST = 32, 4
 _HEAD_START_SECONDS = 0.001
 _WORD_MARKS = ("▁", "Ġ")
 # Scripts from Thai onwards mostly have no spaces, so each token counts as a word.
@@ -45,6 +48,9 @@ class Embedder:
         self._for_questions = ThreadPoolExecutor(threads, "embed-question")
         self._last_question: asyncio.Future[Embedding | None] | None = None
         self._for_messages = ThreadPoolExecutor(threads, "embed-message")
+        self._asking: set[asyncio.Task[Any]] = set()
+        self._nobody_asks = Event()
+        self._nobody_asks.set()
         self._marks_word_starts = self._model.tokenizer.tokenize("a a")[-2].startswith(_WORD_MARKS)
         self.dimensions = len(self.embed("ready").vector)
 
@@ -69,7 +75,11 @@ class Embedder:
             return None
 
     def embed_question(self, text: str) -> asyncio.Future[Embedding | None]:
-        """Start embedding at once."""
+        """Start embedding at once. Bulk work gives way until the calling request has ended."""
+        if request := asyncio.current_task():
+            self._asking.add(request)
+            self._nobody_asks.clear()
+            request.add_done_callback(self._answered)
         is_idle, tokenised = self._last_question is None or self._last_question.done(), Event()
         self._last_question = asyncio.get_running_loop().run_in_executor(
             self._for_questions, self.try_to_embed, text, QUESTION_TOKENS, tokenised
@@ -95,8 +105,15 @@ class Embedder:
         turns = iter(range(0, len(items), _TURN))
         done: dict[int, list[Result]] = {}
 
+        def work_and_rest(item: Item) -> Result:
+            started = time.thread_time()
+            result = work(item)
+            if len(items) > _BULK:
+                self._nobody_asks.wait(_REST * (time.thread_time() - started))
+            return result
+
         def take_turn(start: int) -> None:
-            done[start] = [work(item) for item in items[start : start + _TURN]]
+            done[start] = [work_and_rest(item) for item in items[start : start + _TURN]]
 
         async def take_turns() -> None:
             for start in turns:
@@ -108,6 +125,11 @@ class Embedder:
     def close(self) -> None:
         self._for_questions.shutdown(cancel_futures=True)
         self._for_messages.shutdown(cancel_futures=True)
+
+    def _answered(self, request: asyncio.Task[Any]) -> None:
+        self._asking.discard(request)
+        if not self._asking:
+            self._nobody_asks.set()
 
     def _words(self, tokens: list[str]) -> tuple[list[str], list[int]]:
         """Join sub-word tokens; return the words and the position of each one's first token."""

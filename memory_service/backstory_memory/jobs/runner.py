@@ -55,6 +55,8 @@ class JobRunner:
         self._running: dict[str, set[UUID]] = {}
         self._sweeps: list[tuple[float, Sweep]] = [(_MEASURE_SECONDS, self._measure)]
         self._look = asyncio.Event()
+        # The kinds that this replica leaves to others for now.
+        self.declined: set[str] = set()
 
     def register(self, kind: str, handler: Handler) -> None:
         """Jobs of a kind with no handler stay in the queue, for a replica that has one."""
@@ -88,6 +90,7 @@ class JobRunner:
 
     async def _claim(self) -> list[Job]:
         room = {kind: _PLACES_FOR_A_KIND - len(ids) for kind, ids in self._running.items()}
+        room |= dict.fromkeys(self.declined, 0)
         running = [job_id for ids in self._running.values() for job_id in ids]
         try:
             async with self._database.all_owners_transaction() as connection:

@@ -38,25 +38,28 @@ class Reindexer:
     """While replicas differ in recipe, those with the newest work alone, or each would undo the
     others' work. Each run does one batch and queues the next, so that users take turns."""
 
-    def __init__(self, database: Database, indexer: Indexer) -> None:
+    def __init__(self, database: Database, indexer: Indexer, runner: JobRunner) -> None:
+        self._runner = runner
         self._database = database
         self._indexer = indexer
         self._recipe = indexer.recipe
+        self._handlers = {EMBED_JOB: self._embed, REINDEX_JOB: self._remake, SEAL_JOB: self._seal}
         self._swept_at = -math.inf
 
-    async def register(self, runner: JobRunner) -> None:
+    async def start(self) -> None:
         await self._announce(is_starting=True)
-        handlers = {EMBED_JOB: self._embed, REINDEX_JOB: self._remake, SEAL_JOB: self._seal}
-        for kind, handler in handlers.items():
-            runner.register(kind, partial(self._if_newest, handler))
-        runner.every(_ANNOUNCE_SECONDS, self._sweep)
+        for kind, handler in self._handlers.items():
+            self._runner.register(kind, partial(self._if_newest, handler))
+        self._runner.every(_ANNOUNCE_SECONDS, self._sweep)
 
     async def _announce(self, *, is_starting: bool = False) -> bool:
         """Returns whether this replica's recipe is the newest."""
         async with self._database.all_owners_transaction() as connection:
-            return await reindexing.announce_recipe(
+            is_newest = await reindexing.announce_recipe(
                 connection, self._recipe, _LAPSE_SECONDS, is_starting=is_starting
             )
+        self._runner.declined = set() if is_newest else set(self._handlers)
+        return is_newest
 
     async def _sweep(self) -> None:
         if not await self._announce():
@@ -72,11 +75,12 @@ class Reindexer:
             self._swept_at = time.monotonic()
 
     async def _if_newest(self, handler: Handler, job: Job) -> None:
+        """A newer replica may have started since this one last looked."""
         if await self._announce():
             await handler(job)
             return
         async with job.transaction() as connection:
-            await enqueue(connection, job.owner, job.kind, delay_seconds=_ANNOUNCE_SECONDS)
+            await enqueue(connection, job.owner, job.kind)
 
     async def _embed(self, job: Job) -> None:
         owner, recipe = job.owner, self._recipe
