@@ -25,6 +25,7 @@ Call = Callable[[str, Request], Awaitable[Any]]
 
 _REMEMBERED_THREAD = "remembered"
 _SEARCH_HITS = 5
+_LISTED_AS_HIDDEN = 20
 _FETCH_CHARACTERS = 2000
 _CONTEXT_TOKENS = 1024
 
@@ -191,7 +192,11 @@ def _hit_line(hit: search_pb2.Hit, zone: str) -> str:
 
 async def _fetch_reference(scope: Scope, key: str, offset: int = 0) -> str:
     request = transcript_pb2.FetchContentRequest(
-        user_id=scope.user_id, key=key.strip(), offset=offset, length=_FETCH_CHARACTERS
+        user_id=scope.user_id,
+        key=key.strip(),
+        offset=offset,
+        length=_FETCH_CHARACTERS,
+        hide_forgotten=True,
     )
     reply: transcript_pb2.FetchContentResponse = await scope.call("FetchContent", request)
     end = offset + len(reply.content)
@@ -215,12 +220,36 @@ async def _remember(scope: Scope, text: str) -> str:
     return f"Remembered with id {reply.message_ids[0]}.{redacted}"
 
 
-async def _forget(scope: Scope, id: str) -> str:
+async def _forget(scope: Scope, text: str = "", id: str = "") -> str:
+    if text.strip():
+        return await _forget_statement(scope, text, id.strip())
+    if not id.strip():
+        raise _bad_arguments("give `text` or `id`")
     request = lifecycle_pb2.DeleteMessageRequest(user_id=scope.user_id, message_id=id.strip())
     reply: lifecycle_pb2.DeleteMessageResponse = await scope.call("DeleteMessage", request)
     if not reply.messages:
         raise NotFound("MESSAGE_NOT_FOUND", "no memory has that id; find the id with search_memory")
     return "Forgotten."
+
+
+async def _forget_statement(scope: Scope, text: str, message_id: str) -> str:
+    request = facts_pb2.ForgetRequest(user_id=scope.user_id, text=text, message_id=message_id)
+    reply: facts_pb2.ForgetResponse = await scope.call("Forget", request)
+    in_notes = (scope.agent or "default") in reply.still_in_notes
+    if not (reply.hidden or reply.facts or in_notes):
+        raise NotFound(
+            "TEXT_NOT_FOUND", "nothing remembered says that; give the user's own words as `text`"
+        )
+    lines = [
+        f"Forgotten. Sentences hidden: {reply.hidden_count}. Facts deleted: {len(reply.facts)}."
+    ]
+    # A list would show what the filter keeps from this agent.
+    if not (scope.search_filter and scope.search_filter.ByteSize()):
+        listed = reply.hidden[:_LISTED_AS_HIDDEN]
+        lines += [f"{one.role}: {json.dumps(one.text, ensure_ascii=False)}" for one in listed]
+    if in_notes:
+        lines.append("Your notes still mention it; take it out of them.")
+    return "\n".join(lines)
 
 
 async def _get_context(scope: Scope, query: str, token_budget: int = _CONTEXT_TOKENS) -> str:
@@ -363,8 +392,20 @@ ALL_TOOLS = AGENT_TOOLS | _by_name(
     ),
     Tool(
         "forget",
-        "Delete one memory for good, with the facts that were drawn from it.",
-        (Argument("id", "The id that search_memory or remember gave"),),
+        "Forget something that the user said, wherever it was repeated, when they ask you to.",
+        (
+            Argument(
+                "text",
+                'The statement, in their words: "I live in…"',
+                required=False,
+                max_length=300,
+            ),
+            Argument(
+                "id",
+                "An id from search_memory or remember. Without `text`, deletes that whole message",
+                required=False,
+            ),
+        ),
         _forget,
     ),
 )

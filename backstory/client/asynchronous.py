@@ -238,6 +238,16 @@ class AsyncClient:
             request.pinned = pinned
         return list((await self.call("EditProfile", request)).lines)
 
+    async def forget(
+        self, user_id: str, text: str = "", *, message_id: str = "", dry_run: bool = False
+    ) -> facts_pb2.ForgetResponse:
+        """Hides a statement with its repeats and echoes, and lists them."""
+        request = facts_pb2.ForgetRequest(
+            user_id=user_id, text=text, message_id=message_id, dry_run=dry_run
+        )
+        reply: facts_pb2.ForgetResponse = await self.call("Forget", request)
+        return reply
+
     async def notes(self, user_id: str, *, agent: str = "") -> str:
         """The Markdown that an agent keeps about a user."""
         request = notes_pb2.GetNotesRequest(user_id=user_id, agent=agent)

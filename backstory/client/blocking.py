@@ -81,6 +81,7 @@ class Client:
     delete_fact = _call(AsyncClient.delete_fact)
     profile = _call(AsyncClient.profile)
     edit_profile = _call(AsyncClient.edit_profile)
+    forget = _call(AsyncClient.forget)
     notes = _call(AsyncClient.notes)
     store_content = _call(AsyncClient.store_content)
     fetch_content = _call(AsyncClient.fetch_content)

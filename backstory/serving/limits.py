@@ -12,7 +12,7 @@ from pydantic import Field
 from backstory.errors import InvalidArgument
 from backstory.serving.outline import outline_type
 from backstory.serving.settings import PREFIX, Settings
-from backstory.tools import AGENT_TOOLS
+from backstory.tools import ALL_TOOLS
 from backstory.v1.message_pb2 import Message, Tool
 
 # A smaller request is parsed in a few milliseconds, whatever it holds.
@@ -72,7 +72,7 @@ class RequestLimits(Settings):
                 # The gateway adds memory tools, which don't count against the client's.
                 tools = request.context.tools
                 self._check_context(
-                    request.context, [t for t in tools if t.function.name not in AGENT_TOOLS]
+                    request.context, [t for t in tools if t.function.name not in ALL_TOOLS]
                 )
             case "SearchRequest":
                 self.check_query(len(request.query.encode()))

@@ -130,10 +130,48 @@ class DeleteFactRequest(_message.Message):
     def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., type: _Optional[str] = ..., key: _Optional[str] = ...) -> None: ...
 
 class DeleteFactResponse(_message.Message):
-    __slots__ = ("deleted",)
+    __slots__ = ("deleted", "forgotten")
     DELETED_FIELD_NUMBER: _ClassVar[int]
+    FORGOTTEN_FIELD_NUMBER: _ClassVar[int]
     deleted: int
-    def __init__(self, deleted: _Optional[int] = ...) -> None: ...
+    forgotten: ForgetResponse
+    def __init__(self, deleted: _Optional[int] = ..., forgotten: _Optional[_Union[ForgetResponse, _Mapping]] = ...) -> None: ...
+
+class ForgetRequest(_message.Message):
+    __slots__ = ("user_id", "text", "message_id", "dry_run")
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    text: str
+    message_id: str
+    dry_run: bool
+    def __init__(self, user_id: _Optional[str] = ..., text: _Optional[str] = ..., message_id: _Optional[str] = ..., dry_run: bool = ...) -> None: ...
+
+class ForgetResponse(_message.Message):
+    __slots__ = ("hidden", "hidden_count", "facts", "still_in_notes")
+    HIDDEN_FIELD_NUMBER: _ClassVar[int]
+    HIDDEN_COUNT_FIELD_NUMBER: _ClassVar[int]
+    FACTS_FIELD_NUMBER: _ClassVar[int]
+    STILL_IN_NOTES_FIELD_NUMBER: _ClassVar[int]
+    hidden: _containers.RepeatedCompositeFieldContainer[HiddenText]
+    hidden_count: int
+    facts: _containers.RepeatedCompositeFieldContainer[Fact]
+    still_in_notes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, hidden: _Optional[_Iterable[_Union[HiddenText, _Mapping]]] = ..., hidden_count: _Optional[int] = ..., facts: _Optional[_Iterable[_Union[Fact, _Mapping]]] = ..., still_in_notes: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class HiddenText(_message.Message):
+    __slots__ = ("message_id", "role", "text", "created_at")
+    MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    CREATED_AT_FIELD_NUMBER: _ClassVar[int]
+    message_id: str
+    role: str
+    text: str
+    created_at: _timestamp_pb2.Timestamp
+    def __init__(self, message_id: _Optional[str] = ..., role: _Optional[str] = ..., text: _Optional[str] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class BackfillFactsRequest(_message.Message):
     __slots__ = ("user_id",)
@@ -198,7 +236,7 @@ class EditProfileRequest(_message.Message):
     def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., pinned: bool = ..., remove: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ...) -> None: ...
 
 class EditProfileResponse(_message.Message):
-    __slots__ = ("lines", "redacted")
+    __slots__ = ("lines", "redacted", "forgotten")
     class RedactedEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -208,6 +246,8 @@ class EditProfileResponse(_message.Message):
         def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     LINES_FIELD_NUMBER: _ClassVar[int]
     REDACTED_FIELD_NUMBER: _ClassVar[int]
+    FORGOTTEN_FIELD_NUMBER: _ClassVar[int]
     lines: _containers.RepeatedCompositeFieldContainer[ProfileLine]
     redacted: _containers.ScalarMap[str, int]
-    def __init__(self, lines: _Optional[_Iterable[_Union[ProfileLine, _Mapping]]] = ..., redacted: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    forgotten: ForgetResponse
+    def __init__(self, lines: _Optional[_Iterable[_Union[ProfileLine, _Mapping]]] = ..., redacted: _Optional[_Mapping[str, int]] = ..., forgotten: _Optional[_Union[ForgetResponse, _Mapping]] = ...) -> None: ...

@@ -119,6 +119,11 @@ class MemoryServiceStub(object):
                 request_serializer=backstory_dot_v1_dot_facts__pb2.DeleteFactRequest.SerializeToString,
                 response_deserializer=backstory_dot_v1_dot_facts__pb2.DeleteFactResponse.FromString,
                 _registered_method=True)
+        self.Forget = channel.unary_unary(
+                '/backstory.v1.MemoryService/Forget',
+                request_serializer=backstory_dot_v1_dot_facts__pb2.ForgetRequest.SerializeToString,
+                response_deserializer=backstory_dot_v1_dot_facts__pb2.ForgetResponse.FromString,
+                _registered_method=True)
         self.BackfillFacts = channel.unary_unary(
                 '/backstory.v1.MemoryService/BackfillFacts',
                 request_serializer=backstory_dot_v1_dot_facts__pb2.BackfillFactsRequest.SerializeToString,
@@ -298,8 +303,15 @@ class MemoryServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def DeleteFact(self, request, context):
-        """Forgets a fact and its history. The passages that stated it are no longer recalled,
-        and it is not extracted from them again.
+        """Deletes a fact with its history, and forgets what stated it, as `Forget` does.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Forget(self, request, context):
+        """Hides a statement, its repeats and the assistant's echoes of it, and deletes the fact that it
+        states. The transcript keeps them, and what is said afterwards is known again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -481,6 +493,11 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.DeleteFact,
                     request_deserializer=backstory_dot_v1_dot_facts__pb2.DeleteFactRequest.FromString,
                     response_serializer=backstory_dot_v1_dot_facts__pb2.DeleteFactResponse.SerializeToString,
+            ),
+            'Forget': grpc.unary_unary_rpc_method_handler(
+                    servicer.Forget,
+                    request_deserializer=backstory_dot_v1_dot_facts__pb2.ForgetRequest.FromString,
+                    response_serializer=backstory_dot_v1_dot_facts__pb2.ForgetResponse.SerializeToString,
             ),
             'BackfillFacts': grpc.unary_unary_rpc_method_handler(
                     servicer.BackfillFacts,
@@ -963,6 +980,33 @@ class MemoryService(object):
             '/backstory.v1.MemoryService/DeleteFact',
             backstory_dot_v1_dot_facts__pb2.DeleteFactRequest.SerializeToString,
             backstory_dot_v1_dot_facts__pb2.DeleteFactResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Forget(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backstory.v1.MemoryService/Forget',
+            backstory_dot_v1_dot_facts__pb2.ForgetRequest.SerializeToString,
+            backstory_dot_v1_dot_facts__pb2.ForgetResponse.FromString,
             options,
             channel_credentials,
             insecure,

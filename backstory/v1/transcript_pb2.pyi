@@ -241,16 +241,18 @@ class StoreContentResponse(_message.Message):
     def __init__(self, key: _Optional[str] = ..., reference: _Optional[str] = ..., redacted: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class FetchContentRequest(_message.Message):
-    __slots__ = ("user_id", "key", "offset", "length")
+    __slots__ = ("user_id", "key", "offset", "length", "hide_forgotten")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     OFFSET_FIELD_NUMBER: _ClassVar[int]
     LENGTH_FIELD_NUMBER: _ClassVar[int]
+    HIDE_FORGOTTEN_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     key: str
     offset: int
     length: int
-    def __init__(self, user_id: _Optional[str] = ..., key: _Optional[str] = ..., offset: _Optional[int] = ..., length: _Optional[int] = ...) -> None: ...
+    hide_forgotten: bool
+    def __init__(self, user_id: _Optional[str] = ..., key: _Optional[str] = ..., offset: _Optional[int] = ..., length: _Optional[int] = ..., hide_forgotten: bool = ...) -> None: ...
 
 class FetchContentResponse(_message.Message):
     __slots__ = ("content", "total_length", "content_type", "metadata")

@@ -19,7 +19,10 @@ from backstory_memory.facts.profile_reading import PROFILE_JOB, read_stored_hist
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.facts.settings import FactSettings
 from backstory_memory.forgetting.erasure import ERASURE_SWEEP_SECONDS, finish_erasures
+from backstory_memory.forgetting.forgetter import Forgetter
+from backstory_memory.forgetting.mentions import MentionFinder
 from backstory_memory.forgetting.retention import RetentionSettings, apply_retention
+from backstory_memory.forgetting.topics import TopicReader
 from backstory_memory.ingest.appender import Appender
 from backstory_memory.ingest.redaction import RedactionSettings, Redactor
 from backstory_memory.ingest.transcript import Transcript
@@ -40,6 +43,7 @@ from backstory_memory.rpc.content import ContentRpcs
 from backstory_memory.rpc.context import ContextRpcs
 from backstory_memory.rpc.deletes import DeleteRpcs
 from backstory_memory.rpc.facts import FactRpcs
+from backstory_memory.rpc.forget import ForgetRpcs
 from backstory_memory.rpc.jobs import JobRpcs
 from backstory_memory.rpc.notes import NotesRpcs
 from backstory_memory.rpc.profile import ProfileRpcs
@@ -114,6 +118,9 @@ async def _assemble(
     facts = FactSelector(database, embedder, language, fact_settings)
     profiles = Profiles(database, fact_settings.profile_tokens)
     builder = ContextBuilder(database, retriever, facts, profiles, summariser, language)
+    topics = TopicReader(language)
+    finder = MentionFinder(database, embedder, indexer.recipe, topics)
+    forgetter = Forgetter(database, writer, finder)
 
     server.add(
         memory_pb2.DESCRIPTOR.services_by_name["MemoryService"],
@@ -123,7 +130,8 @@ async def _assemble(
         BranchRpcs(database, writer, transcript),
         ContentRpcs(database, writer, appender),
         FactRpcs(database, writer, redactor, fact_settings),
-        ProfileRpcs(database, writer, redactor),
+        ProfileRpcs(database, writer, redactor, forgetter),
+        ForgetRpcs(forgetter),
         NotesRpcs(database, writer, redactor, NotesSettings.load()),
         DeleteRpcs(database, writer, retriever, facts, profiles),
         ArchiveRpcs(database, writer, appender),
@@ -132,7 +140,10 @@ async def _assemble(
     )
     server.add(
         turn_pb2.DESCRIPTOR.services_by_name["TurnService"],
-        TurnRpcs(Turns(database, writer, appender, builder, tokenizers), Answers(writer, appender)),
+        TurnRpcs(
+            Turns(database, writer, appender, builder, tokenizers),
+            Answers(writer, appender, topics),
+        ),
     )
 
     await Reindexer(database, indexer, runner).start()

@@ -84,3 +84,22 @@ def test_weights_are_fitted_on_ones_own_conversations(run, tmp_path):
     bad = good[0] | {"questions": [{"question": "Any?", "evidence": ["9"]}]}
     refusal = run("backstory", "fit", write_lines(tmp_path / "bad.jsonl", good[1], bad), status=1)
     assert "conversation 2" in refusal.stderr and "'9'" in refusal.stderr
+
+
+def test_days_are_those_of_the_users_zone(backstory, tmp_path):
+    evening = {"role": "user", "content": "I repotted the fig", "created_at": "2024-05-03 19:30"}
+    backstory(
+        "import", write_lines(tmp_path / "one.jsonl", evening), "--time-zone", "America/Denver"
+    )
+    assert "2024-05-03" in backstory("search", "fig").stdout
+    assert "2024-05-04" in backstory("search", "fig", "--time-zone", "UTC").stdout
+    asked = "What did we discuss yesterday?", "--now", "2024-05-04 08:00"
+    assert "fig" in backstory("context", *asked, "--time-zone", "America/Denver").stdout
+    assert "'Denver'" in backstory("search", "fig", "--time-zone", "Denver", status=2).stderr
+
+
+def test_a_statement_is_forgotten(backstory, client, user):
+    client.append(user, "t", [{"role": "user", "content": "I have asthma. I like jazz."}])
+    assert "user: I have asthma." in backstory("forget", "I have asthma", "--dry-run").stdout
+    assert "Forgotten: sentences 1" in backstory("forget", "I have asthma").stdout
+    assert [hit.text for hit in client.search(user, "jazz")] == ["I like jazz."]

@@ -68,3 +68,15 @@ async def test_a_call_that_names_no_user_says_which_header_to_set(stack):
     async with connected(stack) as client:
         result = await client.call_tool("read_notes", {})
     assert result.is_error and "X-Backstory-User" in result.content[0].text
+
+
+async def test_a_statement_is_forgotten_and_hits_are_dated_in_the_users_zone(stack, user):
+    text, evening = "I have asthma. I like jazz.", "2024-05-04T01:30:00Z"
+    message = {"role": "user", "content": text, "created_at": evening}
+    stored = stack.call("AppendMessages", user_id=user, thread_id="t", messages=[message])
+    async with connected(stack, user=user, **{"time-zone": "America/Denver"}) as client:
+        assert "I have asthma." in await use(client, "forget", text="I have asthma")
+        assert '2024-05-03] user: "I like jazz."' in await use(
+            client, "search_memory", query="jazz"
+        )
+        assert "asthma" not in await use(client, "fetch_reference", key=stored["message_ids"][0])

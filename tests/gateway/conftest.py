@@ -10,7 +10,10 @@ PRESETS = {
     "twin": {"memory": {"agent": "default"}},
     "amnesiac": {"memory": {"recall": {"max_tokens": 0}}},
     "insular": {
-        "memory": {"recall": {"filter": {"agents": ["insular"]}}, "tools": ["search_memory"]}
+        "memory": {
+            "recall": {"filter": {"agents": ["insular"]}},
+            "tools": ["search_memory", "forget"],
+        }
     },
     "narrow": {
         "memory": {
@@ -28,6 +31,8 @@ PRESETS = {
         "sampling": {"temperature": 0.5, "top_k": 7, "stop": ["END"], "max_tokens": 96},
         "memory": {"tokenizer": "estimate", "recall": {"retrieval": {"index_cache": False}}},
     },
+    "discreet": {"memory": {"tools": ["search_memory", "remember", "forget"]}},
+    "coloradan": {"time_zone": "America/Denver"},
     "scribe": {
         "memory": {
             "tools": ["add_note", "read_notes", "search_memory", "fetch_reference"],

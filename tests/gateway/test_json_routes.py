@@ -118,7 +118,7 @@ def test_memories_are_listed_and_deleted_by_encoded_ids(gateway, user):
         (fact,) = gateway.http.get(path).json()["memories"]
         assert (fact["type"], fact["key"], fact["value"]) == ("fact", "path:a/b%", repr(owner))
         fact_path = f"{path}/fact/{quote(fact['key'], safe='')}"
-        assert gateway.http.delete(fact_path).json() == {"deleted": 1}
+        assert gateway.http.delete(fact_path).json()["deleted"] == 1
         assert gateway.http.delete(fact_path).status_code == 404
         assert gateway.http.get(path).json() == {"memories": []}
 

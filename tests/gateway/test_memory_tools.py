@@ -91,3 +91,33 @@ def test_a_request_that_stores_nothing_gets_only_the_tools_that_read(client, mod
         model="scribe", messages=said("Hi"), user=user, extra_body={"remember": False}
     )
     assert offered(model.requests[user][0]) == ["read_notes", "search_memory", "fetch_reference"]
+
+
+def test_an_agent_forgets_and_the_turn_that_does_so_keeps_nothing(gateway, model, user):
+    chat(gateway, user, "I live in Leeds. My son is Kit.", "earlier")
+    model.will(user, call_of("search_memory", query="where I live"))
+    model.will(user, call_of("forget", text="I live in Leeds"))
+    model.will(user, "I no longer know that you live in Leeds.")
+    chat(gateway, user, "Forget where I live", agent="discreet")
+    assert 'user: "I live in Leeds."' in model.prompt(user)[-1][1]
+
+    for thread_id in ("t", "next"):
+        chat(gateway, user, "Where do my son and I live?", thread_id, agent="discreet")
+        prompt = str(model.requests[user][-1])
+        assert "Kit" in prompt
+        assert "Leeds" not in prompt
+    assert "Leeds" not in str(gateway.call("Search", user_id=user, query="Leeds", limit=50))
+
+
+def test_the_forget_tool_lists_nothing_from_past_the_presets_filter(gateway, model, user):
+    chat(gateway, user, "My locker code word is heron")
+    model.will(user, call_of("forget", text="heron"))
+    chat(gateway, user, "Forget that bird", agent="insular")
+    assert model.prompt(user)[-1][1] == "Forgotten. Sentences hidden: 1. Facts deleted: 0."
+
+
+def test_an_agent_remembers(gateway, model, user):
+    model.will(user, call_of("remember", text="My bike is a Brompton"))
+    chat(gateway, user, "Note my bike", agent="discreet")
+    hits = gateway.call("Search", user_id=user, query="Brompton")["hits"]
+    assert hits[0]["text"] == "My bike is a Brompton"

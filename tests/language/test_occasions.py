@@ -98,3 +98,18 @@ def test_days_agree_with_the_zone_database(name):
     assert clock.days(np.array(seconds) * 10**6).tolist() == days
     for second, day in zip(seconds, days, strict=True):
         assert clock.start_of(day) <= second * 10**6 < clock.end_of(day)
+
+
+def test_any_jumble_of_these_words_names_real_days_and_places():
+    words = (
+        "last next first 0 2 31st 9999 few session times ago before to and between the on our of"
+    )
+    vocabulary, pick = (
+        f"{words} , May week year Friday since talk 3-1 2024".split(),
+        random.Random(7),
+    )
+    for _ in range(5000):
+        question = " ".join(pick.choices(vocabulary, k=pick.randint(1, 7)))
+        occasion = ENGLISH.occasion(question, THURSDAY)
+        assert all(first <= last for first, last in occasion.periods), question
+        assert all(first <= last and first * last > 0 for first, last in occasion.places), question

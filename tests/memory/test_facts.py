@@ -142,7 +142,7 @@ def test_a_deleted_fact_is_not_recalled_or_extracted_again(person, replica):
     person.append(said("Again, I live in Leeds"), thread_id="unread")
     elsewhere = Person(replica, person.user_id)
     elsewhere.warm()
-    assert person.call("DeleteFact", type="fact", key="home") == {"deleted": 1}
+    assert person.call("DeleteFact", type="fact", key="home")["deleted"] == 1
     assert person.call("BackfillFacts") == {"pending_messages": 1}
     person.await_jobs()
     for reader in (person, elsewhere):

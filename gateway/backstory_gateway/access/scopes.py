@@ -36,6 +36,7 @@ SCOPES = {
     "ListFacts": Scope.USER,
     "GetFactHistory": Scope.USER,
     "DeleteFact": Scope.NAMED_USER,
+    "Forget": Scope.NAMED_USER,
     "BackfillFacts": Scope.USER,
     "GetNotes": Scope.USER,
     "EditNotes": Scope.USER,

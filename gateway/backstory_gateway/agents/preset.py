@@ -13,7 +13,9 @@ PositiveCount = Annotated[int, Field(ge=1, lt=2**31)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Penalty = Annotated[float, Field(ge=-2, le=2)]
 Name = Annotated[str, Field(min_length=1, max_length=256)]
-MemoryTool = Literal["add_note", "edit_notes", "read_notes", "search_memory", "fetch_reference"]
+MemoryTool = Literal[
+    "add_note", "edit_notes", "read_notes", "search_memory", "fetch_reference", "remember", "forget"
+]
 
 
 def _known_zone(name: str) -> str:

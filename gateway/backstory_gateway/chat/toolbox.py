@@ -8,7 +8,6 @@ from backstory.errors import InvalidArgument
 from backstory.serving.call import Call
 from backstory.v1.message_pb2 import Message, Tool, ToolCall
 from backstory.v1.search_pb2 import SearchFilter
-from backstory_gateway.chat.context import keys_set
 from backstory_gateway.chat.request import TurnRequest
 from backstory_gateway.memory_api import MemoryApi
 
@@ -22,7 +21,7 @@ class Toolbox:
         # A client's tool hides ours of the same name.
         self._ours: dict[str, tools.Tool] = {
             name: tool
-            for name, tool in tools.AGENT_TOOLS.items()
+            for name, tool in tools.ALL_TOOLS.items()
             if name in memory.tools
             and name not in self._client_names
             and (turn.remember or tool.read_only)
@@ -31,7 +30,7 @@ class Toolbox:
             partial(memory_api.by_name, call=call),
             turn.user_id,
             turn.agent.memory_agent,
-            SearchFilter(**keys_set(memory.recall.filter)),
+            SearchFilter(**memory.recall.filter.model_dump(exclude_defaults=True)),
             turn.time_zone,
         )
         self.definitions = [*(t.definition() for t in self._ours.values()), *turn.client_tools]

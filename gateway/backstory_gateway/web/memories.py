@@ -54,7 +54,7 @@ def memories_routes(guard: Guard, memory: MemoryApi) -> list[Route]:
                 "the user has no fact of that type and key; "
                 "for another agent's project or context fact, add ?agent=NAME",
             )
-        return json_response({"deleted": reply.deleted})
+        return json_response(proto_json.as_dict(reply))
 
     return [
         guard.route("GET", "/memories/{user_id:any}", list_facts),

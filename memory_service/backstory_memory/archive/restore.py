@@ -11,6 +11,8 @@ from backstory.v1.transcript_pb2 import Redaction
 from backstory_memory.archive.checks import check_record
 from backstory_memory.archive.lines import at_line, damaged
 from backstory_memory.facts.extraction import RULES_JOB
+from backstory_memory.forgetting.forgetter import withdraw_clauses
+from backstory_memory.forgetting.mentions import Mentions
 from backstory_memory.ingest.appender import Appender, Draft, place_after
 from backstory_memory.ingest.writer import Writer
 from backstory_memory.storage import facts, notes, restoring, threads
@@ -142,6 +144,10 @@ class Restorer:
             await add_access_counts(connection, owner, times)
         forgotten = [(s.seq, span.start, span.finish) for s, e in added for span in e.forgotten]
         await facts.forget_passages(connection, owner, forgotten)
+        hidden = Mentions()
+        for stored, exported in added:
+            hidden.add(stored, [(span.start, span.finish) for span in exported.forgotten])
+        await withdraw_clauses(connection, owner, hidden)
         await restoring.add_readings(connection, owner, {s.seq: e.reading for s, e in added})
         if any(exported.reading == pb.FACT_READING_WAITING for _, exported in added):
             await enqueue(connection, owner, RULES_JOB)
@@ -190,7 +196,7 @@ class Restorer:
             if not (source and source.deleted):
                 statements.append(_statement(said, source))
         statements = await restoring.without_held_puts(connection, owner, statements)
-        await facts.add_extracted(connection, owner, statements)
+        await facts.add_extracted(connection, owner, statements, restored=True)
         deletions = [r.deleted_fact for _, r in records if r.HasField("deleted_fact")]
         await restoring.add_deletions(connection, owner, deletions)
 

@@ -18,6 +18,7 @@ from backstory_memory.context.window import Entry
 from backstory_memory.facts.profile import Profile, Profiles
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.language import Language
+from backstory_memory.language.hiding import with_placeholders
 from backstory_memory.language.references import expand, named_keys, without_references
 from backstory_memory.ranking.question import shortened
 from backstory_memory.ranking.scope import Scope
@@ -26,6 +27,7 @@ from backstory_memory.storage.database import Database
 from backstory_memory.storage.messages import find_message
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.snapshot import Snapshot, read_snapshot
+from backstory_memory.storage.summaries import read_forgotten
 from backstory_memory.storage.threads import MAX_DEPTH
 from backstory_memory.summaries.summariser import Summariser
 from backstory_memory.tokens.tokenizer import Tokenizer
@@ -272,7 +274,11 @@ class ContextBuilder:
             return []
         async with self._database.transaction(owner) as connection:
             found = [await find_message(connection, owner, key) for key in keys]
-        contents = {stored.id: stored.message.content for stored in found if stored}
+            messages = [stored for stored in found if stored]
+            hidden = await read_forgotten(connection, owner, [stored.seq for stored in messages])
+        contents = {
+            m.id: with_placeholders(m.message.content, hidden.get(m.seq, ())) for m in messages
+        }
         # A user's own large message is asked about by its opening and closing lines.
         turn_key = layout.entries[layout.question or 0].message.id
         asked = _asked(contents.get(turn_key, question))
@@ -308,8 +314,9 @@ def _asked(text: str) -> str:
 
 
 def _past(snapshot: Snapshot, chat: ChatTurn | None = None) -> Past:
+    tail = [Entry.of(one).without(snapshot.forgotten.get(one.seq, ())) for one in snapshot.tail]
     return Past(
-        history=[*map(Entry.of, snapshot.tail), *(chat.unstored if chat else ())],
+        history=[*tail, *(chat.unstored if chat else ())],
         is_whole=snapshot.is_whole,
         notes=snapshot.notes,
         summary=snapshot.summary,

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from backstory.v1.message_pb2 import Message
+from backstory_memory.language.hiding import Range, with_placeholders
 from backstory_memory.language.references import reference, summarise
+from backstory_memory.storage.forgotten import TOOL_CALLS
 from backstory_memory.storage.messages import StoredMessage, window_bytes
 from backstory_memory.tokens.tokenizer import Tokenizer
 
@@ -27,6 +29,16 @@ class Entry:
     def of(cls, stored: StoredMessage) -> "Entry":
         offset = stored.chain_bytes - window_bytes(stored.message, stored.reference_summary)
         return cls(stored.message, stored.seq, stored.depth, offset, stored.reference_summary)
+
+    def without(self, forgotten: Sequence[Range]) -> "Entry":
+        if not forgotten:
+            return self
+        entry = self.with_content(with_placeholders(self.message.content, forgotten))
+        if TOOL_CALLS in forgotten:
+            for call in entry.message.tool_calls:
+                call.function.arguments = "{}"
+        # A reference quotes its message's opening.
+        return replace(entry, reference_summary=self.reference_summary and "partly forgotten")
 
     def as_reference(self) -> "Entry":
         if self.is_reference or not self.message.id:

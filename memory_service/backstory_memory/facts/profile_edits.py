@@ -1,4 +1,4 @@
-"""Corrects, pins and removes a profile's lines. Call under the owner's lock.
+"""Corrects and pins a profile's lines. Call under the owner's lock.
 
 An edit is stored as a fact, so that it has a history, and is exported and erased as facts are.
 """
@@ -12,16 +12,15 @@ from backstory_memory.facts.profile_rules import KINDS, SEVERAL, claim_of
 from backstory_memory.storage import facts
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.owners import Owner
-from backstory_memory.storage.statements import Claim, Statement, plain
+from backstory_memory.storage.statements import Claim, Slot, Statement, plain
 
 _LONGEST_KEY_BYTES = 120
 
 
-async def remove_line(connection: Connection, owner: Owner, agent: str, key: str) -> None:
-    for line in await _require(connection, owner, agent, key):
-        # A fact can have been put under another type than the rules give its key.
-        for slot in {source.statement.slot for source in line.sources}:
-            await facts.delete_fact(connection, owner, slot)
+async def facts_of_line(connection: Connection, owner: Owner, agent: str, key: str) -> set[Slot]:
+    """A fact can have been put under another type than the rules give its key."""
+    lines = await _require(connection, owner, agent, key)
+    return {source.statement.slot for line in lines for source in line.sources}
 
 
 async def pin_line(

@@ -13,6 +13,7 @@ from backstory_memory.index.arrays import Bytes, Column, Floats, Rows, spans
 from backstory_memory.index.marks import Mark, Marks
 from backstory_memory.index.outline import Outline, columns_of
 from backstory_memory.index.segment import DETAIL, MOST_ACCESSES, Label, Segment, Span
+from backstory_memory.language.hiding import has_words
 
 # What Python's own objects take for a label, a speaker or a mark, apart from their text.
 _OBJECT_BYTES = 300
@@ -30,7 +31,7 @@ class Size(NamedTuple):
 
 
 class Source(NamedTuple):
-    """A passage's text, and the message that it comes from."""
+    """A passage's text, with spaces over what is forgotten, and the message that it comes from."""
 
     text: str
     seq: int
@@ -127,6 +128,12 @@ class Index(Outline):
         }
         return {row: part for row, part in parts.items() if part}
 
+    def forgotten(self, rows: Rows) -> list[int]:
+        """Those of the rows of which nothing is left to show."""
+        partly = np.array(list(self.marked(rows, "forgotten")), np.intp)
+        left = zip(partly.tolist(), self.sources(partly) if len(partly) else (), strict=True)
+        return [row for row, source in left if not has_words(source.text)]
+
     def set_access_counts(self, seqs: Sequence[int], times: Sequence[int]) -> None:
         """Of messages. A segment's own counts are those of the day on which it was sealed."""
         rows, order = self.rows_of(seqs), np.argsort(seqs)
@@ -145,7 +152,7 @@ class Index(Outline):
         names = "first_byte", "size", "id", "thread", "role", "speaker", "time", "label"
         columns = self.seqs(rows), *(self[name][rows] for name in names)
         texts = self._texts.values.data
-        return [
+        sources = [
             Source(
                 str(texts[start : start + size], "utf-8"),
                 seq,
@@ -160,6 +167,11 @@ class Index(Outline):
                 *(column.tolist() for column in columns), strict=True
             )
         ]
+        for at, source in enumerate(sources if self.marks.by_seq else ()):
+            if source.seq in self.marks.by_seq:
+                text = self.marks.hide(source.seq, self["start"].item(rows[at]), source.text)
+                sources[at] = source._replace(text=text)
+        return sources
 
     def distances(self, probe: vectors.Probe) -> NDArray[np.int16]:
         """The Hamming distance of every row's signs from the probe's."""

@@ -1,7 +1,9 @@
-"""Which parts of messages state a fact that has since been superseded or deleted."""
+"""Which parts of messages are forgotten, or state a fact that has since been superseded."""
 
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
+
+from backstory_memory.language.hiding import blanked
 
 
 class Mark(NamedTuple):
@@ -18,6 +20,11 @@ class Marks:
         self.by_seq: dict[int, list[Mark]] = {}
         for mark in marks:
             self.by_seq.setdefault(mark.seq, []).append(mark)
+
+    def hide(self, seq: int, start: int, text: str) -> str:
+        """A passage with spaces over what is forgotten of it."""
+        marks = (mark for mark in self.by_seq.get(seq, ()) if mark.kind == "forgotten")
+        return blanked(text, [(mark.start - start, mark.finish - start) for mark in marks])
 
     def cover(self, kind: str, seq: int, start: int, text: str) -> str:
         """What marks of one kind cover of a passage, which begins at `start` of its message."""

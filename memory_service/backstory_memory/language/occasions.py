@@ -102,7 +102,7 @@ def _places(reading: Reading, match: re.Match[str]) -> Iterator[Places]:
     least, most = sum(count[0] for count in counts), sum(count[1] for count in counts)
     first = meanings[0][1]
     match match.lastgroup:
-        case "nth_last":
+        case "nth_last" if first:
             yield Places(-first, -first)
         case "before_last":
             yield Places(-2, -2)
@@ -110,13 +110,14 @@ def _places(reading: Reading, match: re.Match[str]) -> Iterator[Places]:
             yield Places(first, first)
         case "some_last" if first < 0 < most:
             yield Places(-most, -1)
-        case "ago" if least:
+        case "ago" if 0 < least <= most:
             yield Places(-most, -least)
-        case "some_first":
+        case "some_first" if most:
             yield Places(1, most)
         case "nth":
-            numbers = [number for kind, number, _ in meanings if kind in "OdN"]
-            if Kind.UNTIL in match[0] or Kind.BETWEEN in reading.shape[: match.start()][-2:]:
-                yield Places(max(min(numbers), 1), max(numbers))
+            numbers = [number for kind, number, _ in meanings if kind in "OdN" and number]
+            is_run = Kind.UNTIL in match[0] or Kind.BETWEEN in reading.shape[: match.start()][-2:]
+            if numbers and is_run:
+                yield Places(min(numbers), max(numbers))
             else:
-                yield from (Places(number, number) for number in numbers if number)
+                yield from (Places(number, number) for number in numbers)

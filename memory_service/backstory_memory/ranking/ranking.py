@@ -93,7 +93,7 @@ class Ranking:
         if not matches.statistics.is_embedded:
             question = question.without_meaning()
         candidates, pool = gather(index, question, matches, eligible, quota_for(wanted))
-        self._excluded[list(index.marked(pool, "forgotten"))] = Exclusion.FORGOTTEN
+        self._excluded[index.forgotten(pool)] = Exclusion.FORGOTTEN
         if not len(pool := pool[self._excluded[pool] == Exclusion.NONE.value]):
             return
         has_assistant = matches.statistics.has_assistant
@@ -143,8 +143,12 @@ class Ranking:
             sentence = sentence[: len(sentence) * 3 // 4].rsplit(" ", 1)[0]
 
     def text(self, row: int) -> str:
-        untidy = self.index["traits"].item(row) & _UNTIDY
-        return clean_passage(self.sources[row].text) if untidy else self.sources[row].text
+        source = self.sources[row]
+        if source.seq in self.index.marks.by_seq:
+            return clean_passage(source.text).strip()
+        return (
+            clean_passage(source.text) if self.index["traits"].item(row) & _UNTIDY else source.text
+        )
 
     def hit(self, candidate: Candidate, text: str = "", *, explain: bool) -> Hit:
         """With the whole passage, unless `text` is an excerpt of it."""
@@ -205,7 +209,7 @@ class Ranking:
         """Lets the conversations take turns, each with its most telling passage first."""
         index = self.index
         rows = index.rows_between(named.keys, named.keys)
-        self._excluded[list(index.marked(rows, "forgotten"))] = Exclusion.FORGOTTEN
+        self._excluded[index.forgotten(rows)] = Exclusion.FORGOTTEN
         rows = rows[self._excluded[rows] == Exclusion.NONE.value]
         self.sources = dict(zip(rows.tolist(), index.sources(rows), strict=True))
         self.rows = rows = self._without_echoes(rows, scope)
@@ -228,6 +232,8 @@ class Ranking:
             ordered = rows[np.lexsort((index["time"][rows], is_then))[::-1]]
             if scope.shown:
                 shown = index.rows_of(scope.shown)
+                if hidden := index.marked(shown, "forgotten"):
+                    shown = shown[~np.isin(shown, list(hidden))]
                 shown = shown[(index["digest"][shown, None] == index["digest"][rows]).any(axis=1)]
                 ordered = np.concatenate([shown[-len(rows) :], ordered])
             found = [row for row in duplicates(index, ordered) if row in self.sources]

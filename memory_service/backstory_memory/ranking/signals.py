@@ -59,7 +59,9 @@ def measure(
     signals |= _dates(index, question, rows)
     if question.occasion.is_of_talk:
         signals["said_then"] = said_then(index, question, matches, rows)
-    if not question.asks_past and (outdated := index.marked(rows, "outdated")):
+    outdated = {} if question.asks_past else index.marked(rows, "outdated")
+    # A passage keeps the terms of what is forgotten of it, and shouldn't be found by them.
+    if outdated := outdated | index.marked(rows, "forgotten"):
         signals["outdated"] = _outdated(index, question, matches, rows, outdated)
     return signals | _circumstances(index, question, rows, thread_no)
 
@@ -124,7 +126,7 @@ def _recency(time: NDArray[np.int64], clock: Clock) -> Floats:
 def _outdated(
     index: Index, question: Question, matches: Matches, rows: Rows, outdated: dict[int, str]
 ) -> Floats:
-    """How much of each passage's match comes from a superseded statement in it."""
+    """How much of each passage's match comes from a superseded or forgotten statement in it."""
     shares = np.zeros(len(rows), np.float32)
     asked = dict(zip(question.terms.tolist(), matches.statistics.term_shares.tolist(), strict=True))
 

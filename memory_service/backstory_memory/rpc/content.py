@@ -7,9 +7,11 @@ from backstory.v1.message_pb2 import Message
 from backstory_memory.arguments import agent_of, check_count, check_id, owner_of
 from backstory_memory.ingest.appender import Appender, append_key
 from backstory_memory.ingest.writer import Writer
+from backstory_memory.language.hiding import with_placeholders
 from backstory_memory.language.references import reference, summarise
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.messages import find_message
+from backstory_memory.storage.summaries import read_forgotten
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX, create_thread
 
 _TYPE_KEY = "content_type"
@@ -63,12 +65,14 @@ class ContentRpcs:
         start, length = check_count("offset", request.offset), check_count("length", request.length)
         async with self._database.transaction(owner) as connection:
             stored = await find_message(connection, owner, request.key)
+            seqs = [stored.seq] if stored and request.hide_forgotten else []
+            hidden = await read_forgotten(connection, owner, seqs) if seqs else {}
         if stored is None or stored.deleted:
             raise NotFound(
                 "CONTENT_NOT_FOUND",
                 f"this user has no content {request.key[:80]!r}; give the key of a MemoryRef",
             )
-        content = stored.message.content
+        content = with_placeholders(stored.message.content, hidden.get(stored.seq, ()))
         metadata = {k: v for k, v in stored.message.metadata.items() if isinstance(v, str)}
         return pb.FetchContentResponse(
             content=content[start : start + length if length else None],

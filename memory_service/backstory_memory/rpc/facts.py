@@ -15,7 +15,7 @@ from backstory_memory.ingest.writer import Writer
 from backstory_memory.rpc.paging import cut_page, page_position, page_size_of
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.fact_lists import list_facts, read_history
-from backstory_memory.storage.facts import delete_fact, last_stated, put_statement
+from backstory_memory.storage.facts import last_stated, put_statement
 from backstory_memory.storage.statements import TYPES, Claim, Slot, Statement
 
 _MAX_VALUE_CHARACTERS = 1000
@@ -33,7 +33,7 @@ class FactRpcs:
         self._settings = settings
 
     async def PutFact(self, request: pb.PutFactRequest, call: Call) -> pb.PutFactResponse:
-        owner, slot = owner_of(call, request.user_id), _slot_of(request)
+        owner, slot = owner_of(call, request.user_id), slot_of(request)
         typed = Message(role="user", content=check_value(request.value))
         value, redacted = self._redactor.clean(typed, request.redaction)
         check_key(self._redactor, slot.key, request.redaction)
@@ -71,14 +71,9 @@ class FactRpcs:
     async def GetFactHistory(
         self, request: pb.GetFactHistoryRequest, call: Call
     ) -> pb.GetFactHistoryResponse:
-        owner, slot = owner_of(call, request.user_id), _slot_of(request)
+        owner, slot = owner_of(call, request.user_id), slot_of(request)
         async with self._database.transaction(owner) as connection:
             return pb.GetFactHistoryResponse(facts=await read_history(connection, owner, slot))
-
-    async def DeleteFact(self, request: pb.DeleteFactRequest, call: Call) -> pb.DeleteFactResponse:
-        owner, slot = owner_of(call, request.user_id), _slot_of(request)
-        deleted = await self._writer.write(owner, lambda held: delete_fact(held, owner, slot))
-        return pb.DeleteFactResponse(deleted=deleted)
 
     async def BackfillFacts(
         self, request: pb.BackfillFactsRequest, call: Call
@@ -103,7 +98,7 @@ def check_key(redactor: Redactor, key: str, redaction: Redaction) -> None:
         )
 
 
-def _slot_of(request: pb.PutFactRequest | pb.GetFactHistoryRequest | pb.DeleteFactRequest) -> Slot:
+def slot_of(request: pb.PutFactRequest | pb.GetFactHistoryRequest | pb.DeleteFactRequest) -> Slot:
     key = check_id("key", request.key.strip())
     return Slot.of(_check_type(request.type), agent_of(request.agent), key)
 

@@ -7,7 +7,8 @@ from backstory.v1.message_pb2 import Message
 from backstory.v1.search_pb2 import RetrievalOptions, SearchFilter
 from backstory_memory.arguments import agent_of, check_id, check_recall, owner_of
 from backstory_memory.facts.profile import read_profile
-from backstory_memory.facts.profile_edits import correct_line, pin_line, remove_line
+from backstory_memory.facts.profile_edits import correct_line, facts_of_line, pin_line
+from backstory_memory.forgetting.forgetter import Forgetter
 from backstory_memory.ingest.redaction import Redactor
 from backstory_memory.ingest.writer import Writer
 from backstory_memory.rpc.facts import check_key, check_value
@@ -15,10 +16,13 @@ from backstory_memory.storage.database import Connection, Database
 
 
 class ProfileRpcs:
-    def __init__(self, database: Database, writer: Writer, redactor: Redactor) -> None:
+    def __init__(
+        self, database: Database, writer: Writer, redactor: Redactor, forgetter: Forgetter
+    ) -> None:
         self._database = database
         self._writer = writer
         self._redactor = redactor
+        self._forgetter = forgetter
 
     async def GetProfile(self, request: pb.GetProfileRequest, call: Call) -> pb.GetProfileResponse:
         owner, agent = owner_of(call, request.user_id), agent_of(request.agent)
@@ -41,10 +45,14 @@ class ProfileRpcs:
         if corrects:
             check_key(self._redactor, key, request.redaction)
 
+        forgotten = None
+        if request.remove:
+            async with self._database.transaction(owner) as connection:
+                slots = await facts_of_line(connection, owner, agent, key)
+            forgotten, _ = await self._forgetter.forget_facts(owner, slots)
+
         async def edit(connection: Connection) -> list[pb.ProfileLine]:
             edited = key
-            if request.remove:
-                await remove_line(connection, owner, agent, key)
             if corrects:
                 edited = await correct_line(connection, owner, agent, key, value.content)
             if request.HasField("pinned"):
@@ -52,4 +60,4 @@ class ProfileRpcs:
             return (await read_profile(connection, owner)).lines(agent, SearchFilter())
 
         lines = await self._writer.write(owner, edit, creates_owner=corrects)
-        return pb.EditProfileResponse(lines=lines, redacted=redacted)
+        return pb.EditProfileResponse(lines=lines, redacted=redacted, forgotten=forgotten)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import asyncpg
 
+from backstory_memory.language.hiding import Range, blanked
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.fact_changes import raise_version
 from backstory_memory.storage.fact_history import (
@@ -14,9 +15,10 @@ from backstory_memory.storage.fact_history import (
     refresh_messages,
     span_of,
 )
+from backstory_memory.storage.messages import read_messages
 from backstory_memory.storage.owners import SECONDARY, Owner
 from backstory_memory.storage.statements import Slot, Statement, plain
-from backstory_memory.storage.summaries import discard_covering
+from backstory_memory.storage.summaries import discard_covering, read_forgotten
 
 _SLOT = f"{SECONDARY} AND type = $3 AND agent = $4 AND key = $5"
 
@@ -56,9 +58,12 @@ async def add_statements(
 
 
 async def add_extracted(
-    connection: Connection, owner: Owner, statements: Sequence[Statement]
+    connection: Connection, owner: Owner, statements: Sequence[Statement], *, restored: bool = False
 ) -> int:
-    """Adds all but the old statements of deleted facts, which are forgotten. Returns how many."""
+    """Adds all but the old statements of deleted facts, which are forgotten. Returns how many.
+
+    Nothing new is read from forgotten text, but what an export holds was meant to stay.
+    """
     rows = await connection.fetch(
         "SELECT * FROM deleted_facts WHERE tenant = $1 AND user_id = $2 AND digest = ANY($3)",
         *owner,
@@ -76,7 +81,8 @@ async def add_extracted(
                 stale.append((seq, statement.claim.start, statement.claim.finish))
         else:
             kept.append(statement)
-    await forget_passages(connection, owner, stale)
+    await _forget_sentences(connection, owner, stale)
+    kept = kept if restored else await _without_forgotten(connection, owner, kept)
     await add_statements(connection, owner, kept)
     return len(kept)
 
@@ -151,7 +157,7 @@ async def delete_fact(connection: Connection, owner: Owner, slot: Slot) -> int:
     claims = await connection.fetch(
         f"DELETE FROM profile_claims WHERE {_SLOT} RETURNING *", *owner, *slot
     )
-    await forget_passages(connection, owner, {*sources, *map(span_of, claims)})
+    await _forget_sentences(connection, owner, {*sources, *map(span_of, claims)})
     await derive_facts(connection, owner, [slot], removed=rows)
     return sum(row["statement_no"] == row["fact_no"] for row in rows)
 
@@ -163,6 +169,13 @@ async def forget_passages(connection: Connection, owner: Owner, spans: Collectio
     await add_marks(connection, owner, spans, "forgotten")
     await raise_version(connection, owner)
     await discard_covering(connection, owner, [seq for seq, _, _ in spans])
+
+
+def is_forgotten(value: str, said: Range, text: str, hidden: Collection[Range]) -> bool:
+    """Whether the part of a text that states a value is hidden. Its other clauses may be."""
+    return _overlaps(said, hidden) and plain(value) not in plain(
+        blanked(text, hidden)[slice(*said)]
+    )
 
 
 async def copy_facts(
@@ -203,6 +216,33 @@ async def count_facts(connection: Connection, owner: Owner) -> int:
         *owner,
     )
     return count
+
+
+async def _forget_sentences(connection: Connection, owner: Owner, spans: Collection[Span]) -> None:
+    """Where a clause of one is hidden already, its other clauses stay."""
+    if spans:
+        hidden = await read_forgotten(connection, owner, [seq for seq, _, _ in spans])
+        whole = [span for span in spans if not _overlaps(span[1:], hidden.get(span[0], ()))]
+        await forget_passages(connection, owner, whole)
+
+
+async def _without_forgotten(
+    connection: Connection, owner: Owner, statements: list[Statement]
+) -> list[Statement]:
+    seqs = [statement.message_seq for statement in statements if statement.message_seq]
+    if not seqs or not (hidden := await read_forgotten(connection, owner, seqs)):
+        return statements
+    texts = {m.seq: m.message.content for m in await read_messages(connection, owner, list(hidden))}
+    return [
+        s
+        for s in statements
+        if (seq := s.message_seq or 0) not in texts
+        or not is_forgotten(s.claim.value, (s.claim.start, s.claim.finish), texts[seq], hidden[seq])
+    ]
+
+
+def _overlaps(span: Range, others: Collection[Range]) -> bool:
+    return any(start < span[1] and span[0] < finish for start, finish in others)
 
 
 def _ends_a_value(denial: asyncpg.Record, rows: Sequence[asyncpg.Record]) -> bool:

@@ -13,6 +13,8 @@ class Lease(NamedTuple):
     thread_no: int
     message_seqs: list[int]
     regenerates: bool
+    # Hashed terms of what was forgotten while the turn ran.
+    forgotten: Sequence[Sequence[int]] = ()
 
 
 async def lease_left(
@@ -50,7 +52,7 @@ async def take_lease(
         VALUES ($1, $2, $3, $4, clock_timestamp() + make_interval(secs => $5), $6, $7, $8, $9)
         ON CONFLICT (tenant, user_id, thread_no) DO UPDATE SET
             (turn_id, expires_at, gateway_address, gateway_run, message_seqs, regenerates)
-            = ($4, excluded.expires_at, $6, $7, $8, $9)
+            = ($4, excluded.expires_at, $6, $7, $8, $9), forgotten = '[]'
         """,
         *owner,
         thread_no,
@@ -77,7 +79,7 @@ async def release_lease(connection: Connection, owner: Owner, turn_id: str) -> L
     """The lease, even an expired one, unless another turn has taken it or the thread is gone."""
     row = await connection.fetchrow(
         "DELETE FROM leases WHERE tenant = $1 AND user_id = $2 AND turn_id = $3"
-        " RETURNING thread_no, message_seqs, regenerates",
+        " RETURNING thread_no, message_seqs, regenerates, forgotten",
         *owner,
         turn_id,
     )

@@ -43,8 +43,8 @@ _DELETED = """(
         AND (c.message_seq <= through_seq OR c.stated_at <= deleted_at)
 )"""
 # Steps from key to key along the index. A kind's keys are itself and `kind:...`, and ";" is the
-# character after ":". Deleting a fact marks its whole sentence as forgotten, which hides the other
-# claims of that sentence only if it was none of their known neighbours.
+# character after ":". Deleting a fact can mark its whole sentence as forgotten, which hides the
+# other claims of that sentence only if it was none of their known neighbours.
 _CLAIMS = f"""
     WITH RECURSIVE keys AS (
         SELECT kind, 0 AS step, kind AS key FROM (
@@ -62,7 +62,7 @@ _CLAIMS = f"""
             (
                 SELECT true FROM passage_marks
                 WHERE tenant = $1 AND user_id = $2 AND message_seq = c.message_seq
-                    AND mark = 'forgotten' AND start < c.finish AND finish > c.start LIMIT 1
+                    AND mark = 'forgotten' AND start <= c.start AND finish >= c.finish LIMIT 1
             ) IS NULL
             OR (SELECT bool_or({_DELETED.format("other")}) FROM unnest(c.neighbours) AS other)
         )

@@ -19,6 +19,8 @@ class Snapshot:
     tail: list[StoredMessage] = field(default_factory=list)
     # The tail goes back to the thread's first message.
     is_whole: bool = True
+    # By seq, the ranges of the tail's messages that are forgotten.
+    forgotten: dict[int, list[tuple[int, int]]] = field(default_factory=dict)
 
 
 async def read_snapshot(
@@ -29,6 +31,9 @@ async def read_snapshot(
         return Snapshot()
     row = rows[0]
     tail = [StoredMessage.from_row(message) for message in reversed(row["tail"] or ())]
+    forgotten: dict[int, list[tuple[int, int]]] = {}
+    for seq, start, finish in row["forgotten"]:
+        forgotten.setdefault(seq, []).append((start, finish))
     return Snapshot(
         OwnerState(*(row["owner"][name] for name in OwnerState.__slots__)),
         row["notes"] or "",
@@ -37,4 +42,5 @@ async def read_snapshot(
         -1 if row["through_depth"] is None else row["through_depth"],
         tail,
         not tail or tail[0].depth == 0 or tail[-1].chain_bytes - tail[0].chain_bytes < max_bytes,
+        forgotten,
     )

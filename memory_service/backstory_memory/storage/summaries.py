@@ -81,7 +81,7 @@ async def discard_covering(connection: Connection, owner: Owner, seqs: Sequence[
 async def read_forgotten(
     connection: Connection, owner: Owner, seqs: Sequence[int]
 ) -> dict[int, list[tuple[int, int]]]:
-    """The ranges of each message that state a deleted fact."""
+    """The ranges of each message that are forgotten."""
     rows = await connection.fetch(
         "SELECT message_seq, start, finish FROM passage_marks"
         " WHERE tenant = $1 AND user_id = $2 AND message_seq = ANY($3) AND mark = 'forgotten'",

@@ -89,7 +89,7 @@ async def _sources(
 
 
 def _text(stored: StoredMessage, forgotten: list[tuple[int, int]] | None) -> str:
-    """What a summary may quote: not the statements of a deleted fact."""
+    """What a summary may quote: nothing that is forgotten."""
     text = _as_in_window(stored).content
     if forgotten and stored.reference_summary is not None:
         return ""

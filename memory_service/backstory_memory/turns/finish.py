@@ -8,6 +8,8 @@ from backstory.v1.turn_pb2 import BeginTurnRequest, FinishTurnRequest, FinishTur
 from backstory_memory.arguments import RESERVED_PREFIX
 from backstory_memory.branching import move_head
 from backstory_memory.facts.extraction import request_extraction
+from backstory_memory.forgetting.forgetter import hide_echoes
+from backstory_memory.forgetting.topics import TopicReader
 from backstory_memory.ingest.appender import Appender, Draft, append_key
 from backstory_memory.ingest.history import Tree
 from backstory_memory.ingest.writer import Writer
@@ -22,6 +24,7 @@ from backstory_memory.storage.threads import find_links, read_link, read_links, 
 class Answers:
     writer: Writer
     appender: Appender
+    topics: TopicReader
 
     async def finish(self, owner: Owner, request: FinishTurnRequest) -> FinishTurnResponse:
         drafts = await self.appender.draft(request.messages, request.redaction)
@@ -38,6 +41,8 @@ class Answers:
                 return FinishTurnResponse()
             lease = held or await _lost_lease(connection, owner, request)
             ids = await self._store_answer(connection, owner, lease, drafts, late=not held)
+            if echoes := [frozenset(terms) for terms in lease.forgotten]:
+                await hide_echoes(connection, owner, self.topics, echoes, ids)
             if request.extract_facts:
                 asked = await read_messages(connection, owner, lease.message_seqs)
                 await request_extraction(connection, owner, asked)

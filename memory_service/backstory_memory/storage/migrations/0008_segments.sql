@@ -227,14 +227,14 @@ END $$;
 
 -- All that a context needs from Postgres apart from recall: one round trip, and one snapshot.
 -- `tail` is the end of the active branch before `before_depth`: about `max_bytes` of it, and
--- its last user message, however far back that is.
+-- its last user message, however far back that is. `forgotten` has the ranges that it must not show.
 DROP FUNCTION read_context;
 CREATE FUNCTION read_context(
     the_tenant text, the_user text, the_agent text, the_thread text,
     before_depth integer, max_bytes bigint
 ) RETURNS TABLE (
     owner owners, notes text, thread_no integer, summary text, through_depth integer,
-    tail backstory.messages[]
+    tail backstory.messages[], forgotten bigint[]
 ) LANGUAGE plpgsql AS $$
 #variable_conflict use_column
 BEGIN
@@ -246,10 +246,12 @@ BEGIN
             WHERE n.tenant = the_tenant AND n.user_id = the_user AND n.agent = the_agent
             ORDER BY n.version DESC LIMIT 1
         ),
-        t.thread_no, s.content, s.through_depth,
-        CASE WHEN t.thread_no IS NOT NULL
-            THEN read_tail(the_tenant, the_user, t.thread_no, before_depth, max_bytes)
-        END
+        t.thread_no, s.content, s.through_depth, w.tail,
+        ARRAY(
+            SELECT ARRAY[k.message_seq, k.start, k.finish] FROM passage_marks k
+            WHERE k.tenant = the_tenant AND k.user_id = the_user AND k.mark = 'forgotten'
+                AND k.message_seq BETWEEN (w.tail[cardinality(w.tail)]).seq AND (w.tail[1]).seq
+        )
     FROM owners o
     LEFT JOIN threads t ON t.tenant = the_tenant COLLATE "POSIX"
         AND t.user_id = the_user COLLATE "POSIX" AND t.agent = the_agent AND t.thread_id = the_thread
@@ -258,5 +260,9 @@ BEGIN
             AND thread_no = t.thread_no AND through_depth < before_depth
         OFFSET 0
     ) s ON true
+    LEFT JOIN LATERAL (
+        SELECT read_tail(the_tenant, the_user, t.thread_no, before_depth, max_bytes) AS tail
+        WHERE t.thread_no IS NOT NULL OFFSET 0
+    ) w ON true
     WHERE o.tenant = the_tenant AND o.user_id = the_user;
 END $$;

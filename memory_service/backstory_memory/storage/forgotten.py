@@ -1,0 +1,184 @@
+"""What forgetting reads and writes: where a subject is mentioned, and what is stated there."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from backstory_memory.index.analysis import TERM
+from backstory_memory.index.postings import Postings
+from backstory_memory.index.recipe import Recipe
+from backstory_memory.index.segment import PART_BITS
+from backstory_memory.storage import segments
+from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.fact_changes import raise_version
+from backstory_memory.storage.fact_history import derive_facts, slot_of
+from backstory_memory.storage.messages import StoredMessage
+from backstory_memory.storage.owners import SECONDARY, Owner
+from backstory_memory.storage.statements import Slot
+
+# An empty range marks the arguments of a message's tool calls as forgotten.
+TOOL_CALLS = 0, 0
+# How far along its thread an answer can reach, with its tool calls and their results.
+_LONGEST_ANSWER = 64
+_COLUMNS = "type, agent, key, value, denies, message_seq, start, finish, stated_at"
+
+
+class Stated(NamedTuple):
+    """A row of `statements` or of `profile_claims`."""
+
+    slot: Slot
+    value: str
+    denies: bool
+    message_seq: int | None
+    start: int
+    finish: int
+
+
+async def last_seq(connection: Connection, owner: Owner) -> int:
+    query = "SELECT last_seq FROM owners WHERE tenant = $1 AND user_id = $2"
+    return await connection.fetchval(query, *owner) or 0
+
+
+async def seqs_with(
+    database: Database, owner: Owner, recipe: Recipe, terms: Collection[int]
+) -> list[int]:
+    """In order, the messages of every branch that have a passage with all the terms."""
+    if not terms:
+        return []
+    wanted, seqs = np.array(list(terms), np.int64), set()
+    sealed = await segments.scan_segments(
+        database, owner, recipe.model, wanted, None, with_dates=False
+    )
+    for part in sealed:
+        postings = Postings()
+        postings.extend(0, part.sketch.postings)
+        rows = np.flatnonzero(np.bincount(postings.find(wanted)[1]) == len(wanted))
+        seqs.update((part.sketch.places["key"][rows] >> PART_BITS).tolist())
+    gaps = segments.gaps([part.span for part in sealed], segments.EVERY_KEY)
+    async with database.transaction(owner) as connection:
+        unsealed = await connection.fetch(
+            """
+            SELECT message_seq FROM unnest($3::bigint[], $4::bigint[]) AS span (low, high),
+                LATERAL (SELECT * FROM passages_between($1, $2, low, high) OFFSET 0) p
+            WHERE NOT EXISTS (
+                SELECT FROM unnest($5::bytea[]) term WHERE position(term IN terms) = 0
+            )
+            """,
+            *owner,
+            *zip(*gaps, strict=True),
+            [term.tobytes() for term in wanted.astype(TERM)],
+        )
+    return sorted(seqs.union(row[0] for row in unsealed))
+
+
+async def read_answers(
+    connection: Connection, owner: Owner, asked: Sequence[StoredMessage]
+) -> list[tuple[StoredMessage, StoredMessage]]:
+    """Each message with each that follows it, on any branch, before the user speaks again."""
+    rows = await connection.fetch(
+        f"""
+        WITH RECURSIVE chain AS (
+            SELECT seq AS asked, seq, thread_no, depth, 0 AS step
+            FROM unnest($3::bigint[], $4::integer[], $5::integer[]) AS first (seq, thread_no, depth)
+            UNION ALL
+            SELECT asked, child.*, step + 1 FROM chain, LATERAL (
+                SELECT seq, thread_no, depth FROM messages
+                WHERE {SECONDARY} AND thread_no = chain.thread_no AND depth = chain.depth + 1
+                    AND parent_seq = chain.seq AND role <> 'user' OFFSET 0
+            ) child WHERE step < {_LONGEST_ANSWER}
+        )
+        SELECT asked, m.* FROM chain, LATERAL (
+            SELECT * FROM messages WHERE tenant = $1 AND user_id = $2 AND seq = chain.seq OFFSET 0
+        ) m WHERE step > 0 AND NOT deleted
+        """,
+        *owner,
+        *zip(*((one.seq, one.thread_no, one.depth) for one in asked), strict=True),
+    )
+    by_seq = {one.seq: one for one in asked}
+    return [(by_seq[row["asked"]], StoredMessage.from_row(row)) for row in rows]
+
+
+async def read_answers_after(connection: Connection, owner: Owner, seq: int) -> list[StoredMessage]:
+    rows = await connection.fetch(
+        "SELECT * FROM messages WHERE tenant = $1 AND user_id = $2 AND seq > $3"
+        " AND role <> 'user' AND NOT deleted",
+        *owner,
+        seq,
+    )
+    return [StoredMessage.from_row(row) for row in rows]
+
+
+async def stated_of(connection: Connection, owner: Owner, slot: Slot) -> list[Stated]:
+    """Each time that a fact was given a value, oldest first."""
+    where = f"{SECONDARY} AND type = $3 AND agent = $4 AND key = $5 AND NOT denies"
+    rows = await connection.fetch(
+        f"SELECT {_COLUMNS} FROM statements WHERE {where}"
+        f" UNION SELECT {_COLUMNS} FROM profile_claims WHERE {where}"
+        " ORDER BY stated_at, message_seq, start",
+        *owner,
+        *slot,
+    )
+    return [Stated(slot, *row[3:8]) for row in rows]
+
+
+async def stated_in(connection: Connection, owner: Owner, seqs: Sequence[int]) -> list[Stated]:
+    rows = await connection.fetch(
+        f"""
+        SELECT found.* FROM unnest($3::bigint[]) AS wanted, LATERAL (
+            SELECT {_COLUMNS} FROM statements WHERE {SECONDARY} AND message_seq = wanted
+            UNION SELECT {_COLUMNS} FROM profile_claims
+            WHERE tenant = $1 AND user_id = $2 AND message_seq = wanted
+        ) found
+        """,
+        *owner,
+        seqs,
+    )
+    return [Stated(slot_of(row), *row[3:8]) for row in rows]
+
+
+async def put_with_value_in(connection: Connection, owner: Owner, text: str) -> list[Stated]:
+    rows = await connection.fetch(
+        f"SELECT {_COLUMNS} FROM statements WHERE tenant = $1 AND user_id = $2"
+        " AND origin = 'api' AND strpos(lower($3), lower(value)) > 0",
+        *owner,
+        text,
+    )
+    return [Stated(slot_of(row), *row[3:8]) for row in rows]
+
+
+async def withdraw(connection: Connection, owner: Owner, stated: Sequence[Stated]) -> None:
+    """Takes back what hidden text stated. The facts' other sources stay."""
+    removed = []
+    for one in stated:
+        which = "message_seq = $3 AND start = $4 AND key || '' = $5"
+        arguments = *owner, one.message_seq, one.start, one.slot.key
+        removed += await connection.fetch(
+            f"DELETE FROM statements WHERE {SECONDARY} AND {which} RETURNING *", *arguments
+        )
+        await connection.execute(
+            f"DELETE FROM profile_claims WHERE tenant = $1 AND user_id = $2 AND {which}", *arguments
+        )
+    if stated:
+        await derive_facts(connection, owner, set(map(slot_of, removed)), removed=removed)
+        await raise_version(connection, owner)
+
+
+async def tell_running_turns(
+    connection: Connection, owner: Owner, echoes: Collection[Collection[int]]
+) -> None:
+    await connection.execute(
+        "UPDATE leases SET forgotten = forgotten || $3 WHERE tenant = $1 AND user_id = $2",
+        *owner,
+        [sorted(terms) for terms in echoes],
+    )
+
+
+async def latest_notes(connection: Connection, owner: Owner) -> dict[str, str]:
+    """By agent."""
+    rows = await connection.fetch(
+        "SELECT DISTINCT ON (agent) agent, content FROM notes WHERE tenant = $1 AND user_id = $2"
+        " ORDER BY agent, version DESC",
+        *owner,
+    )
+    return {row["agent"]: row["content"] for row in rows}
