@@ -166,3 +166,9 @@ def test_long_repetitions_come_through(unit):
     """A quadratic pattern would run into the suite's timeout."""
     text = "1234567 " + unit * (400_000 // len(unit))
     assert clean(text, "assistant") == (text, {})
+
+
+@pytest.mark.parametrize("before", [63_990, 127_990, 191_990, 300_000])
+def test_a_secret_is_found_anywhere_in_a_long_text(before):
+    text = f"{'word ' * (before // 5)}{PRIVATE_KEY}{' word' * 30_000}"
+    assert clean(text) == (text.replace(PRIVATE_KEY, "[REDACTED_SECRET]"), {"secrets": 1})

@@ -34,6 +34,8 @@ from backstory_memory.tokens.tokenizers import Tokenizers
 
 # Less text than this is cleaned faster than a thread can be handed it.
 _INLINE_BYTES = 8000
+# In characters, on average, even in a text that is mostly indentation.
+_LONGEST_TOKEN = 32
 # About 25 MB.
 _REMEMBERED_HASHES = 200_000
 
@@ -118,7 +120,10 @@ class Appender:
         message, redacted = self._redactor.clean(typed, redaction)
         message.id = message.parent_id = ""
         text, limit = message.content, self._settings.reference_tokens
-        is_large = len(text.encode()) > limit and self._tokenizers.at_hand().count(text) > limit
+        # No token is shorter than a byte, and past a certain length there is no need to count.
+        is_large = len(text) > limit * _LONGEST_TOKEN or (
+            len(text.encode()) > limit and self._tokenizers.at_hand().count(text) > limit
+        )
         summary = summarise(text) if is_large else None
         return Draft(str(uuid4()), message, text_hash(message), redacted, summary)
 

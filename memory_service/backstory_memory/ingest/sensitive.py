@@ -15,6 +15,8 @@ _END = r"(?![\w\[]|-[\w\[]|[.:]\d)"
 _NOT_IN_A_ROW = r"(?<![\d\]] )"
 _NOT_A_PLACEHOLDER = r"(?<!REDACTED_)"
 _LINKING_WORDS = r"(?:[\s:=#_.\"'\\-]|number|nummer|no|nr|is|ist|at|on|to|lautet|unter){0,10}"
+# Stretches overlap by half, which is several times the length of the longest private key.
+_STRETCH = 128_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +28,7 @@ class Detector:
 
     def redact(self, text: str, placeholder: str) -> tuple[str, int]:
         pieces, copied, position = [], 0, 0
-        while match := self.pattern.search(text, position):
+        while match := self._search(text, position):
             start, end = match.span(match.lastindex or 0)
             if self.confirm(text[start:end]):
                 pieces += [text[copied:start], placeholder]
@@ -34,6 +36,14 @@ class Detector:
             else:
                 position = start + 1
         return "".join([*pieces, text[copied:]]), len(pieces) // 2
+
+    def _search(self, text: str, position: int) -> re.Match[str] | None:
+        """A stretch at a time, since a search holds the GIL, and so every other request."""
+        while len(text) - position > _STRETCH:
+            if self.pattern.search(text, position, position + _STRETCH):
+                break
+            position += _STRETCH // 2
+        return self.pattern.search(text, position)
 
 
 def _detector(pattern: str, confirm: Callable[[str], object] = bool) -> Detector:
