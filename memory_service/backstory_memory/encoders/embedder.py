@@ -5,13 +5,14 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from backstory_memory.encoders.readability import TEST_WORDS, Readability
 from backstory_memory.encoders.transformer import Transformer
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,9 @@ class Embedding:
     vector: NDArray[np.float32]
     words: list[str]
     word_vectors: NDArray[np.float32]
+    # For a question: how much of it the model can read, from 0 to 1, and of any other text.
+    readability: float = 1
+    reads: Readability | None = None
 
 
 class Embedder:
@@ -52,7 +56,9 @@ class Embedder:
         self._nobody_asks = Event()
         self._nobody_asks.set()
         self._marks_word_starts = self._model.tokenizer.tokenize("a a")[-2].startswith(_WORD_MARKS)
-        self.dimensions = len(self.embed("ready").vector)
+        tests = np.array([self.embed(word, QUESTION_TOKENS).vector for word in TEST_WORDS])
+        self._reads = Readability(tests)
+        self.dimensions: int = tests.shape[1]
 
     def embed(
         self, text: str, max_tokens: int = _PASSAGE_TOKENS, tokenised: Event | None = None
@@ -64,15 +70,13 @@ class Embedder:
         word_vectors = np.add.reduceat(states[1:-1], starts) if words else states[:0]
         return Embedding(total / np.linalg.norm(total), words, word_vectors)
 
-    def try_to_embed(
-        self, text: str, max_tokens: int = _PASSAGE_TOKENS, tokenised: Event | None = None
-    ) -> Embedding | None:
-        """A failure is logged, and the caller goes on with keywords."""
-        try:
-            return self.embed(text, max_tokens, tokenised)
-        except Exception:
-            log.warning("embedding failed", exc_info=True)
-            return None
+    def read_question(self, text: str, tokenised: Event | None = None) -> Embedding:
+        """Embed on the calling thread."""
+        embedding = self.embed(text, QUESTION_TOKENS, tokenised)
+        return replace(embedding, readability=self._reads.of(text), reads=self._reads)
+
+    def try_to_embed(self, text: str) -> Embedding | None:
+        return _or_none(lambda: self.embed(text))
 
     def embed_question(self, text: str) -> asyncio.Future[Embedding | None]:
         """Start embedding at once. Bulk work gives way until the calling request has ended."""
@@ -82,7 +86,7 @@ class Embedder:
             request.add_done_callback(self._answered)
         is_idle, tokenised = self._last_question is None or self._last_question.done(), Event()
         self._last_question = asyncio.get_running_loop().run_in_executor(
-            self._for_questions, self.try_to_embed, text, QUESTION_TOKENS, tokenised
+            self._for_questions, _or_none, lambda: self.read_question(text, tokenised)
         )
         if is_idle:
             # Lends the thread the GIL, or the model would start only once the caller is idle too.
@@ -147,3 +151,12 @@ class Embedder:
                 words.append(piece)
                 starts.append(position)
         return words, starts
+
+
+def _or_none(embed: Callable[[], Embedding]) -> Embedding | None:
+    """A failure is logged, and the caller goes on with keywords."""
+    try:
+        return embed()
+    except Exception:
+        log.warning("embedding failed", exc_info=True)
+        return None

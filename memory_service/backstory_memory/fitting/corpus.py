@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from backstory.v1.message_pb2 import Message
-from backstory_memory.encoders.embedder import QUESTION_TOKENS, Embedder
+from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.fitting.labelled import Conversation
 from backstory_memory.index.analysis import Analyser
 from backstory_memory.index.index import Index
@@ -58,7 +58,7 @@ def build_corpus(conversation: Conversation, embedder: Embedder, language: Langu
     questions = [
         Asked(
             Question.read(analyser, labelled.question, clock).with_meaning(
-                analyser, embedder.embed(shortened(labelled.question), QUESTION_TOKENS)
+                analyser, embedder.read_question(shortened(labelled.question))
             ),
             frozenset(labelled.evidence),
         )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from backstory.messages import ROLES
 from backstory_memory.index import vectors
 from backstory_memory.index.analysis import Analyser
-from backstory_memory.index.arrays import Bytes, Column, Floats, Rows, spans
+from backstory_memory.index.arrays import Bytes, Column, Floats, Mask, Rows, spans
 from backstory_memory.index.marks import Mark, Marks
 from backstory_memory.index.outline import Outline, columns_of
 from backstory_memory.index.segment import DETAIL, MOST_ACCESSES, Label, Segment, Span
@@ -17,6 +17,8 @@ from backstory_memory.language.hiding import has_words
 
 # What Python's own objects take for a label, a speaker or a mark, apart from their text.
 _OBJECT_BYTES = 300
+_PLACES = 8
+_SAMPLES = np.arange(_PLACES)
 
 
 class Size(NamedTuple):
@@ -147,6 +149,12 @@ class Index(Outline):
     def text(self, row: int) -> str:
         start = self["first_byte"].item(row)
         return str(self._texts.values.data[start : start + self["size"].item(row)], "utf-8")
+
+    def in_other_script(self, rows: Rows) -> Mask:
+        """A guess, from a few bytes of each text, that it is mostly not in Latin letters."""
+        places = self["first_byte"][rows, None] + self["size"][rows, None] * _SAMPLES // _PLACES
+        guess: Mask = (self._texts.values[places] > 127).sum(axis=1) >= _PLACES // 2
+        return guess
 
     def sources(self, rows: Rows) -> list[Source]:
         names = "first_byte", "size", "id", "thread", "role", "speaker", "time", "label"

@@ -6,11 +6,12 @@ import Stemmer
 
 from backstory_memory.language.date_words import DateWordReader
 from backstory_memory.language.dates import find_periods
+from backstory_memory.language.east_asian_dates import dates_in_english
 from backstory_memory.language.english import ENGLISH
 from backstory_memory.language.folding import fold, unaccent
 from backstory_memory.language.german import GERMAN
 from backstory_memory.language.lexicon import Lexicon
-from backstory_memory.language.occasions import Occasion, read_occasion
+from backstory_memory.language.occasions import MOST_PERIODS, Occasion, read_occasion
 from backstory_memory.language.periods import Period
 from backstory_memory.language.terms import TOKEN, TermSplitter, bounded
 
@@ -21,6 +22,7 @@ _YEAR_OR_CLOCK = re.compile(r"\b(?:(?:19|20)\d\d|\d\d?:\d\d|\d\d? ?[ap]m)\b")
 _QUESTION_MARK = re.compile(r"[?？؟](?![a-z0-9_]{1,40}=)")  # but not a URL's query
 _IDENTIFIER = re.compile(r"[_/\\@#+]|\w\w\.\w|[a-z][-.]?\d|\d[a-z]{1,40}\d")
 _FOLLOW_UP_WORDS = 12
+_ENGLISH_DATE_WORDS = DateWordReader(ENGLISH)
 
 
 class Language:
@@ -43,13 +45,15 @@ class Language:
     def periods(self, text: str, said_at: date) -> list[Period]:
         """The periods that the text names, with relative ones counted from `said_at`."""
         found = find_periods(self._date_words.read(text), said_at)
-        return list(dict.fromkeys(period for period, _ in found))
+        return list(dict.fromkeys([*(p for p, _ in found), *_east_asian_periods(text, said_at)]))
 
     def occasion(self, question: str, today: date, earlier: str = "") -> Occasion:
         """The days or conversations that a question names. A follow-up comes with `earlier`."""
         reading, lexicon = self._date_words.read(question, dates_only=False), self._lexicon
         talk = not lexicon.talk_words.isdisjoint(_WORD.findall(fold(earlier))) if earlier else None
         found = read_occasion(reading, lexicon, today, follows_talk=talk)
+        if not found.periods and (periods := _east_asian_periods(question, today, tense=-1)):
+            return Occasion(periods[:MOST_PERIODS])
         # "When did we last talk about Oslo?" looks for that conversation, and doesn't name it.
         if found.places and not found.is_alone and self.asks_when(question):
             return replace(found, places=[], is_of_talk=bool(found.periods))
@@ -121,3 +125,11 @@ class Language:
                     found.append(name.removesuffix("'s"))
             previous = word
         return [bounded(entity) for entity in dict.fromkeys(found)]
+
+
+def _east_asian_periods(text: str, said_at: date, tense: int = 0) -> list[Period]:
+    """Their scripts tell these dates from any others, so every language reads them."""
+    if not (dates := dates_in_english(text)):
+        return []
+    found = find_periods(_ENGLISH_DATE_WORDS.read(dates), said_at, tense=tense)
+    return list(dict.fromkeys(period for period, _ in found))

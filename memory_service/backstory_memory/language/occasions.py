@@ -11,7 +11,7 @@ from backstory_memory.language.dates import find_periods
 from backstory_memory.language.lexicon import SINCE, Kind, Lexicon
 from backstory_memory.language.periods import Period
 
-_MOST_PERIODS = 8
+MOST_PERIODS = 8
 # Punctuation, and the kinds of words that lead to a date.
 _LINKS = "csEbIoR"
 _COUNT = "(?:nn|nf|[ndN])"
@@ -64,7 +64,7 @@ def read_occasion(
     if not subject or has_cue or is_ours:
         places = [place for match in named for place in _places(reading, match)]
     periods = [_asked(reading, period, span[0], today) for period, span in dates]
-    periods = list(dict.fromkeys(periods))[:_MOST_PERIODS]
+    periods = list(dict.fromkeys(periods))[:MOST_PERIODS]
     if not periods and not places:
         return Occasion()
     # A meeting that is "mentioned for next week" wasn't mentioned next week.

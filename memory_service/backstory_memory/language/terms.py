@@ -68,6 +68,10 @@ class TermSplitter:
             return self._local.stemmer
 
 
+def has_unspaced_script(text: str) -> bool:
+    return not text.isascii() and _UNSPACED_RUN.search(text) is not None
+
+
 def bounded(term: str) -> str:
     """Shortens a term that is too long for an index, and keeps it distinct."""
     if len(term) <= MAX_TERM_BYTES // 4 or len(encoded := term.encode()) <= MAX_TERM_BYTES:

@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backstory_memory.encoders.embedder import Embedding
+from backstory_memory.encoders.readability import Readability
 from backstory_memory.index.analysis import Analyser
 from backstory_memory.index.vectors import Probe
 from backstory_memory.language.clock import Clock
 from backstory_memory.language.occasions import Occasion
 from backstory_memory.language.passages import sentence_ranges
+from backstory_memory.language.terms import has_unspaced_script
 
 _MOST_CHARACTERS = 2000
 _MOST_TERMS = 64
@@ -35,7 +37,10 @@ class Question:
     asks_assistant: bool
     # It names a time that is over.
     asks_past: bool
-    # None without hybrid retrieval.
+    # How much of it the embedder can read, from 0 to 1, and of any other text.
+    readability: float = 1
+    reads: Readability | None = None
+    # None without hybrid retrieval, and if the embedder can read none of it.
     vector: NDArray[np.float32] | None = None
     probe: Probe | None = None
     # For each content word: its terms, and its vector.
@@ -53,9 +58,11 @@ class Question:
         weights = {term: 1.0 for term in analysis.terms if term not in frame}
         for term in analyser.terms("" if occasion.is_alone else earlier):
             weights.setdefault(term, _EARLIER_SHARE)
+        # Without spaces, each word makes several terms.
+        most = _MOST_TERMS * (2 if has_unspaced_script(text) else 1)
         return cls(
-            np.array(list(weights)[:_MOST_TERMS], np.int64),
-            np.array(list(weights.values())[:_MOST_TERMS]),
+            np.array(list(weights)[:most], np.int64),
+            np.array(list(weights.values())[:most]),
             np.array(analysis.entities[:_MOST_TERMS], np.int64),
             periods,
             occasion,
@@ -71,6 +78,8 @@ class Question:
         return bool(self.periods or self.occasion.places)
 
     def with_meaning(self, analyser: Analyser, embedding: Embedding) -> "Question":
+        if not embedding.readability:
+            return replace(self, readability=0)
         content = [
             at
             for at, word in enumerate(embedding.words)
@@ -79,6 +88,8 @@ class Question:
         vectors = embedding.word_vectors[content]
         return replace(
             self,
+            readability=embedding.readability,
+            reads=embedding.reads,
             vector=embedding.vector,
             probe=Probe(embedding.vector),
             word_terms=[analyser.word_terms(embedding.words[at]) for at in content],

@@ -25,7 +25,7 @@ from backstory_memory.ranking.interaction import measure_closely
 from backstory_memory.ranking.question import Question
 from backstory_memory.ranking.scope import Exclusion, Scope
 from backstory_memory.ranking.scorer import Scorer, Weights
-from backstory_memory.ranking.signals import Signals, family_of, measure
+from backstory_memory.ranking.signals import Signals, discount_unreadable, family_of, measure
 
 _UNTIDY = Trait.UNTIDY.value
 _RUNNERS_UP = 20
@@ -110,7 +110,8 @@ class Ranking:
             self.outdated = index.marked(self.rows, "outdated")
             self.signals = {name: values[best] for name, values in signals.items()}
             self.signals |= measure_closely(index, question, matches, self.rows)
-            self._scorer = scorers.keywords if question.vector is None else scorers.hybrid
+            discount_unreadable(self.signals, index, question, self.rows)
+            self._scorer = scorers.last(question)
             self._terms = self._scorer.weigh(self.signals)
             self._order()
 

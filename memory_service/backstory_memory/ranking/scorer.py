@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from backstory.errors import FailedPrecondition
 from backstory_memory.index.arrays import Floats
+from backstory_memory.ranking.question import Question
 from backstory_memory.ranking.signals import Signals
 
 BUILT_IN_WEIGHTS = Path(__file__).with_name("weights.json")
@@ -38,6 +39,18 @@ class Scorer(_Part):
         chances: Floats = np.exp(-np.logaddexp(0, -odds))
         return chances
 
+    def mixed(self, other: "Scorer", share: float) -> "Scorer":
+        """With that share of its own weights, and the rest of the other's."""
+
+        def mix(ours: dict[str, float], theirs: dict[str, float]) -> dict[str, float]:
+            names = ours | theirs
+            return {n: share * ours.get(n, 0) + (1 - share) * theirs.get(n, 0) for n in names}
+
+        return Scorer.model_construct(
+            signals=mix(self.signals, other.signals),
+            calibration=mix(self.calibration, other.calibration),
+        )
+
 
 def calibration_inputs(sums: Floats, signals: Signals) -> dict[str, Floats | float]:
     """A candidate's share of the question's odds, and whether the history holds an answer."""
@@ -55,6 +68,14 @@ class Scorers(_Part):
     hybrid: Scorer
     # For when there are no vectors to compare.
     keywords: Scorer
+
+    def last(self, question: Question) -> Scorer:
+        """What orders the shortlist. Vectors count as far as the embedder can read the question."""
+        if question.vector is None:
+            return self.keywords
+        if question.readability < 1:
+            return self.hybrid.mixed(self.keywords, question.readability)
+        return self.hybrid
 
 
 class Weights(_Part):

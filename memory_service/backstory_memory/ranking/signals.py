@@ -66,6 +66,19 @@ def measure(
     return signals | _circumstances(index, question, rows, thread_no)
 
 
+def discount_unreadable(signals: Signals, index: Index, question: Question, rows: Rows) -> None:
+    """Where no keyword backs it, nearness to a text that the embedder can't read is chance."""
+    if question.vector is None or question.reads is None:
+        return
+    doubted = np.flatnonzero(index.in_other_script(rows) & (signals["coverage_window"] == 0))
+    if len(doubted):
+        shares = np.ones(len(rows), np.float32)
+        shares[doubted] = [question.reads.of(index.text(row)) for row in rows[doubted].tolist()]
+        for name in signals:
+            if name.startswith(("meaning", "words", "answers_match")):
+                signals[name] = signals[name] * shares
+
+
 def _by_place(name: str, values: Floats, missing: Mask) -> Signals:
     """A signal for each line of a window. Where a thread ends, an average turn stands in."""
     filled = np.where(missing, values[2].sum() / values.shape[1], values)

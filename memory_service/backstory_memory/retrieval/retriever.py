@@ -63,8 +63,9 @@ class Query:
     embedding: asyncio.Future[Embedding | None] | None
 
     async def vector(self) -> NDArray[np.float32] | None:
+        """None unless the embedder can read most of the question."""
         embedding = await self.embedding if self.embedding else None
-        return embedding.vector if embedding else None
+        return embedding.vector if embedding and embedding.readability > 0.5 else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -206,7 +207,7 @@ class Retriever:
         with metrics.STAGES["rank"].time():
             ranking = Ranking(index, question, self._weights, scope, wanted, found.statistics)
         metrics.DUPLICATES.inc(ranking.duplicates)
-        if query.options.hybrid and question.vector is None:
+        if query.options.hybrid and question.vector is None and question.readability:
             trouble = trouble or "embedder_failed"
         elif query.options.hybrid and not index["embedded"][ranking.rows].all():
             trouble = trouble or "reindexing"
