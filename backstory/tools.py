@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +39,8 @@ class Scope:
     agent: str = ""
     search_filter: search_pb2.SearchFilter | None = None
     time_zone: str = ""
+    # Collections of documents that searches and contexts draw on too.
+    collections: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -174,6 +176,7 @@ async def _search_memory(scope: Scope, query: str) -> str:
         limit=_SEARCH_HITS,
         filter=scope.search_filter,
         time_zone=scope.time_zone,
+        collections=scope.collections,
     )
     reply: search_pb2.SearchResponse = await scope.call("Search", request)
     lines = [_hit_line(hit, reply.time_zone) for hit in reply.hits] or ["Nothing found."]
@@ -185,6 +188,9 @@ async def _search_memory(scope: Scope, query: str) -> str:
 def _hit_line(hit: search_pb2.Hit, zone: str) -> str:
     # Quoted, so that stored text can't pass for a further hit.
     text = json.dumps(hit.text, ensure_ascii=False)
+    if hit.HasField("document"):
+        source = ": ".join(filter(None, (hit.document.name, hit.document.heading)))
+        return f"[document {json.dumps(source, ensure_ascii=False)}] {text}"
     speaker = " ".join(hit.name.split()) or hit.role
     outdated = ", outdated" if hit.outdated else ""
     return f"[id {hit.message_id}, {day_in(zone, hit.created_at)}{outdated}] {speaker}: {text}"
@@ -258,7 +264,7 @@ async def _get_context(scope: Scope, query: str, token_budget: int = _CONTEXT_TO
         agent=scope.agent,
         messages=[message_pb2.Message(role="user", content=query)],
         token_budget=token_budget or _CONTEXT_TOKENS,
-        recall=context_pb2.RecallOptions(filter=scope.search_filter),
+        recall=context_pb2.RecallOptions(filter=scope.search_filter, collections=scope.collections),
         time_zone=scope.time_zone,
     )
     reply: context_pb2.AssembleContextResponse = await scope.call("AssembleContext", request)
@@ -329,7 +335,7 @@ AGENT_TOOLS = _by_name(
     ),
     Tool(
         "search_memory",
-        "Search the user's earlier conversations.",
+        "Search the user's earlier conversations, and any shared documents.",
         (_QUERY,),
         _search_memory,
         read_only=True,

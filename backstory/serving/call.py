@@ -32,6 +32,8 @@ class Call:
     deadline: float | None = None
     # The only user that the credential may name, if it is bound to one.
     bound_user: str | None = None
+    # The collections that such a credential may read.
+    collections: frozenset[str] = frozenset()
 
     def time_remaining(self) -> float | None:
         return None if self.deadline is None else max(self.deadline - time.monotonic(), 0)

@@ -20,6 +20,8 @@ _PARSED_AT_ONCE_BYTES = 64 * 2**10
 # A search holds a query and a filter, and JSON may spell a byte with six characters.
 _SEARCH_BYTES_PER_QUERY_BYTE = 8
 _SEARCH_OTHER_BYTES = 32 * 2**10
+# A document's metadata is stored with each of its passages.
+_DOCUMENT_METADATA_BYTES = 2048
 
 
 class RequestLimits(Settings):
@@ -42,6 +44,7 @@ class RequestLimits(Settings):
     max_query_bytes: int = Field(
         128 * 2**10, gt=0, description="The largest query, and the largest filter."
     )
+    max_document_bytes: int = Field(10 * 2**20, gt=0, description="The largest document.")
     max_tools: int = Field(128, ge=0, description="The most tools in one request.")
     max_schema_bytes: int = Field(
         128 * 2**10, ge=1, description="The largest tool definition or response schema."
@@ -77,6 +80,8 @@ class RequestLimits(Settings):
             case "SearchRequest":
                 self.check_query(len(request.query.encode()))
                 self._check_filter(request.filter)
+            case "PutDocumentRequest":
+                self._check_document(request)
             case "StoreContentRequest":
                 pairs = request.metadata
                 # Each pair takes a byte at the least, so a huge map needn't be read.
@@ -148,6 +153,17 @@ class RequestLimits(Settings):
         if request.HasField("recall"):
             self._check_filter(request.recall.filter)
         self._check_messages(request.messages)
+
+    def _check_document(self, request: Any) -> None:
+        if len(request.content.encode()) > self.max_document_bytes:
+            raise InvalidArgument(
+                "DOCUMENT_TOO_LARGE", self.refusal("max_document_bytes", "bytes in the document")
+            )
+        if request.metadata.ByteSize() > _DOCUMENT_METADATA_BYTES:
+            raise InvalidArgument(
+                "METADATA_TOO_LARGE",
+                f"a document's metadata may have {_DOCUMENT_METADATA_BYTES:,} bytes; send less",
+            )
 
     def _check_filter(self, wanted: Any) -> None:
         self.check_metadata(wanted.metadata.ByteSize())

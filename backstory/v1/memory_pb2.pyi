@@ -1,4 +1,5 @@
 from backstory.v1 import context_pb2 as _context_pb2
+from backstory.v1 import documents_pb2 as _documents_pb2
 from backstory.v1 import facts_pb2 as _facts_pb2
 from backstory.v1 import lifecycle_pb2 as _lifecycle_pb2
 from backstory.v1 import notes_pb2 as _notes_pb2

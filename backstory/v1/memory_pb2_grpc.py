@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from backstory.v1 import context_pb2 as backstory_dot_v1_dot_context__pb2
+from backstory.v1 import documents_pb2 as backstory_dot_v1_dot_documents__pb2
 from backstory.v1 import facts_pb2 as backstory_dot_v1_dot_facts__pb2
 from backstory.v1 import lifecycle_pb2 as backstory_dot_v1_dot_lifecycle__pb2
 from backstory.v1 import notes_pb2 as backstory_dot_v1_dot_notes__pb2
@@ -98,6 +99,36 @@ class MemoryServiceStub(object):
                 '/backstory.v1.MemoryService/FetchContent',
                 request_serializer=backstory_dot_v1_dot_transcript__pb2.FetchContentRequest.SerializeToString,
                 response_deserializer=backstory_dot_v1_dot_transcript__pb2.FetchContentResponse.FromString,
+                _registered_method=True)
+        self.PutDocument = channel.unary_unary(
+                '/backstory.v1.MemoryService/PutDocument',
+                request_serializer=backstory_dot_v1_dot_documents__pb2.PutDocumentRequest.SerializeToString,
+                response_deserializer=backstory_dot_v1_dot_documents__pb2.PutDocumentResponse.FromString,
+                _registered_method=True)
+        self.GetDocument = channel.unary_unary(
+                '/backstory.v1.MemoryService/GetDocument',
+                request_serializer=backstory_dot_v1_dot_documents__pb2.GetDocumentRequest.SerializeToString,
+                response_deserializer=backstory_dot_v1_dot_documents__pb2.GetDocumentResponse.FromString,
+                _registered_method=True)
+        self.ListDocuments = channel.unary_unary(
+                '/backstory.v1.MemoryService/ListDocuments',
+                request_serializer=backstory_dot_v1_dot_documents__pb2.ListDocumentsRequest.SerializeToString,
+                response_deserializer=backstory_dot_v1_dot_documents__pb2.ListDocumentsResponse.FromString,
+                _registered_method=True)
+        self.DeleteDocument = channel.unary_unary(
+                '/backstory.v1.MemoryService/DeleteDocument',
+                request_serializer=backstory_dot_v1_dot_documents__pb2.DeleteDocumentRequest.SerializeToString,
+                response_deserializer=backstory_dot_v1_dot_documents__pb2.DeleteDocumentResponse.FromString,
+                _registered_method=True)
+        self.ListCollections = channel.unary_unary(
+                '/backstory.v1.MemoryService/ListCollections',
+                request_serializer=backstory_dot_v1_dot_documents__pb2.ListCollectionsRequest.SerializeToString,
+                response_deserializer=backstory_dot_v1_dot_documents__pb2.ListCollectionsResponse.FromString,
+                _registered_method=True)
+        self.DeleteCollection = channel.unary_unary(
+                '/backstory.v1.MemoryService/DeleteCollection',
+                request_serializer=backstory_dot_v1_dot_documents__pb2.DeleteCollectionRequest.SerializeToString,
+                response_deserializer=backstory_dot_v1_dot_documents__pb2.DeleteCollectionResponse.FromString,
                 _registered_method=True)
         self.PutFact = channel.unary_unary(
                 '/backstory.v1.MemoryService/PutFact',
@@ -276,6 +307,49 @@ class MemoryServiceServicer(object):
 
     def FetchContent(self, request, context):
         """Reads a range of stored content, or of a large message.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PutDocument(self, request, context):
+        """Stores a document for the whole tenant. It replaces one of the same name at once and as a
+        whole. Sending it again changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetDocument(self, request, context):
+        """Reads a document as it was stored.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListDocuments(self, request, context):
+        """Lists a collection's documents.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteDocument(self, request, context):
+        """Deletes a document. Its collection stays, even if that is now empty.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListCollections(self, request, context):
+        """Lists the tenant's collections.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteCollection(self, request, context):
+        """Deletes a collection with all its documents.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -473,6 +547,36 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.FetchContent,
                     request_deserializer=backstory_dot_v1_dot_transcript__pb2.FetchContentRequest.FromString,
                     response_serializer=backstory_dot_v1_dot_transcript__pb2.FetchContentResponse.SerializeToString,
+            ),
+            'PutDocument': grpc.unary_unary_rpc_method_handler(
+                    servicer.PutDocument,
+                    request_deserializer=backstory_dot_v1_dot_documents__pb2.PutDocumentRequest.FromString,
+                    response_serializer=backstory_dot_v1_dot_documents__pb2.PutDocumentResponse.SerializeToString,
+            ),
+            'GetDocument': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetDocument,
+                    request_deserializer=backstory_dot_v1_dot_documents__pb2.GetDocumentRequest.FromString,
+                    response_serializer=backstory_dot_v1_dot_documents__pb2.GetDocumentResponse.SerializeToString,
+            ),
+            'ListDocuments': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListDocuments,
+                    request_deserializer=backstory_dot_v1_dot_documents__pb2.ListDocumentsRequest.FromString,
+                    response_serializer=backstory_dot_v1_dot_documents__pb2.ListDocumentsResponse.SerializeToString,
+            ),
+            'DeleteDocument': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteDocument,
+                    request_deserializer=backstory_dot_v1_dot_documents__pb2.DeleteDocumentRequest.FromString,
+                    response_serializer=backstory_dot_v1_dot_documents__pb2.DeleteDocumentResponse.SerializeToString,
+            ),
+            'ListCollections': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCollections,
+                    request_deserializer=backstory_dot_v1_dot_documents__pb2.ListCollectionsRequest.FromString,
+                    response_serializer=backstory_dot_v1_dot_documents__pb2.ListCollectionsResponse.SerializeToString,
+            ),
+            'DeleteCollection': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteCollection,
+                    request_deserializer=backstory_dot_v1_dot_documents__pb2.DeleteCollectionRequest.FromString,
+                    response_serializer=backstory_dot_v1_dot_documents__pb2.DeleteCollectionResponse.SerializeToString,
             ),
             'PutFact': grpc.unary_unary_rpc_method_handler(
                     servicer.PutFact,
@@ -872,6 +976,168 @@ class MemoryService(object):
             '/backstory.v1.MemoryService/FetchContent',
             backstory_dot_v1_dot_transcript__pb2.FetchContentRequest.SerializeToString,
             backstory_dot_v1_dot_transcript__pb2.FetchContentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PutDocument(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backstory.v1.MemoryService/PutDocument',
+            backstory_dot_v1_dot_documents__pb2.PutDocumentRequest.SerializeToString,
+            backstory_dot_v1_dot_documents__pb2.PutDocumentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetDocument(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backstory.v1.MemoryService/GetDocument',
+            backstory_dot_v1_dot_documents__pb2.GetDocumentRequest.SerializeToString,
+            backstory_dot_v1_dot_documents__pb2.GetDocumentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListDocuments(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backstory.v1.MemoryService/ListDocuments',
+            backstory_dot_v1_dot_documents__pb2.ListDocumentsRequest.SerializeToString,
+            backstory_dot_v1_dot_documents__pb2.ListDocumentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteDocument(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backstory.v1.MemoryService/DeleteDocument',
+            backstory_dot_v1_dot_documents__pb2.DeleteDocumentRequest.SerializeToString,
+            backstory_dot_v1_dot_documents__pb2.DeleteDocumentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListCollections(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backstory.v1.MemoryService/ListCollections',
+            backstory_dot_v1_dot_documents__pb2.ListCollectionsRequest.SerializeToString,
+            backstory_dot_v1_dot_documents__pb2.ListCollectionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteCollection(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backstory.v1.MemoryService/DeleteCollection',
+            backstory_dot_v1_dot_documents__pb2.DeleteCollectionRequest.SerializeToString,
+            backstory_dot_v1_dot_documents__pb2.DeleteCollectionResponse.FromString,
             options,
             channel_credentials,
             insecure,

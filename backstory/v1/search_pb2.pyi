@@ -51,8 +51,18 @@ class RetrievalOptions(_message.Message):
     rerank: bool
     def __init__(self, hybrid: bool = ..., slow_path: bool = ..., fast_deadline_ms: _Optional[int] = ..., slow_deadline_ms: _Optional[int] = ..., index_cache: bool = ..., rerank: bool = ...) -> None: ...
 
+class DocumentSource(_message.Message):
+    __slots__ = ("collection", "name", "heading")
+    COLLECTION_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    HEADING_FIELD_NUMBER: _ClassVar[int]
+    collection: str
+    name: str
+    heading: str
+    def __init__(self, collection: _Optional[str] = ..., name: _Optional[str] = ..., heading: _Optional[str] = ...) -> None: ...
+
 class Hit(_message.Message):
-    __slots__ = ("message_id", "text", "score", "agent", "thread_id", "role", "name", "created_at", "metadata", "outdated", "score_terms")
+    __slots__ = ("message_id", "text", "score", "agent", "thread_id", "role", "name", "created_at", "metadata", "outdated", "score_terms", "document")
     class ScoreTermsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -71,6 +81,7 @@ class Hit(_message.Message):
     METADATA_FIELD_NUMBER: _ClassVar[int]
     OUTDATED_FIELD_NUMBER: _ClassVar[int]
     SCORE_TERMS_FIELD_NUMBER: _ClassVar[int]
+    DOCUMENT_FIELD_NUMBER: _ClassVar[int]
     message_id: str
     text: str
     score: float
@@ -82,7 +93,8 @@ class Hit(_message.Message):
     metadata: _struct_pb2.Struct
     outdated: bool
     score_terms: _containers.ScalarMap[str, float]
-    def __init__(self, message_id: _Optional[str] = ..., text: _Optional[str] = ..., score: _Optional[float] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., role: _Optional[str] = ..., name: _Optional[str] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., metadata: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., outdated: bool = ..., score_terms: _Optional[_Mapping[str, float]] = ...) -> None: ...
+    document: DocumentSource
+    def __init__(self, message_id: _Optional[str] = ..., text: _Optional[str] = ..., score: _Optional[float] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., role: _Optional[str] = ..., name: _Optional[str] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., metadata: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., outdated: bool = ..., score_terms: _Optional[_Mapping[str, float]] = ..., document: _Optional[_Union[DocumentSource, _Mapping]] = ...) -> None: ...
 
 class Omission(_message.Message):
     __slots__ = ("message_id", "reason", "score")
@@ -95,7 +107,7 @@ class Omission(_message.Message):
     def __init__(self, message_id: _Optional[str] = ..., reason: _Optional[str] = ..., score: _Optional[float] = ...) -> None: ...
 
 class SearchRequest(_message.Message):
-    __slots__ = ("user_id", "query", "limit", "filter", "min_score", "retrieval", "explain", "explain_message_ids", "time_zone", "now")
+    __slots__ = ("user_id", "query", "limit", "filter", "min_score", "retrieval", "explain", "explain_message_ids", "time_zone", "now", "collections")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     QUERY_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
@@ -106,6 +118,7 @@ class SearchRequest(_message.Message):
     EXPLAIN_MESSAGE_IDS_FIELD_NUMBER: _ClassVar[int]
     TIME_ZONE_FIELD_NUMBER: _ClassVar[int]
     NOW_FIELD_NUMBER: _ClassVar[int]
+    COLLECTIONS_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     query: str
     limit: int
@@ -116,7 +129,8 @@ class SearchRequest(_message.Message):
     explain_message_ids: _containers.RepeatedScalarFieldContainer[str]
     time_zone: str
     now: _timestamp_pb2.Timestamp
-    def __init__(self, user_id: _Optional[str] = ..., query: _Optional[str] = ..., limit: _Optional[int] = ..., filter: _Optional[_Union[SearchFilter, _Mapping]] = ..., min_score: _Optional[float] = ..., retrieval: _Optional[_Union[RetrievalOptions, _Mapping]] = ..., explain: bool = ..., explain_message_ids: _Optional[_Iterable[str]] = ..., time_zone: _Optional[str] = ..., now: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    collections: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, user_id: _Optional[str] = ..., query: _Optional[str] = ..., limit: _Optional[int] = ..., filter: _Optional[_Union[SearchFilter, _Mapping]] = ..., min_score: _Optional[float] = ..., retrieval: _Optional[_Union[RetrievalOptions, _Mapping]] = ..., explain: bool = ..., explain_message_ids: _Optional[_Iterable[str]] = ..., time_zone: _Optional[str] = ..., now: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., collections: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class SearchResponse(_message.Message):
     __slots__ = ("hits", "path", "degraded", "degraded_reason", "omissions", "time_zone")

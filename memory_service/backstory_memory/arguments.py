@@ -17,11 +17,12 @@ from backstory.serving.settings import Settings
 from backstory.v1.context_pb2 import AssembleContextRequest
 from backstory.v1.search_pb2 import RetrievalOptions, SearchFilter
 from backstory.zones import check_zone
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import Owner, collection_owner
 
 DEFAULT_AGENT = "default"
 RESERVED_PREFIX = "backstory:"
 MAX_HITS = 200
+_MAX_COLLECTIONS = 16
 # Wide enough for any history, and far enough from `datetime`'s ends for date arithmetic.
 _EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1000, 9000))
 
@@ -68,6 +69,19 @@ def check_id(field: str, value: str, *, required: bool = True) -> str:
 
 def owner_of(call: Call, user_id: str) -> Owner:
     return Owner(call.tenant, check_id("user_id", user_id))
+
+
+def collection_of(call: Call, name: str) -> Owner:
+    return collection_owner(call.tenant, check_id("collection", name))
+
+
+def check_collections(names: Sequence[str]) -> None:
+    if len(names) > _MAX_COLLECTIONS:
+        raise InvalidArgument(
+            "TOO_MANY_COLLECTIONS", f"collections has {len(names)}; give {_MAX_COLLECTIONS} at most"
+        )
+    for name in names:
+        check_id("collection", name)
 
 
 def agent_of(agent: str) -> str:
@@ -141,5 +155,6 @@ def check_context_request(request: AssembleContextRequest) -> None:
     check_count("profile.max_tokens", request.profile.max_tokens)
     check_count("recall.max_tokens", request.recall.max_tokens)
     check_recall(request.recall.filter, request.recall.retrieval, request.explain_message_ids)
+    check_collections(request.recall.collections)
     for tool in request.tools:
         check_struct("tools", tool.function.parameters)

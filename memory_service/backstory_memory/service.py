@@ -11,6 +11,8 @@ from backstory.serving.peer import Peer
 from backstory.v1 import inference_pb2, memory_pb2, turn_pb2
 from backstory_memory.arguments import max_id_bytes
 from backstory_memory.context.builder import ContextBuilder
+from backstory_memory.context.collections import Collections
+from backstory_memory.documents.retiring import PURGE_JOB, purge
 from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.facts.evidence import load_gazetteer
 from backstory_memory.facts.extraction import Extractor
@@ -24,6 +26,7 @@ from backstory_memory.forgetting.mentions import MentionFinder
 from backstory_memory.forgetting.retention import RetentionSettings, apply_retention
 from backstory_memory.forgetting.topics import TopicReader
 from backstory_memory.ingest.appender import Appender
+from backstory_memory.ingest.documents import Documents
 from backstory_memory.ingest.redaction import RedactionSettings, Redactor
 from backstory_memory.ingest.transcript import Transcript
 from backstory_memory.ingest.validation import MessageSettings
@@ -42,6 +45,7 @@ from backstory_memory.rpc.branches import BranchRpcs
 from backstory_memory.rpc.content import ContentRpcs
 from backstory_memory.rpc.context import ContextRpcs
 from backstory_memory.rpc.deletes import DeleteRpcs
+from backstory_memory.rpc.documents import DocumentRpcs
 from backstory_memory.rpc.facts import FactRpcs
 from backstory_memory.rpc.forget import ForgetRpcs
 from backstory_memory.rpc.jobs import JobRpcs
@@ -125,10 +129,11 @@ async def _assemble(
     server.add(
         memory_pb2.DESCRIPTOR.services_by_name["MemoryService"],
         TranscriptRpcs(database, transcript),
-        SearchRpcs(retriever),
+        SearchRpcs(retriever, Collections(database, retriever)),
         ContextRpcs(builder, tokenizers, limits),
         BranchRpcs(database, writer, transcript),
         ContentRpcs(database, writer, appender),
+        DocumentRpcs(database, Documents(database, writer, redactor, indexer), retriever),
         FactRpcs(database, writer, redactor, fact_settings),
         ProfileRpcs(database, writer, redactor, forgetter),
         ForgetRpcs(forgetter),
@@ -152,6 +157,7 @@ async def _assemble(
     facts.register(runner)
     runner.register(PROFILE_JOB, read_stored_history)
     runner.every(FLUSH_SECONDS, retriever.access_counts.flush)
+    runner.register(PURGE_JOB, purge)
     runner.register(TIERS_JOB, tiers.run_job)
     runner.register(SUMMARY_JOB, summariser.run_job)
     runner.register(MODEL_SUMMARY_JOB, summariser.run_job)

@@ -3,12 +3,14 @@
 An API key may call them all, for its tenant. These rules are for a JWT, which is bound to one user.
 """
 
+from collections.abc import Iterable
 from enum import Enum, auto
 from typing import Any
 
 from backstory.errors import PermissionDenied
 from backstory.serving.call import Call
 from backstory_gateway.access.credentials import permitted_user
+from backstory_gateway.access.tokens import COLLECTIONS_CLAIM
 
 
 class Scope(Enum):
@@ -16,6 +18,8 @@ class Scope(Enum):
     USER = auto()
     # The request must name the token's user: a forgotten id would delete, or would mean everyone.
     NAMED_USER = auto()
+    # The token's claims must list the request's `collection`.
+    COLLECTION = auto()
     # Only an API key will do.
     TENANT = auto()
 
@@ -32,6 +36,12 @@ SCOPES = {
     "MergeBranch": Scope.USER,
     "StoreContent": Scope.USER,
     "FetchContent": Scope.USER,
+    "PutDocument": Scope.TENANT,
+    "GetDocument": Scope.COLLECTION,
+    "ListDocuments": Scope.COLLECTION,
+    "DeleteDocument": Scope.TENANT,
+    "ListCollections": Scope.TENANT,
+    "DeleteCollection": Scope.TENANT,
     "PutFact": Scope.USER,
     "ListFacts": Scope.USER,
     "GetFactHistory": Scope.USER,
@@ -57,6 +67,11 @@ def confine(method: str, request: Any, call: Call) -> None:
     if call.bound_user is None:
         return
     scope = Scope.TENANT if getattr(request, "all_users", False) else SCOPES[method]
+    if scope is Scope.COLLECTION:
+        _check_readable([request.collection], call)
+        return
+    # A search names its collections itself, and a context in its `recall`.
+    _check_readable(getattr(getattr(request, "recall", request), "collections", ()), call)
     if scope is Scope.TENANT or (scope is Scope.NAMED_USER and not request.user_id):
         raise PermissionDenied(
             "NOT_FOR_ONE_USER",
@@ -65,3 +80,13 @@ def confine(method: str, request: Any, call: Call) -> None:
             user_id=call.bound_user,
         )
     request.user_id = permitted_user(call, request.user_id)
+
+
+def _check_readable(names: Iterable[str], call: Call) -> None:
+    for name in names:
+        if name not in call.collections:
+            raise PermissionDenied(
+                "COLLECTION_NOT_ALLOWED",
+                f"this token may not read the collection {name[:80]!r}; "
+                f'list it in the token\'s "{COLLECTIONS_CLAIM}" claim, or use an API key',
+            )

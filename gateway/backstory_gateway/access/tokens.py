@@ -20,6 +20,7 @@ _KEYS_MAX_AGE_SECONDS = 300
 # Anyone can send an unknown key id, and must not make us flood the provider.
 _KEYS_MIN_AGE_SECONDS = 5
 _MAX_ID_BYTES = 256
+COLLECTIONS_CLAIM = "backstory_collections"
 
 
 class KeySet:
@@ -90,11 +91,18 @@ class Tokens:
                 leeway=_CLOCK_SKEW_SECONDS,
             )
             tenant = _id(claims, self.tenant_claim) if self.tenant_claim else DEFAULT_TENANT
-            return Call(tenant, bound_user=_id(claims, "sub"))
+            return Call(tenant, bound_user=_id(claims, "sub"), collections=_collections(claims))
         except (jwt.PyJWTError, ValueError) as invalid:
             raise Unauthenticated(
                 "TOKEN_INVALID", f"the token is refused ({invalid}); get a new one"
             ) from None
+
+
+def _collections(claims: dict[str, Any]) -> frozenset[str]:
+    names = claims.get(COLLECTIONS_CLAIM, [])
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return frozenset(names)
+    raise jwt.InvalidTokenError(f'Its "{COLLECTIONS_CLAIM}" claim must be a list of names')
 
 
 def _id(claims: dict[str, Any], name: str) -> str:

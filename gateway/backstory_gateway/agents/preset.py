@@ -80,6 +80,8 @@ class Recall(StrictModel):
 
     max_tokens: Count | None = None
     """0 turns recall off. Unset: 256 for a model on a CPU, otherwise 1,024."""
+    collections: list[Name] = Field(default=[], max_length=16)
+    """Collections of documents to recall from. Whoever may chat with the agent can read them."""
     filter: RecallFilter = RecallFilter()
     retrieval: Retrieval = Retrieval()
 

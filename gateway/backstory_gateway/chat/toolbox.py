@@ -1,6 +1,7 @@
 """The tools of one turn: the preset's memory tools, which we run, beside the client's own."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from backstory import tools
@@ -26,12 +27,15 @@ class Toolbox:
             and name not in self._client_names
             and (turn.remember or tool.read_only)
         }
+        collections = memory.recall.collections
         self._scope = tools.Scope(
-            partial(memory_api.by_name, call=call),
+            # The preset's collections are open to its users, whatever their tokens say.
+            partial(memory_api.by_name, call=replace(call, collections=frozenset(collections))),
             turn.user_id,
             turn.agent.memory_agent,
             SearchFilter(**memory.recall.filter.model_dump(exclude_defaults=True)),
             turn.time_zone,
+            collections,
         )
         self.definitions = [*(t.definition() for t in self._ours.values()), *turn.client_tools]
         self._check_choice()

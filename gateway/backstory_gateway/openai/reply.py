@@ -5,12 +5,14 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
+from google.protobuf.json_format import MessageToDict
 from pydantic_core import to_json
 from starlette.responses import Response
 
 from backstory.errors import BackstoryError
 from backstory.v1.chat_pb2 import ChatResponse
 from backstory.v1.message_pb2 import ToolCall, Usage
+from backstory.v1.search_pb2 import Hit
 from backstory_gateway.chat.answer import Event
 from backstory_gateway.web.endpoint import error_response
 
@@ -84,6 +86,7 @@ class Reply:
         return {
             "thread_id": start.thread_id,
             "used_memories": list(start.used_memories),
+            "sources": [_source(hit) for hit in start.report.recalled if hit.HasField("document")],
             "summary_excerpt": start.summary_excerpt,
             "context_usage": round(start.context_usage, 4),
             "compressed_this_turn": start.compressed_this_turn,
@@ -127,3 +130,12 @@ def _usage(usage: Usage) -> dict[str, Any]:
 
 def _data(content: object) -> bytes:
     return b"data: " + to_json(content) + b"\n\n"
+
+
+def _source(hit: Hit) -> dict[str, Any]:
+    return {
+        "collection": hit.document.collection,
+        "name": hit.document.name,
+        "heading": hit.document.heading,
+        "metadata": MessageToDict(hit.metadata),
+    }

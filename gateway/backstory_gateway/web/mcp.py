@@ -41,9 +41,11 @@ class McpDoor:
                 "no user is named; set the header X-Backstory-User in this MCP server's "
                 "configuration, or use a JWT",
             )
+        collections = header(request, "x-backstory-collections").split(",")
         return tools.Scope(
             partial(self._memory.by_name, call=request.state.call),
             request.state.user_id,
             header(request, "x-backstory-agent"),
             time_zone=header(request, "x-backstory-time-zone"),
+            collections=[name for name in map(str.strip, collections) if name],
         )

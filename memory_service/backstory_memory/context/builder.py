@@ -12,6 +12,7 @@ from backstory.v1.context_pb2 import AssembleContextRequest, AssembleContextResp
 from backstory.v1.search_pb2 import PATH_DEGRADED
 from backstory_memory.arguments import agent_of
 from backstory_memory.context.budget import DEFAULT_BUDGET, Layout, Past, adopt_stored, lay_out
+from backstory_memory.context.collections import Collections
 from backstory_memory.context.memories import Memories, fill_prompt
 from backstory_memory.context.profile import offer_lines, wants_profile
 from backstory_memory.context.window import Entry
@@ -22,7 +23,7 @@ from backstory_memory.language.hiding import with_placeholders
 from backstory_memory.language.references import expand, named_keys, without_references
 from backstory_memory.ranking.question import shortened
 from backstory_memory.ranking.scope import Scope
-from backstory_memory.retrieval.retriever import Query, Retriever, clock_for
+from backstory_memory.retrieval.retriever import Query, Retriever, clock_for, hits_for
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.messages import find_message
 from backstory_memory.storage.owners import Owner
@@ -85,6 +86,7 @@ class ContextBuilder:
     ) -> None:
         self._database = database
         self._retriever = retriever
+        self._collections = Collections(database, retriever)
         self._facts = facts
         self._profiles = profiles
         self._summariser = summariser
@@ -203,6 +205,10 @@ class ContextBuilder:
         memories = Memories(
             clock_for(_now(request), request.time_zone, state), wants_passages=not is_idle
         )
+        names, options = request.recall.collections, request.recall.retrieval
+        opened = None
+        if names and snapshot:
+            opened = await self._collections.open(owner.tenant, names, options)
         if query := query or self._begin_query(request, layout.entries):
             earlier = layout.entries[: layout.question][-_EARLIER_TURNS:]
             scope = Scope(
@@ -224,6 +230,9 @@ class ContextBuilder:
                 explain=request.explain,
                 explain_ids=request.explain_message_ids,
             )
+            if names and memories.wants_passages:
+                asked, wanted = memories.recall.ranking.question, hits_for(layout.recall_tokens)
+                memories.documents = await self._collections.recall(opened, asked, options, wanted)
         missing = "" if profile else "postgres is late or down: no profile"
         missing = missing if snapshot else "postgres is late or down: no window, notes or facts"
         try:

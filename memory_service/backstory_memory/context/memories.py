@@ -1,11 +1,14 @@
 """Fits facts, recalled passages and expanded references into the room that a layout leaves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from backstory.v1.context_pb2 import AssembleContextResponse, ContextReport
 from backstory.v1.facts_pb2 import Fact
+from backstory.v1.search_pb2 import PATH_DEGRADED
 from backstory_memory.context.budget import SEPARATOR, Layout, join, render
+from backstory_memory.context.collections import DocumentRecall
+from backstory_memory.context.quoted_documents import QuotedDocuments, quote_documents
 from backstory_memory.context.recalled import PackedRecall, pack_recall, today_line
 from backstory_memory.facts.profile import DATED, kind_of
 from backstory_memory.facts.table import describe
@@ -25,6 +28,7 @@ class Memories:
     facts: Sequence[Fact] = ()
     expansions: Sequence[str] = ()
     wants_passages: bool = True
+    documents: DocumentRecall = field(default_factory=DocumentRecall)
 
 
 def fill_prompt(
@@ -46,11 +50,15 @@ def fill_prompt(
         room -= cost(known) + cost(today) + tokenizer.count(SEPARATOR)
         recall, has_room = memories.recall, room >= 0
         room = max(room, 0) if memories.wants_passages else 0
+        cited = QuotedDocuments()
+        if recall and memories.documents.passages:
+            cited = quote_documents(memories.documents.passages, recall, tokenizer.count, room)
+            room = max(room - cost(cited.text), 0)
         packed = pack_recall(recall, tokenizer.count, room) if recall else None
         quoted = packed.text if packed else ""
         # The date goes with the recalled text, after all that the model's prefix cache holds.
         is_dated = quoted or has_dated_profile or (recall and recall.ranking.question.needs_dates)
-        text = join(today if is_dated and has_room else "", quoted, expanded, known)
+        text = join(cited.text, today if is_dated and has_room else "", quoted, expanded, known)
         messages, added = render(layout, text, tokenizer)
         allowed = min(layout.free_tokens, layout.recall_tokens + cost(expanded))
         if added <= allowed:
@@ -73,10 +81,15 @@ def fill_prompt(
         messages=messages, token_count=report.usage.total, truncated=layout.truncated, report=report
     )
     if memories.recall and packed:
-        response.report.recalled.extend(packed.hits)
+        hits = packed.hits
+        if cited.hits:
+            hits = sorted([*hits, *cited.hits], key=lambda hit: -hit.score)
+        response.report.recalled.extend(hits)
         response.report.omissions.extend(packed.omissions)
         response.path = memories.recall.path
         response.degraded_reason = memories.recall.degraded_reason
+        if reason := memories.documents.degraded_reason:
+            response.path, response.degraded_reason = PATH_DEGRADED, reason
         response.degraded = bool(response.degraded_reason)
     return response, packed
 

@@ -96,6 +96,9 @@ class Question:
             word_vectors=vectors / np.linalg.norm(vectors, axis=1, keepdims=True),
         )
 
+    def without_occasion(self) -> "Question":
+        return replace(self, periods=[], occasion=Occasion())
+
     def without_meaning(self) -> "Question":
         return replace(self, vector=None, probe=None, word_terms=[])
 

@@ -46,6 +46,9 @@ class Scope:
     asked: str = ""
     # Set if the turn is stored. What follows it in its thread is an answer about to be replaced.
     turn_seq: int | None = None
+    # For a collection: what was stored after the read began, and versions that are no more.
+    through_seq: int | None = None
+    hidden_threads: Sequence[int] = ()
 
     def exclusions(self, outline: Outline, passes_filter: Mask | None) -> Bytes:
         """For each row. Reasons that need its text are looked for among the candidates only."""
@@ -57,6 +60,11 @@ class Scope:
         if self.turn_seq:
             later = outline["key"].searchsorted(message_span(self.turn_seq)[1], side="right")
             reasons[later:][outline["thread"][later:] == self.thread_no] = Exclusion.IN_WINDOW
+        if self.through_seq is not None:
+            later = outline["key"].searchsorted(message_span(self.through_seq)[1], side="right")
+            reasons[later:] = Exclusion.NOT_A_CANDIDATE
+        if self.hidden_threads:
+            reasons[np.isin(outline["thread"], self.hidden_threads)] = Exclusion.NOT_A_CANDIDATE
         if outline.passages < len(outline):
             reasons[~outline["live"]] = Exclusion.NOT_A_CANDIDATE
         return reasons

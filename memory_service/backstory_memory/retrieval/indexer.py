@@ -51,14 +51,26 @@ class Indexer:
         self._embedder = embedder
         self._analyser = Analyser(language)
 
-    async def prepare(self, messages: Sequence[Message], *, whole: bool = False) -> list[Prepared]:
-        """Every passage gets its keywords. Unless `whole`, a bounded number get vectors."""
+    async def prepare(
+        self,
+        messages: Sequence[Message],
+        *,
+        whole: bool = False,
+        uncut: bool = False,
+        room: int = _EMBEDDED_AT_ONCE,
+    ) -> list[Prepared]:
+        """Every passage gets its keywords. Unless `whole`, at most `room` get vectors.
+
+        With `uncut` each message is one passage, as those of a collection are.
+        """
         texts = [message.content for message in messages]
-        if sum(map(len, texts)) <= _SPLIT_INLINE:
+        if uncut:
+            splits = [[(0, len(text))] for text in texts]
+        elif sum(map(len, texts)) <= _SPLIT_INLINE:
             splits = [split_passages(text) for text in texts]
         else:
             splits = await asyncio.to_thread(lambda: [split_passages(text) for text in texts])
-        work, room = [], _EMBEDDED_AT_ONCE
+        work = []
         for message, text, ranges in zip(messages, texts, splits, strict=True):
             embedded = min(len(ranges) if len(ranges) <= _LARGE_MESSAGE else _OPENING, room)
             room -= embedded

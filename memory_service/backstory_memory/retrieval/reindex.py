@@ -17,7 +17,7 @@ from backstory_memory.storage.changes import log_change, log_messages
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import read_messages
-from backstory_memory.storage.owners import Owner, lock_owner, replace_epoch
+from backstory_memory.storage.owners import COLLECTION_PREFIX, Owner, lock_owner, replace_epoch
 from backstory_memory.storage.segments import EVERY_KEY, SEAL_JOB, SEGMENT_PASSAGES
 
 REINDEX_JOB = "reindex"
@@ -108,7 +108,8 @@ class Reindexer:
             messages = await read_messages(connection, owner, seqs)
         if not messages:
             return
-        prepared = await self._indexer.prepare([stored.message for stored in messages])
+        uncut = owner.user_id.startswith(COLLECTION_PREFIX)
+        prepared = await self._indexer.prepare([one.message for one in messages], uncut=uncut)
         async with job.transaction() as connection:
             # A message that was deleted meanwhile has no passages left, and must not get any.
             held = await reindexing.delete_passages(connection, owner, seqs)

@@ -167,6 +167,31 @@ class Retriever:
             owner, query, state, clock, scope, wanted, explain, explain_ids, before
         )
 
+    async def recall_shared(
+        self,
+        owner: Owner,
+        state: OwnerState,
+        question: Question,
+        asked: RetrievalOptions,
+        scope: Scope,
+        weights: Weights,
+        wanted: int,
+    ) -> Recall:
+        """Ranks a collection, for a question that has been read and embedded already."""
+        options, question = Options.of(asked, self._settings), question.without_occasion()
+
+        async def at_hand() -> Question:
+            return question
+
+        found = await self._paths.find(Read(owner, state, options, at_hand, scope, wanted, ()))
+        ranking = Ranking(found.index, question, weights, scope, wanted, found.statistics)
+        trouble = found.trouble
+        if question.vector is not None and not found.index["embedded"][ranking.rows].all():
+            trouble = trouble or "reindexing"
+        if trouble:
+            metrics.DEGRADED.labels(trouble).inc()
+        return Recall(ranking, found.path, _DEGRADED_REASONS.get(trouble, ""))
+
     def note_shown(self, owner: Owner, ranking: Ranking, shown: Sequence[Candidate]) -> None:
         if used := [ranking.sources[one.row] for one in shown if one.score >= _USED_SCORE]:
             ranking.index.count_access({source.seq for source in used})

@@ -4,7 +4,14 @@ from backstory_memory.storage.database import Connection
 from backstory_memory.storage.owners import Owner
 
 # The tables that can be too large for one cascade, with how many rows go at once.
-_BATCHES = {"segments": 20, "passages": 5000, "messages": 2000, "statements": 5000, "threads": 5000}
+_BATCHES = {
+    "documents": 100,
+    "segments": 20,
+    "passages": 5000,
+    "messages": 2000,
+    "statements": 5000,
+    "threads": 5000,
+}
 
 
 async def begin_erasure(connection: Connection, owner: Owner) -> None:

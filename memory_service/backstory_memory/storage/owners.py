@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 
 # The owner, in a query that must use a secondary index. The first migration says why.
 SECONDARY = 'tenant = $1 COLLATE "POSIX" AND user_id = $2 COLLATE "POSIX"'
+# A collection of documents is an owner too. No user's id can begin like this.
+COLLECTION_PREFIX = "backstory:collection:"
+_IS_USER = f"NOT erasing AND NOT starts_with(user_id, '{COLLECTION_PREFIX}')"
 
 
 class Owner(NamedTuple):
@@ -18,6 +21,10 @@ class Owner(NamedTuple):
 
     tenant: str
     user_id: str
+
+
+def collection_owner(tenant: str, name: str) -> Owner:
+    return Owner(tenant, COLLECTION_PREFIX + name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,10 +96,10 @@ async def adjust_message_count(connection: "Connection", owner: Owner, change: i
 async def list_owners(
     connection: "Connection", tenant: str | None, after: Owner, limit: int
 ) -> list[Owner]:
-    """Those of one tenant, or of all."""
+    """The users of one tenant, or of all."""
     rows = await connection.fetch(
         "SELECT tenant, user_id FROM owners WHERE (tenant, user_id) > ($1, $2)"
-        " AND tenant = coalesce($3, tenant) AND NOT erasing ORDER BY tenant, user_id LIMIT $4",
+        f" AND tenant = coalesce($3, tenant) AND {_IS_USER} ORDER BY tenant, user_id LIMIT $4",
         *after,
         tenant,
         limit,
@@ -102,7 +109,7 @@ async def list_owners(
 
 async def list_users(connection: "Connection", tenant: str, after: str, limit: int) -> list[str]:
     rows = await connection.fetch(
-        "SELECT user_id FROM owners WHERE tenant = $1 AND user_id > $2 AND NOT erasing"
+        f"SELECT user_id FROM owners WHERE tenant = $1 AND user_id > $2 AND {_IS_USER}"
         " ORDER BY user_id LIMIT $3",
         tenant,
         after,

@@ -1,0 +1,144 @@
+"""Cuts text or Markdown into passages that follow its headings, lists, tables and code blocks."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from backstory_memory.language.passages import sentence_ranges
+
+# In bytes of UTF-8. Blocks are joined up to the first size, and cut only when past the second,
+# which is about what the embedder reads.
+_PASSAGE_BYTES, _WHOLE_BYTES = 520, 900
+_LONGEST_TITLE = 100
+HEADING_SEPARATOR = " > "
+
+_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
+_UNDERLINE = re.compile(r" {0,3}(={3,}|-{3,})\s*")
+_FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})")
+_LIST_ITEM = re.compile(r"([-*+]|\d{1,9}[.)])[ \t]")
+_TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[\s|:-]+")
+_FRONT_MATTER = re.compile(r"---\n(?=[\w-]+:)(?:.*\n){1,100}?---\n")
+
+
+class Excerpt(NamedTuple):
+    # The path of headings above it, on one line.
+    heading: str
+    text: str
+
+
+class _Block(NamedTuple):
+    lines: list[str]
+    # Of a heading, from 1.
+    level: int = 0
+    is_code: bool = False
+    # What parts it from the block before.
+    gap: str = "\n\n"
+
+
+def split_document(content: str) -> Iterator[Excerpt]:
+    """Every line that isn't blank is in a passage, or in the heading of one."""
+    path: list[tuple[int, str]] = []
+    text, is_bare = "", False
+
+    def excerpt() -> Excerpt:
+        titles = [title[:_LONGEST_TITLE] for _, title in path]
+        return Excerpt(HEADING_SEPARATOR.join(titles), text or path[-1][1][:_WHOLE_BYTES])
+
+    for block in _blocks(content):
+        if block.level:
+            # A heading with nothing under it would otherwise be lost.
+            if text or (is_bare and block.level <= path[-1][0]):
+                yield excerpt()
+            path = [step for step in path if step[0] < block.level]
+            path.append((block.level, " ".join(block.lines[0].split())))
+            text, is_bare = "", True
+            if len(path[-1][1]) <= _LONGEST_TITLE:
+                continue
+        for piece in _pieces(block):
+            joined = f"{text}{block.gap}{piece}" if text else piece
+            # A line that introduces a list or some code stays with it.
+            if text and _size(joined) > (_WHOLE_BYTES if text.endswith(":") else _PASSAGE_BYTES):
+                yield excerpt()
+                joined = piece
+            text, is_bare = joined, False
+    if text or is_bare:
+        yield excerpt()
+
+
+def _blocks(content: str) -> Iterator[_Block]:
+    content = content.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if front := _FRONT_MATTER.match(content):
+        yield _Block(front[0].split("\n")[1:-2])
+        content = content[front.end() :]
+    held: list[str] = []
+    fence, gap = "", "\n\n"
+    for line in content.split("\n"):
+        if fence:
+            held.append(line)
+            if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
+                yield _Block(held, is_code=True)
+                held, fence = [], ""
+            continue
+        if len(held) == 1 and (rule := _UNDERLINE.fullmatch(line)):
+            yield _Block(held, level=1 if rule[1][0] == "=" else 2)
+            held = []
+            continue
+        heading, opening = _HEADING.fullmatch(line), _FENCE.match(line)
+        is_item = _LIST_ITEM.match(line)
+        if held and (heading or opening or is_item or not line.strip()):
+            yield _Block(held, gap=gap)
+            held, gap = [], "\n" if is_item else "\n\n"
+        if heading:
+            title = heading[2].rstrip()
+            bare = title.rstrip("#")
+            yield _Block([bare if bare.endswith(" ") else title], level=len(heading[1]))
+        elif line.strip():
+            held.append(line)
+            fence = opening[1] if opening else ""
+    if held:
+        yield _Block(held, is_code=bool(fence), gap=gap)
+
+
+def _pieces(block: _Block) -> Iterator[str]:
+    """A long table or code block is cut between lines, and each piece repeats its opening."""
+    lines, text = block.lines, "\n".join(block.lines).rstrip()
+    if _size(text) <= _WHOLE_BYTES:
+        yield text
+        return
+    is_table = len(lines) > 2 and _TABLE_RULE.fullmatch(lines[1])
+    opening = lines[: 1 if block.is_code else 2 if is_table else 0]
+    head = "".join(f"{line}\n" for line in opening)
+    if not head or _size(head) > _PASSAGE_BYTES:
+        yield from (piece.strip() for piece in _fill(_sentences(text)) if piece.strip())
+        return
+    rows, tail = lines[len(opening) :], ""
+    if block.is_code and (fence := _FENCE.match(lines[0])):
+        tail = f"\n{fence[0]}"
+        rows = rows[:-1] if rows[-1].strip().startswith(fence[1]) else rows
+    parts = (
+        part
+        for row in rows
+        for part in ([f"{row}\n"] if _size(row) <= _WHOLE_BYTES else _sentences(f"{row}\n"))
+    )
+    for piece in [piece for piece in _fill(parts) if piece.strip()] or [""]:
+        yield f"{head}{piece.rstrip()}{tail}"
+
+
+def _sentences(text: str) -> Iterator[str]:
+    """Lines that were wrapped to a width are kept together, up to the end of their sentence."""
+    unwrapped = text.replace("\n", " ") if text.count(". ") + text.count(".\n") > 1 else text
+    return (text[start:end] for start, end in sentence_ranges(unwrapped))
+
+
+def _fill(parts: Iterable[str]) -> Iterator[str]:
+    piece = ""
+    for part in parts:
+        if piece and _size(piece + part) > _PASSAGE_BYTES:
+            yield piece
+            piece = ""
+        piece += part
+    yield piece
+
+
+def _size(text: str) -> int:
+    return len(text.encode())
