@@ -48,6 +48,8 @@ SCOPES = {
     "DeleteFact": Scope.NAMED_USER,
     "Forget": Scope.NAMED_USER,
     "BackfillFacts": Scope.USER,
+    "GetProfile": Scope.USER,
+    "EditProfile": Scope.USER,
     "GetNotes": Scope.USER,
     "EditNotes": Scope.USER,
     "ListNotesVersions": Scope.USER,
