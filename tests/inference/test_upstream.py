@@ -2,10 +2,12 @@
 
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from backstory_inference.upstream import discovery
 from tests.harness import MODEL, Service, Stack
 from tests.inference.asking import FRANCE, ask, refusal
 
@@ -99,3 +101,10 @@ def test_backstory_up_chats_through_an_upstream_and_counts_with_its_tokenizer(ll
         start, *rest = stack.call("Chat", user_id=user, thread_id="t", text=FRANCE)
     assert "Paris" in "".join(event.get("text", "") for event in rest)
     assert start["start"]["report"]["tokenizer"] == "model"
+
+
+def test_services_that_share_a_cold_cache_can_fetch_a_tokenizer_together(tmp_path, monkeypatch):
+    monkeypatch.setenv("BACKSTORY_CACHE_DIR", str(tmp_path))
+    with ThreadPoolExecutor(4) as threads:
+        (folder,) = set(threads.map(discovery._fetch, [MODEL] * 4))
+    assert json.loads((folder / "tokenizer.json").read_text())["model"]

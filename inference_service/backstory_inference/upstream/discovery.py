@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from uuid import uuid4
 
 from tokenizers import Tokenizer
 
@@ -139,6 +140,8 @@ def _fetch(repository: str) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         for name in _TOKENIZER_FILES:
             if name in available:
-                (folder / name).unlink(missing_ok=True)
-                (folder / name).symlink_to(hub.download(repository, name))
+                # Another service that shares the cache may be making the same link.
+                link = folder / f"{name}.{uuid4().hex}"
+                link.symlink_to(hub.download(repository, name))
+                link.replace(folder / name)
     return folder
