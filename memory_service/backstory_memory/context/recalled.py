@@ -6,12 +6,14 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 
 from backstory.v1.search_pb2 import Hit, Omission
 from backstory_memory.language.clock import Clock
-from backstory_memory.ranking.ranking import Candidate, Ranking
+from backstory_memory.ranking.ranking import Ranking
+from backstory_memory.ranking.scorer import Candidate
 from backstory_memory.retrieval.retriever import Recall
 
 HEADING = "Quoted from earlier conversations:"
@@ -30,8 +32,15 @@ _SMALLEST_SHARE = 36
 _MOST_MISFITS = 12
 _LEAST_SCORE = 0.0003
 _NEARLY_ALL = 0.9
+_LATER = " (later)"
 
 Count = Callable[[str], int]
+
+
+class _Line(NamedTuple):
+    candidate: Candidate
+    text: str
+    tokens: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,24 +68,47 @@ def pack_recall(recall: Recall, count: Count, room: int) -> PackedRecall:
 def choose_passages(ranking: Ranking, count: Count, room: int) -> dict[Candidate, str]:
     """Fill the room greedily. Each line costs its tokens, and one more for its end."""
     room -= count(HEADING)
-    passages: dict[Candidate, str] = {}
+    chosen: dict[int, _Line] = {}
     days: set[int] = set()
     misfits, day_of = 0, _days(ranking)
     for candidate in _by_worth(ranking):
         if room < _SMALLEST_LINE_TOKENS or misfits > _MOST_MISFITS:
             break
-        day, text = day_of[candidate.row], ranking.text(candidate.row)
-        wrapping = 1 if day in days else count(_day_heading(ranking, day)) + 2
-        if not passages:
+        text = ranking.shown_text(candidate)
+        if not chosen:
+            wrapping = count(_day_heading(ranking, day_of[candidate.row])) + 2
             text = _fit(ranking, candidate.row, text, count, room - wrapping)
-        cost = wrapping + count(_line(ranking, candidate.row, text))
+        lines, cost = _with_corrections(ranking, candidate, text, chosen, count)
+        new_days = {day_of[row] for row in lines} - days
+        cost += sum(count(_day_heading(ranking, day)) + 1 for day in new_days)
         if text and cost <= room:
-            passages[candidate] = text
-            days.add(day)
+            chosen |= lines
+            days |= new_days
             room -= cost
         else:
             misfits += 1
-    return passages
+    return {line.candidate: line.text for line in chosen.values()}
+
+
+def _with_corrections(
+    ranking: Ranking, candidate: Candidate, text: str, chosen: dict[int, _Line], count: Count
+) -> tuple[dict[int, _Line], int]:
+    """The lines, by row, that showing a text adds or widens, and what more they cost."""
+    lines: dict[int, _Line] = {}
+    waiting, cost = [(candidate, text)], 0
+    for one, wanted in waiting:
+        if held := lines.get(one.row) or chosen.get(one.row):
+            if wanted in held.text:
+                continue
+            one = max(one, held.candidate, key=lambda either: either.total)
+            wanted, cost = ranking.text(one.row), cost - held.tokens
+        tokens = count(_line(ranking, one.row, wanted)) + 1
+        lines[one.row], cost = _Line(one, wanted, tokens), cost + tokens
+        if len(waiting) == 1:
+            later = ranking.corrections(one, wanted)
+            waiting += [(other, ranking.shown_text(other, as_correction=True)) for other in later]
+            cost += len(later) and len(later) * count(_LATER)
+    return lines, cost
 
 
 def _share_out(ranking: Ranking, count: Count, room: int) -> dict[Candidate, str]:
@@ -123,6 +155,7 @@ def _by_worth(ranking: Ranking) -> list[Candidate]:
     costs = (_SIZE_PENALTY * np.log(ranking.index["size"][ranking.rows] + _WRAPPING)).tolist()
     ordered: list[tuple[float, Candidate]] = []
     better: dict[int, int] = {}
+    is_corrected = ranking.statements.is_corrected
     for candidate in ranking.candidates:
         row, total, score, column = candidate
         if score < least:
@@ -130,8 +163,21 @@ def _by_worth(ranking: Ranking) -> list[Candidate]:
         seq = sources[row].seq
         repeats = better[seq] = better.get(seq, -1) + 1
         loss = costs[column] + _REPEAT_PENALTY * repeats - total
+        if is_corrected(row):
+            loss += _burden(ranking, candidate)
         ordered.append((loss if ordered else -math.inf, candidate))
+    for statement in ranking.statements.candidates:
+        cost = _SIZE_PENALTY * math.log(len(ranking.shown_text(statement)) + _WRAPPING)
+        ordered.append((cost + _burden(ranking, statement) - statement.total, statement))
     return [candidate for _, candidate in sorted(ordered)]
+
+
+def _burden(ranking: Ranking, candidate: Candidate) -> float:
+    """What a text loses for the room that its corrections take."""
+    if not ranking.statements.is_corrected(candidate.row):
+        return 0
+    later = ranking.corrections(candidate, ranking.shown_text(candidate))
+    return _SIZE_PENALTY * math.log1p(len(later))
 
 
 def _fit(ranking: Ranking, row: int, text: str, count: Count, room: int) -> str:
@@ -150,11 +196,12 @@ def _lines(ranking: Ranking, passages: dict[Candidate, str]) -> Iterator[str]:
         (day_of[row], ranking.conversations.get(row, sources[row].thread_no), row, text)
         for (row, *_), text in passages.items()
     ]
+    later = {one.row for shown in passages.items() for one in ranking.corrections(*shown)}
     yield HEADING
     for day, _, row, text in sorted(places):
         if day != current:
             yield _day_heading(ranking, current := day)
-        yield _line(ranking, row, text)
+        yield _line(ranking, row, text, _LATER if row in later else "")
 
 
 def today_line(clock: Clock) -> str:
@@ -178,11 +225,12 @@ def _written(day: date) -> str:
     return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
 
 
-def _line(ranking: Ranking, row: int, text: str) -> str:
+def _line(ranking: Ranking, row: int, text: str, mark: str = "") -> str:
     """A passage's later lines are indented, so that none can pass for a heading or a speaker."""
     source = ranking.sources[row]
     speaker = " ".join(source.name.split()) or source.role
-    mark = ""
     if part := ranking.outdated.get(row):
-        mark = " (outdated)" if len(part) > _NEARLY_ALL * len(source.text) else " (partly outdated)"
+        mark += (
+            " (outdated)" if len(part) > _NEARLY_ALL * len(source.text) else " (partly outdated)"
+        )
     return f"{speaker}{mark}: {text}".replace("\n", "\n ")

@@ -75,6 +75,9 @@ class Embedder:
         embedding = self.embed(text, QUESTION_TOKENS, tokenised)
         return replace(embedding, readability=self._reads.of(text), reads=self._reads)
 
+    def readability(self, text: str) -> float:
+        return self._reads.of(text)
+
     def try_to_embed(self, text: str) -> Embedding | None:
         return _or_none(lambda: self.embed(text))
 

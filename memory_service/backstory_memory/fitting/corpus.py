@@ -32,7 +32,7 @@ class Corpus:
 
 def build_corpus(conversation: Conversation, embedder: Embedder, language: Language) -> Corpus:
     analyser, said = Analyser(language), conversation.messages
-    messages = [Message(name=message.name, content=message.content) for message in said]
+    messages = [Message(role=one.role, name=one.name, content=one.content) for one in said]
     for message_to_index, message in zip(messages, said, strict=True):
         message_to_index.created_at.FromDatetime(message.created_at)
     prepared = asyncio.run(Indexer(embedder, language).prepare(messages, whole=True))
@@ -44,11 +44,12 @@ def build_corpus(conversation: Conversation, embedder: Embedder, language: Langu
         thread, text = message.thread_id, message.content
         place = threads.setdefault(thread, len(threads)), depths[thread], True
         origin = message.role, message.name, 0, False, round(message.created_at.timestamp() * 1e6)
-        source = True, bytes(16), ("", thread, ""), 0, len(text)
-        for part, (start, finish, traits, *analysis, vector, words) in enumerate(passages):
+        source = bytes(16), ("", thread, ""), 0, len(text)
+        for part, (start, finish, traits, *analysis, vector, words, stated) in enumerate(passages):
             passage = start, traits, text[start:finish], vector, words
             key = seq << PART_BITS | part
-            entries.append(Entry._make((key, *place, *origin, *analysis, *source, *passage)))
+            outline = key, *place, *origin, *analysis, True, stated
+            entries.append(Entry._make((*outline, *source, *passage)))
         depths[thread] += 1
     if entries:
         index.extend(pack(entries, embedder.dimensions))

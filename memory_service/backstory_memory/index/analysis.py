@@ -51,6 +51,8 @@ class Passage(NamedTuple):
     # Big-endian half floats, as pgvector takes them, and the words' signs. Empty until embedded.
     vector: bytes = b""
     word_bits: bytes = b""
+    # Of a user's message, as index/statements.py encodes them. They come with the vector.
+    statements: bytes = b""
 
 
 class Analyser:
@@ -60,6 +62,16 @@ class Analyser:
 
     def terms(self, text: str) -> list[int]:
         return _hashed(self.language.terms(text))
+
+    def subjects(self, text: str, most: int) -> list[int]:
+        """The terms that best say what a sentence is about: its names, then its first words."""
+        found: dict[int, None] = {}
+        for word in (*self.language.entities(text), *text.lower().split()):
+            if len(found) == most:
+                break
+            if self.language.may_be_subject(word) and (terms := self.word_terms(word)):
+                found[max(terms)] = None
+        return list(found)
 
     def analyse(self, text: str, said_on: date) -> Analysis:
         language = self.language

@@ -29,6 +29,7 @@ class Size(NamedTuple):
     texts: int
     word_bits: int
     postings: int
+    statements: int
     labels: int
 
 
@@ -53,8 +54,7 @@ class Index(Outline):
     """An outline, with all that ranking and showing its passages need."""
 
     def __init__(self, analyser: Analyser, dimensions: int, *, deduplicate: bool = True) -> None:
-        super().__init__(analyser, deduplicate=deduplicate)
-        self.dimensions = dimensions
+        super().__init__(analyser, dimensions, deduplicate=deduplicate)
         self.labels: list[Label] = []
         self.marks = Marks(())
         self._label_numbers: dict[Label, int] = {}
@@ -74,7 +74,7 @@ class Index(Outline):
         columns = [*self._columns.values(), self._texts, self._words]
         objects = len(self.labels) + len(self.speakers) + len(self.marks.by_seq)
         arrays = sum(column.nbytes for column in columns) + self.postings.nbytes
-        return arrays + _OBJECT_BYTES * objects + self._label_bytes
+        return arrays + self.statements.nbytes + _OBJECT_BYTES * objects + self._label_bytes
 
     def nbytes_for(self, size: Size) -> int:
         """About what an empty index will take once it holds that much."""
@@ -87,6 +87,7 @@ class Index(Outline):
         """So that no column is copied while it fills."""
         self.reserve(size.passages)
         self._texts.reserve(size.texts)
+        self.statements.reserve(size.statements)
         self._words.reserve(size.word_bits // self._words.values.shape[1])
 
     def extend(self, segment: Segment) -> None:
@@ -94,6 +95,7 @@ class Index(Outline):
         first, details = len(self), segment.details
         self.outline(segment.sketch)
         self._append(details)
+        self.statements.extend_large_bits(segment.large_bits)
         numbers = np.array([self._label_number(label) for label in segment.labels])
         self["label"][first:] = numbers[details["label"]]
         for name, bits in self._split_codes(segment).items():
@@ -112,6 +114,8 @@ class Index(Outline):
             self["live"][kept] = now.sketch.places["live"]
             if (self["embedded"][kept] != now.sketch.places["embedded"]).any():
                 self._set_vectors(kept, now)
+            if len(said := now.sketch.statements):
+                self.statements.fill_in(said, kept[said["row"]], now.large_bits)
         return rows
 
     def set_marks(self, marks: Iterable[Mark]) -> None:

@@ -1,4 +1,4 @@
-"""As much of a history as choosing candidates needs: about 30 bytes a passage, and postings."""
+"""As much of a history as choosing candidates needs: 30 bytes a passage, postings, statements."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -11,6 +11,7 @@ from backstory_memory.index.analysis import MAX_PERIODS, Analyser
 from backstory_memory.index.arrays import Column, Mask, Rows, spans
 from backstory_memory.index.postings import Postings
 from backstory_memory.index.segment import DATES, LAST_PART, PART_BITS, PLACE, Sketch
+from backstory_memory.index.statements import Statements
 from backstory_memory.language.clock import Clock
 
 NO_ROW = -1
@@ -26,10 +27,12 @@ def columns_of(record: np.dtype[Any]) -> dict[str, Column]:
 class Outline:
     """Rows are passages in the order of their keys. One that is hidden or deleted isn't `live`."""
 
-    def __init__(self, analyser: Analyser, *, deduplicate: bool = True) -> None:
+    def __init__(self, analyser: Analyser, dimensions: int, *, deduplicate: bool = True) -> None:
         self.analyser = analyser
         self.deduplicate = deduplicate
+        self.dimensions = dimensions
         self.postings = Postings()
+        self.statements = Statements(dimensions)
         self.speakers: list[str] = []
         # The speakers who have each term in their name.
         self.speakers_by_term: dict[int, list[int]] = {}
@@ -62,6 +65,7 @@ class Outline:
         for name in ("before", "after"):
             self._columns[name].extend(np.full(len(sketch.places), NO_ROW, np.int32))
         self.postings.extend(first, sketch.postings)
+        self.statements.extend(sketch.statements, first + sketch.statements["row"])
 
     def settle(self, changed: Rows | None = None) -> None:
         """Takes account of the appended rows, and of those that were `changed` in place."""

@@ -133,7 +133,11 @@ def find_statements(message: str, language: Language) -> list[tuple[int, int]]:
     instructions count. Questions, quotations, code, pasted text and role play don't. Beyond
     English, only the language's own words for "I" and "my" are known.
     """
-    text = own_words(message[:MOST_CHARACTERS])
+    return statements_in(own_words(message[:MOST_CHARACTERS]), language)
+
+
+def statements_in(text: str, language: Language) -> list[tuple[int, int]]:
+    """The same, given the message's `own_words`."""
     found: list[tuple[int, int]] = []
     for start, end in sentences(text):
         sentence = text[start:end]
@@ -147,6 +151,20 @@ def find_statements(message: str, language: Language) -> list[tuple[int, int]]:
         else:
             found += [(start + a, start + b) for a, b in _remarks(sentence, language)]
     return [(start, end) for start, end in found if _has_substance(text[start:end])]
+
+
+def only_tells(sentence: str) -> bool:
+    """Whether it is neither a question, a request, a supposition nor a jest, in any part."""
+    return not (
+        sentence.endswith(("?", "？"))
+        or _ASKS.match(sentence)
+        or _JEST.search(sentence)
+        or any(
+            pattern.match(sentence, start)
+            for start, _ in _clauses(sentence)
+            for pattern in (_COMMANDS, _SAYS_NOTHING, _SUPPOSES)
+        )
+    )
 
 
 def instruction_start(sentence: str) -> int | None:

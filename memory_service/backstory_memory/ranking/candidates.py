@@ -117,7 +117,7 @@ class Candidates:
         self._matches = matches
         self._distances = distances
         self._eligible = eligible
-        self._quota = quota
+        self.quota = quota
         self.nearest: Rows = np.empty(0, np.intp)
         if distances is not None:
             nearness = (FAR - distances) * eligible
@@ -140,7 +140,7 @@ class Candidates:
             spoken_of = outline.speak_of(self._question.periods, slice(None))
             seeds.append(self._best_among(then | spoken_of))
         reached = outline.windows(np.concatenate(seeds)).reshape(-1)
-        rows = distinct(np.concatenate([reached, np.flatnonzero(eligible)[-self._quota :]]))
+        rows = distinct(np.concatenate([reached, np.flatnonzero(eligible)[-self.quota :]]))
         return rows.compress((rows != NO_ROW) & eligible[rows])
 
     def best(self, rows: Rows | None, scores: NDArray[Any], count: int = 0) -> Rows:
@@ -148,10 +148,10 @@ class Candidates:
 
         Copies of a text come after everything else, or one said a thousand times would fill it.
         """
-        count = count or self._quota
+        count = count or self.quota
         if len(scores) <= count:
             return np.arange(len(scores)) if rows is None else rows
-        taken = count + self._quota
+        taken = count + self.quota
         while True:
             taken = min(taken, len(scores))
             at = np.flatnonzero(scores >= np.partition(scores, -taken)[-taken])
@@ -159,7 +159,7 @@ class Candidates:
             ranks = scores[at].astype(np.float32).view(np.int32).astype(np.int64)
             leading = np.sort(ranks << 32 | (at if rows is None else rows[at]))[::-1] & _LOW_HALF
             is_copy = self._copies(leading)
-            if len(at) - np.count_nonzero(is_copy) >= self._quota or len(at) == len(scores):
+            if len(at) - np.count_nonzero(is_copy) >= self.quota or len(at) == len(scores):
                 return np.concatenate([leading[~is_copy], leading[is_copy]])[:count]
             taken = 4 * len(at)
 

@@ -13,6 +13,7 @@ from backstory_memory.index.vectors import Probe
 from backstory_memory.language.clock import Clock
 from backstory_memory.language.occasions import Occasion
 from backstory_memory.language.passages import sentence_ranges
+from backstory_memory.language.remarks import Purpose, purpose_of
 from backstory_memory.language.terms import has_unspaced_script
 
 _MOST_CHARACTERS = 2000
@@ -37,6 +38,7 @@ class Question:
     asks_assistant: bool
     # It names a time that is over.
     asks_past: bool
+    purpose: Purpose
     # How much of it the embedder can read, from 0 to 1, and of any other text.
     readability: float = 1
     reads: Readability | None = None
@@ -71,6 +73,7 @@ class Question:
             analyser.language.asks_when(text),
             analyser.language.asks_what_assistant_said(text),
             bool(occasion.places) or (bool(periods) and max(periods) < today.toordinal()),
+            purpose_of(text),
         )
 
     @property

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,24 +22,17 @@ from backstory_memory.ranking.candidates import (
 from backstory_memory.ranking.conversations import Named, find_named, turns_to_speak
 from backstory_memory.ranking.interaction import measure_closely
 from backstory_memory.ranking.question import Question
+from backstory_memory.ranking.ranked_statements import RankedStatements
 from backstory_memory.ranking.scope import Exclusion, Scope
-from backstory_memory.ranking.scorer import Scorer, Weights
+from backstory_memory.ranking.scorer import Candidate, Scorer, Weights
 from backstory_memory.ranking.signals import Signals, discount_unreadable, family_of, measure
+from backstory_memory.ranking.statements import choose_statements, marked
 
 _UNTIDY = Trait.UNTIDY.value
 _RUNNERS_UP = 20
 _SHORTEST_EXCERPT = 8
 # Every passage of a recap is what was asked for, so all score alike, and only their order differs.
 _RECAP = Scorer(signals={"said_then": 1, "turn_to_speak": -0.01}, calibration={"bias": 2})
-
-
-class Candidate(NamedTuple):
-    row: int
-    # The weighted sum of its signals, and that sum scaled to 0 to 1.
-    total: float
-    score: float
-    # Its place in the ranking's signals.
-    column: int
 
 
 def gather(
@@ -79,6 +71,7 @@ class Ranking:
         self.duplicates = 0
         # For a recap, the number of each row's conversation.
         self.conversations: dict[int, int] = {}
+        self.statements = RankedStatements()
         self._excluded = scope.exclusions(index, scope.passes_filter(index))
         if not (eligible := self._excluded == Exclusion.NONE.value).any():
             return
@@ -114,6 +107,8 @@ class Ranking:
             self._scorer = scorers.last(question)
             self._terms = self._scorer.weigh(self.signals)
             self._order()
+            near = choose_statements(index, question, matches, candidates, eligible)
+            self._rank_statements(question, matches, near, scope)
 
     def add_term(self, name: str, values: Mapping[Candidate, float]) -> None:
         term: Floats = np.zeros(len(self.rows), np.float32)
@@ -122,10 +117,14 @@ class Ranking:
         self._terms = np.vstack([self._terms, term])
         self._order()
 
+    def with_statements(self) -> list[Candidate]:
+        """Passages and statements together, best first."""
+        return sorted([*self.candidates, *self.statements.candidates], key=lambda one: -one.score)
+
     def best_of_each(self, limit: int) -> list[Candidate]:
         """The best passage of each of the best messages."""
         best: dict[int, Candidate] = {}
-        for candidate in self.candidates:
+        for candidate in self.with_statements():
             if len(best) == limit:
                 break
             best.setdefault(self.sources[candidate.row].seq, candidate)
@@ -151,6 +150,22 @@ class Ranking:
             clean_passage(source.text) if self.index["traits"].item(row) & _UNTIDY else source.text
         )
 
+    def shown_text(self, candidate: Candidate, *, as_correction: bool = False) -> str:
+        """A passage, or the sentences of a statement."""
+        if candidate.column < 0:
+            passage = self.sources[candidate.row].text
+            if part := self.statements.part(candidate, len(passage), as_correction=as_correction):
+                untidy = self.index["traits"].item(candidate.row) & _UNTIDY
+                return clean_passage(passage[part]) if untidy else passage[part]
+        return self.text(candidate.row)
+
+    def corrections(self, candidate: Candidate, text: str) -> list[Candidate]:
+        """The later statements that must be shown with this text of a candidate."""
+        if not self.statements.is_corrected(candidate.row):
+            return []
+        whole = candidate.column >= 0 or text == self.text(candidate.row)
+        return self.statements.corrections(candidate, whole=whole)
+
     def hit(self, candidate: Candidate, text: str = "", *, explain: bool) -> Hit:
         """With the whole passage, unless `text` is an excerpt of it."""
         source = self.sources[candidate.row]
@@ -167,7 +182,9 @@ class Ranking:
         )
         if source.metadata:
             hit.metadata.update(json.loads(source.metadata))
-        if explain:
+        if explain and candidate.column < 0:
+            hit.score_terms.update(self.statements.terms(candidate))
+        elif explain:
             terms = zip(self.signals, self._terms[:, candidate.column].tolist(), strict=True)
             for name, term in terms:
                 if term:
@@ -183,7 +200,7 @@ class Ranking:
         """
         given = {hit.message_id for hit in hits}
         scored: dict[str, Omission] = {}
-        for row, _, score, _ in self.candidates:
+        for row, _, score, _ in self.with_statements():
             message_id = self.sources[row].id
             if message_id not in given and message_id not in scored:
                 reason = crowded if score >= floor else "low_score"
@@ -245,6 +262,29 @@ class Ranking:
         repeats = scope.repeats([self.sources[row].text for row in rows.tolist()])
         self._excluded[rows[repeats]] = Exclusion.ECHO
         return np.delete(rows, repeats)
+
+    def _rank_statements(
+        self, question: Question, matches: Matches, near: Rows, scope: Scope
+    ) -> None:
+        index, excluded = self.index, self._excluded
+        holders = index.statements["row"][near]
+        is_ranked = np.zeros(len(index), np.bool_)
+        is_ranked[self.rows] = True
+        near = near[(excluded[holders] == Exclusion.NONE.value) & ~is_ranked[holders]]
+        places = np.concatenate([near, index.statements.of_rows(is_ranked)])
+        if forgotten := marked(index, places, "forgotten"):
+            places = np.delete(places, forgotten)
+        if not len(places):
+            return
+        self.statements.rank(index, question, matches, places, self.candidates, self._scorer)
+        if not len(rows := np.array(sorted(self.statements.rows - self.sources.keys()), np.intp)):
+            return
+        sources = index.sources(rows)
+        self.sources.update(zip(rows.tolist(), sources, strict=True))
+        self.outdated |= index.marked(rows, "outdated")
+        echoes = rows[scope.repeats([source.text for source in sources])]
+        excluded[echoes] = Exclusion.ECHO
+        self.statements.leave_out(set(echoes.tolist()))
 
     def _order(self) -> None:
         totals = self._terms.sum(axis=0)

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -15,6 +16,15 @@ BUILT_IN_WEIGHTS = Path(__file__).with_name("weights.json")
 # Unlike a sum, which only compares one question's candidates, these mean the same for any question.
 _TELLING = ("meaning", "words_window", "coverage_window")
 _FAINTEST = 0.05
+
+
+class Candidate(NamedTuple):
+    row: int
+    # The weighted sum of its signals, and that sum scaled to 0 to 1.
+    total: float
+    score: float
+    # Its place in the ranking's signals. A statement's is negative.
+    column: int
 
 
 class _Part(BaseModel):

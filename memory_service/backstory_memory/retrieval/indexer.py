@@ -1,8 +1,10 @@
 """Makes messages searchable: splits, analyses and embeds them, then stores the passages."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 from prometheus_client import Counter
@@ -11,10 +13,13 @@ from backstory.v1.message_pb2 import Message
 from backstory.zones import day_in
 from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.index.analysis import TERM, VERSION, Analyser, Passage, Trait
+from backstory_memory.index.arrays import Floats
 from backstory_memory.index.recipe import Recipe
 from backstory_memory.index.vectors import word_bits
 from backstory_memory.language import Language
 from backstory_memory.language.passages import clean_passage, split_passages
+from backstory_memory.language.remarks import Remark, find_remarks
+from backstory_memory.retrieval.statements import StatementEncoder, within
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import StoredMessage
@@ -25,6 +30,9 @@ from backstory_memory.storage.segments import request_seal
 EMBED_JOB = "embed"
 # A message's passages.
 Prepared = list[Passage]
+# The last fields of a passage.
+Vectors = tuple[bytes, bytes, bytes]
+_NO_VECTORS = b"", b"", b""
 # Splitting more text than this would hold up the event loop.
 _SPLIT_INLINE = 20_000
 # A caller waits for this many passages to be embedded, and a job embeds the rest. Of a message
@@ -45,11 +53,20 @@ def recipe_of(embedder: Embedder, language: Language) -> Recipe:
     return Recipe(f"{VERSION}:{language.name}", model, embedder.dimensions)
 
 
+class _Text(NamedTuple):
+    body: str
+    speaker: str
+    said_on: date
+    # Finds them on the first call, which an embedder's thread makes.
+    remarks: Callable[[], list[Remark]]
+
+
 class Indexer:
     def __init__(self, embedder: Embedder, language: Language) -> None:
         self.recipe = recipe_of(embedder, language)
         self._embedder = embedder
         self._analyser = Analyser(language)
+        self._statements = StatementEncoder(embedder, self._analyser)
 
     async def prepare(
         self,
@@ -71,11 +88,11 @@ class Indexer:
         else:
             splits = await asyncio.to_thread(lambda: [split_passages(text) for text in texts])
         work = []
-        for message, text, ranges in zip(messages, texts, splits, strict=True):
+        for message, ranges in zip(messages, splits, strict=True):
             embedded = min(len(ranges) if len(ranges) <= _LARGE_MESSAGE else _OPENING, room)
             room -= embedded
-            said = text, message.name, _day_of(message)
-            work += [(*said, *span, whole or part < embedded) for part, span in enumerate(ranges)]
+            said = self._read(message)
+            work += [(said, *span, whole or part < embedded) for part, span in enumerate(ranges)]
         passages = iter(await self._embedder.in_turns(lambda item: self._passage(*item), work))
         return [[next(passages) for _ in ranges] for ranges in splits]
 
@@ -94,10 +111,10 @@ class Indexer:
         if len(embedded) >= _SEAL_STEP or any(seq % _SEAL_STEP == 0 for seq in by_seq):
             await request_seal(connection, owner)
 
-    async def embed(self, passages: Sequence[tuple[str, str]]) -> list[tuple[bytes, bytes]]:
-        """For each speaker and text: its vector and its words' signs, or nothing on a failure."""
+    async def embed(self, passages: Sequence[tuple[Message, int, int]]) -> list[Vectors]:
+        """For each range of a message. They are empty on a failure."""
         return await self._embedder.in_turns(
-            lambda said: self._vectors(said[0], clean_passage(said[1])), passages, threads=1
+            lambda item: self._vectors(*item), self._read_each(passages), threads=1
         )
 
     def _in_zone(
@@ -118,29 +135,60 @@ class Indexer:
                 ]
         return moved
 
-    def _passage(
-        self, body: str, speaker: str, said_on: date, start: int, finish: int, embed: bool
-    ) -> Passage:
-        text = body[start:finish]
-        clean = clean_passage(text)
-        analysis = self._analyser.analyse(clean, said_on)
+    async def find_statements(
+        self, passages: Sequence[tuple[Message, int, int]], vectors: Sequence[Floats]
+    ) -> list[bytes]:
+        """For ranges of messages that have been embedded already."""
+
+        def find(text: _Text, start: int, finish: int, vector: Floats) -> bytes:
+            remarks = within(text.remarks(), start, finish)
+            return self._statements.embed(text.body, finish - start, remarks, vector)
+
+        work = [(*one, v) for one, v in zip(self._read_each(passages), vectors, strict=True)]
+        return await self._embedder.in_turns(lambda item: find(*item), work, threads=1)
+
+    def _read(self, message: Message) -> _Text:
+        body = message.content
+        own = body if message.role == "user" else ""
+        remarks = cache(partial(find_remarks, own, self._analyser.language)) if own else list
+        return _Text(body, message.name, _day_of(message), remarks)
+
+    def _read_each(
+        self, passages: Sequence[tuple[Message, int, int]]
+    ) -> list[tuple[_Text, int, int]]:
+        """Each message is read once, since reading copies its body."""
+        messages = {id(message): message for message, _, _ in passages}
+        texts = {key: self._read(message) for key, message in messages.items()}
+        return [(texts[id(message)], start, finish) for message, start, finish in passages]
+
+    def _passage(self, text: _Text, start: int, finish: int, embed: bool) -> Passage:
+        written = text.body[start:finish]
+        clean = clean_passage(written)
+        analysis = self._analyser.analyse(clean, text.said_on)
         return Passage(
             start,
             finish,
-            analysis.traits | Trait.UNTIDY.value * (clean != text),
+            analysis.traits | Trait.UNTIDY.value * (clean != written),
             analysis.periods,
             np.array(analysis.terms, TERM).tobytes(),
             np.array(analysis.entities, TERM).tobytes(),
-            *(self._vectors(speaker, clean) if embed else (b"", b"")),
+            *(self._vectors(text, start, finish, clean) if embed else _NO_VECTORS),
         )
 
-    def _vectors(self, speaker: str, text: str) -> tuple[bytes, bytes]:
-        embedding = self._embedder.try_to_embed(f"{speaker}: {text}" if speaker else text)
+    def _vectors(self, text: _Text, start: int, finish: int, clean: str = "") -> Vectors:
+        lead = f"{text.speaker}: " if text.speaker else ""
+        remarks = within(text.remarks(), start, finish)
+        clean = clean or clean_passage(text.body[start:finish])
+        embedding = self._embedder.try_to_embed(lead + clean)
         _EMBEDDED.labels("done" if embedding else "failed").inc()
         if embedding is None:
-            return b"", b""
-        words = embedding.word_vectors[self._analyser.content_words(embedding)]
-        return embedding.vector.astype(">f2").tobytes(), word_bits(words).tobytes()
+            return _NO_VECTORS
+        content = self._analyser.content_words(embedding)
+        return (
+            embedding.vector.astype(">f2").tobytes(),
+            word_bits(embedding.word_vectors[content]).tobytes(),
+            self._statements.pool(text.body, start, lead, remarks, embedding, content),
+        )
 
 
 def _day_of(message: Message) -> date:

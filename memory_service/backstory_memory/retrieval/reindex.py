@@ -5,6 +5,7 @@ import math
 import time
 from functools import partial
 
+import numpy as np
 from prometheus_client import Counter
 
 from backstory.errors import Unavailable
@@ -21,7 +22,9 @@ from backstory_memory.storage.owners import COLLECTION_PREFIX, Owner, lock_owner
 from backstory_memory.storage.segments import EVERY_KEY, SEAL_JOB, SEGMENT_PASSAGES
 
 REINDEX_JOB = "reindex"
-_EMBEDDED_IN_A_RUN = 128
+# The migration that added statements queues it.
+STATEMENTS_JOB = "statements"
+_EMBEDDED_IN_A_RUN, _WALKED_IN_A_RUN = 128, 512
 # Each batch drops the user's cached index, so it shouldn't be small.
 _REMADE_IN_A_RUN = 1000
 # The sweep at start does the work. Later ones find what a replica with the old settings wrote
@@ -43,7 +46,12 @@ class Reindexer:
         self._database = database
         self._indexer = indexer
         self._recipe = indexer.recipe
-        self._handlers = {EMBED_JOB: self._embed, REINDEX_JOB: self._remake, SEAL_JOB: self._seal}
+        self._handlers = {
+            EMBED_JOB: self._embed,
+            REINDEX_JOB: self._remake,
+            SEAL_JOB: self._seal,
+            STATEMENTS_JOB: self._find_statements,
+        }
         self._swept_at = -math.inf
 
     async def start(self) -> None:
@@ -80,7 +88,7 @@ class Reindexer:
             await handler(job)
             return
         async with job.transaction() as connection:
-            await enqueue(connection, job.owner, job.kind)
+            await enqueue(connection, job.owner, job.kind, payload=job.payload)
 
     async def _embed(self, job: Job) -> None:
         owner, recipe = job.owner, self._recipe
@@ -91,8 +99,8 @@ class Reindexer:
             messages = await read_messages(connection, owner, [row["message_seq"] for row in rows])
         if not rows:
             return
-        said = {stored.seq: (stored.message.name, stored.message.content) for stored in messages}
-        texts = [(said[seq][0], said[seq][1][start:finish]) for _, seq, start, finish in rows]
+        said = {stored.seq: stored.message for stored in messages}
+        texts = [(said[seq], start, finish) for _, seq, start, finish in rows]
         embedded = zip(rows, await self._indexer.embed(texts), strict=True)
         if not (by_key := {row["key"]: made for row, made in embedded if made[0]}):
             raise Unavailable("EMBEDDER_FAILED", "the embedder is failing; see the service's log")
@@ -100,6 +108,27 @@ class Reindexer:
             await reindexing.add_embeddings(connection, owner, recipe, by_key)
             await log_change(connection, owner, [(key, key) for key in by_key])
             await enqueue(connection, owner, EMBED_JOB)
+
+    async def _find_statements(self, job: Job) -> None:
+        """Walks once through a history that was stored before statements were indexed."""
+        owner, after = job.owner, job.payload.get("after_key", -1)
+        async with self._database.transaction(owner, "repeatable_read") as connection:
+            walked = await reindexing.passages_after(
+                connection, owner, self._recipe, after, _WALKED_IN_A_RUN
+            )
+            rows = [row for row in walked if row["vector"]]
+            messages = await read_messages(connection, owner, [row["message_seq"] for row in rows])
+        said = {stored.seq: stored.message for stored in messages}
+        found = await self._indexer.find_statements(
+            [(said[seq], start, finish) for _, seq, start, finish, _ in rows],
+            [np.frombuffer(row["vector"], ">f2").astype(np.float32) for row in rows],
+        )
+        by_key = {row["key"]: made for row, made in zip(rows, found, strict=True) if made}
+        async with job.transaction() as connection:
+            await reindexing.add_statements(connection, owner, by_key)
+            await log_change(connection, owner, [(key, key) for key in by_key])
+            if len(walked) == _WALKED_IN_A_RUN:
+                await enqueue(connection, owner, job.kind, payload={"after_key": walked[-1]["key"]})
 
     async def _remake(self, job: Job) -> None:
         owner = job.owner

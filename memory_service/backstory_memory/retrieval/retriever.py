@@ -21,9 +21,9 @@ from backstory_memory.index.index import Index
 from backstory_memory.language import Language
 from backstory_memory.language.clock import Clock
 from backstory_memory.ranking.question import Question, lead_in, shortened
-from backstory_memory.ranking.ranking import Candidate, Ranking
+from backstory_memory.ranking.ranking import Ranking
 from backstory_memory.ranking.scope import Scope
-from backstory_memory.ranking.scorer import Weights
+from backstory_memory.ranking.scorer import Candidate, Weights
 from backstory_memory.retrieval import metrics
 from backstory_memory.retrieval.access import AccessCounts
 from backstory_memory.retrieval.deadlines import Deadline

@@ -16,6 +16,7 @@ from backstory_memory.ranking.candidates import Candidates, Statistics, match, q
 from backstory_memory.ranking.conversations import find_named
 from backstory_memory.ranking.question import Question
 from backstory_memory.ranking.scope import Exclusion, Scope
+from backstory_memory.ranking.statements import choose_statements
 from backstory_memory.storage import passages, segments
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.owners import Owner
@@ -56,9 +57,9 @@ class SlowPath:
         if scope.filter.ByteSize():
             async with self._database.transaction(owner) as connection:
                 allowed = await passages.matching_seqs(connection, owner, scope.filter)
-        outline = Outline(index.analyser, deduplicate=index.deduplicate)
+        outline = Outline(index.analyser, index.dimensions, deduplicate=index.deduplicate)
 
-        def choose() -> tuple[Candidates, Statistics]:
+        def choose() -> tuple[Candidates, Statistics, Rows]:
             outline.reserve(sum(len(part.sketch.places) for part in scanned))
             for part in scanned:
                 outline.outline(part.sketch)
@@ -70,11 +71,11 @@ class SlowPath:
             matches, distances = match(outline, question, None, conversations), None
             if question.vector is not None and matches.statistics.is_embedded:
                 distances = np.concatenate([part.distances for part in scanned], dtype=np.int16)
-            return Candidates(
-                outline, question, matches, distances, eligible, quota
-            ), matches.statistics
+            candidates = Candidates(outline, question, matches, distances, eligible, quota)
+            places = choose_statements(outline, question, matches, candidates, eligible)
+            return candidates, matches.statistics, outline.statements["row"][places]
 
-        candidates, statistics = await asyncio.to_thread(choose)
+        candidates, statistics, stating = await asyncio.to_thread(choose)
         cosines = np.empty(0, np.float32)
         if question.vector is not None and (keys := outline["key"][candidates.nearest].tolist()):
             cosines = await passages.compare_passages(
@@ -85,7 +86,7 @@ class SlowPath:
         if statistics.named is not None and question.occasion.is_alone:
             pool = outline["key"].searchsorted(statistics.named.keys)
         else:
-            pool = candidates.pool(cosines)
+            pool = np.concatenate([candidates.pool(cosines), stating])
         if len(rows := distinct(np.concatenate([pool, asked]))):
             await self._fill(owner, index, outline, rows)
         return Pool(index, statistics, is_whole)
@@ -99,7 +100,7 @@ class SlowPath:
             listed = list(await segments.list_segments(connection, owner, model))
         sealed, (unsealed, is_whole) = await asyncio.gather(
             segments.scan_segments(
-                database, owner, model, terms, signs, with_dates=question.needs_dates
+                database, owner, self._recipe, terms, signs, with_dates=question.needs_dates
             ),
             self._scan_gaps(owner, listed, signs),
         )
@@ -119,7 +120,8 @@ class SlowPath:
         for low, high in gaps:
             if inside := rows[bisect_left(keys, low) : bisect_right(keys, high)]:
                 outlines, distances = zip(*inside, strict=True)
-                scanned.append(Scanned((low, high), sketch(outlines), np.array(distances)))
+                part = sketch(outlines, self._recipe.dimensions)
+                scanned.append(Scanned((low, high), part, np.array(distances)))
         return scanned, len(rows) <= most
 
     async def _fill(self, owner: Owner, index: Index, outline: Outline, rows: Rows) -> None:

@@ -47,9 +47,7 @@ async def seqs_with(
     if not terms:
         return []
     wanted, seqs = np.array(list(terms), np.int64), set()
-    sealed = await segments.scan_segments(
-        database, owner, recipe.model, wanted, None, with_dates=False
-    )
+    sealed = await segments.scan_segments(database, owner, recipe, wanted, None, with_dates=False)
     for part in sealed:
         postings = Postings()
         postings.extend(0, part.sketch.postings)

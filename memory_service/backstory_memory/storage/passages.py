@@ -29,23 +29,25 @@ async def insert_passages(
         """
         INSERT INTO passages (
             tenant, user_id, message_seq, part, start, finish, traits, periods, terms, entities,
-            recipe, model, embedding, word_bits
-        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+            recipe, model, embedding, word_bits, statements
+        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
         """,
         [
-            (*owner, seq, part, *passage[:-2], *embedding_columns(recipe, *passage[-2:]))
+            (*owner, seq, part, *passage[:-3], *embedding_columns(recipe, *passage[-3:]))
             for seq, passages in by_seq.items()
             for part, passage in enumerate(passages)
         ],
     )
 
 
-def embedding_columns(recipe: Recipe, vector: bytes, word_bits: bytes) -> tuple[object, ...]:
-    """`recipe`, `model`, `embedding` and `word_bits`."""
+def embedding_columns(
+    recipe: Recipe, vector: bytes, word_bits: bytes, statements: bytes
+) -> tuple[object, ...]:
+    """`recipe`, `model`, `embedding`, `word_bits` and `statements`."""
     if not vector:
-        return recipe.analysis, None, None, b""
+        return recipe.analysis, None, None, b"", b""
     halves = HalfVector.from_binary(struct.pack(">HH", recipe.dimensions, 0) + vector)
-    return recipe.name, recipe.model, halves, word_bits
+    return recipe.name, recipe.model, halves, word_bits, statements
 
 
 async def read_passages(
@@ -82,7 +84,7 @@ async def measure_passages(connection: Connection, owner: Owner, spans: Sequence
     (row,) = await connection.fetch(
         """
         SELECT count(*), sum(finish - start), sum(length(word_bits)),
-            2 * sum(length(terms) + length(entities))
+            2 * sum(length(terms) + length(entities)), sum(length(statements))
         FROM unnest($3::bigint[], $4::bigint[]) AS span (low, high),
             LATERAL (SELECT * FROM passages_between($1, $2, low, high) OFFSET 0) p
         """,

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from backstory_memory.index.index import Size
 from backstory_memory.index.recipe import Recipe
 from backstory_memory.index.segment import DATES, DETAIL, PLACE, Segment, Sketch, Span
+from backstory_memory.index.statements import outlined
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.owners import Owner
@@ -70,7 +71,7 @@ async def list_segments(connection: Connection, owner: Owner, model: str) -> dic
     rows = await connection.fetch(
         """
         SELECT low, high, passages, text_bytes, word_bytes, length(postings),
-            octet_length(labels)
+            length(statements) + length(large_bits), octet_length(labels)
         FROM segments WHERE tenant = $1 AND user_id = $2 AND model = $3 ORDER BY high
         """,
         *owner,
@@ -90,7 +91,7 @@ async def write_segment(
         INSERT INTO segments VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, ARRAY(
             SELECT CASE WHEN model = $5 THEN binary_quantize(embedding) END
             FROM passages_between($1, $2, $3, $4) ORDER BY message_seq, part
-        ), $14, $15, $16, $17)
+        ), $14, $15, $16, $17, $18, $19)
         """,
         *owner,
         *span,
@@ -105,6 +106,8 @@ async def write_segment(
         json.dumps(segment.labels),
         segment.codes.tobytes(),
         zstandard.compress(segment.texts.tobytes()),
+        sketch.statements.tobytes(),
+        segment.large_bits.tobytes(),
     )
 
 
@@ -115,7 +118,8 @@ async def read_segment(
     async with database.transaction(owner) as connection:
         row = await connection.fetchrow(
             """
-            SELECT speakers, places, dates, postings, details, labels, codes, texts, (
+            SELECT speakers, places, dates, postings, statements, details, labels, codes, texts,
+            large_bits, (
                 SELECT string_agg(
                     CASE WHEN long_words THEN shorten_words(word_bits, $6, $7) ELSE word_bits END,
                     ''
@@ -134,9 +138,14 @@ async def read_segment(
         )
     if row is None:
         return None
-    data = row["codes"], row["word_bits"] or b"", zstandard.decompress(row["texts"])
+    data = (
+        row["codes"],
+        row["word_bits"] or b"",
+        zstandard.decompress(row["texts"]),
+        row["large_bits"],
+    )
     return Segment(
-        _sketch(row),
+        _sketch(row, recipe),
         np.frombuffer(row["details"], DETAIL),
         list(map(tuple, json.loads(row["labels"]))),
         *(np.frombuffer(part, np.uint8) for part in data),
@@ -146,7 +155,7 @@ async def read_segment(
 async def scan_segments(
     database: Database,
     owner: Owner,
-    model: str,
+    recipe: Recipe,
     terms: NDArray[np.int64],
     signs: Signs | None,
     *,
@@ -154,9 +163,11 @@ async def scan_segments(
 ) -> list[Scanned]:
     """Each has the postings of these terms, and of some others."""
     entries = (np.unique(terms >> 24) - _TOP_BYTES[0] + 1).tolist()
-    rows = await database.call("scan_segments", owner, model, entries, with_dates, signs)
+    rows = await database.call("scan_segments", owner, recipe.model, entries, with_dates, signs)
     return [
-        Scanned((row["low"], row["high"]), _sketch(row), np.frombuffer(row["distances"], ">i2"))
+        Scanned(
+            (row["low"], row["high"]), _sketch(row, recipe), np.frombuffer(row["distances"], ">i2")
+        )
         for row in rows
     ]
 
@@ -165,6 +176,8 @@ def signs_of(vector: NDArray[np.float32]) -> Signs:
     return Signs.frombytes(np.packbits(vector > 0).tobytes(), len(vector))
 
 
-def _sketch(row: asyncpg.Record) -> Sketch:
+def _sketch(row: asyncpg.Record, recipe: Recipe) -> Sketch:
     places, dates = np.frombuffer(row["places"], PLACE), np.frombuffer(row["dates"], DATES)
-    return Sketch(places, dates, np.frombuffer(row["postings"], np.int64), row["speakers"])
+    postings = np.frombuffer(row["postings"], np.int64)
+    statements = np.frombuffer(row["statements"], outlined(recipe.dimensions))
+    return Sketch(places, dates, postings, row["speakers"], statements)

@@ -9,6 +9,9 @@ DROP TABLE postings;
 -- Rows of format 1 aren't rewritten, and keep every sign of each word.
 ALTER TABLE passages ADD long_words boolean NOT NULL DEFAULT true, DROP day;
 ALTER TABLE passages ALTER long_words SET DEFAULT false;
+-- index/statements.py describes it. Null in rows of format 1, to which the job below adds any.
+ALTER TABLE passages ADD statements bytea;
+ALTER TABLE passages ALTER statements SET STORAGE MAIN;
 
 ALTER TABLE owners
     ADD last_change bigint NOT NULL DEFAULT 0,
@@ -54,19 +57,24 @@ CREATE TABLE segments (
     codes bytea NOT NULL,
     -- Zstandard.
     texts bytea NOT NULL,
+    statements bytea NOT NULL,
+    large_bits bytea NOT NULL,
     PRIMARY KEY (tenant, user_id, high),
     FOREIGN KEY (tenant, user_id) REFERENCES owners ON DELETE CASCADE
 );
 -- Uncompressed, so that a part can be read alone, and a scan is a copy.
 ALTER TABLE segments ALTER places SET STORAGE EXTERNAL, ALTER postings SET STORAGE EXTERNAL,
     ALTER signs SET STORAGE EXTERNAL, ALTER codes SET STORAGE EXTERNAL,
-    ALTER texts SET STORAGE EXTERNAL,
+    ALTER texts SET STORAGE EXTERNAL, ALTER statements SET STORAGE EXTERNAL,
+    ALTER large_bits SET STORAGE EXTERNAL,
     ALTER directory SET STORAGE MAIN;
 CALL protect('segments');
 
 INSERT INTO jobs (tenant, user_id, kind, key, payload, run_at)
 SELECT tenant, user_id, 'seal', '', '{}', now() FROM passages
 GROUP BY tenant, user_id HAVING count(*) >= 2048;
+INSERT INTO jobs (tenant, user_id, kind, key, payload, run_at)
+SELECT tenant, user_id, 'statements', '', '{}', now() FROM owners WHERE last_seq > 0;
 
 -- What the running replicas make passages with. It holds nothing of any user's.
 CREATE TABLE recipes (
@@ -99,7 +107,7 @@ $$;
 CREATE TYPE outlined AS (
     key bigint, thread_no integer, depth integer, active boolean, role text, name text,
     importance real, pinned boolean, "time" bigint, periods integer[], terms bytea, entities bytea,
-    embedded boolean
+    embedded boolean, statements bytea
 );
 
 -- The first `most` passages of some ranges, which are in order. A message's body comes once.
@@ -119,7 +127,8 @@ BEGIN
     SELECT (
             p.message_seq << 20 | p.part, m.thread_no, m.depth, m.active, m.role, m.name,
             m.importance, m.pinned, extract(epoch FROM m.created_at) * 1000000, p.periods, p.terms,
-            p.entities, p.model IS NOT DISTINCT FROM the_model
+            p.entities, p.model IS NOT DISTINCT FROM the_model,
+            coalesce(CASE WHEN p.model = the_model THEN p.statements END, '')
         )::outlined,
         uuid_send(m.id), t.agent, t.thread_id, coalesce(m.metadata::text, ''),
         coalesce((
@@ -160,7 +169,8 @@ BEGIN
     SELECT (
             p.message_seq << 20 | p.part, m.thread_no, m.depth, m.active, m.role, m.name,
             m.importance, m.pinned, extract(epoch FROM m.created_at) * 1000000, p.periods, p.terms,
-            p.entities, p.model IS NOT DISTINCT FROM the_model
+            p.entities, p.model IS NOT DISTINCT FROM the_model,
+            coalesce(CASE WHEN p.model = the_model THEN p.statements END, '')
         )::outlined,
         coalesce(
             CASE WHEN p.model = the_model THEN binary_quantize(p.embedding) <~> the_signs END, 32767
@@ -182,7 +192,7 @@ CREATE FUNCTION scan_segments(
     the_signs bit varying
 ) RETURNS TABLE (
     low bigint, high bigint, speakers text[], places bytea, dates bytea, postings bytea,
-    distances bytea
+    statements bytea, distances bytea
 ) LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM backstory.enter(the_tenant, the_user);
@@ -193,6 +203,7 @@ BEGIN
                 substr(s.postings, s.directory[e] + 1, s.directory[e + 1] - s.directory[e]), ''
             ) FROM unnest(entries) AS e
         ), ''),
+        s.statements,
         CASE WHEN the_signs IS NULL THEN '' ELSE (
             SELECT string_agg(int2send(coalesce(one <~> the_signs, 32767)::smallint), '')
             FROM (SELECT unnest(s.signs)) AS signs (one)
