@@ -23,7 +23,7 @@ _TIMERS = {
     "The gateway, with all below": ("backstory_gateway_http_request_seconds_sum", {}),
     "The memory service, with all below": _RPC,
     "Waiting for the embedder, once Postgres has answered": (_STAGE, {"stage": "embed"}),
-    "Checking the index": (_STAGE, {"stage": "fetch"}),
+    "Checking the index, and matching keywords": (_STAGE, {"stage": "fetch"}),
     "Ranking": (_STAGE, {"stage": "rank"}),
 }
 

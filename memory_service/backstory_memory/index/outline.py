@@ -44,6 +44,8 @@ class Outline:
         links = {"before": Column(np.int32), "after": Column(np.int32)}
         self._columns = columns_of(PLACE) | columns_of(DATES) | links
         self._settled = 0
+        # Counts the times that it has settled.
+        self.revision = 0
 
     def __len__(self) -> int:
         return len(self["key"])
@@ -70,7 +72,7 @@ class Outline:
     def settle(self, changed: Rows | None = None) -> None:
         """Takes account of the appended rows, and of those that were `changed` in place."""
         rows = np.arange(self._settled, len(self))
-        self._settled = len(self)
+        self._settled, self.revision = len(self), self.revision + 1
         if len(rows := rows if changed is None else np.concatenate([changed, rows])):
             self._link(rows)
         live = self["live"]

@@ -17,8 +17,8 @@ from backstory_memory.ranking.conversations import Named
 from backstory_memory.ranking.question import Question
 
 _CANDIDATES_PER_HIT, _FEWEST_CANDIDATES = 3, 64
-# The 512 nearest by their signs hold 99% of the 40 nearest by their vectors.
-_COMPARED_PER_CANDIDATE = 8
+# Of the 40 nearest by their vectors, the 256 nearest by their signs hold 96% or more.
+_COMPARED_PER_CANDIDATE = 6
 # A speaker's name in a question says whose turn is wanted, not what it contains.
 _SPEAKER_NAME_WEIGHT = 0.1
 _LOW_HALF = 0xFFFFFFFF
@@ -176,8 +176,10 @@ class Candidates:
 
     def _best_among(self, chosen: Mask) -> Rows:
         rows = np.flatnonzero(chosen & self._eligible)
+        if len(rows) <= self.quota:
+            return rows
         scores = self._matches.keywords[rows]
-        if self._distances is not None and self._question.vector is not None and len(rows):
+        if self._distances is not None and self._question.vector is not None:
             bits = len(self._question.vector)
             scores = scores + 1 + likeness(np.minimum(self._distances[rows], bits // 2), bits)
         return self.best(rows, scores)

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from backstory.v1.search_pb2 import Hit, Omission
 from backstory_memory.index.analysis import Trait
-from backstory_memory.index.arrays import Floats, Mask, Rows
+from backstory_memory.index.arrays import Bytes, Floats, Mask, Rows
 from backstory_memory.index.duplicates import duplicates
 from backstory_memory.index.index import Index, Source
 from backstory_memory.language.passages import clean_passage, sentence_ranges
@@ -47,6 +48,24 @@ def gather(
     return candidates, candidates.pool(matches.meaning[candidates.nearest])
 
 
+class WordMatch(NamedTuple):
+    """The part of a ranking that needs no vector, and so is done while the question is embedded."""
+
+    # Of the index, which may change during that wait.
+    revision: int
+    excluded: Bytes
+    matches: Matches
+
+
+def match_words(
+    index: Index, question: Question, scope: Scope, wanted: int, statistics: Statistics | None
+) -> WordMatch:
+    excluded, named = scope.exclusions(index, scope.passes_filter(index)), None
+    if not statistics and index.passages:
+        named = find_named(index, question, excluded, scope.thread_no, quota_for(wanted))
+    return WordMatch(index.revision, excluded, match(index, question, statistics, named))
+
+
 class Ranking:
     """Gathers a pool, shortlists it by cheap signals, and orders the shortlist by all of them."""
 
@@ -58,6 +77,7 @@ class Ranking:
         scope: Scope,
         wanted: int,
         statistics: Statistics | None = None,
+        words: WordMatch | None = None,
     ) -> None:
         self.index = index
         self.question = question
@@ -72,17 +92,14 @@ class Ranking:
         # For a recap, the number of each row's conversation.
         self.conversations: dict[int, int] = {}
         self.statements = RankedStatements()
-        self._excluded = scope.exclusions(index, scope.passes_filter(index))
+        if words is None or words.revision != index.revision:
+            words = match_words(index, question, scope, wanted, statistics)
+        _, self._excluded, matches = words
         if not (eligible := self._excluded == Exclusion.NONE.value).any():
             return
-        if statistics:
-            named = statistics.named
-        else:
-            named = find_named(index, question, self._excluded, scope.thread_no, quota_for(wanted))
-        if named is not None and question.occasion.is_alone:
+        if (named := matches.statistics.named) is not None and question.occasion.is_alone:
             self._recap(named, scope)
             return
-        matches = match(index, question, statistics, named)
         if not matches.statistics.is_embedded:
             question = question.without_meaning()
         candidates, pool = gather(index, question, matches, eligible, quota_for(wanted))

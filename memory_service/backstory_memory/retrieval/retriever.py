@@ -21,7 +21,7 @@ from backstory_memory.index.index import Index
 from backstory_memory.language import Language
 from backstory_memory.language.clock import Clock
 from backstory_memory.ranking.question import Question, lead_in, shortened
-from backstory_memory.ranking.ranking import Ranking
+from backstory_memory.ranking.ranking import Ranking, match_words
 from backstory_memory.ranking.scope import Scope
 from backstory_memory.ranking.scorer import Candidate, Weights
 from backstory_memory.retrieval import metrics
@@ -220,17 +220,22 @@ class Retriever:
         explain_ids: Sequence[str],
         before: str = "",
     ) -> Recall:
-        asked, started = self._read_question(query, clock, before), time.perf_counter()
+        started = time.perf_counter()
+        question = Question.read(self._analyser, query.text, clock, before)
+        asked = self._awaiting_meaning(question, query, before)
         with metrics.STAGES["fetch"].time():
             named = await self._locate(owner, explain_ids) if explain_ids and state else {}
             seqs = [seq for seq in named.values() if seq]
             read = Read(owner, state, query.options, asked, scope, wanted, seqs)
             found = await self._paths.find(read)
+            index, path, trouble = found.index, found.path, found.trouble
+            words = match_words(index, question, scope, wanted, found.statistics)
         with metrics.STAGES["embed"].time():
             question = await asked()
-        index, path, trouble = found.index, found.path, found.trouble
         with metrics.STAGES["rank"].time():
-            ranking = Ranking(index, question, self._weights, scope, wanted, found.statistics)
+            ranking = Ranking(
+                index, question, self._weights, scope, wanted, found.statistics, words
+            )
         metrics.DUPLICATES.inc(ranking.duplicates)
         if query.options.hybrid and question.vector is None and question.readability:
             trouble = trouble or "embedder_failed"
@@ -254,11 +259,10 @@ class Retriever:
         reason = _DEGRADED_REASONS.get(trouble, "")
         return Recall(ranking, path, reason, explain or bool(explain_ids), named)
 
-    def _read_question(
-        self, query: Query, clock: Clock, before: str
+    def _awaiting_meaning(
+        self, question: Question, query: Query, before: str
     ) -> Callable[[], Awaitable[Question]]:
-        """Reads the words now, and gives a function that waits for their meaning."""
-        question = Question.read(self._analyser, query.text, clock, before)
+        """A function that gives the question with its embedding, once that is ready."""
         pending = query.embedding
         if pending and before:
             pending = self._embedder.embed_question(f"{query.text} {before}")
