@@ -98,7 +98,10 @@ def _show_memory(start: ChatResponse.Start) -> None:
     lines = [f"fact      {fact.key} = {fact.value}" for fact in report.facts]
     for hit in report.recalled[:_SHOWN_MEMORIES]:
         day = day_in(report.time_zone, hit.created_at)
-        lines.append(f"recalled  {day} {hit.name or hit.role}: {hit.text}")
+        if hit.HasField("document"):
+            lines.append(f"document  [{remote.source_of(hit)}] {hit.text}")
+        else:
+            lines.append(f"recalled  {day} {hit.name or hit.role}: {hit.text}")
     if len(report.recalled) > _SHOWN_MEMORIES:
         lines.append(f"recalled  {len(report.recalled) - _SHOWN_MEMORIES} more")
     if start.compressed_this_turn:

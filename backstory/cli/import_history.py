@@ -2,11 +2,11 @@
 
 import argparse
 import sys
-import time
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from backstory.cli import remote
+from backstory.cli.progress import Progress
 from backstory.client import Client
 from backstory.errors import BackstoryError, InvalidArgument
 from backstory.importers.dates import DateReader
@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
     for path in arguments.files:
         if not path.exists():
             raise InvalidArgument("FILE_NOT_FOUND", f"there is no file {path}")
-    progress = _Progress()
+    progress = Progress()
     with remote.connect(arguments, Client) as client:
         importer = Importer(
             client,
@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
                 arguments.date_order, ZoneInfo(arguments.timezone) if arguments.timezone else None
             ),
             time_zone=arguments.timezone,
-            on_progress=progress.show,
+            on_progress=lambda *state: progress.show(_progress_line(*state)),
         )
         report = importer.report
         try:
@@ -112,26 +112,8 @@ def _print_report(report: Report, as_json: bool) -> None:
         )
 
 
-class _Progress:
-    """One line that rewrites itself on a terminal, or a line now and then in a log."""
-
-    def __init__(self) -> None:
-        self._terminal = sys.stderr.isatty()
-        self._shown_at = time.monotonic()
-
-    def show(self, source: Source, report: Report) -> None:
-        if time.monotonic() - self._shown_at < (0.1 if self._terminal else 5):
-            return
-        self._shown_at = time.monotonic()
-        self.clear()
-        print(
-            f"{source.share_read():4.0%} of {remote.one_line(Path(source.name).name, 24)}: "
-            f"{report.stored:,} stored, {report.already_present:,} already there",
-            end="" if self._terminal else "\n",
-            file=sys.stderr,
-            flush=True,
-        )
-
-    def clear(self) -> None:
-        if self._terminal:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+def _progress_line(source: Source, report: Report) -> str:
+    return (
+        f"{source.share_read():4.0%} of {remote.one_line(Path(source.name).name, 24)}: "
+        f"{report.stored:,} stored, {report.already_present:,} already there"
+    )

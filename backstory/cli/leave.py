@@ -32,13 +32,16 @@ def register(subparsers: remote.Subparsers) -> None:
 
 
 def run_export(arguments: argparse.Namespace) -> int:
-    output: Path | None = arguments.output
     with remote.connect(arguments, Client) as client:
-        lines = client.export_user(arguments.user)
-        if output is None:
-            _write(lines, sys.stdout.buffer)
-            return 0
-        count = _save(lines, output)
+        return write_export(client.export_user(arguments.user), arguments)
+
+
+def write_export(lines: Iterable[str], arguments: argparse.Namespace) -> int:
+    output: Path | None = arguments.output
+    if output is None:
+        _write(lines, sys.stdout.buffer)
+        return 0
+    count = _save(lines, output)
     if arguments.json:
         remote.print_json({"file": str(output), "lines": count})
     else:

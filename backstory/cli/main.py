@@ -8,10 +8,21 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from backstory.cli import chat, fit, import_history, leave, mcp, migrate, recall, remote, up
+from backstory.cli import (
+    chat,
+    documents,
+    fit,
+    import_history,
+    leave,
+    mcp,
+    migrate,
+    recall,
+    remote,
+    up,
+)
 from backstory.errors import BackstoryError
 
-_COMMANDS = (up, chat, import_history, recall, leave, mcp, migrate, fit)
+_COMMANDS = (up, chat, import_history, recall, documents, leave, mcp, migrate, fit)
 
 
 def build_parser() -> argparse.ArgumentParser:

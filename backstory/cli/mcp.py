@@ -17,6 +17,7 @@ def register(subparsers: remote.Subparsers) -> None:
         "--agent", type=remote.text, default="", metavar="PROJECT", help="whose notes to keep"
     )
     remote.add_time_zone(parser)
+    remote.add_collections(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -26,7 +27,13 @@ def run(arguments: argparse.Namespace) -> int:
     async def serve() -> None:
         async with remote.connect(arguments, AsyncClient) as client:
             await serve_stdio(
-                Scope(client.call, arguments.user, arguments.agent, time_zone=arguments.time_zone)
+                Scope(
+                    client.call,
+                    arguments.user,
+                    arguments.agent,
+                    time_zone=arguments.time_zone,
+                    collections=arguments.collection,
+                )
             )
 
     asyncio.run(serve())

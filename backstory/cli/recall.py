@@ -60,6 +60,7 @@ def register(subparsers: remote.Subparsers) -> None:
 
     for parser in (search, context):
         remote.add_time_zone(parser)
+        remote.add_collections(parser)
         parser.add_argument("--now", type=date, metavar="DATE", help="ask as of this moment")
 
     facts = remote.add_command(
@@ -103,6 +104,7 @@ def run_search(arguments: argparse.Namespace) -> int:
         user_id=arguments.user,
         query=" ".join(arguments.query),
         limit=arguments.limit,
+        collections=arguments.collection,
         explain=arguments.explain,
         time_zone=arguments.time_zone,
         now=_moment(arguments, arguments.now),
@@ -123,6 +125,8 @@ def run_search(arguments: argparse.Namespace) -> int:
         outdated = "  (outdated)" if hit.outdated else ""
         day = day_in(reply.time_zone, hit.created_at)
         heading = f"{day}  {hit.name or hit.role} in {hit.thread_id}"
+        if hit.HasField("document"):
+            heading = remote.source_of(hit)
         print(f"{hit.score:.2f}  {remote.one_line(heading, 120)}{outdated}")
         print(textwrap.indent(remote.printable(hit.text), " " * 6))
         if terms := sorted(hit.score_terms.items(), key=lambda term: -abs(term[1])):
@@ -148,6 +152,7 @@ def run_context(arguments: argparse.Namespace) -> int:
         ],
         time_zone=arguments.time_zone,
         token_budget=arguments.token_budget,
+        recall=context_pb2.RecallOptions(collections=arguments.collection),
         tokenizer=arguments.tokenizer,
     )
     with remote.connect(arguments, Client) as client:

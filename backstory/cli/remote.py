@@ -12,9 +12,11 @@ from google.protobuf.message import Message
 
 from backstory.client import AsyncClient, Client
 from backstory.errors import InvalidArgument
+from backstory.v1.search_pb2 import Hit
 from backstory.zones import check_zone
 
 Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Run: TypeAlias = Callable[[argparse.Namespace], int]
 _AnyClient = TypeVar("_AnyClient", Client, AsyncClient)
 
 _DEFAULT_URL = "http://127.0.0.1:8080"
@@ -26,8 +28,9 @@ def add_command(
     subparsers: Subparsers,
     name: str,
     summary: str,
-    run: Callable[[argparse.Namespace], int],
+    run: Run,
     *,
+    has_user: bool = True,
     needs_user: bool = True,
     json_output: bool = True,
 ) -> argparse.ArgumentParser:
@@ -36,7 +39,8 @@ def add_command(
     )
     parser.set_defaults(run=run)
     whose = "whose memory" if needs_user else "whose memory (default: me)"
-    parser.add_argument("--user", type=text, required=needs_user, default="me", help=whose)
+    if has_user:
+        parser.add_argument("--user", type=text, required=needs_user, default="me", help=whose)
     if json_output:
         parser.add_argument("--json", action="store_true", help="print JSON")
     server = parser.add_argument_group(
@@ -85,6 +89,22 @@ def print_json(value: object) -> None:
         )
 
     print(json.dumps(value, default=fields, indent=2))
+
+
+def add_collections(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--collection",
+        type=text,
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="recall from this collection of documents too; repeatable",
+    )
+
+
+def source_of(hit: Hit) -> str:
+    """Of a document's passage."""
+    return ": ".join(filter(None, (hit.document.name, hit.document.heading)))
 
 
 def add_time_zone(parser: argparse.ArgumentParser) -> None:

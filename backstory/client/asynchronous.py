@@ -11,6 +11,7 @@ from typing import Any, Self
 from google.protobuf.message import Message as Request
 
 from backstory.client.connection import Connection
+from backstory.client.documents import DocumentMethods
 from backstory.messages import MessageLike, to_message, to_openai, to_timestamp, to_tool
 from backstory.v1 import (
     chat_pb2,
@@ -42,7 +43,7 @@ class Context:
     report: context_pb2.ContextReport
 
 
-class AsyncClient:
+class AsyncClient(DocumentMethods):
     """Backstory for asyncio. Share one within an event loop.
 
     `url` is the gRPC address (`HOST:PORT`, `grpcs://HOST:PORT`) or the HTTP one. It defaults to
@@ -102,6 +103,7 @@ class AsyncClient:
         tokenizer: str = "",
         recall_tokens: int | None = None,
         profile_tokens: int | None = None,
+        collections: Sequence[str] = (),
         time_zone: str = "",
     ) -> Context:
         """Builds the prompt for a new turn, `messages`. Stores nothing."""
@@ -115,7 +117,9 @@ class AsyncClient:
             tokenizer=tokenizer,
             token_budget=token_budget,
             time_zone=time_zone,
-            recall=context_pb2.RecallOptions(max_tokens=recall_tokens),
+            recall=context_pb2.RecallOptions(
+                max_tokens=recall_tokens, collections=_listed(collections)
+            ),
             profile=context_pb2.ProfileOptions(max_tokens=profile_tokens),
         )
         reply: context_pb2.AssembleContextResponse = await self.call("AssembleContext", request)
@@ -143,8 +147,9 @@ class AsyncClient:
         metadata: Mapping[str, Any] | None = None,
         time_zone: str = "",
         now: datetime | None = None,
+        collections: Sequence[str] = (),
     ) -> list[search_pb2.Hit]:
-        """Finds messages across the user's threads, best first."""
+        """Finds messages across the user's threads, and passages of `collections`, best first."""
         narrowed = search_pb2.SearchFilter(
             agents=_listed(agents),
             thread_ids=_listed(thread_ids),
@@ -159,6 +164,7 @@ class AsyncClient:
             limit=limit,
             min_score=min_score,
             filter=narrowed,
+            collections=_listed(collections),
             time_zone=time_zone,
             now=to_timestamp(now),
         )

@@ -21,7 +21,8 @@ _METHODS: dict[str, MethodDescriptor] = {
     for service in contract.DESCRIPTOR.services_by_name.values()
     for method in service.methods
 }
-_READS = ("Assemble", "Fetch", "Get", "List", "Search")
+# The reads, and the one write that changes nothing when it is sent again.
+_REPEATABLE = ("Assemble", "Fetch", "Get", "List", "Search", "PutDocument")
 _RETRY_PAUSES = (0.1, 0.3, 0.9, 2.0)
 
 
@@ -53,7 +54,7 @@ class Connection:
     async def call(self, name: str, request: Request, timeout: float | None = None) -> Any:
         deadline = time.monotonic() + (timeout or self._timeout)
         # A write whose reply was lost may have happened: only a retry key makes resending safe.
-        safe = name.startswith(_READS) or bool(getattr(request, "request_id", None))
+        safe = name.startswith(_REPEATABLE) or bool(getattr(request, "request_id", None))
         for pause in _RETRY_PAUSES if safe else ():
             try:
                 return await self._attempt(name, request, deadline)

@@ -12,6 +12,7 @@ _MODULES = {
     "gateway": ("starlette", "httptools", "grpc_health"),
     "inference": ("jinja2", "httpx", "tokenizers"),
     "mcp": ("mcp",),
+    "documents": ("markitdown", "mammoth", "pdfplumber"),
     "llama": ("llama_cpp", "gguf"),
 }
 

@@ -48,12 +48,14 @@ async def _routes() -> list[str]:
     ]
 
 
-def _flags() -> Iterator[str]:
-    (commands,) = (a for a in build_parser()._actions if isinstance(a, argparse._SubParsersAction))
-    for command, parser in commands.choices.items():
-        for action in parser._actions:
-            for flag in action.option_strings or [action.metavar]:
-                yield f"command {command} {flag}"
+def _flags(parent: argparse.ArgumentParser | None = None, path: str = "command") -> Iterator[str]:
+    for commands in (parent or build_parser())._actions:
+        if isinstance(commands, argparse._SubParsersAction):
+            for command, parser in commands.choices.items():
+                for action in parser._actions:
+                    for flag in action.option_strings or [action.metavar]:
+                        yield f"{path} {command} {flag}"
+                yield from _flags(parser, f"{path} {command}")
 
 
 def _python_names() -> Iterator[str]:

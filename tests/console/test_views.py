@@ -12,7 +12,7 @@ from tests.harness import Service, eventually
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 MARKUP = "<script>alert(1)</script><img src=x onerror=alert(2)>\"'&amp;"
-VIEWS = ("Chat", "Search", "Facts", "Notes", "Data")
+VIEWS = ("Chat", "Search", "Facts", "Notes", "Documents", "Data")
 SECRET = "a secret of at least thirty-two characters"
 
 
@@ -183,7 +183,7 @@ async def test_every_view_fits_a_small_phone(page, modelless, user):
     await page.get_by_role("link", name="Spell").click()
     await expect(page.locator("#threads")).to_be_hidden()
 
-    content = (".message", "#query", "#fact-list .entry", "#versions .entry", "#erase")
+    content = (".message", "#query", "#fact-list .entry", "#versions .entry", "#files", "#erase")
     for view, selector in zip(VIEWS, content, strict=True):
         await open_view(page, view)
         await expect(page.locator(selector).first).to_be_visible()

@@ -31,9 +31,9 @@ def quote_documents(
     passages: Sequence[DocumentPassage], own: Recall, count: Callable[[str], int], room: int
 ) -> QuotedDocuments:
     """A passage is taken if it fits beside those of the user's own passages that outscore it."""
-    ranking = own.ranking
-    scores = np.array([candidate.score for candidate in ranking.candidates])
-    sizes = ranking.index["size"][[candidate.row for candidate in ranking.candidates]]
+    # A statement counts as its whole passage, and each passage counts once, by its best score.
+    best = {one.row: one.score for one in reversed(own.ranking.with_statements())}
+    scores, sizes = np.array(list(best.values())), own.ranking.index["size"][list(best)]
     tokens = sizes // _BYTES_PER_TOKEN + _LINE_TOKENS
 
     def own_tokens(least: float) -> int:

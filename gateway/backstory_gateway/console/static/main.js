@@ -5,6 +5,7 @@ import { memory } from "./api.js";
 import { showChat } from "./chat.js";
 import { boundUser } from "./credential.js";
 import { showData } from "./data.js";
+import { showDocuments } from "./documents.js";
 import { byId, el, notify } from "./dom.js";
 import { showFacts } from "./facts.js";
 import { showNotes } from "./notes.js";
@@ -12,7 +13,14 @@ import { startRetrying } from "./outbox.js";
 import { go, linkTo, newThreadId, place, readPlace } from "./place.js";
 import { showSearch } from "./search.js";
 
-const VIEWS = { chat: showChat, search: showSearch, facts: showFacts, notes: showNotes, data: showData };
+const VIEWS = {
+  chat: showChat,
+  search: showSearch,
+  facts: showFacts,
+  notes: showNotes,
+  documents: showDocuments,
+  data: showData,
+};
 const RETRY_MS = 3000;
 
 function showIdentity() {

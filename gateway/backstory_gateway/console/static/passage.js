@@ -31,7 +31,9 @@ function why({ score, score_terms }) {
 }
 
 export function passage(hit) {
-  const source = dotted(hit.name || hit.role, day(hit.created_at));
+  const source = hit.document
+    ? dotted(hit.document.name, hit.document.heading)
+    : dotted(hit.name || hit.role, day(hit.created_at));
   return el(
     "li.passage",
     {},
@@ -39,7 +41,7 @@ export function passage(hit) {
     el(
       "p.source",
       {},
-      // Stored content belongs to no thread.
+      // A document or stored content belongs to no thread.
       hit.thread_id ? el("a", { href: threadLink(hit), title: "Open in its thread" }, source) : source,
       hit.outdated && el("span.tag", {}, "outdated"),
     ),

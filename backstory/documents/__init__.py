@@ -1,0 +1,1 @@
+"""Filling a collection from a folder or from an export."""

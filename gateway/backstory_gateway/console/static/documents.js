@@ -1,0 +1,117 @@
+// The documents view: the tenant's collections, to upload to, read and delete.
+
+import { listAll, memory } from "./api.js";
+import { byId, el, latestOnly, notify, onSubmit } from "./dom.js";
+import { count, day, dotted } from "./format.js";
+
+const READABLE = /\.(md|markdown|mdx|txt|text|rst)$/i;
+// Laying out megabytes of text would freeze the page.
+const CHARACTERS_SHOWN = 200000;
+
+const field = byId("collection");
+const status = byId("documents-status");
+const nextSignal = latestOnly();
+
+function entry(collection, { name, passages, updated_at }) {
+  const text = el("pre", { dir: "auto" });
+  const read = async ({ target }) => {
+    if (!target.open || text.textContent) return;
+    const { content } = await memory("GetDocument", { collection, name });
+    const rest = content.length - CHARACTERS_SHOWN;
+    text.textContent = content.slice(0, CHARACTERS_SHOWN) + (rest > 0 ? `\n… and ${count(rest, "more character")}` : "");
+  };
+  const remove = async () => {
+    if (!confirm(`Delete “${name}” for every user? This can't be undone.`)) return;
+    await memory("DeleteDocument", { collection, name });
+    await showDocuments();
+  };
+  return el(
+    "details.entry",
+    { ontoggle: read },
+    el(
+      "summary",
+      {},
+      el("span.key", {}, count(passages, "passage")),
+      el("bdi.value", {}, name),
+      el("small", {}, day(updated_at)),
+    ),
+    text,
+    el("div.row", {}, el("button.danger", { onclick: remove }, "Delete")),
+  );
+}
+
+/** Gives [] where an end user's token may not list collections. They can still name one. */
+async function listCollections(signal) {
+  try {
+    return await listAll("ListCollections", "collections", {}, signal);
+  } catch (error) {
+    if (error.code === "PERMISSION_DENIED") return [];
+    throw error;
+  }
+}
+
+function choice({ name, documents }) {
+  const onclick = () => {
+    field.value = name;
+    return showDocuments();
+  };
+  const ariaPressed = String(name === field.value);
+  return el("button", { onclick, ariaPressed }, el("bdi", {}, name), " ", el("small", {}, documents.toLocaleString()));
+}
+
+export async function showDocuments() {
+  const signal = nextSignal();
+  status.textContent = "";
+  const collections = await listCollections(signal);
+  field.value ||= collections[0]?.name ?? "";
+  byId("collections").replaceChildren(...collections.map(choice));
+  const collection = field.value;
+  let documents = null;
+  try {
+    if (collection) documents = await listAll("ListDocuments", "documents", { collection }, signal);
+  } catch (error) {
+    if (error.reason !== "COLLECTION_NOT_FOUND") throw error;
+  } finally {
+    if (!signal.aborted) {
+      const entries = documents?.map((one) => entry(collection, one)) ?? [];
+      byId("document-list").replaceChildren(...(entries.length ? entries : [el("p.empty", {}, "No documents yet.")]));
+      byId("delete-collection").hidden = !documents;
+    }
+  }
+}
+
+async function textOf(file) {
+  if (!READABLE.test(file.name)) throw new Error("it is not Markdown or text; use backstory documents sync");
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(await file.arrayBuffer());
+  } catch {
+    throw new Error("it is not UTF-8 text");
+  }
+}
+
+onSubmit(byId("upload-form"), async () => {
+  const collection = field.value;
+  const files = [...byId("files").files];
+  const skipped = [];
+  for (const [done, file] of files.entries()) {
+    status.textContent = `Uploading ${done + 1} of ${files.length}…`;
+    try {
+      await memory("PutDocument", { collection, name: file.name, content: await textOf(file) });
+    } catch (error) {
+      skipped.push(`Skipped ${file.name}: ${error.message}.`);
+    }
+  }
+  byId("files").value = "";
+  notify(skipped.join(" "));
+  await showDocuments();
+  status.textContent = dotted(`Stored ${count(files.length - skipped.length, "document")}`, skipped.length > 0 && `${skipped.length} skipped`);
+});
+
+field.addEventListener("change", showDocuments);
+byId("delete-collection").addEventListener("click", async () => {
+  const collection = field.value;
+  if (!confirm(`Delete the collection “${collection}” and all its documents? This can't be undone.`)) return;
+  await memory("DeleteCollection", { collection });
+  field.value = "";
+  await showDocuments();
+});

@@ -1,0 +1,145 @@
+"""`backstory documents`, and the Python client's methods beneath it."""
+
+import json
+import zipfile
+
+import pytest
+
+from backstory import Client
+from backstory.cli.main import main
+from backstory.errors import InvalidArgument
+from tests.harness import Service
+
+PAGE = "<meta charset=windows-1252><h1>Café</h1><script>track()</script><p>We open at nine.</p>"
+WORD = """<w:document xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main">
+<w:body><w:p><w:pPr><w:pStyle w:val="Heading1"/></w:pPr><w:r><w:t>Parking</w:t></w:r></w:p>
+<w:p><w:r><w:t>The garage is free.</w:t></w:r></w:p></w:body></w:document>"""
+PDF = b"""%PDF-1.4
+1 0 obj <</Type /Catalog /Pages 2 0 R>> endobj
+2 0 obj <</Type /Pages /Kids [3 0 R] /Count 1>> endobj
+3 0 obj <</Type /Page /Parent 2 0 R /MediaBox [0 0 300 100] /Contents 4 0 R
+/Resources <</Font <</F <</Type /Font /Subtype /Type1 /BaseFont /Helvetica>> >> >> >> endobj
+4 0 obj <</Length 46>> stream
+BT /F 12 Tf 20 50 Td (Dogs are welcome.) Tj ET
+endstream endobj
+trailer <</Root 1 0 R>>
+%%EOF"""
+
+
+@pytest.fixture(scope="module")
+def gateway(memory):
+    with Service("gateway", memory_address=memory.address) as service:
+        yield service
+
+
+@pytest.fixture
+def client(gateway):
+    with Client(gateway.address) as connected:
+        yield connected
+
+
+@pytest.fixture
+def backstory(gateway, capsys):
+    def run(*words, status=0):
+        assert main([*map(str, words), "--url", gateway.http_url]) == status
+        return capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def sync(backstory, user, tmp_path):
+    """Writes files to the folder, and syncs it to a collection that is named after the user."""
+
+    def run(files, *flags, status=0):
+        for name, data in files.items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_bytes(data)
+        ended = backstory("documents", "sync", user, tmp_path, "--json", *flags, status=status)
+        report = json.loads(ended.out)
+        assert all(name in ended.err for name in report["skipped"])
+        return {key: value for key, value in report.items() if value}
+
+    return run
+
+
+def contents(client, collection):
+    names = [document.name for document in client.documents(collection)]
+    return {name: client.get_document(collection, name).content for name in names}
+
+
+def test_sync_sends_what_changed_and_removes_only_when_told(sync, client, user, tmp_path):
+    assert sync({"a.md": b"One", "sub/b.txt": b"Two", ".git/c.md": b"Hidden"}) == {"stored": 2}
+    client.put_document(user, "a.md", "One", metadata={"url": "/a"})
+    assert sync({"a.md": b"Uno"}) == {"stored": 1, "unchanged": 1}
+    assert client.get_document(user, "a.md").document.metadata["url"] == "/a"
+    (tmp_path / "sub/b.txt").unlink()
+    assert sync({}) == {"unchanged": 1, "missing": ["sub/b.txt"]}
+    assert sync({}, "--delete", "--exclude", "sub") == {"unchanged": 1}
+    assert sync({}, "--delete") == {"unchanged": 1, "deleted": 1}
+    assert contents(client, user) == {"a.md": "Uno"}
+
+
+def test_an_unreadable_file_is_named_and_skipped_and_its_document_stays(sync, client, user):
+    sync({"menu.txt": b"Tea"})
+    bad = {"menu.txt": b"Caf\xe9", "a.pdf": b"Hi", "a.docx": b"Hi", "a.png": b"Hi", "a.md": b"\n"}
+    bad |= {"nul.txt": b"a Hi there \0"}
+    report = sync(bad | {"wide.txt": "Café".encode("utf-16")}, "--delete", status=1)
+    assert report["skipped"].keys() == bad.keys()
+    assert contents(client, user) == {"menu.txt": "Tea", "wide.txt": "Café"}
+    sync({"plain.txt": "Café".encode()}, "--encoding", "cp1252", status=1)
+    assert set(contents(client, user).values()) == {"Café"}
+
+
+def test_an_empty_folder_deletes_nothing(backstory, client, user, tmp_path):
+    client.put_document(user, "a.md", "One")
+    assert "no files" in backstory("documents", "sync", user, tmp_path, "--delete", status=1).err
+    assert contents(client, user) == {"a.md": "One"}
+
+
+def test_html_pdf_and_word_are_read_with_their_headings(sync, client, user, tmp_path):
+    with zipfile.ZipFile(tmp_path / "parking.docx", "w") as word:
+        word.writestr("word/document.xml", WORD)
+    sync({"hours.HTML": PAGE.encode("cp1252"), "pets.pdf": PDF})
+    hits = client.search(user, "opening hours, parking and dogs", collections=[user])
+    assert {(hit.document.name, hit.document.heading, hit.text) for hit in hits} == {
+        ("hours.HTML", "Café", "We open at nine."),
+        ("parking.docx", "Parking", "The garage is free."),
+        ("pets.pdf", "", "Dogs are welcome."),
+    }
+
+
+def test_a_context_draws_on_a_document_and_on_an_earlier_message(sync, backstory, client, user):
+    sync({"refunds.md": b"# Refunds\nBroken goods are refunded within 14 days."})
+    client.append(user, "monday", [{"role": "user", "content": "My teapot came broken."}])
+    question = "Is my broken teapot refunded?"
+    shown = backstory("context", question, "--user", user, "--collection", user).out
+    assert "[refunds.md: Refunds]\n> Broken goods" in shown
+    assert "My teapot came broken." in shown
+    assert "refunds.md: Refunds" in backstory("search", question, "--collection", user).out
+    context = client.context(user, "t", [{"role": "user", "content": question}], collections=user)
+    assert "refunds.md" in [hit.document.name for hit in context.report.recalled]
+
+
+def test_a_collection_is_exported_deleted_and_restored(backstory, client, user, tmp_path):
+    documents = {"a.md": "Café\r\n\u2028", "b/c": "Call 415-555-0134"}
+    for name, content in documents.items():
+        client.put_document(user, name, content, metadata={"tags": [name]})
+    file = tmp_path / "export.jsonl"
+    backstory("documents", "export", user, "-o", file)
+    assert client.delete_collection(user)
+    assert user not in backstory("documents", "list").out
+    assert "2 stored" in backstory("documents", "restore", user, file).out
+    assert contents(client, user) == documents
+    assert backstory("documents", "export", user).out == file.read_text()
+    assert "b/c" in backstory("documents", "list", user).out
+
+    file.write_bytes(file.read_bytes()[:-9])
+    assert "line 2" in backstory("documents", "restore", user, file, status=1).err
+
+
+def test_the_client_redacts_the_kinds_that_it_is_given(client, user):
+    client.put_document(user, "a", "Call 415-555-0134", redact=["phone_numbers"])
+    assert contents(client, user) == {"a": "Call [REDACTED_PHONE]"}
+    with pytest.raises(InvalidArgument, match="phone_numbers"):
+        client.put_document(user, "a", "Hi", redact=["phones"])
