@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -59,7 +60,8 @@ def _server(scope_of: Callable[[Any], Scope]) -> Server[Any]:
     ) -> types.CallToolResult:
         if tool := ALL_TOOLS.get(params.name):
             try:
-                result = await tool.run(scope_of(context.request), params.arguments or {})
+                scope = replace(scope_of(context.request), labels_projects=True)
+                result = await tool.run(scope, params.arguments or {})
             except BackstoryError as error:
                 result = Result(f"Error: {error}", failed=True)
         else:

@@ -9,6 +9,7 @@ from typing import Any
 from google.protobuf.message import Message as Request
 
 from backstory.errors import BackstoryError, InvalidArgument, NotFound
+from backstory.projects import project_label
 from backstory.v1 import (
     context_pb2,
     facts_pb2,
@@ -41,6 +42,8 @@ class Scope:
     time_zone: str = ""
     # Collections of documents that searches and contexts draw on too.
     collections: Sequence[str] = ()
+    # Agents are projects, and what was said in another one is labelled with its name.
+    labels_projects: bool = False
 
 
 @dataclass(frozen=True)
@@ -179,19 +182,21 @@ async def _search_memory(scope: Scope, query: str) -> str:
         collections=scope.collections,
     )
     reply: search_pb2.SearchResponse = await scope.call("Search", request)
-    lines = [_hit_line(hit, reply.time_zone) for hit in reply.hits] or ["Nothing found."]
+    lines = [_hit_line(scope, hit, reply.time_zone) for hit in reply.hits] or ["Nothing found."]
     if reply.degraded:
         lines.append("Part of the memory was out of reach, so there may be more.")
     return "\n".join(lines)
 
 
-def _hit_line(hit: search_pb2.Hit, zone: str) -> str:
+def _hit_line(scope: Scope, hit: search_pb2.Hit, zone: str) -> str:
     # Quoted, so that stored text can't pass for a further hit.
     text = json.dumps(hit.text, ensure_ascii=False)
     if hit.HasField("document"):
         source = ": ".join(filter(None, (hit.document.name, hit.document.heading)))
         return f"[document {json.dumps(source, ensure_ascii=False)}] {text}"
     speaker = " ".join(hit.name.split()) or hit.role
+    if scope.labels_projects:
+        speaker += project_label(hit.agent, scope.agent)
     outdated = ", outdated" if hit.outdated else ""
     return f"[id {hit.message_id}, {day_in(zone, hit.created_at)}{outdated}] {speaker}: {text}"
 
@@ -264,7 +269,11 @@ async def _get_context(scope: Scope, query: str, token_budget: int = _CONTEXT_TO
         agent=scope.agent,
         messages=[message_pb2.Message(role="user", content=query)],
         token_budget=token_budget or _CONTEXT_TOKENS,
-        recall=context_pb2.RecallOptions(filter=scope.search_filter, collections=scope.collections),
+        recall=context_pb2.RecallOptions(
+            filter=scope.search_filter,
+            collections=scope.collections,
+            label_projects=scope.labels_projects,
+        ),
         time_zone=scope.time_zone,
     )
     reply: context_pb2.AssembleContextResponse = await scope.call("AssembleContext", request)

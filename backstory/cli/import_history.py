@@ -18,12 +18,17 @@ _SHOWN_PROBLEMS = 20
 
 def register(subparsers: remote.Subparsers) -> None:
     parser = remote.add_command(
-        subparsers, "import", "import a ChatGPT, Claude or Backstory export, or plain messages", run
+        subparsers, "import", "import exported chats, coding sessions or plain messages", run
     )
     parser.add_argument(
         "files", metavar="FILE", nargs="+", type=Path, help="a zip, a folder, JSON or JSON Lines"
     )
-    parser.add_argument("--agent", type=remote.text, default="", help="whose threads they become")
+    parser.add_argument(
+        "--agent",
+        type=remote.text,
+        default="",
+        help="whose threads they become (default for a coding session: its project)",
+    )
     parser.add_argument(
         "--thread", type=remote.text, default="", help="for messages that name none"
     )

@@ -7,6 +7,7 @@ from backstory.cli import remote
 from backstory.client import AsyncClient
 from backstory.local.extras import require_extras
 from backstory.tools import Scope
+from backstory.v1.search_pb2 import SearchFilter
 
 
 def register(subparsers: remote.Subparsers) -> None:
@@ -16,6 +17,9 @@ def register(subparsers: remote.Subparsers) -> None:
     parser.add_argument(
         "--agent", type=remote.text, default="", metavar="PROJECT", help="whose notes to keep"
     )
+    parser.add_argument(
+        "--only-agent", action="store_true", help="recall nothing from other projects"
+    )
     remote.add_time_zone(parser)
     remote.add_collections(parser)
 
@@ -24,6 +28,8 @@ def run(arguments: argparse.Namespace) -> int:
     require_extras(["mcp"])
     from backstory.mcp_server import serve_stdio
 
+    only = SearchFilter(agents=[arguments.agent or "default"])
+
     async def serve() -> None:
         async with remote.connect(arguments, AsyncClient) as client:
             await serve_stdio(
@@ -31,6 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
                     client.call,
                     arguments.user,
                     arguments.agent,
+                    search_filter=only if arguments.only_agent else None,
                     time_zone=arguments.time_zone,
                     collections=arguments.collection,
                 )

@@ -7,15 +7,14 @@ from typing import Any
 
 from backstory.v1.message_pb2 import Message
 
-# Postgres can't hold U+0000, and UTF-8 can't hold half a surrogate pair.
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-
 
 @dataclass(frozen=True)
 class Entry:
     place: str
     thread_id: str
     message: Message
+    project: str = ""
+    """Of a coding agent's session."""
 
 
 @dataclass(frozen=True)
@@ -28,15 +27,6 @@ class Skipped:
 
 def unknown_role(role: str) -> str:
     return f"the role {role[:40]!r} is not user, assistant, tool or system"
-
-
-def storable(text: str) -> str:
-    return _UNSTORABLE.sub("\ufffd", text)
-
-
-def text_of(value: object) -> str:
-    """A field that should be text: a number is spelled out, and anything else is empty."""
-    return storable(str(value)) if isinstance(value, str | int | float) else ""
 
 
 def fields_of(value: object) -> dict[str, Any]:

@@ -7,15 +7,20 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from backstory.coding.transcripts import is_session_line
 from backstory.errors import InvalidArgument
 from backstory.importers.records import Record, read_records
 
 # ChatGPT splits a large export into conversations-000.json and onwards.
 _CONVERSATIONS = re.compile(r"conversations([-_]\d+)?\.json", re.IGNORECASE)
+_SESSION_INDEX = "sessions-index.json"
+_OPENING_LINES = 5
 # zipfile passes on whatever a bad offset, a password or a decompressor raises.
 _UNREADABLE_ZIP = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
 
@@ -53,9 +58,9 @@ class Source:
 
 
 def open_sources(path: Path, encoding: str | None = None) -> Iterator[Source]:
-    """A file; or the conversations of an export, zipped or unpacked into a folder."""
+    """A file; the conversations of an export, zipped or unpacked; or a folder of sessions."""
     if path.is_dir():
-        for name in _choose(path, [entry.name for entry in path.iterdir()]):
+        for name in _choose(path, _names_in(path)):
             yield from open_sources(path / name, encoding)
         return
     with path.open("rb") as file:
@@ -63,6 +68,26 @@ def open_sources(path: Path, encoding: str | None = None) -> Iterator[Source]:
             yield from _zip_members(path, file, encoding)
         else:
             yield Source(str(path), file, path.stat().st_size, encoding)
+
+
+def _names_in(folder: Path) -> list[str]:
+    """What lies in the folder itself, and the coding agents' session files at any depth."""
+    sessions = set(filter(_is_session, folder.rglob("*.jsonl")))
+    entries = set(folder.iterdir())
+    if sessions:  # an agent leaves empty sessions, and an index, among the others
+        entries = {
+            e for e in entries if e.name != _SESSION_INDEX and e.is_file() and e.stat().st_size
+        }
+    return [str(entry.relative_to(folder)) for entry in entries | sessions]
+
+
+def _is_session(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file, suppress(InvalidArgument):
+        opening = islice(Source(str(path), file, 0, None).records(), _OPENING_LINES)
+        return any(is_session_line(record.value) for record in opening)
+    return False
 
 
 def _zip_members(path: Path, file: IO[bytes], encoding: str | None) -> Iterator[Source]:

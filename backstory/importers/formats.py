@@ -5,11 +5,13 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
+from backstory.coding.transcripts import is_session_line
 from backstory.errors import InvalidArgument
 from backstory.importers.dates import DateReader
 from backstory.importers.entries import Entry, Skipped, fields_of, first_of
 from backstory.importers.plain import THREAD_NAMES, read_message, thread_of
 from backstory.importers.records import Record
+from backstory.importers.sessions import SessionFile
 from backstory.importers.trees import read_chatgpt, read_claude
 
 _LIST_NAMES = ("messages", "conversations", "data", "items", "records", "results", "history")
@@ -38,13 +40,19 @@ def read_entries(
                 item = read_message(value, place, thread, dates)
                 yield identities.assign(item) if isinstance(item, Entry) else item
 
+        session = None
         for record in records:
             place = f"line {record.line}"
             if record.problem:
                 yield Skipped(place, record.problem)
                 continue
+            if session is None and is_session_line(record.value):
+                session = SessionFile(dates, thread_id)
             try:
-                yield from read(record.value, place, thread_id, _DEEPEST_WRAPPING)
+                if session:
+                    yield from session.read(record.value, place)
+                else:
+                    yield from read(record.value, place, thread_id, _DEEPEST_WRAPPING)
             except InvalidArgument as error:
                 raise InvalidArgument(error.reason, f"{place}: {error}") from None
 

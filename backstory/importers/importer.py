@@ -95,7 +95,7 @@ class Importer:
     def _append(self, source: Source, entries: list[Entry]) -> None:
         request = AppendMessagesRequest(
             user_id=self.user_id,
-            agent=self.agent,
+            agent=self.agent or entries[0].project,
             thread_id=entries[0].thread_id,
             messages=[entry.message for entry in entries],
             extract_facts=self.extract_facts,

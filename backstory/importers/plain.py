@@ -10,11 +10,10 @@ from backstory.importers.entries import (
     Skipped,
     fields_of,
     first_of,
-    storable,
-    text_of,
     unknown_role,
 )
 from backstory.messages import to_message
+from backstory.storable import storable, text_of
 from backstory.v1.message_pb2 import Message
 
 THREAD_NAMES = ("threadid", "thread", "conversationid", "sessionid", "chatid")

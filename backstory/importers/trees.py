@@ -12,10 +12,10 @@ from backstory.importers.entries import (
     fields_of,
     first_of,
     objects_in,
-    text_of,
     unknown_role,
 )
 from backstory.messages import ROLES
+from backstory.storable import text_of
 from backstory.v1.message_pb2 import Message
 
 _CHATGPT_HIDDEN_CONTENT = (

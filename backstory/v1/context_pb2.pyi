@@ -9,16 +9,18 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class RecallOptions(_message.Message):
-    __slots__ = ("max_tokens", "filter", "retrieval", "collections")
+    __slots__ = ("max_tokens", "filter", "retrieval", "collections", "label_projects")
     MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     RETRIEVAL_FIELD_NUMBER: _ClassVar[int]
     COLLECTIONS_FIELD_NUMBER: _ClassVar[int]
+    LABEL_PROJECTS_FIELD_NUMBER: _ClassVar[int]
     max_tokens: int
     filter: _search_pb2.SearchFilter
     retrieval: _search_pb2.RetrievalOptions
     collections: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, max_tokens: _Optional[int] = ..., filter: _Optional[_Union[_search_pb2.SearchFilter, _Mapping]] = ..., retrieval: _Optional[_Union[_search_pb2.RetrievalOptions, _Mapping]] = ..., collections: _Optional[_Iterable[str]] = ...) -> None: ...
+    label_projects: bool
+    def __init__(self, max_tokens: _Optional[int] = ..., filter: _Optional[_Union[_search_pb2.SearchFilter, _Mapping]] = ..., retrieval: _Optional[_Union[_search_pb2.RetrievalOptions, _Mapping]] = ..., collections: _Optional[_Iterable[str]] = ..., label_projects: bool = ...) -> None: ...
 
 class ProfileOptions(_message.Message):
     __slots__ = ("max_tokens",)

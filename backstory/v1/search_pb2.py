@@ -26,7 +26,7 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x62\x61\x63kstory/v1/search.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc2\x01\n\x0cSearchFilter\x12\x0e\n\x06\x61gents\x18\x01 \x03(\t\x12\x12\n\nthread_ids\x18\x02 \x03(\t\x12\r\n\x05roles\x18\x03 \x03(\t\x12)\n\x05since\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x08metadata\x18\x06 \x01(\x0b\x32\x17.google.protobuf.Struct\"\x8a\x02\n\x10RetrievalOptions\x12\x13\n\x06hybrid\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x16\n\tslow_path\x18\x02 \x01(\x08H\x01\x88\x01\x01\x12\x1d\n\x10\x66\x61st_deadline_ms\x18\x03 \x01(\x05H\x02\x88\x01\x01\x12\x1d\n\x10slow_deadline_ms\x18\x04 \x01(\x05H\x03\x88\x01\x01\x12\x18\n\x0bindex_cache\x18\x05 \x01(\x08H\x04\x88\x01\x01\x12\x13\n\x06rerank\x18\x06 \x01(\x08H\x05\x88\x01\x01\x42\t\n\x07_hybridB\x0c\n\n_slow_pathB\x13\n\x11_fast_deadline_msB\x13\n\x11_slow_deadline_msB\x0e\n\x0c_index_cacheB\t\n\x07_rerank\"C\n\x0e\x44ocumentSource\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07heading\x18\x03 \x01(\t\"\xfc\x02\n\x03Hit\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\r\n\x05score\x18\x03 \x01(\x02\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\x11\n\tthread_id\x18\x05 \x01(\t\x12\x0c\n\x04role\x18\x06 \x01(\t\x12\x0c\n\x04name\x18\x07 \x01(\t\x12.\n\ncreated_at\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x08metadata\x18\t \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x10\n\x08outdated\x18\n \x01(\x08\x12\x36\n\x0bscore_terms\x18\x0b \x03(\x0b\x32!.backstory.v1.Hit.ScoreTermsEntry\x12.\n\x08\x64ocument\x18\x1e \x01(\x0b\x32\x1c.backstory.v1.DocumentSource\x1a\x31\n\x0fScoreTermsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\"=\n\x08Omission\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\r\n\x05score\x18\x03 \x01(\x02\"\xaf\x02\n\rSearchRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12\r\n\x05limit\x18\x03 \x01(\x05\x12*\n\x06\x66ilter\x18\x04 \x01(\x0b\x32\x1a.backstory.v1.SearchFilter\x12\x11\n\tmin_score\x18\x05 \x01(\x02\x12\x31\n\tretrieval\x18\x06 \x01(\x0b\x32\x1e.backstory.v1.RetrievalOptions\x12\x0f\n\x07\x65xplain\x18\x07 \x01(\x08\x12\x1b\n\x13\x65xplain_message_ids\x18\x08 \x03(\t\x12\x11\n\ttime_zone\x18\t \x01(\t\x12\'\n\x03now\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x63ollections\x18\x1e \x03(\t\"\xbc\x01\n\x0eSearchResponse\x12\x1f\n\x04hits\x18\x01 \x03(\x0b\x32\x11.backstory.v1.Hit\x12 \n\x04path\x18\x02 \x01(\x0e\x32\x12.backstory.v1.Path\x12\x10\n\x08\x64\x65graded\x18\x03 \x01(\x08\x12\x17\n\x0f\x64\x65graded_reason\x18\x04 \x01(\t\x12)\n\tomissions\x18\x05 \x03(\x0b\x32\x16.backstory.v1.Omission\x12\x11\n\ttime_zone\x18\x06 \x01(\t*M\n\x04Path\x12\x14\n\x10PATH_UNSPECIFIED\x10\x00\x12\r\n\tPATH_FAST\x10\x01\x12\r\n\tPATH_SLOW\x10\x02\x12\x11\n\rPATH_DEGRADED\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x62\x61\x63kstory/v1/search.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdd\x01\n\x0cSearchFilter\x12\x0e\n\x06\x61gents\x18\x01 \x03(\t\x12\x12\n\nthread_ids\x18\x02 \x03(\t\x12\r\n\x05roles\x18\x03 \x03(\t\x12)\n\x05since\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x08metadata\x18\x06 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x19\n\x11\x65xcept_thread_ids\x18\x07 \x03(\t\"\x8a\x02\n\x10RetrievalOptions\x12\x13\n\x06hybrid\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x16\n\tslow_path\x18\x02 \x01(\x08H\x01\x88\x01\x01\x12\x1d\n\x10\x66\x61st_deadline_ms\x18\x03 \x01(\x05H\x02\x88\x01\x01\x12\x1d\n\x10slow_deadline_ms\x18\x04 \x01(\x05H\x03\x88\x01\x01\x12\x18\n\x0bindex_cache\x18\x05 \x01(\x08H\x04\x88\x01\x01\x12\x13\n\x06rerank\x18\x06 \x01(\x08H\x05\x88\x01\x01\x42\t\n\x07_hybridB\x0c\n\n_slow_pathB\x13\n\x11_fast_deadline_msB\x13\n\x11_slow_deadline_msB\x0e\n\x0c_index_cacheB\t\n\x07_rerank\"C\n\x0e\x44ocumentSource\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07heading\x18\x03 \x01(\t\"\xfc\x02\n\x03Hit\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\r\n\x05score\x18\x03 \x01(\x02\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\x11\n\tthread_id\x18\x05 \x01(\t\x12\x0c\n\x04role\x18\x06 \x01(\t\x12\x0c\n\x04name\x18\x07 \x01(\t\x12.\n\ncreated_at\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x08metadata\x18\t \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x10\n\x08outdated\x18\n \x01(\x08\x12\x36\n\x0bscore_terms\x18\x0b \x03(\x0b\x32!.backstory.v1.Hit.ScoreTermsEntry\x12.\n\x08\x64ocument\x18\x1e \x01(\x0b\x32\x1c.backstory.v1.DocumentSource\x1a\x31\n\x0fScoreTermsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\"=\n\x08Omission\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\r\n\x05score\x18\x03 \x01(\x02\"\xaf\x02\n\rSearchRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12\r\n\x05limit\x18\x03 \x01(\x05\x12*\n\x06\x66ilter\x18\x04 \x01(\x0b\x32\x1a.backstory.v1.SearchFilter\x12\x11\n\tmin_score\x18\x05 \x01(\x02\x12\x31\n\tretrieval\x18\x06 \x01(\x0b\x32\x1e.backstory.v1.RetrievalOptions\x12\x0f\n\x07\x65xplain\x18\x07 \x01(\x08\x12\x1b\n\x13\x65xplain_message_ids\x18\x08 \x03(\t\x12\x11\n\ttime_zone\x18\t \x01(\t\x12\'\n\x03now\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x63ollections\x18\x1e \x03(\t\"\xbc\x01\n\x0eSearchResponse\x12\x1f\n\x04hits\x18\x01 \x03(\x0b\x32\x11.backstory.v1.Hit\x12 \n\x04path\x18\x02 \x01(\x0e\x32\x12.backstory.v1.Path\x12\x10\n\x08\x64\x65graded\x18\x03 \x01(\x08\x12\x17\n\x0f\x64\x65graded_reason\x18\x04 \x01(\t\x12)\n\tomissions\x18\x05 \x03(\x0b\x32\x16.backstory.v1.Omission\x12\x11\n\ttime_zone\x18\x06 \x01(\t*M\n\x04Path\x12\x14\n\x10PATH_UNSPECIFIED\x10\x00\x12\r\n\tPATH_FAST\x10\x01\x12\r\n\tPATH_SLOW\x10\x02\x12\x11\n\rPATH_DEGRADED\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,22 +35,22 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_HIT_SCORETERMSENTRY']._loaded_options = None
   _globals['_HIT_SCORETERMSENTRY']._serialized_options = b'8\001'
-  _globals['_PATH']._serialized_start=1584
-  _globals['_PATH']._serialized_end=1661
+  _globals['_PATH']._serialized_start=1611
+  _globals['_PATH']._serialized_end=1688
   _globals['_SEARCHFILTER']._serialized_start=107
-  _globals['_SEARCHFILTER']._serialized_end=301
-  _globals['_RETRIEVALOPTIONS']._serialized_start=304
-  _globals['_RETRIEVALOPTIONS']._serialized_end=570
-  _globals['_DOCUMENTSOURCE']._serialized_start=572
-  _globals['_DOCUMENTSOURCE']._serialized_end=639
-  _globals['_HIT']._serialized_start=642
-  _globals['_HIT']._serialized_end=1022
-  _globals['_HIT_SCORETERMSENTRY']._serialized_start=973
-  _globals['_HIT_SCORETERMSENTRY']._serialized_end=1022
-  _globals['_OMISSION']._serialized_start=1024
-  _globals['_OMISSION']._serialized_end=1085
-  _globals['_SEARCHREQUEST']._serialized_start=1088
-  _globals['_SEARCHREQUEST']._serialized_end=1391
-  _globals['_SEARCHRESPONSE']._serialized_start=1394
-  _globals['_SEARCHRESPONSE']._serialized_end=1582
+  _globals['_SEARCHFILTER']._serialized_end=328
+  _globals['_RETRIEVALOPTIONS']._serialized_start=331
+  _globals['_RETRIEVALOPTIONS']._serialized_end=597
+  _globals['_DOCUMENTSOURCE']._serialized_start=599
+  _globals['_DOCUMENTSOURCE']._serialized_end=666
+  _globals['_HIT']._serialized_start=669
+  _globals['_HIT']._serialized_end=1049
+  _globals['_HIT_SCORETERMSENTRY']._serialized_start=1000
+  _globals['_HIT_SCORETERMSENTRY']._serialized_end=1049
+  _globals['_OMISSION']._serialized_start=1051
+  _globals['_OMISSION']._serialized_end=1112
+  _globals['_SEARCHREQUEST']._serialized_start=1115
+  _globals['_SEARCHREQUEST']._serialized_end=1418
+  _globals['_SEARCHRESPONSE']._serialized_start=1421
+  _globals['_SEARCHRESPONSE']._serialized_end=1609
 # @@protoc_insertion_point(module_scope)

@@ -20,20 +20,22 @@ PATH_SLOW: Path
 PATH_DEGRADED: Path
 
 class SearchFilter(_message.Message):
-    __slots__ = ("agents", "thread_ids", "roles", "since", "until", "metadata")
+    __slots__ = ("agents", "thread_ids", "roles", "since", "until", "metadata", "except_thread_ids")
     AGENTS_FIELD_NUMBER: _ClassVar[int]
     THREAD_IDS_FIELD_NUMBER: _ClassVar[int]
     ROLES_FIELD_NUMBER: _ClassVar[int]
     SINCE_FIELD_NUMBER: _ClassVar[int]
     UNTIL_FIELD_NUMBER: _ClassVar[int]
     METADATA_FIELD_NUMBER: _ClassVar[int]
+    EXCEPT_THREAD_IDS_FIELD_NUMBER: _ClassVar[int]
     agents: _containers.RepeatedScalarFieldContainer[str]
     thread_ids: _containers.RepeatedScalarFieldContainer[str]
     roles: _containers.RepeatedScalarFieldContainer[str]
     since: _timestamp_pb2.Timestamp
     until: _timestamp_pb2.Timestamp
     metadata: _struct_pb2.Struct
-    def __init__(self, agents: _Optional[_Iterable[str]] = ..., thread_ids: _Optional[_Iterable[str]] = ..., roles: _Optional[_Iterable[str]] = ..., since: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., metadata: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ...) -> None: ...
+    except_thread_ids: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, agents: _Optional[_Iterable[str]] = ..., thread_ids: _Optional[_Iterable[str]] = ..., roles: _Optional[_Iterable[str]] = ..., since: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., metadata: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., except_thread_ids: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class RetrievalOptions(_message.Message):
     __slots__ = ("hybrid", "slow_path", "fast_deadline_ms", "slow_deadline_ms", "index_cache", "rerank")

@@ -129,7 +129,7 @@ def check_recall(
     wanted: SearchFilter, options: RetrievalOptions, explain_ids: Sequence[str]
 ) -> None:
     """Checks what searches and contexts have in common."""
-    for text in (*wanted.agents, *wanted.thread_ids):
+    for text in (*wanted.agents, *wanted.thread_ids, *wanted.except_thread_ids):
         check_text("filter", text)
     for role in wanted.roles:
         if role not in ROLES:

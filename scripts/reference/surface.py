@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Iterator
 from importlib import import_module
 
-from backstory.cli.main import build_parser
+from backstory.cli.commands import build_parser
 from backstory.tools import ALL_TOOLS
 from backstory_gateway.access.credentials import CredentialSettings
 from backstory_gateway.access.limits import Limits

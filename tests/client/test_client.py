@@ -84,7 +84,7 @@ def test_a_silent_or_absent_server_is_a_plain_exception(url, user):
 
 
 def test_the_client_loads_no_server_dependency():
-    code = "import sys, backstory.cli.main; backstory.Client; print(*sys.modules)"
+    code = "import sys, backstory.cli.commands; backstory.Client; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"asyncpg", "numpy", "pydantic", "starlette", "uvloop"}.intersection(loaded)
 

@@ -239,7 +239,7 @@ def test_a_date_that_contradicts_the_given_order_stops_the_import():
 COUNT_AND_PEAK = """
 import sys, threading, time, psutil
 from pathlib import Path
-import backstory.cli.main
+import backstory.cli.commands
 from backstory.importers import dates, entries, files, formats
 
 peak, process = 0, psutil.Process()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from backstory.cli.main import build_parser
+from backstory.cli.commands import build_parser
 from scripts.reference.settings import all_settings
 from tests.harness import ROOT, environment, tool
 

@@ -217,6 +217,7 @@ class ContextBuilder:
                 shown={e.seq for e in layout.entries if e.seq and not e.is_reference},
                 shown_texts=[entry.message.content for entry in layout.entries],
                 asked=question if len(question) <= _LONGEST_ECHO else query.text,
+                project=agent_of(request.agent) if request.recall.label_projects else "",
                 turn_seq=layout.entries[-1].seq,
             )
             memories.recall = await self._retriever.recall(

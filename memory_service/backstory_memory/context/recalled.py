@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from backstory.projects import project_label
 from backstory.v1.search_pb2 import Hit, Omission
 from backstory_memory.language.clock import Clock
 from backstory_memory.ranking.ranking import Ranking
@@ -229,6 +230,8 @@ def _line(ranking: Ranking, row: int, text: str, mark: str = "") -> str:
     """A passage's later lines are indented, so that none can pass for a heading or a speaker."""
     source = ranking.sources[row]
     speaker = " ".join(source.name.split()) or source.role
+    if ranking.project:
+        speaker += project_label(source.agent, ranking.project)
     if part := ranking.outdated.get(row):
         mark += (
             " (outdated)" if len(part) > _NEARLY_ALL * len(source.text) else " (partly outdated)"

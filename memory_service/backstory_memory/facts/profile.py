@@ -171,6 +171,7 @@ def _passes(source: Source, wanted: SearchFilter) -> bool:
     return (
         (not wanted.agents or source.agent in wanted.agents)
         and (not wanted.thread_ids or source.thread_id in wanted.thread_ids)
+        and source.thread_id not in wanted.except_thread_ids
         and (not wanted.roles or "user" in wanted.roles)
         and not (wanted.HasField("since") and stated_at < wanted.since.ToDatetime(UTC))
         and not (wanted.HasField("until") and stated_at >= wanted.until.ToDatetime(UTC))

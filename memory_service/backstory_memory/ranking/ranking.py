@@ -88,6 +88,7 @@ class Ranking:
         # Both by row: each shortlisted passage, and the part of it that no longer holds.
         self.sources: dict[int, Source] = {}
         self.outdated: dict[int, str] = {}
+        self.project = scope.project
         self.duplicates = 0
         # For a recap, the number of each row's conversation.
         self.conversations: dict[int, int] = {}

@@ -44,6 +44,8 @@ class Scope:
     shown: Collection[int] = ()
     shown_texts: Sequence[str] = ()
     asked: str = ""
+    # Set if passages from other agents than this one are to be labelled.
+    project: str = ""
     # Set if the turn is stored. What follows it in its thread is an answer about to be replaced.
     turn_seq: int | None = None
     # For a collection: what was stored after the read began, and versions that are no more.
@@ -75,13 +77,14 @@ class Scope:
         if not wanted.ByteSize():
             return None
         agents, threads = set(wanted.agents), set(wanted.thread_ids)
-        values = MessageToDict(wanted.metadata)
+        excepted, values = set(wanted.except_thread_ids), MessageToDict(wanted.metadata)
         # Metadata is kept as text, and parsed only where it has the wanted strings in it.
         strings = [text for text in (*values, *values.values()) if isinstance(text, str)]
         quoted = [json.dumps(text, ensure_ascii=False) for text in strings]
         labels = [
             (not agents or agent in agents)
             and (not threads or thread_id in threads)
+            and thread_id not in excepted
             and (not values or (all(map(metadata.__contains__, quoted)) and _has(metadata, values)))
             for agent, thread_id, metadata in index.labels
         ]

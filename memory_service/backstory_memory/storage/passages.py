@@ -129,10 +129,11 @@ async def matching_seqs(connection: Connection, owner: Owner, wanted: SearchFilt
         SELECT ARRAY(
             SELECT seq FROM messages
             WHERE tenant = $1 AND user_id = $2 AND active AND NOT deleted
-                AND (cardinality($3::text[]) + cardinality($4::text[]) = 0 OR thread_no IN (
+                AND (cardinality($3::text[] || $4::text[] || $9::text[]) = 0 OR thread_no IN (
                     SELECT thread_no FROM threads WHERE tenant = $1 AND user_id = $2
                         AND (cardinality($3) = 0 OR agent = ANY($3))
                         AND (cardinality($4) = 0 OR thread_id = ANY($4))
+                        AND thread_id <> ALL($9)
                 ))
                 AND (cardinality($5::text[]) = 0 OR role = ANY($5))
                 AND created_at >= coalesce($6::timestamptz, '-infinity')
@@ -147,6 +148,7 @@ async def matching_seqs(connection: Connection, owner: Owner, wanted: SearchFilt
         since,
         until,
         MessageToDict(wanted.metadata),
+        list(wanted.except_thread_ids),
     )
     return seqs
 

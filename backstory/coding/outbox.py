@@ -1,0 +1,89 @@
+"""What waits to be stored: a file for each job, removed once the server has all of it."""
+
+import os
+import select
+import time
+from pathlib import Path
+
+from backstory.coding.server import HookError, Server
+from backstory.coding.state import load, make_private, save, state_folder
+from backstory.coding.transcripts import Json, digest
+
+
+class Outbox:
+    def __init__(self, server: Server, session_id: str) -> None:
+        self._server = server
+        self._session_id = session_id
+        self._session = digest(session_id)
+        self._folder = state_folder("outbox") / digest(server.user_id)
+        # Another server's or tenant's jobs must not be sent here. Those that failed for want of
+        # any key may be.
+        self._destinations = digest(server.url, server.api_key), digest(server.url, "")
+
+    def add(self, project: str, source: Json) -> None:
+        """`source` holds a `transcript`, which is a path, or `messages`."""
+        # One job for a transcript is enough, but a running job may be about to remove its file.
+        name = f"{self._session}-{time.time_ns()}-{self._destinations[0]}"
+        save(self._folder / name, {"agent": project, "thread_id": self._session_id, **source})
+
+    def send(self, patience: float) -> str:
+        """Stores the jobs in a process that may outlive this one. Returns what went wrong."""
+        if not self._jobs():
+            return ""
+        reading, writing = os.pipe()
+        if os.fork() == 0:
+            try:
+                _detach()
+                os.write(writing, "; ".join(self._send_all()).encode(errors="replace")[:2000])
+            finally:
+                os._exit(0)
+        os.close(writing)
+        with os.fdopen(reading, "rb", buffering=0) as report:
+            if not select.select([report], [], [], max(patience, 0))[0]:
+                return "the server is slow or has much to store; storing goes on in the background"
+            return report.read(2000).decode(errors="replace")
+
+    def _jobs(self, session: str = "") -> list[Path]:
+        return [
+            job
+            for job in sorted(self._folder.glob(f"{session}*-*"))
+            if job.name.startswith(self._session) or job.name.endswith(self._destinations)
+        ]
+
+    def _send_all(self) -> list[str]:
+        sessions = {job.name.partition("-")[0] for job in self._jobs()}
+        problems: list[str] = []
+        for session in sorted(sessions, key=lambda session: session != self._session):
+            try:
+                self._send_session(session, problems)
+            except (HookError, OSError) as error:
+                problems.append(f"{error}; what is not stored goes with the next event")
+            except Exception as error:
+                problems.append(f"storing failed ({error!r}); it is tried again at the next event")
+        return list(dict.fromkeys(problems))
+
+    def _send_session(self, session: str, problems: list[str]) -> None:
+        import fcntl
+
+        from backstory.coding.upload import Upload
+
+        make_private(state_folder("locks"))
+        # Whoever holds the lock looks again after letting go, so a job added meanwhile is sent.
+        while self._jobs(session):
+            with (state_folder("locks") / digest(self._folder.name, session)).open("w") as lock:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    return
+                for path in self._jobs(session):
+                    if job := load(path):
+                        Upload(self._server, job, problems).run()
+                    path.unlink()
+
+
+def _detach() -> None:
+    """The agent waits until its pipes to the hook close, and may end the hook's process group."""
+    os.setsid()
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in range(3):
+        os.dup2(nowhere, stream)

@@ -1,0 +1,317 @@
+"""`backstory hook`, driven by scripted sessions. Neither agent itself is run."""
+
+import json
+import re
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+
+import pytest
+from mcp import Client as McpClient
+from mcp import StdioServerParameters
+
+from backstory.projects import project_of
+from backstory.v1.transcript_pb2 import ListMessagesRequest
+from tests.client.sessions import ClaudeCode, Codex
+from tests.harness import BACKSTORY, eventually
+
+DECISION = "We decided to keep the orders in Postgres, because of its row locks."
+QUESTION = "Which database did we choose for the orders?"
+BOTH = pytest.mark.parametrize("agent", [ClaudeCode, Codex])
+
+
+@pytest.fixture
+def variables(variables, tmp_path):
+    (tmp_path / "home").mkdir()
+    return variables | {"HOME": str(tmp_path / "home"), "XDG_STATE_HOME": ""}
+
+
+@pytest.fixture
+def hook(run, user):
+    """Sends an event, and returns the context that the agent would get."""
+
+    def hook(session, name, *flags, **fields):
+        event = session.event(name, **fields)
+        for _ in range(5):  # a busy machine can miss the hook's deadline
+            ended = run("backstory", "hook", "--user", user, *flags, typed=event)
+            if "--url" in str(flags) or not re.search("timed out|gave up|missing", ended.stderr):
+                break
+        hook.said = ended.stderr
+        if not ended.stdout:
+            return ""
+        output = json.loads(ended.stdout)["hookSpecificOutput"]
+        assert output["hookEventName"] == name
+        return output["additionalContext"]
+
+    return hook
+
+
+@pytest.fixture
+def stored(client, user):
+    """Waits for a session's messages: on a busy machine the hook leaves before they are in."""
+
+    def stored(session, count, project="shop"):
+        def messages():
+            request = ListMessagesRequest(user_id=user, agent=project, thread_id=session.id)
+            return client.call("ListMessages", request).messages
+
+        eventually(lambda: len(messages()) >= count, timeout=30)
+        return [message.content for message in messages()]
+
+    return stored
+
+
+@pytest.fixture
+def shop(tmp_path):
+    (tmp_path / "shop/.git").mkdir(parents=True)
+    return tmp_path / "shop"
+
+
+@contextmanager
+def server_that(behaviour):
+    """A port of our own that refuses connections, never answers, or answers with these bytes."""
+
+    def answer():
+        with listener.accept()[0] as connection:
+            connection.sendall(behaviour)
+            connection.shutdown(socket.SHUT_WR)
+            while connection.recv(65536):
+                pass
+
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        if behaviour != "refuses":
+            listener.listen()
+        if isinstance(behaviour, bytes):
+            threading.Thread(target=answer, daemon=True).start()
+        yield f"--url=http://127.0.0.1:{listener.getsockname()[1]}"
+
+
+@BOTH
+def test_a_decision_of_one_session_is_recalled_in_the_next(
+    agent, hook, stored, run, stack, client, user, tmp_path
+):
+    git = "git", "-c", "user.name=A", "-c", "user.email=a@example.com", "-C", tmp_path / "shop"
+    run("git", "init", tmp_path / "shop")
+    run(*git, "commit", "--allow-empty", "-m", "Begin")
+    run(*git, "worktree", "add", tmp_path / "fix")
+    first = agent(tmp_path / "sessions", tmp_path / "shop")
+    first.say("user", DECISION)
+    first.use_tool("alembic upgrade head", "Running upgrade 41 -> 42")
+    first.say("assistant", "Done.")
+    for name in ("Stop", "Stop"):
+        assert hook(first, name) == ""
+    assert stored(first, 4) == [DECISION, "", "Running upgrade 41 -> 42", "Done."]
+    assert "Postgres" not in hook(first, "UserPromptSubmit", prompt=QUESTION)
+
+    notes = {"edit": "NOTES_EDIT_OVERWRITE", "content": "Deploy on Tuesdays"}
+    stack.call("EditNotes", user_id=user, agent="shop", **notes)
+    client.put_fact(user, "fact", "home", "Leeds")
+    second = agent(tmp_path / "sessions", tmp_path / "fix/src")
+    opening = hook(second, "SessionStart", source="startup")
+    assert "Deploy on Tuesdays" in opening and "Leeds" in opening
+    context = hook(second, "UserPromptSubmit", prompt=QUESTION)
+    assert f'[2025-03-04] user: "{DECISION}"' in context and "Tuesdays" not in context
+    assert "Postgres" not in hook(second, "UserPromptSubmit", prompt=QUESTION)
+
+    report = run("backstory", "import", "--user", user, "--json", tmp_path / "sessions").stdout
+    assert (json.loads(report)["stored"], json.loads(report)["already_present"]) == (0, 4)
+
+
+def test_what_compaction_takes_away_can_be_recalled(hook, stored, shop, tmp_path):
+    session = ClaudeCode(tmp_path, shop)
+    session.say("user", DECISION)
+    hook(session, "PreCompact")
+    stored(session, 1)
+    session.time = "2999-01-01T00:00:00Z"
+    session.say("user", "The database for the orders needs an index.")
+    hook(session, "Stop")
+    stored(session, 2)
+    context = hook(session, "UserPromptSubmit", prompt=QUESTION)
+    assert "Postgres" in context and "index" not in context
+
+
+async def test_another_projects_words_are_labelled_or_left_out(
+    hook, client, user, shop, variables, tmp_path
+):
+    client.append(user, "t", [{"role": "user", "content": "We use MySQL"}], agent="blog")
+    client.append(user, "t", [{"role": "user", "content": "We use Redis"}], agent="shop")
+    asked = "Do we use MySQL or Redis?"
+    for flags in ([], ["--only-agent"]):
+        texts = [hook(Codex(tmp_path, shop), "UserPromptSubmit", *flags, prompt=asked)]
+        arguments = ["mcp", "--user", user, "--agent", "shop", *flags]
+        command = StdioServerParameters(command=str(BACKSTORY), args=arguments, env=variables)
+        async with McpClient(command) as mcp:
+            for tool in ("search_memory", "get_context"):
+                texts.append((await mcp.call_tool(tool, {"query": asked})).content[0].text)
+        for text in (text.replace('"', "") for text in texts):
+            assert "user: We use Redis" in text
+            assert "MySQL" not in text if flags else "user (in project blog): We use MySQL" in text
+
+
+@pytest.mark.parametrize("cached", [True, False])
+def test_a_thread_is_excepted_on_both_read_paths(stack, client, user, cached):
+    for thread in ("a", "b"):
+        client.append(user, thread, [{"role": "user", "content": f"A heron in {thread}"}])
+    options = {"index_cache": cached, "slow_deadline_ms": 0, "fast_deadline_ms": 0}
+    narrowed = {"except_thread_ids": ["a"]}
+    found = stack.call("Search", user_id=user, query="heron", filter=narrowed, retrieval=options)
+    assert [hit["thread_id"] for hit in found["hits"]] == ["b"]
+
+
+@pytest.mark.parametrize("behaviour", ["refuses", "hangs"])
+def test_what_could_not_be_stored_goes_with_the_next_event(behaviour, hook, stored, shop, tmp_path):
+    session = ClaudeCode(tmp_path, shop)
+    session.say("user", DECISION)
+    with server_that(behaviour) as url:
+        assert hook(session, "Stop", url) == "" and hook.said
+        assert hook(session, "UserPromptSubmit", url, prompt=QUESTION) == "" and hook.said
+
+    def sent():
+        hook(session, "UserPromptSubmit", prompt="Go on")
+        return not any((tmp_path / "home").glob(".local/state/backstory/hook/outbox/*/*"))
+
+    eventually(sent)
+    assert stored(session, 1) == [DECISION]
+
+
+def test_a_later_session_stores_what_an_earlier_one_could_not(hook, stored, shop, tmp_path):
+    first = Codex(tmp_path, shop)
+    first.say("user", DECISION)
+    locks = tmp_path / "home/.local/state/backstory/hook/locks"
+    locks.parent.mkdir(parents=True)
+    locks.touch()  # a file in a folder's place fails the first attempt
+    hook(first, "Stop")
+    assert "next event" in hook.said
+    locks.unlink()
+    hook(Codex(tmp_path, shop), "SessionStart")
+    assert stored(first, 1) == [DECISION]
+
+
+def test_a_stop_reads_only_what_is_new_of_50_mb(hook, stored, shop, tmp_path):
+    session = ClaudeCode(tmp_path, shop)
+    session.say("user", "Paint it red")
+    for _ in range(50):
+        session.write(type="progress", data="x" * 2**20)
+    session.say("user", "yes")
+    hook(session, "Stop")
+    stored(session, 2)
+    # Read again, the first message would now have another id, and be stored a second time.
+    with session.path.open("r+b") as file:
+        opening = file.read(10_000)
+        file.seek(opening.rindex(b'"uuid": "') + 9)
+        file.write(b"changed")
+    session.say("user", "yes")
+    with session.path.open("a") as file:
+        file.write('{"type": "user", "uuid": "last", "message": {"content": "half a li')
+    hook(session, "Stop")
+    assert stored(session, 3) == ["Paint it red", "yes", "yes"]
+    with session.path.open("a") as file:
+        file.write('ne"}}\n')
+    hook(session, "Stop")
+    assert stored(session, 4)[3:] == ["half a line"]
+
+
+def test_a_bad_line_or_a_rewritten_file_loses_nothing_else(hook, stored, shop, tmp_path):
+    session = Codex(tmp_path, shop)
+    session.say("user", "yes")
+    session.time = "0900-01-01T00:00:00Z"
+    session.say("user", "Refused for its date")
+    session.time = "soon"
+    session.say("user", "yes")
+    session.say("user", "a\0b\ud83d")
+    hook(session, "Stop")
+    assert stored(session, 3) == ["yes", "yes", "a\ufffdb\ufffd"]
+    session.path.write_text("{broken\n" + session.path.read_text())
+    session.say("user", "Last")
+    hook(session, "Stop")
+    assert stored(session, 4)[3:] == ["Last"]
+
+
+def test_without_a_transcript_the_events_own_text_is_stored(hook, stored, stack, shop, tmp_path):
+    session, turn = Codex(tmp_path, shop), {"transcript_path": None, "turn_id": "1"}
+    hook(session, "UserPromptSubmit", prompt=DECISION, **turn)
+    for url in (stack.http_url, stack.address):
+        hook(session, "Stop", f"--url={url}", last_assistant_message="Noted.", **turn)
+    assert stored(session, 2) == [DECISION, "Noted."]
+
+
+@pytest.mark.parametrize(
+    ("flags", "typed", "cause"),
+    [
+        ([], "{}", "--user"),
+        (["--user=a", "--usr"], "{}", "--usr"),
+        (["--user=a"], "", "not a hook event"),
+        (["--user=a"], "[1]", "not a hook event"),
+        (["--user=a"], '{"hook_event_name": "Stop"}', "session_id"),
+        (["--user="], '{"hook_event_name": "SessionStart", "session_id": "s"}', "user_id"),
+    ],
+)
+def test_a_mistake_is_named_and_lets_the_prompt_through(flags, typed, cause, run):
+    ended = run("backstory", "hook", *flags, typed=typed)
+    assert ended.stdout == "" and cause in ended.stderr
+
+
+def test_a_proxys_chunks_are_read_and_its_error_page_is_named(hook, shop, tmp_path):
+    pieces = b'{"messages": [{"con', b'tent": "Hello"}]}', b""
+    chunks = b"".join(b"%x\r\n%s\r\n" % (len(piece), piece) for piece in pieces)
+    with server_that(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunks) as url:
+        assert hook(Codex(tmp_path, shop), "SessionStart", url) == "Hello"
+    with server_that(b"HTTP/1.1 502 Bad Gateway\r\n\r\n<html>") as url:
+        assert hook(Codex(tmp_path, shop), "SessionStart", url) == ""
+    assert "did not answer as Backstory does" in hook.said
+
+
+def test_a_huge_prompt_is_asked_by_its_ends(hook, client, user, shop, tmp_path):
+    client.append(user, "t", [{"role": "user", "content": DECISION}], agent="shop")
+    prompt = "log line\n" * 100_000 + QUESTION
+    assert "Postgres" in hook(Codex(tmp_path, shop), "UserPromptSubmit", prompt=prompt)
+
+
+def test_a_prompt_loads_only_the_standard_library(variables, user, shop, tmp_path):
+    event = Codex(tmp_path, shop).event("UserPromptSubmit", prompt=QUESTION)
+    command = [sys.executable, "-X", "importtime", BACKSTORY, "hook", "--user", user]
+    ended = subprocess.run(command, env=variables, input=event, capture_output=True, text=True)
+    loaded = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
+    assert "backstory.coding.session" in loaded
+    assert not loaded & {"grpc", "google.protobuf", "httpx", "asyncio", "http.client"}
+
+
+@pytest.mark.parametrize("name", ["claude-code", "codex"])
+def test_the_printed_settings_run_and_no_file_is_written(name, run, stored, user, shop, tmp_path):
+    printed = run("backstory", "hook", "--user", user, "--agent", "my shop", "--settings", name)
+    assert not any((tmp_path / "home").iterdir())
+    hooks = json.loads(printed.stdout)["hooks"]
+    assert hooks.keys() >= {"SessionStart", "UserPromptSubmit", "Stop", "PreCompact"}
+    session = Codex(tmp_path, shop)
+    session.say("user", DECISION)
+    run("sh", "-c", hooks["Stop"][0]["hooks"][0]["command"], typed=session.event("Stop"))
+    assert stored(session, 1, "my shop") == [DECISION]
+
+
+def test_a_folder_of_sessions_is_imported_by_project(run, stored, user, shop, tmp_path):
+    claude = ClaudeCode(tmp_path / "all/projects/-shop", shop / "src")
+    codex = Codex(tmp_path / "all/2025/03/04", tmp_path / "gone/blog")
+    (tmp_path / "all/empty.jsonl").touch()
+    for session in (claude, codex):
+        session.say("user", DECISION)
+    report = json.loads(run("backstory", "import", "--user", user, "--json", "all").stdout)
+    assert (report["stored"], report["problems"]) == (2, [])
+    assert stored(claude, 1) == stored(codex, 1, "blog") == [DECISION]
+
+
+@pytest.mark.parametrize(
+    ("link", "project"),
+    [
+        ("../shop.git/worktrees/a", "shop"),
+        ("../shop/.bare/worktrees/a", "shop"),
+        ("../.git/modules/a", "a"),
+    ],
+)
+def test_a_checkout_that_links_to_its_repository_is_named(link, project, tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/.git").write_text(f"gitdir: {link}\n")
+    assert project_of(str(tmp_path / "a/src")) == project
+    assert project_of("C:\\code\\shop") == "shop"
