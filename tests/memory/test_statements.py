@@ -60,6 +60,12 @@ def test_a_remark_inside_a_long_request_reaches_a_later_one(person, ask):
     assert f"1 Mar 2025\nuser: {hit['text']}" in text_of(context)
 
 
+def test_a_remark_is_recalled_midway_through_a_thread_too(person):
+    live(person, REQUEST, ERRANDS[1::8], ERRANDS[2::8])
+    person.append("I'm off to Italy next week.", "How lovely!", thread_id="trip")
+    assert SEASICK in text_of(person.context("Suggest a boat trip from Naples", thread_id="trip"))
+
+
 def test_a_confidence_comes_only_when_the_turn_is_about_it(person, ask):
     live(person, "I've been struggling with debt. How do I reset my router?", ERRANDS)
     for unrelated in ("Convert 12 miles", "Recommend a good fantasy novel", "Who wrote Emma?"):

@@ -17,6 +17,9 @@ from backstory_memory.ranking.statements import Said, marked, weigh
 _LEAST_CHANCE, _MOST_CHANCE = 0.002, 0.999
 # A plain reversal comes just after what it reverses.
 _OF_THE_REVERSED = 0.9
+# Midway through a thread, the best passages are in the window and uncounted, and a turn mostly goes
+# on with their subject. So those that are ranked count this many times.
+_MIDWAY = 3
 _LONGEST_CHAIN = 4
 # In characters. Less of a passage than this is not worth leaving out, and news needs its setting.
 _SHORT_REST, _SHORT_PASSAGE, _SHORT_NEWS = 60, 160, 240
@@ -45,12 +48,15 @@ class RankedStatements:
         places: Rows,
         passages: Sequence[Candidate],
         scorer: Scorer,
+        *,
+        is_midway: bool,
     ) -> None:
         """Those at some places of the index, beside some passages that the scorer has ranked."""
         self._said = said = Said(index, question, places)
         rows, scores = said.rows.tolist(), {one.row: one.score for one in passages}
         # The more answers the passages are expected to hold, the more the rest gives way to them.
-        yielding = 1 / (1 + sum(scores.values()) ** 3)
+        answers = sum(scores.values()) * (_MIDWAY if is_midway else 1)
+        yielding = 1 / (1 + answers**3)
         own, self._terms = weigh(said, question, matches, yielding, deduplicate=index.deduplicate)
         own[marked(index, said.places, "outdated")] = 0
         asked_for = np.maximum(own, [scores.get(row, 0) for row in rows])
@@ -59,12 +65,12 @@ class RankedStatements:
             asked_for, question.purpose, yielding, has_assistant=has_assistant
         )
         self._bound = corrections.bound(index["digest"][said.rows])
-        cues = said.cues.tolist()
+        cues, share = said.cues.tolist(), _OF_THE_REVERSED * (yielding if is_midway else 1)
         for earlier, later in self._bound.items():
             self._bound_by_row.setdefault(rows[earlier], []).extend(later)
             for place in later:
                 if cues[place] & Cue.REVERSAL.value:
-                    least = _OF_THE_REVERSED * asked_for.item(earlier)
+                    least = share * asked_for.item(earlier)
                     following[place] = max(following.item(place), least)
         self._follows = (following > own).tolist()
         self._confiding = set(said.rows[said.cues & Cue.CONFIDENCE.value > 0].tolist())

@@ -294,7 +294,15 @@ class Ranking:
             places = np.delete(places, forgotten)
         if not len(places):
             return
-        self.statements.rank(index, question, matches, places, self.candidates, self._scorer)
+        self.statements.rank(
+            index,
+            question,
+            matches,
+            places,
+            self.candidates,
+            self._scorer,
+            is_midway=len(scope.shown) > 1,
+        )
         if not len(rows := np.array(sorted(self.statements.rows - self.sources.keys()), np.intp)):
             return
         sources = index.sources(rows)
