@@ -58,7 +58,7 @@ class Corrections:
         return {one: sorted({max(each)[1], each[-1][1]}) for one, each in found.items()}
 
     def chances(
-        self, asked_for: Floats, purpose: Purpose, yielding: float, *, has_assistant: bool
+        self, asked_for: Floats, purpose: Purpose, yielding: float, *, is_between_people: bool
     ) -> Floats:
         """That each corrects what was asked for, given each one's chance of being that."""
         if purpose not in CHANGED:
@@ -69,7 +69,7 @@ class Corrections:
         is_open = is_open | (np.maximum(links, said.cosines) >= LEAST_FOR_A_CONFIDENCE)
         odds = np.exp(_LOG_ODDS_PER_COSINE * (links + cues + _QUESTION * said.cosines - _EVEN))
         odds *= said.is_later[best] & (cues > 0) & is_open
-        changed = CHANGED[purpose] * (1 if has_assistant else _BETWEEN_PEOPLE)
+        changed = CHANGED[purpose] * (_BETWEEN_PEOPLE if is_between_people else 1)
         if purpose != Purpose.PRESENT:
             changed *= yielding
         chances: Floats = changed * asked_for[best] @ (odds / (1 + odds.sum(axis=1, keepdims=True)))

@@ -54,18 +54,21 @@ class RankedStatements:
         """Those at some places of the index, beside some passages that the scorer has ranked."""
         self._said = said = Said(index, question, places)
         rows, scores = said.rows.tolist(), {one.row: one.score for one in passages}
+        # Between people nearly every turn has statements, and their passages say the same.
+        is_between_people = not matches.statistics.has_assistant and len(index.speakers) > 1
+        is_wary = is_midway or is_between_people
         # The more answers the passages are expected to hold, the more the rest gives way to them.
-        answers = sum(scores.values()) * (_MIDWAY if is_midway else 1)
+        answers = sum(scores.values()) * (_MIDWAY if is_wary else 1)
         yielding = 1 / (1 + answers**3)
         own, self._terms = weigh(said, question, matches, yielding, deduplicate=index.deduplicate)
         own[marked(index, said.places, "outdated")] = 0
         asked_for = np.maximum(own, [scores.get(row, 0) for row in rows])
-        corrections, has_assistant = Corrections(said), matches.statistics.has_assistant
+        corrections = Corrections(said)
         following = corrections.chances(
-            asked_for, question.purpose, yielding, has_assistant=has_assistant
+            asked_for, question.purpose, yielding, is_between_people=is_between_people
         )
         self._bound = corrections.bound(index["digest"][said.rows])
-        cues, share = said.cues.tolist(), _OF_THE_REVERSED * (yielding if is_midway else 1)
+        cues, share = said.cues.tolist(), _OF_THE_REVERSED * (yielding if is_wary else 1)
         for earlier, later in self._bound.items():
             self._bound_by_row.setdefault(rows[earlier], []).extend(later)
             for place in later:
