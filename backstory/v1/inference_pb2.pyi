@@ -94,8 +94,8 @@ class GetTokenizerRequest(_message.Message):
     MODEL_FIELD_NUMBER: _ClassVar[int]
     KNOWN_DIGEST_FIELD_NUMBER: _ClassVar[int]
     model: str
-    known_digest: bytes
-    def __init__(self, model: _Optional[str] = ..., known_digest: _Optional[bytes] = ...) -> None: ...
+    known_digest: str
+    def __init__(self, model: _Optional[str] = ..., known_digest: _Optional[str] = ...) -> None: ...
 
 class GetTokenizerResponse(_message.Message):
     __slots__ = ("tokenizer_json", "overhead", "digest")
@@ -104,8 +104,8 @@ class GetTokenizerResponse(_message.Message):
     DIGEST_FIELD_NUMBER: _ClassVar[int]
     tokenizer_json: str
     overhead: TemplateOverhead
-    digest: bytes
-    def __init__(self, tokenizer_json: _Optional[str] = ..., overhead: _Optional[_Union[TemplateOverhead, _Mapping]] = ..., digest: _Optional[bytes] = ...) -> None: ...
+    digest: str
+    def __init__(self, tokenizer_json: _Optional[str] = ..., overhead: _Optional[_Union[TemplateOverhead, _Mapping]] = ..., digest: _Optional[str] = ...) -> None: ...
 
 class TemplateOverhead(_message.Message):
     __slots__ = ("prompt", "default_system", "message", "tools", "tool", "tool_call", "tool_json_indent")

@@ -71,7 +71,7 @@ class InferenceService:
         found = await self._backend.tokenizer(request.model)
         # The back end keeps this reply, so its megabytes are hashed only once.
         if not found.digest:
-            found.digest = hashlib.sha256(found.SerializeToString(deterministic=True)).digest()
+            found.digest = hashlib.sha256(found.SerializeToString(deterministic=True)).hexdigest()
         is_known = found.digest == request.known_digest
         return GetTokenizerResponse(digest=found.digest) if is_known else found
 

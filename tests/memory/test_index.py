@@ -2,8 +2,10 @@
 
 import random
 import struct
+from pathlib import Path
 
 import pytest
+from huggingface_hub import hf_hub_download
 
 from backstory.errors import Unavailable
 from tests.harness import Service, eventually
@@ -228,10 +230,9 @@ def test_a_large_user_is_unreadable_at_once_and_erased_across_a_restart():
 
 
 def test_replicas_with_different_embedders_converge_on_the_newer(postgres, user):
-    url, newer = (
-        postgres.new_database(),
-        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-    )
+    # Under another name it is another model to the service, and needs no second download.
+    newer = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json")).parent
+    url = postgres.new_database()
     reindexed = "backstory_memory_messages_reindexed_total"
     with Service("memory", database_url=url) as old:
         person = Person(old, user)

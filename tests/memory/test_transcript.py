@@ -177,13 +177,14 @@ def test_bytes_that_are_no_request_are_refused(memory):
     list(memory_pb2.DESCRIPTOR.services_by_name["MemoryService"].methods),
     ids=route,
 )
-def test_every_rpc_is_served_and_wants_a_user(memory, method):
-    if method.name in ("ListUsers", "ListFailedJobs", "RetryFailedJobs"):
+def test_every_rpc_is_served_and_wants_a_user_or_a_collection(memory, method):
+    if method.name in ("ListUsers", "ListFailedJobs", "RetryFailedJobs", "ListCollections"):
         assert memory.call(method.name, tenant="nobody")
         return
     with pytest.raises(BackstoryError) as refusal:
         memory.call(method.name, [{}])
-    assert refusal.value.reason == "USER_ID_MISSING"
+    of_a_user = "user_id" in method.input_type.fields_by_name
+    assert refusal.value.reason == ("USER_ID_MISSING" if of_a_user else "COLLECTION_MISSING")
 
 
 def test_ids_can_be_as_long_as_the_setting_allows():

@@ -45,7 +45,7 @@ _TIKTOKEN_PIECE = 20_000
 @dataclass(slots=True)
 class _Entry:
     tokenizer: Tokenizer | None = None
-    digest: bytes = b""
+    digest: str = ""
     # The latest attempt to load or confirm it, when that began, and when the next is due.
     task: asyncio.Task[None] = field(init=False)
     began: float = 0
@@ -113,7 +113,7 @@ class Tokenizers:
             else:
                 entry.tokenizer = await _load_encoding(name)
         except Exception:
-            entry.tokenizer, entry.digest, entry.due = None, b"", time.monotonic() + _RETRY_SECONDS
+            entry.tokenizer, entry.digest, entry.due = None, "", time.monotonic() + _RETRY_SECONDS
             log.warning(
                 "tokenizer unavailable; estimating", extra={"tokenizer": name}, exc_info=True
             )
