@@ -86,7 +86,7 @@ def run(arguments: argparse.Namespace) -> int:
     if report.problems and not (report.stored or report.already_present):
         raise InvalidArgument(
             "NOTHING_TO_IMPORT",
-            "no message could be read; give a ChatGPT, Claude or Backstory export, "
+            "no message could be read; give an export of chats, a coding session, "
             'or JSON objects such as {"role": "user", "content": "Hello"}',
         )
     return 0

@@ -4,12 +4,13 @@ import argparse
 import sys
 import tempfile
 from collections.abc import Iterable
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
 from backstory.cli import remote
 from backstory.client import Client
-from backstory.errors import FailedPrecondition
+from backstory.errors import FailedPrecondition, NotFound
 
 
 def register(subparsers: remote.Subparsers) -> None:
@@ -33,7 +34,15 @@ def register(subparsers: remote.Subparsers) -> None:
 
 def run_export(arguments: argparse.Namespace) -> int:
     with remote.connect(arguments, Client) as client:
-        return write_export(client.export_user(arguments.user), arguments)
+        lines = iter(client.export_user(arguments.user))
+        # An export of nothing is its header and its end.
+        opening = list(islice(lines, 3))
+        if len(opening) < 3:
+            raise NotFound(
+                "USER_NOT_FOUND",
+                f"nothing is stored for the user {arguments.user!r}; check the name's spelling",
+            )
+        return write_export(chain(opening, lines), arguments)
 
 
 def write_export(lines: Iterable[str], arguments: argparse.Namespace) -> int:

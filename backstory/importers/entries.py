@@ -15,6 +15,8 @@ class Entry:
     message: Message
     project: str = ""
     """Of a coding agent's session."""
+    is_whole: bool = False
+    """The file holds its whole conversation, and `source_id` is the source's own."""
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,20 @@ from typing import IO, Any
 
 from backstory.coding.transcripts import is_session_line
 from backstory.errors import InvalidArgument
+from backstory.importers.entries import fields_of, objects_in
 from backstory.importers.records import Record, read_records
+from backstory.storable import text_of
 
+_GROK = "prod-grok-backend.json"
 # ChatGPT splits a large export into conversations-000.json and onwards.
-_CONVERSATIONS = re.compile(r"conversations([-_]\d+)?\.json", re.IGNORECASE)
+_CONVERSATIONS = re.compile(rf"conversations([-_]\d+)?\.json|{_GROK}", re.IGNORECASE)
+# Claude's export is a manifest and zips such as conversations-000.zip. These are its other texts.
+_PART = re.compile(
+    r"(conversations|projects|memories|frames|design_chats|light_metadata)-\d{3}.*\.zip"
+)
+_CLAUDE_EXTRAS = re.compile(r"(^|/)((projects|memories)(/[^/]+)?\.json|artifacts/[^/]+/page\.md)$")
+_UNPACKED = ("projects/*.json", "memories/*.json", "artifacts/*/page.md", "*-[0-9][0-9][0-9]/**/*")
+_LARGEST_MANIFEST = 2**20
 _SESSION_INDEX = "sessions-index.json"
 _OPENING_LINES = 5
 # zipfile passes on whatever a bad offset, a password or a decompressor raises.
@@ -32,13 +42,22 @@ class Source:
     size: int
     encoding: str | None
 
+    @property
+    def may_be_empty(self) -> bool:
+        return bool(_CLAUDE_EXTRAS.search(self.name)) and self.size <= len("[ ]\r\n")
+
     def records(self) -> Iterator[Record]:
         encoding = self.encoding
         try:
             encoding = encoding or json.detect_encoding(self.binary.peek(4)[:4])
             text = io.TextIOWrapper(self.binary, encoding)
             try:
-                yield from read_records(text)
+                path = PurePosixPath(self.name)
+                if path.name == "page.md":  # a document that Claude wrote
+                    thread = f"claude-page-{path.parent.name}"
+                    yield Record(1, {"role": "assistant", "content": text.read(), "thread": thread})
+                else:
+                    yield from read_records(text)
             finally:
                 if not text.closed:
                     text.detach()  # or it would close the file, which `share_read` still asks
@@ -63,11 +82,32 @@ def open_sources(path: Path, encoding: str | None = None) -> Iterator[Source]:
         for name in _choose(path, _names_in(path)):
             yield from open_sources(path / name, encoding)
         return
+    if parts := _parts_of_manifest(path, encoding):
+        for part in parts:
+            yield from open_sources(part, encoding)
+        return
     with path.open("rb") as file:
         if file.peek(2).startswith(b"PK"):
             yield from _zip_members(path, file, encoding)
         else:
             yield Source(str(path), file, path.stat().st_size, encoding)
+
+
+def _parts_of_manifest(path: Path, encoding: str | None) -> list[Path]:
+    """The zips that lie beside it. Its links are for a browser, and are never followed."""
+    if not path.is_file() or path.stat().st_size > _LARGEST_MANIFEST:
+        return []
+    opening = _opening(path, encoding)
+    listed = [part for value in opening for part in objects_in(fields_of(value).get("datafiles"))]
+    names = [PurePosixPath(text_of(part.get("filename"))).name for part in listed]
+    parts = [path.parent / name for name in names if name.endswith(".zip")]
+    for part in parts:
+        if not part.is_file() and part.name.startswith("conversations"):
+            raise InvalidArgument(
+                "FILE_NOT_FOUND",
+                f"{path} lists {part.name}, which is not beside it; download it into that folder",
+            )
+    return [part for part in parts if part.is_file()]
 
 
 def _names_in(folder: Path) -> list[str]:
@@ -78,16 +118,25 @@ def _names_in(folder: Path) -> list[str]:
         entries = {
             e for e in entries if e.name != _SESSION_INDEX and e.is_file() and e.stat().st_size
         }
-    return [str(entry.relative_to(folder)) for entry in entries | sessions]
+    nested = {path for pattern in (*_UNPACKED, f"**/{_GROK}") for path in folder.glob(pattern)}
+    nested = {path for path in nested if _is_export_member(path.as_posix())}
+    return [str(entry.relative_to(folder)) for entry in entries | sessions | nested]
 
 
 def _is_session(path: Path) -> bool:
-    if not path.is_file():
-        return False
+    return path.is_file() and any(map(is_session_line, _opening(path, None)))
+
+
+def _opening(path: Path, encoding: str | None) -> list[object]:
+    """The first values. Whatever is wrong with the file is reported when it is imported."""
     with path.open("rb") as file, suppress(InvalidArgument):
-        opening = islice(Source(str(path), file, 0, None).records(), _OPENING_LINES)
-        return any(is_session_line(record.value) for record in opening)
-    return False
+        records = Source(str(path), file, 0, encoding).records()
+        return [record.value for record in islice(records, _OPENING_LINES)]
+    return []
+
+
+def _is_export_member(name: str) -> bool:
+    return bool(_CONVERSATIONS.fullmatch(PurePosixPath(name).name) or _CLAUDE_EXTRAS.search(name))
 
 
 def _zip_members(path: Path, file: IO[bytes], encoding: str | None) -> Iterator[Source]:
@@ -105,9 +154,15 @@ def _zip_members(path: Path, file: IO[bytes], encoding: str | None) -> Iterator[
 def _choose(container: Path, names: list[str]) -> list[str]:
     files = [PurePosixPath(name) for name in sorted(names)]
     files = [file for file in files if not file.name.startswith(".")]  # macOS adds ._NAME
-    chosen = [file for file in files if _CONVERSATIONS.fullmatch(file.name)] or [
-        file for file in files if file.suffix.lower() in (".json", ".jsonl", ".ndjson")
-    ]
+    chosen = [file for file in files if _is_export_member(str(file))]
+    if container.is_dir():
+        chosen += [file for file in files if _PART.fullmatch(file.name)]
+    if _PART.fullmatch(container.name) and not container.name.startswith("conversations"):
+        return [str(file) for file in chosen]  # perhaps nothing, as for the account's details
+    if not any(
+        _CONVERSATIONS.fullmatch(file.name) or _PART.fullmatch(file.name) for file in chosen
+    ):
+        chosen = [file for file in files if file.suffix.lower() in (".json", ".jsonl", ".ndjson")]
     if not chosen:
         raise InvalidArgument(
             "NOTHING_TO_IMPORT",

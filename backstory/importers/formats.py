@@ -2,20 +2,34 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from typing import Any
 
 from backstory.coding.transcripts import is_session_line
 from backstory.errors import InvalidArgument
+from backstory.importers import claude, front_ends, mem0
+from backstory.importers.chatgpt import read_chatgpt
 from backstory.importers.dates import DateReader
 from backstory.importers.entries import Entry, Skipped, fields_of, first_of
 from backstory.importers.plain import THREAD_NAMES, read_message, thread_of
 from backstory.importers.records import Record
 from backstory.importers.sessions import SessionFile
-from backstory.importers.trees import read_chatgpt, read_claude
+from backstory.importers.sharegpt import with_tool_turns
 
-_LIST_NAMES = ("messages", "conversations", "data", "items", "records", "results", "history")
+_LIST_NAMES = (
+    "messages",
+    "conversations",
+    "data",
+    "items",
+    "records",
+    "results",
+    "history",
+    "memories",
+)
 _DEEPEST_WRAPPING = 4
+
+_Reader = Callable[[dict[str, Any], str, DateReader], Iterator[Entry | Skipped]]
 
 
 def read_entries(
@@ -27,14 +41,12 @@ def read_entries(
         def read(value: object, place: str, thread: str, depth: int) -> Iterator[Entry | Skipped]:
             fields = fields_of(value)
             inner = value if isinstance(value, list) else first_of(fields, *_LIST_NAMES)
-            if isinstance(fields.get("mapping"), dict):
-                yield from read_chatgpt(fields, place, dates)
-            elif isinstance(fields.get("chatmessages"), list):
-                yield from read_claude(fields, place, dates)
+            if reader := _reader_for(fields):
+                yield from reader(fields, place, dates)
             elif isinstance(inner, list) and depth and "role" not in fields:
                 identities.open_conversation()
                 thread = thread_of(fields, *THREAD_NAMES, "id") or thread
-                for number, item in enumerate(inner, 1):
+                for number, item in enumerate(with_tool_turns(inner), 1):
                     yield from read(item, f"{place}, item {number}", thread, depth - 1)
             else:
                 item = read_message(value, place, thread, dates)
@@ -55,6 +67,27 @@ def read_entries(
                     yield from read(record.value, place, thread_id, _DEEPEST_WRAPPING)
             except InvalidArgument as error:
                 raise InvalidArgument(error.reason, f"{place}: {error}") from None
+
+
+def _reader_for(fields: dict[str, Any]) -> _Reader | None:
+    """The reader for a record of another product's export."""
+    if isinstance(fields.get("mapping"), dict):
+        return read_chatgpt
+    if isinstance(fields.get("chatmessages"), list):
+        return claude.read_conversation
+    if first_of(fields, "role", "sender", "from") and "memory" not in fields:
+        return None
+    if claude.is_project_or_memory(fields):
+        return claude.read_project_or_memory
+    if front_ends.is_open_webui(fields):
+        return front_ends.read_open_webui
+    if front_ends.is_librechat(fields):
+        return front_ends.read_librechat
+    if isinstance(fields.get("responses"), list) and "conversation" in fields:
+        return front_ends.read_grok
+    if isinstance(fields.get("memory"), str) and not first_of(fields, "content", "text"):
+        return mem0.read_memory
+    return None
 
 
 class _Identities:

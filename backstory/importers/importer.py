@@ -5,7 +5,7 @@ import uuid
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, zip_longest
 
 from backstory.client import Client
 from backstory.errors import BackstoryError, InvalidArgument
@@ -14,6 +14,7 @@ from backstory.importers.entries import Entry, Skipped
 from backstory.importers.files import Source
 from backstory.importers.formats import read_entries
 from backstory.importers.records import Record
+from backstory.importers.revisions import StoredThread
 from backstory.v1.transcript_pb2 import AppendMessagesRequest, ListMessagesRequest
 
 # A batch is embedded before the reply comes, so small ones keep progress lively.
@@ -60,6 +61,8 @@ class Importer:
         try:
             records = source.records()
             first = next(records, None)
+            if first is None and source.may_be_empty:
+                return
             if first is None:
                 raise InvalidArgument("NOTHING_TO_IMPORT", "it holds no messages")
             if isinstance(first.value, dict) and "backstory_export" in first.value:
@@ -71,6 +74,7 @@ class Importer:
 
     def _append_all(self, source: Source, records: Iterable[Record]) -> None:
         waiting: defaultdict[str, list[Entry]] = defaultdict(list)
+        threads: dict[str, StoredThread] = {}
         messages = characters = 0
         try:
             for item in read_entries(records, self.dates, self.thread_id):
@@ -80,24 +84,53 @@ class Importer:
                 waiting[item.thread_id].append(item)
                 messages, characters = messages + 1, characters + item.message.ByteSize()
                 if messages >= _BATCH_MESSAGES or characters >= _BATCH_CHARACTERS:
-                    self._send(source, waiting)
+                    self._send(source, waiting, threads)
                     messages = characters = 0
         except InvalidArgument:
-            self._send(source, waiting)  # what came before a break in the file is sound
+            self._send(source, waiting, threads)  # what came before a break in the file is sound
             raise
-        self._send(source, waiting)
+        self._send(source, waiting, threads)
 
-    def _send(self, source: Source, waiting: dict[str, list[Entry]]) -> None:
+    def _send(
+        self, source: Source, waiting: dict[str, list[Entry]], threads: dict[str, StoredThread]
+    ) -> None:
         for thread_id in list(waiting):
-            self._append(source, waiting.pop(thread_id))
+            entries = waiting.pop(thread_id)
+            if thread_id not in threads:
+                threads[thread_id] = self._stored_thread(entries[0])
+            self._extend(source, threads[thread_id], entries)
             self.on_progress(source, self.report)
 
-    def _append(self, source: Source, entries: list[Entry]) -> None:
+    def _stored_thread(self, entry: Entry) -> StoredThread:
+        agent = self.agent or entry.project
+        try:
+            return StoredThread(self.client.messages(self.user_id, entry.thread_id, agent=agent))
+        except InvalidArgument:  # a bad id, which the append reports for each message
+            return StoredThread(())
+
+    def _extend(self, source: Source, thread: StoredThread, entries: list[Entry]) -> None:
+        unsent: list[Entry] = []
+        for entry, following in zip_longest(entries, entries[1:]):
+            if replaced := thread.place(entry, following):
+                self._append(source, unsent)
+                unsent, before = [], self.report.stored
+                self._append(source, [entry], replaced)
+                # The server may hold it already, deleted or on another branch.
+                if self.report.stored > before:
+                    thread.branch_at(entry)
+            else:
+                unsent.append(entry)
+        self._append(source, unsent)
+
+    def _append(self, source: Source, entries: list[Entry], replaced: str = "") -> None:
+        if not entries:
+            return
         request = AppendMessagesRequest(
             user_id=self.user_id,
             agent=self.agent or entries[0].project,
             thread_id=entries[0].thread_id,
             messages=[entry.message for entry in entries],
+            replaces_message_id=replaced,
             extract_facts=self.extract_facts,
             time_zone=self.time_zone,
             request_id=uuid.uuid4().hex,

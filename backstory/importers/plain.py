@@ -20,8 +20,8 @@ THREAD_NAMES = ("threadid", "thread", "conversationid", "sessionid", "chatid")
 _DATE_NAMES = ("createdat", "timestamp", "createtime", "created", "datetime", "date", "time")
 _ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("assistant", "ai", "bot", "gpt", "model"), "assistant"),
-    **dict.fromkeys(("tool", "function"), "tool"),
+    **dict.fromkeys(("assistant", "ai", "bot", "gpt", "chatgpt", "model"), "assistant"),
+    **dict.fromkeys(("tool", "function", "observation"), "tool"),
     **dict.fromkeys(("system", "developer"), "system"),
 }
 
