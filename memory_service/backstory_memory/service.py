@@ -38,6 +38,7 @@ from backstory_memory.notes.edits import NotesSettings
 from backstory_memory.retrieval.access import FLUSH_SECONDS
 from backstory_memory.retrieval.indexer import Indexer
 from backstory_memory.retrieval.reindex import Reindexer
+from backstory_memory.retrieval.remote_embedder import RemoteEmbedder
 from backstory_memory.retrieval.retriever import Retriever
 from backstory_memory.retrieval.settings import RetrievalSettings
 from backstory_memory.rpc.archive import ArchiveRpcs
@@ -90,6 +91,15 @@ async def serve() -> None:
             jobs.cancel()
 
 
+def _open_embedder(settings: RetrievalSettings, held: AsyncExitStack) -> Embedder | RemoteEmbedder:
+    if settings.embedding_url:
+        remote = RemoteEmbedder(settings)
+        held.push_async_callback(remote.aclose)
+        return remote
+    local = Embedder(settings.embedding_model, settings.embedding_threads, settings.prefixes)
+    return held.enter_context(closing(local))
+
+
 async def _assemble(
     server: InnerServer, settings: MemorySettings, database: Database, held: AsyncExitStack
 ) -> JobRunner:
@@ -103,9 +113,7 @@ async def _assemble(
         model = JobModel(inference, jobs.job_model)
 
     language = Language(retrieval.language)
-    embedder = held.enter_context(
-        closing(Embedder(retrieval.embedding_model, retrieval.embedding_threads))
-    )
+    embedder = _open_embedder(retrieval, held)
     tokenizers = held.enter_context(closing(Tokenizers(inference, exact=settings.exact_tokenizer)))
     runner = JobRunner(database, jobs)
     writer = Writer(database, runner.wake)

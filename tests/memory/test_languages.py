@@ -87,12 +87,13 @@ def test_sharing_a_language_is_no_match(polyglot, language):
     assert best[1] < min(0.1, best[0] / 2)
 
 
-def test_meaning_counts_as_far_as_the_question_can_be_read(polyglot):
-    def meaning(question):
-        hits = polyglot.hits(question, explain=True, limit=50)
-        return next(h for h in hits if "hiking" in h["text"])["score_terms"]["meaning"]
+def test_meaning_counts_as_far_as_the_question_can_be_read(person):
+    person.append({"role": "assistant", "content": "The weather is lovely."})
 
-    assert 0 < meaning("hiking plans 我这个周末到底想去哪里") < meaning("hiking plans") / 2
+    def meaning(question):
+        return person.hits(question, explain=True)[0]["score_terms"]["meaning"]
+
+    assert 0 < meaning("weather report 我这个周末到底想去哪里") < meaning("weather report") / 2
 
 
 def test_a_chinese_question_finds_its_day(person):

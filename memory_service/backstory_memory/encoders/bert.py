@@ -13,7 +13,7 @@ Floats = NDArray[np.float32]
 
 
 class Bert:
-    """Gives a vector for each token or, for a model with a classifier, its logits."""
+    """Gives each text of a batch a vector for each token or, with a classifier, its logits."""
 
     def __init__(self, weights: Path, config: dict[str, Any]) -> None:
         if (config.get("model_type"), config.get("hidden_act")) != ("bert", "gelu"):
@@ -34,7 +34,7 @@ class Bert:
         states = self._normalise(
             "embeddings",
             self._weights["embeddings.word_embeddings.weight"][ids]
-            + self._weights["embeddings.position_embeddings.weight"][: len(ids)]
+            + self._weights["embeddings.position_embeddings.weight"][: ids.shape[1]]
             + self._weights["embeddings.token_type_embeddings.weight"][types],
         )
         for layer in (f"encoder.layer.{number}" for number in range(self._layers)):
@@ -43,26 +43,28 @@ class Bert:
             widened = _gelu(self._linear(f"{layer}.intermediate.dense", states))
             states = self._add_output(f"{layer}.output", widened, states)
         if "classifier.weight" in self._weights:
-            return self._linear("classifier", np.tanh(self._linear("pooler.dense", states[0])))
+            return self._linear("classifier", np.tanh(self._linear("pooler.dense", states[:, 0])))
         return states
 
     def _attend(self, name: str, states: Floats) -> Floats:
         query, key, value = (
             self._linear(f"{name}.{part}", states)
-            .reshape(len(states), self._heads, -1)
-            .swapaxes(0, 1)
+            .reshape(*states.shape[:2], self._heads, -1)
+            .swapaxes(1, 2)
             for part in ("query", "key", "value")
         )
-        scores = query @ key.swapaxes(1, 2) / query.shape[-1] ** 0.5
+        scores = query @ key.swapaxes(2, 3) / query.shape[-1] ** 0.5
         shares = np.exp(scores - scores.max(axis=-1, keepdims=True))
         mixed: Floats = shares @ value / shares.sum(axis=-1, keepdims=True)
-        return mixed.swapaxes(0, 1).reshape(states.shape)
+        return mixed.swapaxes(1, 2).reshape(states.shape)
 
     def _add_output(self, name: str, update: Floats, states: Floats) -> Floats:
         return self._normalise(name, self._linear(f"{name}.dense", update) + states)
 
     def _linear(self, name: str, states: Floats) -> Floats:
-        result: Floats = states @ self._weights[f"{name}.weight"].T + self._weights[f"{name}.bias"]
+        # As one matrix, or NumPy would read the weights again for each text.
+        lines = states.reshape(-1, states.shape[-1]) @ self._weights[f"{name}.weight"].T
+        result: Floats = lines.reshape(*states.shape[:-1], -1) + self._weights[f"{name}.bias"]
         return result
 
     def _normalise(self, name: str, states: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Loads a small transformer encoder, for embedding or reranking, and runs it on one text."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from threading import Event
 
@@ -35,6 +35,23 @@ class Transformer:
         else:
             self._forward = _numpy_forward(weights, _find(model, "config.json"))
 
+    def ids(self, text: str) -> list[int]:
+        """With the two tokens that frame every text."""
+        encoding = self.tokenizer.encode(
+            text, encode_special_tokens=True, padding=None, truncation=None
+        )
+        return list(encoding.ids)
+
+    def means(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """The mean of each one's output. For texts of a few words, which batches do speed up."""
+        ids = list(map(self.ids, texts))
+        means: dict[int, NDArray[np.float32]] = {}
+        for length in set(map(len, ids)):
+            alike = [at for at, one in enumerate(ids) if len(one) == length]
+            batch = np.array([ids[at] for at in alike], np.int64)
+            means.update(zip(alike, self._forward(batch, 0 * batch).mean(axis=1), strict=True))
+        return np.array([means[at] for at in range(len(texts))])
+
     def run(
         self, *texts: str, max_tokens: int, tokenised: Event | None = None
     ) -> tuple[list[int], NDArray[np.float32]]:
@@ -51,7 +68,7 @@ class Transformer:
             inputs = np.hstack([inputs[:, : max_tokens - 1], inputs[:, -1:]])
         if tokenised:
             tokenised.set()
-        return inputs[0].tolist(), self._forward(inputs[0], inputs[1])
+        return inputs[0].tolist(), self._forward(inputs[:1], inputs[1:])[0]
 
 
 def _onnx_forward(path: Path) -> Forward:
@@ -62,7 +79,7 @@ def _onnx_forward(path: Path) -> Forward:
 
     def forward(ids: NDArray[np.int64], types: NDArray[np.int64]) -> NDArray[np.float32]:
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": types}
-        return np.asarray(session.run(None, {name: inputs[name][None] for name in names})[0][0])
+        return np.asarray(session.run(None, {name: inputs[name] for name in names})[0])
 
     return forward
 

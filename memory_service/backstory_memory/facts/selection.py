@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backstory.v1.facts_pb2 import Fact
-from backstory_memory.encoders.embedder import Embedder
+from backstory_memory.encoders.base import AnyEmbedder
 from backstory_memory.facts.settings import FactSettings
 from backstory_memory.facts.table import STORED, FactTable, describe
 from backstory_memory.jobs.runner import JobRunner
@@ -71,7 +71,7 @@ class _Unsaved:
 
 class FactSelector:
     def __init__(
-        self, database: Database, embedder: Embedder, language: Language, settings: FactSettings
+        self, database: Database, embedder: AnyEmbedder, language: Language, settings: FactSettings
     ) -> None:
         self._database = database
         self._embedder = embedder

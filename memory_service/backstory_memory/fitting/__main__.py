@@ -6,6 +6,7 @@ from pathlib import Path
 
 from backstory.errors import BackstoryError, InvalidArgument
 from backstory_memory.encoders.embedder import Embedder
+from backstory_memory.encoders.scale import DEFAULT_MODEL
 from backstory_memory.fitting.corpus import build_corpus
 from backstory_memory.fitting.fit import fit_weights
 from backstory_memory.fitting.labelled import read_conversations
@@ -21,7 +22,12 @@ def fit(labelled: Path, output: Path) -> None:
             f"{labelled} has fewer than two conversations; one's questions must be put to another",
         )
     language, corpora = Language(settings.language), []
-    with closing(Embedder(settings.embedding_model, settings.embedding_threads)) as embedder:
+    if settings.embedding_url:
+        # Fitting needs vectors for words. A server's cosines are put on this model's scale.
+        embedder = Embedder(DEFAULT_MODEL, settings.embedding_threads)
+    else:
+        embedder = Embedder(settings.embedding_model, settings.embedding_threads, settings.prefixes)
+    with closing(embedder):
         for number, conversation in enumerate(conversations, 1):
             print(f"Embedding conversation {number} of {len(conversations)}", file=sys.stderr)
             corpora.append(build_corpus(conversation, embedder, language))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from backstory.errors import Unavailable
-from backstory_memory.encoders.embedder import Embedder
+from backstory_memory.encoders.base import AnyEmbedder
 from backstory_memory.forgetting.topics import Likeness, Terms, Topic, TopicReader
 from backstory_memory.index.arrays import Floats
 from backstory_memory.index.recipe import Recipe
@@ -50,7 +50,7 @@ def echoes_in(reader: TopicReader, answer: StoredMessage, echoes: Collection[Ter
 @dataclass(frozen=True)
 class MentionFinder:
     database: Database
-    embedder: Embedder
+    embedder: AnyEmbedder
     recipe: Recipe
     reader: TopicReader
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backstory_memory.encoders.embedder import Embedding
+from backstory_memory.encoders.base import Embedding
 from backstory_memory.language import Language
 
 # Raise this when a change here, or to how passages are cut, makes stored passages stale.

@@ -48,7 +48,7 @@ class Probe:
     def __init__(self, vector: Floats) -> None:
         (self._planes,), (scale,) = quantise(vector[None], _PROBE_BITS)
         self.signs = self._planes[:1]
-        self._weights = _place_values(_PROBE_BITS) * (scale / 4)
+        self._weights = _place_values(_PROBE_BITS) * (scale * np.linalg.norm(vector) / 4)
 
     def cosines(self, planes: Bytes, scales: Floats) -> Floats:
         """Each pair of planes adds its agreements less its disagreements, by their place values."""

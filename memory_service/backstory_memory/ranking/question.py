@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from backstory_memory.encoders.embedder import Embedding
+from backstory_memory.encoders.base import Embedding
 from backstory_memory.encoders.readability import Readability
 from backstory_memory.index.analysis import Analyser
 from backstory_memory.index.vectors import Probe
@@ -79,6 +79,11 @@ class Question:
     @property
     def needs_dates(self) -> bool:
         return bool(self.periods or self.occasion.places)
+
+    @property
+    def has_word_vectors(self) -> bool:
+        """Whether its embedder gives them, even if it has no content words."""
+        return bool(self.word_vectors.shape[1])
 
     def with_meaning(self, analyser: Analyser, embedding: Embedding) -> "Question":
         if not embedding.readability:

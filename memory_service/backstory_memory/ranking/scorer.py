@@ -1,6 +1,7 @@
 """Weighs a candidate's signals, and turns the sum into a score from 0 to 1."""
 
 import math
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ BUILT_IN_WEIGHTS = Path(__file__).with_name("weights.json")
 # Unlike a sum, which only compares one question's candidates, these mean the same for any question.
 _TELLING = ("meaning", "words_window", "coverage_window")
 _FAINTEST = 0.05
+# The best match by words is about the best cosine to this power.
+_WORDS_POWER = 0.6
 
 
 class Candidate(NamedTuple):
@@ -83,9 +86,21 @@ class Scorers(_Part):
         """What orders the shortlist. Vectors count as far as the embedder can read the question."""
         if question.vector is None:
             return self.keywords
+        scorer = self.hybrid if question.has_word_vectors else self._without_words
         if question.readability < 1:
-            return self.hybrid.mixed(self.keywords, question.readability)
-        return self.hybrid
+            return scorer.mixed(self.keywords, question.readability)
+        return scorer
+
+    @cached_property
+    def _without_words(self) -> Scorer:
+        """The shortlist's weights are fitted without words. Only coverage has to be added."""
+        coverage = {n: w / 2 for n, w in self.keywords.signals.items() if n.startswith("coverage")}
+        calibration = dict(self.hybrid.calibration)
+        words = calibration.pop("log_best_words_window", 0)
+        calibration["log_best_meaning"] = (
+            calibration.get("log_best_meaning", 0) + _WORDS_POWER * words
+        )
+        return Scorer(signals=self.shortlist.signals | coverage, calibration=calibration)
 
 
 class Weights(_Part):

@@ -1,7 +1,9 @@
 """Makes messages searchable: splits, analyses and embeds them, then stores the passages."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import cache, partial
 from typing import NamedTuple
@@ -9,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from prometheus_client import Counter
 
+from backstory.errors import Unavailable
 from backstory.v1.message_pb2 import Message
 from backstory.zones import day_in
+from backstory_memory.encoders.base import AnyEmbedder
 from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.index.analysis import TERM, VERSION, Analyser, Passage, Trait
 from backstory_memory.index.arrays import Floats
@@ -19,7 +23,8 @@ from backstory_memory.index.vectors import word_bits
 from backstory_memory.language import Language
 from backstory_memory.language.passages import clean_passage, split_passages
 from backstory_memory.language.remarks import Remark, find_remarks
-from backstory_memory.retrieval.statements import StatementEncoder, within
+from backstory_memory.retrieval.remote_embedder import RemoteEmbedder
+from backstory_memory.retrieval.statements import Embedded, StatementEncoder, within
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import StoredMessage
@@ -48,21 +53,25 @@ for _outcome in ("done", "failed"):
     _EMBEDDED.labels(_outcome)
 
 
-def recipe_of(embedder: Embedder, language: Language) -> Recipe:
+def recipe_of(embedder: AnyEmbedder, language: Language) -> Recipe:
     model = f"{embedder.name}:{embedder.dimensions}"
     return Recipe(f"{VERSION}:{language.name}", model, embedder.dimensions)
 
 
 class _Text(NamedTuple):
     body: str
-    speaker: str
+    # The speaker's name, as it is embedded before each passage.
+    lead: str
     said_on: date
     # Finds them on the first call, which an embedder's thread makes.
     remarks: Callable[[], list[Remark]]
 
 
+_Range = tuple[_Text, int, int]
+
+
 class Indexer:
-    def __init__(self, embedder: Embedder, language: Language) -> None:
+    def __init__(self, embedder: Embedder | RemoteEmbedder, language: Language) -> None:
         self.recipe = recipe_of(embedder, language)
         self._embedder = embedder
         self._analyser = Analyser(language)
@@ -93,7 +102,13 @@ class Indexer:
             room -= embedded
             said = self._read(message)
             work += [(said, *span, whole or part < embedded) for part, span in enumerate(ranges)]
-        passages = iter(await self._embedder.in_turns(lambda item: self._passage(*item), work))
+        made = await self._embedder.in_turns(lambda item: self._passage(*item), work)
+        if isinstance(server := self._embedder, RemoteEmbedder):
+            wanted = {at: item[:3] for at, item in enumerate(work) if item[3]}
+            served = await self._ask_in_time(server, list(wanted.values()))
+            for at, (vector, _, statements) in zip(wanted, served, strict=False):
+                made[at] = made[at]._replace(vector=vector, statements=statements)
+        passages = iter(made)
         return [[next(passages) for _ in ranges] for ranges in splits]
 
     async def store(
@@ -112,10 +127,11 @@ class Indexer:
             await request_seal(connection, owner)
 
     async def embed(self, passages: Sequence[tuple[Message, int, int]]) -> list[Vectors]:
-        """For each range of a message. They are empty on a failure."""
-        return await self._embedder.in_turns(
-            lambda item: self._vectors(*item), self._read_each(passages), threads=1
-        )
+        """For each range of a message. They are empty on a failure, but a server's raises."""
+        embedder, ranges = self._embedder, self._read_each(passages)
+        if isinstance(embedder, RemoteEmbedder):
+            return await self._ask(ranges, in_background=True)
+        return await embedder.in_turns(lambda one: self._vectors(embedder, *one), ranges, threads=1)
 
     def _in_zone(
         self, pairs: Sequence[tuple[StoredMessage, Prepared]], zone: str
@@ -139,23 +155,52 @@ class Indexer:
         self, passages: Sequence[tuple[Message, int, int]], vectors: Sequence[Floats]
     ) -> list[bytes]:
         """For ranges of messages that have been embedded already."""
+        return await self._find_statements(self._read_each(passages), vectors, in_background=True)
 
-        def find(text: _Text, start: int, finish: int, vector: Floats) -> bytes:
+    async def _find_statements(
+        self, ranges: Sequence[_Range], vectors: Sequence[Floats], *, in_background: bool
+    ) -> list[bytes]:
+        def read(at: int) -> Embedded:
+            text, start, finish = ranges[at]
             remarks = within(text.remarks(), start, finish)
-            return self._statements.embed(text.body, finish - start, remarks, vector)
+            return Embedded(text.body, finish - start, remarks, vectors[at])
 
-        work = [(*one, v) for one, v in zip(self._read_each(passages), vectors, strict=True)]
-        return await self._embedder.in_turns(lambda item: find(*item), work, threads=1)
+        passages = await self._embedder.in_turns(read, range(len(ranges)), threads=1)
+        return await self._statements.embed(passages, in_background=in_background)
+
+    async def _ask_in_time(self, server: RemoteEmbedder, ranges: Sequence[_Range]) -> list[Vectors]:
+        """For as many of the first ones as a write can wait for. A job embeds the rest."""
+        served: list[Vectors] = []
+        give_up = time.monotonic() + server.deadline_seconds
+        with suppress(Unavailable):
+            while len(served) < len(ranges) and time.monotonic() < give_up:
+                batch = ranges[len(served) : len(served) + server.batch_size]
+                served += await self._ask(batch, in_background=False)
+        return served
+
+    async def _ask(self, ranges: Sequence[_Range], *, in_background: bool) -> list[Vectors]:
+        """A server embeds many texts at once, and each statement by itself."""
+
+        def clean(text: _Text, start: int, finish: int) -> str:
+            return text.lead + clean_passage(text.body[start:finish])
+
+        texts = await self._embedder.in_turns(lambda one: clean(*one), ranges)
+        try:
+            vectors = list(await self._embedder.embed_texts(texts, in_background=in_background))
+            said = await self._find_statements(ranges, vectors, in_background=in_background)
+        except Unavailable:
+            _EMBEDDED.labels("failed").inc(len(ranges))
+            raise
+        _EMBEDDED.labels("done").inc(len(ranges))
+        return [(v.astype(">f2").tobytes(), b"", s) for v, s in zip(vectors, said, strict=True)]
 
     def _read(self, message: Message) -> _Text:
         body = message.content
         own = body if message.role == "user" else ""
         remarks = cache(partial(find_remarks, own, self._analyser.language)) if own else list
-        return _Text(body, message.name, _day_of(message), remarks)
+        return _Text(body, f"{message.name}: " if message.name else "", _day_of(message), remarks)
 
-    def _read_each(
-        self, passages: Sequence[tuple[Message, int, int]]
-    ) -> list[tuple[_Text, int, int]]:
+    def _read_each(self, passages: Sequence[tuple[Message, int, int]]) -> list[_Range]:
         """Each message is read once, since reading copies its body."""
         messages = {id(message): message for message, _, _ in passages}
         texts = {key: self._read(message) for key, message in messages.items()}
@@ -165,6 +210,9 @@ class Indexer:
         written = text.body[start:finish]
         clean = clean_passage(written)
         analysis = self._analyser.analyse(clean, text.said_on)
+        vectors = _NO_VECTORS
+        if embed and isinstance(self._embedder, Embedder):
+            vectors = self._vectors(self._embedder, text, start, finish, clean)
         return Passage(
             start,
             finish,
@@ -172,14 +220,15 @@ class Indexer:
             analysis.periods,
             np.array(analysis.terms, TERM).tobytes(),
             np.array(analysis.entities, TERM).tobytes(),
-            *(self._vectors(text, start, finish, clean) if embed else _NO_VECTORS),
+            *vectors,
         )
 
-    def _vectors(self, text: _Text, start: int, finish: int, clean: str = "") -> Vectors:
-        lead = f"{text.speaker}: " if text.speaker else ""
+    def _vectors(
+        self, embedder: Embedder, text: _Text, start: int, finish: int, clean: str = ""
+    ) -> Vectors:
         remarks = within(text.remarks(), start, finish)
         clean = clean or clean_passage(text.body[start:finish])
-        embedding = self._embedder.try_to_embed(lead + clean)
+        embedding = embedder.try_to_embed(text.lead + clean)
         _EMBEDDED.labels("done" if embedding else "failed").inc()
         if embedding is None:
             return _NO_VECTORS
@@ -187,7 +236,9 @@ class Indexer:
         return (
             embedding.vector.astype(">f2").tobytes(),
             word_bits(embedding.word_vectors[content]).tobytes(),
-            self._statements.pool(text.body, start, lead, remarks, embedding, content),
+            self._statements.pool(
+                embedder, text.body, start, text.lead, remarks, embedding, content
+            ),
         )
 
 

@@ -12,6 +12,7 @@ from backstory.errors import Unavailable
 from backstory_memory.index.segment import Segment, Span, pack
 from backstory_memory.jobs.job import Handler, Job
 from backstory_memory.jobs.runner import JobRunner
+from backstory_memory.retrieval.embedding_server import SERVER_UNAVAILABLE
 from backstory_memory.retrieval.indexer import EMBED_JOB, Indexer
 from backstory_memory.storage import passages, reindexing, segments
 from backstory_memory.storage.changes import log_change, log_messages
@@ -31,6 +32,7 @@ _REMADE_IN_A_RUN = 1000
 # during a rolling restart.
 _SWEEP_SECONDS = 300
 _ANNOUNCE_SECONDS, _LAPSE_SECONDS = 2, 15
+_AWAY_SECONDS = 5
 
 _REINDEXED = Counter(
     "backstory_memory_messages_reindexed_total", "Messages whose passages were made again."
@@ -84,11 +86,18 @@ class Reindexer:
 
     async def _if_newest(self, handler: Handler, job: Job) -> None:
         """A newer replica may have started since this one last looked."""
+        wait = 0
         if await self._announce():
-            await handler(job)
-            return
+            try:
+                await handler(job)
+                return
+            except Unavailable as failure:
+                if failure.reason != SERVER_UNAVAILABLE:
+                    raise
+                # However long an embeddings server is away, that uses up no attempts.
+                wait = _AWAY_SECONDS
         async with job.transaction() as connection:
-            await enqueue(connection, job.owner, job.kind, payload=job.payload)
+            await enqueue(connection, job.owner, job.kind, payload=job.payload, delay_seconds=wait)
 
     async def _embed(self, job: Job) -> None:
         owner, recipe = job.owner, self._recipe

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from backstory.errors import Unavailable
 from backstory.v1.search_pb2 import PATH_DEGRADED, Path, RetrievalOptions, SearchFilter
 from backstory.zones import zone_named
-from backstory_memory.encoders.embedder import Embedder, Embedding
+from backstory_memory.encoders.base import AnyEmbedder, Embedding
 from backstory_memory.index.analysis import Analyser
 from backstory_memory.index.index import Index
 from backstory_memory.language import Language
@@ -93,7 +93,7 @@ class Retriever:
     def __init__(
         self,
         database: Database,
-        embedder: Embedder,
+        embedder: AnyEmbedder,
         language: Language,
         settings: RetrievalSettings,
     ) -> None:

@@ -1,8 +1,11 @@
 """Settings for indexing and recall."""
 
-from pydantic import Field, FilePath
+from typing import Self
+
+from pydantic import Field, FilePath, HttpUrl, SecretStr, model_validator
 
 from backstory.serving.settings import Settings
+from backstory_memory.encoders.scale import DEFAULT_MODEL, Prefixes
 
 
 class RetrievalSettings(Settings):
@@ -11,9 +14,34 @@ class RetrievalSettings(Settings):
         description="The language of stemming, stop words and dates. Changing it reindexes.",
     )
     embedding_model: str = Field(
-        "Xenova/all-MiniLM-L6-v2",
+        DEFAULT_MODEL,
         description="A mean-pooled sentence embedder: a Hugging Face repository or a folder, with "
-        "ONNX weights or a BERT in safetensors. Changing it re-embeds in the background.",
+        "ONNX weights or a BERT in safetensors; with a server, its name for the model. "
+        "Changing it re-embeds in the background.",
+    )
+    embedding_url: HttpUrl | None = Field(
+        None,
+        description="An OpenAI-compatible embeddings server to use in place of a local model. "
+        "Messages, questions and facts are sent to it.",
+    )
+    embedding_api_key: SecretStr | None = Field(
+        None, description="The embeddings server's bearer token."
+    )
+    embedding_batch_size: int = Field(
+        32, ge=1, le=2048, description="The most texts in one request to the embeddings server."
+    )
+    embedding_deadline_ms: int = Field(
+        2000,
+        ge=1,
+        description="How long a read or a write waits for the embeddings server, with retries.",
+    )
+    embedding_query_prefix: str = Field(
+        "", description="Goes before each question that is embedded, such as `query: `."
+    )
+    embedding_passage_prefix: str = Field(
+        "",
+        description="Goes before each passage that is embedded, such as `passage: `. "
+        "Changing it re-embeds in the background.",
     )
     embedding_threads: int = Field(
         2, ge=1, description="Threads that embed questions. As many again embed new messages."
@@ -60,3 +88,15 @@ class RetrievalSettings(Settings):
     reranker_deadline_ms: int = Field(
         1000, ge=1, description="How long a read waits for the reranker."
     )
+
+    @model_validator(mode="after")
+    def _server_has_a_model(self) -> Self:
+        if self.embedding_url and "embedding_model" not in self.model_fields_set:
+            raise ValueError(
+                "with BACKSTORY_EMBEDDING_URL, name its model in BACKSTORY_EMBEDDING_MODEL"
+            )
+        return self
+
+    @property
+    def prefixes(self) -> Prefixes:
+        return Prefixes(self.embedding_query_prefix, self.embedding_passage_prefix)

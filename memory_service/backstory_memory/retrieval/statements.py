@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
-from backstory_memory.encoders.embedder import Embedder, Embedding
+from backstory_memory.encoders.base import AnyEmbedder, Embedding
+from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.index.analysis import Analyser
 from backstory_memory.index.arrays import Floats
 from backstory_memory.index.statements import MOST_SUBJECTS, encode
@@ -20,6 +22,15 @@ _READABLE = 0.5
 _NOT_LETTERS = re.compile(r"[\W_]+")
 
 
+class Embedded(NamedTuple):
+    """A passage of a message's body."""
+
+    body: str
+    size: int
+    remarks: Sequence[Remark]
+    vector: Floats
+
+
 def within(remarks: Sequence[Remark], start: int, finish: int) -> list[Remark]:
     """Those that a passage holds most of, cut to it."""
     return [
@@ -32,12 +43,13 @@ def within(remarks: Sequence[Remark], start: int, finish: int) -> list[Remark]:
 class StatementEncoder:
     """Each method gives a passage's statements as its row holds them."""
 
-    def __init__(self, embedder: Embedder, analyser: Analyser) -> None:
+    def __init__(self, embedder: AnyEmbedder, analyser: Analyser) -> None:
         self._embedder = embedder
         self._analyser = analyser
 
     def pool(
         self,
+        embedder: Embedder,
         body: str,
         start: int,
         lead: str,
@@ -56,22 +68,36 @@ class StatementEncoder:
             words = [at for at in content if first < ends[at] <= last]
             own = None
             if _is_aside(remark) and 0 < len(words) < _MOST_OF_AN_ASIDE * len(content):
-                own = self._embedder.try_to_embed(body[slice(*remark.stated)])
+                own = embedder.try_to_embed(body[slice(*remark.stated)])
             if words:
                 vector = own.vector if own else embedding.word_vectors[words].sum(axis=0)
                 records.append(self._encode(body, remark, vector))
         return b"".join(records)
 
-    def embed(self, body: str, size: int, remarks: Sequence[Remark], vector: Floats) -> bytes:
-        """For a passage of that size of which only the vector is at hand."""
-        records = []
-        for remark in self._readable(body, remarks):
-            text = body[slice(*remark.stated)]
-            if self._analyser.terms(text):
-                is_most = len(text) >= _MOST_OF_A_PASSAGE * size
-                own = vector if is_most else self._embedder.embed(text).vector
-                records.append(self._encode(body, remark, own))
-        return b"".join(records)
+    async def embed(self, passages: Sequence[Embedded], *, in_background: bool) -> list[bytes]:
+        """For passages of which only the vector is at hand."""
+        embedder, threads = self._embedder, 1 if in_background else 0
+        found = await embedder.in_turns(self._texts, passages, threads)
+        texts = list(dict.fromkeys(text for one in found for text in one.values() if text))
+        made = await embedder.embed_texts(texts, in_background=in_background)
+        vectors = dict(zip(texts, made, strict=True))
+
+        def encode_each(at: int) -> bytes:
+            body, _, _, whole = passages[at]
+            own = found[at].items()
+            return b"".join(self._encode(body, r, vectors.get(text, whole)) for r, text in own)
+
+        return await embedder.in_turns(encode_each, range(len(passages)), threads)
+
+    def _texts(self, passage: Embedded) -> dict[Remark, str]:
+        """What to embed for each statement: nothing if it can have the passage's vector."""
+        body, size, remarks, _ = passage
+        texts = {one: body[slice(*one.stated)] for one in self._readable(body, remarks)}
+        return {
+            remark: text if len(text) < _MOST_OF_A_PASSAGE * size else ""
+            for remark, text in texts.items()
+            if self._analyser.terms(text)
+        }
 
     def _readable(self, body: str, remarks: Sequence[Remark]) -> list[Remark]:
         """Vectors of a language that the model can't read are alike, and would all be linked."""
