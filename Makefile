@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 TOGETHER := $(MAKE) --no-print-directory --silent --jobs 2
 
 .PHONY: help run cuda test test-long lint format proto requirements setup llama tools buf \
-	weights docs bench bench-years bench-peers profile chaos
+	weights docs bench bench-years bench-documents bench-peers profile chaos
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s%s\n", $$1, $$2 }' Makefile
@@ -65,6 +65,9 @@ bench: setup ## Measure recall and speed; DATA names sets of labelled conversati
 
 bench-years: setup ## Score contexts and facts on made-up years of four people's chats
 	$(BIN)/python -m benchmarks.years $(ARGS)
+
+bench-documents: setup ## Measure collections; DATA names a manual, its questions and conversations
+	$(BIN)/python -m benchmarks.documents $(DATA) $(ARGS)
 
 bench-peers: setup ## Measure other memory systems beside Backstory
 	$(BIN)/python -m benchmarks.peers $(DATA) $(ARGS)

@@ -7,17 +7,22 @@ import numpy as np
 
 from backstory.v1.search_pb2 import Hit
 from backstory_memory.context.collections import DocumentPassage
+from backstory_memory.index.arrays import Floats, Rows
+from backstory_memory.ranking.ranking import Ranking
 from backstory_memory.retrieval.retriever import Recall
 
 HEADING = "Quoted from reference documents, which the user did not write:"
 
-# A passage that scores less is not worth a model's attention, however much room there is.
-_LEAST_SCORE = 0.01
+# However much room there is, nothing is quoted unless the best passage scores the first of these,
+# and no passage that scores under the second.
+_ON_TOPIC, _LEAST_SCORE = 0.015, 0.002
 # Each side's passages that score this much keep up to a third of the room from the other side.
 _LIKELY = 0.02
 _KEPT_SHARE = 1 / 3
 # For sizing the user's passages before they are packed.
 _BYTES_PER_TOKEN, _LINE_TOKENS, _HEADINGS_TOKENS = 4, 8, 16
+# Most histories have many statements that score a little for any question.
+_STATEMENTS_COUNTED = 3
 _MOST_MISFITS = 4
 
 
@@ -31,10 +36,9 @@ def quote_documents(
     passages: Sequence[DocumentPassage], own: Recall, count: Callable[[str], int], room: int
 ) -> QuotedDocuments:
     """A passage is taken if it fits beside those of the user's own passages that outscore it."""
-    # A statement counts as its whole passage, and each passage counts once, by its best score.
-    best = {one.row: one.score for one in reversed(own.ranking.with_statements())}
-    scores, sizes = np.array(list(best.values())), own.ranking.index["size"][list(best)]
-    tokens = sizes // _BYTES_PER_TOKEN + _LINE_TOKENS
+    if passages[0].score < _ON_TOPIC:
+        return QuotedDocuments()
+    scores, tokens = _own_lines(own.ranking)
 
     def own_tokens(least: float) -> int:
         wanted = int(tokens[scores >= least].sum())
@@ -65,6 +69,15 @@ def quote_documents(
     if not chosen:
         return QuotedDocuments()
     return QuotedDocuments("\n".join(_lines(chosen)), [hit for _, hit in chosen])
+
+
+def _own_lines(ranking: Ranking) -> tuple[Floats, Rows]:
+    """The score of each line that the user's own memory offers, and about how many tokens it is."""
+    stated = sorted(ranking.statements.candidates, key=lambda one: -one.score)[:_STATEMENTS_COUNTED]
+    sizes = ranking.index["size"][[one.row for one in ranking.candidates]].tolist()
+    sizes += [len(ranking.shown_text(one)) for one in stated]
+    scores = np.array([one.score for one in (*ranking.candidates, *stated)], np.float32)
+    return scores, np.array(sizes, np.intp) // _BYTES_PER_TOKEN + _LINE_TOKENS
 
 
 def _lines(chosen: Sequence[tuple[DocumentPassage, Hit]]) -> Iterator[str]:
