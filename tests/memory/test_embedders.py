@@ -4,7 +4,7 @@ import json
 import math
 import threading
 import uuid
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
@@ -14,6 +14,7 @@ from tests.harness import Service, eventually, tool
 from tests.harness.bert_gguf import write_bert_gguf
 from tests.harness.outside import http_server
 from tests.harness.proxy import TcpProxy
+from tests.harness.scripted_model import ScriptedModel
 from tests.memory.person import Person, said, text_of
 
 # Its cosines all lie between 0.7 and 0.9, and it needs prefixes.
@@ -140,6 +141,19 @@ def test_a_server_that_is_down_stops_no_start_and_no_write(llama_server):
             person.append("My kayak is yellow.")
             context = person.context("What colour is my kayak?", thread_id="new")
             assert "yellow" in text_of(context) and context["degraded"]
+
+
+def test_facts_are_extracted_while_the_server_is_down(llama_server):
+    model = ScriptedModel()
+    model.will("ada", json.dumps({"facts": [{"type": "fact", "key": "daughter", "value": "Mia"}]}))
+    with TcpProxy(llama_server) as proxy, ExitStack() as held:
+        held.callback(model.stop)
+        proxy.cut()
+        service = served_by(proxy.url, inference_address=model.address, job_attempts=1)
+        person = Person(held.enter_context(service), "ada")
+        person.call("PutFact", type="fact", key="editor", value="Vim")
+        person.append("My daughter is called Mia.", extract_facts=True)
+        eventually(lambda: person.facts().get("daughter") == "Mia")
 
 
 def test_a_wrong_key_is_named_in_the_log_but_not_shown(llama_server):

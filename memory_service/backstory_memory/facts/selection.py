@@ -4,12 +4,14 @@ import asyncio
 import logging
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
+from backstory.errors import Unavailable
 from backstory.v1.facts_pb2 import Fact
 from backstory_memory.encoders.base import AnyEmbedder
 from backstory_memory.facts.settings import FactSettings
@@ -111,7 +113,10 @@ class FactSelector:
             return []
         table = await self._table(owner, state)
         await self._embed(owner, table)
-        (vector,) = await self._embedder.embed_texts([text])
+        vector = None
+        # While an embeddings server is away, facts match by their words.
+        with suppress(Unavailable):
+            (vector,) = await self._embedder.embed_texts([text])
         return table.relevant(agent, text, vector, _LEAST_NEARNESS, _NEAREST, with_pinned=True)
 
     def note_shown(self, owner: Owner, facts: Iterable[Fact]) -> None:
