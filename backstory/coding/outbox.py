@@ -68,9 +68,11 @@ class Outbox:
         from backstory.coding.upload import Upload
 
         make_private(state_folder("locks"))
+        # With the server in its name, a wait for a wrong address holds up no right one.
+        name = digest(self._folder.name, session, self._destinations[0])
         # Whoever holds the lock looks again after letting go, so a job added meanwhile is sent.
         while self._jobs(session):
-            with (state_folder("locks") / digest(self._folder.name, session)).open("w") as lock:
+            with (state_folder("locks") / name).open("w") as lock:
                 try:
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 except BlockingIOError:
@@ -78,7 +80,7 @@ class Outbox:
                 for path in self._jobs(session):
                     if job := load(path):
                         Upload(self._server, job, problems).run()
-                    path.unlink()
+                    path.unlink(missing_ok=True)
 
 
 def _detach() -> None:

@@ -89,9 +89,10 @@ class TranscriptReader:
             self.is_subagent = "subagent" in _object(item.get("source"))
         if kind != "response_item" or self.is_subagent:
             return
+        role = text_of(item.get("role")).strip().lower()
         match item.get("type"):
-            case "message" if item.get("role") in ("user", "assistant"):
-                yield from said(item["role"], item.get("content"), [])
+            case "message" if role in ("user", "assistant"):
+                yield from said(role, item.get("content"), [])
             case "function_call" | "custom_tool_call" | "local_shell_call":
                 given = item.get("arguments") or item.get("action") or {"input": item.get("input")}
                 call = _call(item.get("call_id"), item.get("name") or "shell", given)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 
 from backstory.coding.transcripts import TranscriptReader
 from backstory.importers.dates import DateReader
@@ -16,7 +15,7 @@ class SessionFile:
         self._reader = TranscriptReader()
         self._dates = dates
         self._thread_id = thread_id
-        self._project_of = cache(project_of)
+        self._project: str | None = None
 
     def read(self, line: object, place: str) -> Iterator[Entry | Skipped]:
         messages = self._reader.read(line)
@@ -30,4 +29,6 @@ class SessionFile:
                     message.created_at.FromDatetime(moment)
             # A file that was cut at its start names no session.
             self._thread_id = self._reader.session_id or self._thread_id or message.source_id
-            yield Entry(place, self._thread_id, message, self._project_of(self._reader.folder))
+            if self._project is None:  # settled once, or the thread would lie in two projects
+                self._project = project_of(self._reader.folder)
+            yield Entry(place, self._thread_id, message, self._project)

@@ -14,6 +14,7 @@ from mcp import StdioServerParameters
 
 from backstory.projects import project_of
 from backstory.v1.transcript_pb2 import ListMessagesRequest
+from tests.client.reading import entries
 from tests.client.sessions import ClaudeCode, Codex
 from tests.harness import BACKSTORY, eventually
 
@@ -169,12 +170,8 @@ def test_what_could_not_be_stored_goes_with_the_next_event(behaviour, hook, stor
         assert hook(session, "Stop", url) == "" and hook.said
         assert hook(session, "UserPromptSubmit", url, prompt=QUESTION) == "" and hook.said
 
-    def sent():
         hook(session, "UserPromptSubmit", prompt="Go on")
-        return not any((tmp_path / "home").glob(".local/state/backstory/hook/outbox/*/*"))
-
-    eventually(sent)
-    assert stored(session, 1) == [DECISION]
+        assert stored(session, 1) == [DECISION]
 
 
 def test_a_later_session_stores_what_an_earlier_one_could_not(hook, stored, shop, tmp_path):
@@ -225,7 +222,7 @@ def test_a_bad_line_or_a_rewritten_file_loses_nothing_else(hook, stored, shop, t
     hook(session, "Stop")
     assert stored(session, 3) == ["yes", "yes", "a\ufffdb\ufffd"]
     session.path.write_text("{broken\n" + session.path.read_text())
-    session.say("user", "Last")
+    session.say(" User", "Last")
     hook(session, "Stop")
     assert stored(session, 4)[3:] == ["Last"]
 
@@ -289,6 +286,15 @@ def test_the_printed_settings_run_and_no_file_is_written(name, run, stored, user
     session.say("user", DECISION)
     run("sh", "-c", hooks["Stop"][0]["hooks"][0]["command"], typed=session.event("Stop"))
     assert stored(session, 1, "my shop") == [DECISION]
+
+
+def test_a_session_is_imported_into_one_project(shop, tmp_path):
+    session = ClaudeCode(tmp_path, shop)
+    session.path.write_text("")
+    session.write(type="user", sessionId=session.id, message={"content": "Names no folder"})
+    session.say("user", "Names one")
+    first, second = entries(session.path)
+    assert first.project == second.project
 
 
 def test_a_folder_of_sessions_is_imported_by_project(run, stored, user, shop, tmp_path):
