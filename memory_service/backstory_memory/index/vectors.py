@@ -7,7 +7,7 @@ import numpy as np
 import simsimd
 from numpy.typing import NDArray
 
-from backstory_memory.index.arrays import Bytes, Floats
+from backstory_memory.index.arrays import Bytes, Floats, Rows
 
 # The Hamming distance of a passage that has no vector.
 FAR = 2**15 - 1
@@ -26,6 +26,20 @@ def word_bytes(dimensions: int) -> int:
 
 def word_bits(vectors: Floats) -> Bytes:
     return np.packbits(vectors[:, : 8 * _WORD_BYTES] > 0, axis=1)
+
+
+def nearest_words(asked: Floats, bits: Bytes, starts: Rows) -> Floats:
+    """For each asked word, and each run of words' signs from `starts`, about the best cosine.
+
+    The asked words keep their magnitudes, which makes up for the dimensions that signs leave out.
+    """
+    asked = _padded(asked[:, : 8 * _WORD_BYTES])
+    levels = np.rint(asked * (127 / np.abs(asked).max(axis=1, keepdims=True))).astype(np.int8)
+    ones = np.unpackbits(bits).reshape(len(bits), -1).view(np.int8)
+    best = np.maximum.reduceat(np.asarray(simsimd.cdist(levels, ones, "dot")), starts, axis=1)
+    # From a product with zeros and ones to one with signs, as a share of the most that it can be.
+    cosines: Floats = (2 * best - levels.sum(axis=1)[:, None]) / np.abs(levels).sum(axis=1)[:, None]
+    return cosines
 
 
 def quantise(vectors: Floats, bits: int = CODE_BITS) -> tuple[Bytes, Floats]:

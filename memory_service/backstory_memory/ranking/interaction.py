@@ -9,7 +9,7 @@ from backstory_memory.index.analysis import Trait
 from backstory_memory.index.arrays import Floats, Rows, distinct, firsts
 from backstory_memory.index.index import Index
 from backstory_memory.index.outline import NO_ROW
-from backstory_memory.index.vectors import hamming, likeness, word_bits
+from backstory_memory.index.vectors import nearest_words
 from backstory_memory.ranking.candidates import Matches
 from backstory_memory.ranking.question import Question
 from backstory_memory.ranking.signals import Signals
@@ -75,10 +75,8 @@ def _best_matches(index: Index, question: Question, rows: Rows) -> Floats:
     bits = index.word_bits(rows, counts)
     best = np.zeros((len(rows), len(question.word_terms)), np.float32)
     if len(bits):
-        distances = hamming(word_bits(question.word_vectors), bits)
         starts = (np.cumsum(counts) - counts)[counts > 0]
-        least = np.minimum.reduceat(distances, starts, axis=1)
-        best[counts > 0] = likeness(least.T, 8 * bits.shape[1])
+        best[counts > 0] = nearest_words(question.word_vectors, bits, starts).T
     return best
 
 
