@@ -58,6 +58,6 @@ class TurnRecord:
             "latency_ms": round(seconds * 1000),
             "truncated": self.context.truncated,
             "degraded": self.context.degraded,
-            "recalled": [hit.message_id for hit in self.context.report.recalled],
+            "recalled": [hit.message_id for hit in self.context.report.recalled if hit.message_id],
         }
         log.info("turn", extra=fields)
