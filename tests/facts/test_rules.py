@@ -133,3 +133,8 @@ def test_every_value_comes_from_the_range_that_its_claim_names():
         for claim in read_claims(text):
             said = text.replace("’", "'")[claim.start : claim.finish]
             assert claim.value in said or claim.value == ANY_VALUE
+
+
+def test_an_allergy_is_read_after_another_word_about_its_speaker():
+    assert stated("I'm diabetic and allergic to eggs.") == {("allergy", "eggs")}
+    assert not stated("I'm sure Tom is tall and allergic to eggs.")

@@ -136,7 +136,8 @@ _RULES: list[Rule] = [
     ("-dislikes", rf"{_NOT}(?:hate|dislike|mind) ", values.items),
     (
         "allergy",
-        rf"{AM}allergic to |{HAVE}(?:got )?(?:an? )?(?:\w+ )?allerg(?:y|ies) to ",
+        rf"{AM}(?:(?!not |no )(?:[a-z-]+ ){{1,3}}?and (?:also )?)?allergic to "
+        rf"|{HAVE}(?:got )?(?:an? )?(?:\w+ )?allerg(?:y|ies) to ",
         values.allergens,
     ),
     (
