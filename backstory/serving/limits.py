@@ -3,7 +3,7 @@
 Every check is a size or a count, so that refusing a request costs far less than serving it.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from google.protobuf.struct_pb2 import Struct
@@ -25,7 +25,7 @@ _DOCUMENT_METADATA_BYTES = 2048
 
 
 class RequestLimits(Settings):
-    max_batch_messages: int = Field(1000, gt=0, description="The most messages in one append.")
+    max_batch_messages: int = Field(1000, gt=0, description="The most new messages in one append.")
     max_history_messages: int = Field(
         20_000, gt=0, description="The most messages in a chat request or a request for context."
     )
@@ -67,7 +67,7 @@ class RequestLimits(Settings):
         """Refuses a request of any RPC that is past a limit."""
         match request.DESCRIPTOR.name:
             case "AppendMessagesRequest":
-                self.check_batch(len(request.messages))
+                self.check_append(request.messages, lambda message: message.source_id)
                 self._check_messages(request.messages)
             case "AssembleContextRequest":
                 self._check_context(request, request.tools)
@@ -93,6 +93,13 @@ class RequestLimits(Settings):
             raise InvalidArgument(
                 "BATCH_TOO_LARGE", self.refusal("max_batch_messages", "messages in one call")
             )
+
+    def check_append(self, messages: Sequence[Any], source_id: Callable[[Any], object]) -> None:
+        """A message with a source id may be stored already, and then counts only as history."""
+        if len(messages) > self.max_history_messages:
+            self.check_batch(len(messages))
+        elif len(messages) > self.max_batch_messages:
+            self.check_batch(sum(not source_id(message) for message in messages))
 
     def check_history(self, messages: int) -> None:
         if messages > self.max_history_messages:

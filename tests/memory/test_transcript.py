@@ -194,3 +194,14 @@ def test_ids_can_be_as_long_as_the_setting_allows():
         person.append("Hi", agent=agent, thread_id=thread, request_id=key)
         person.call("PutFact", agent=agent, type="project", key=key, value="x")
         assert person.said(thread, agent=agent) == ["Hi"]
+
+
+def test_messages_that_are_stored_already_do_not_count_against_a_batch(user):
+    with Service("memory", max_batch_messages=2) as memory:
+        person = Person(memory, user)
+        history = [{"role": "user", "content": f"Line {n}", "source_id": str(n)} for n in range(7)]
+        ids = person.append(*history[:2])
+        assert person.append(*history[:4])[:2] == ids
+        with pytest.raises(BackstoryError, match="BACKSTORY_MAX_BATCH_MESSAGES"):
+            person.append(*history)
+        assert len(person.said()) == 4

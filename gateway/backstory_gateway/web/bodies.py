@@ -53,11 +53,15 @@ def parse_request(body: bytes, request_type: type[Message], limits: Limits) -> M
     fields = parse_object(body, limits)
     messages = fields.get("messages")
     if request_type is AppendMessagesRequest and isinstance(messages, list):
-        limits.check_batch(len(messages))
+        limits.check_append(messages, _source_id)
     limits.check_json(fields)
     request = proto_json.parse(fields, request_type)
     limits.check(request)
     return request
+
+
+def _source_id(message: object) -> object:
+    return isinstance(message, dict) and (message.get("source_id") or message.get("sourceId"))
 
 
 def check_message(body: bytes, limits: Limits) -> None:

@@ -11,7 +11,7 @@ from backstory_memory.ingest.validation import MessageSettings
 from backstory_memory.ingest.writer import Writer
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.facts import copy_facts
-from backstory_memory.storage.messages import read_messages
+from backstory_memory.storage.messages import find_by_source, read_messages
 from backstory_memory.storage.owners import Owner, keep_time_zone
 from backstory_memory.storage.requests import RetryKey
 from backstory_memory.storage.threads import find_thread, read_links
@@ -31,12 +31,14 @@ class Transcript:
     ) -> pb.AppendMessagesResponse:
         if not request.messages:
             return pb.AppendMessagesResponse()
-        unseen = drafts = await self.appender.draft(request.messages, request.redaction)
-        if any(draft.message.source_id for draft in drafts):
-            async with self.database.transaction(owner) as connection:
-                thread = await find_thread(connection, owner, agent, request.thread_id)
-                _, unseen = await sift_by_source(connection, owner, thread, drafts)
-        await self.appender.index(unseen)
+        # Which of the messages are new, with only the first of those that share a source id.
+        sources = [message.source_id for message in request.messages]
+        held = await self._held_sources(owner, agent, request.thread_id, sources)
+        firsts = {source or at: at for at, source in reversed(list(enumerate(sources)))}
+        unseen = sorted(at for source, at in firsts.items() if source not in held)
+        self.limits.check_batch(len(unseen))
+        drafts = await self.appender.draft(request.messages, request.redaction)
+        await self.appender.index([drafts[at] for at in unseen])
         target = filter(None, (agent, request.thread_id, request.replaces_message_id))
         key = append_key(owner, request.request_id, drafts, *target)
 
@@ -58,6 +60,17 @@ class Transcript:
             return response
 
         return await self.writer.write(owner, append, creates_owner=True)
+
+    async def _held_sources(
+        self, owner: Owner, agent: str, thread_id: str, sources: list[str]
+    ) -> dict[str, str]:
+        if not any(sources):
+            return {}
+        async with self.database.transaction(owner) as connection:
+            thread = await find_thread(connection, owner, agent, thread_id)
+            return (
+                await find_by_source(connection, owner, thread.thread_no, sources) if thread else {}
+            )
 
     async def merge(
         self, owner: Owner, agent: str, request: pb.MergeBranchRequest
