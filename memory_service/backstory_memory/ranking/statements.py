@@ -38,8 +38,8 @@ _NEEDS = {
     Purpose.IMPERSONAL: _Need(0.05, 0.4, 0.35, 0.25),
     Purpose.PAST: _Need(0.02, 0.3, 0.3, 0.25),
     Purpose.PRESENT: _Need(0.05, 0.3, 0.25, 0.5),
-    Purpose.OTHER: _Need(0.5, 0.25, 0.1, 1),
-    Purpose.ADVICE: _Need(0.7, 0.2, 0.05, 1.5),
+    Purpose.OTHER: _Need(0.15, 0.25, 0.1, 1),
+    Purpose.ADVICE: _Need(0.25, 0.2, 0.05, 1.5),
 }
 # A confidence is shown only if the turn is about it.
 LEAST_FOR_A_CONFIDENCE = 0.2
