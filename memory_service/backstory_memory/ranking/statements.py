@@ -135,6 +135,10 @@ class Said:
         seqs, speakers = index.seqs(self.rows), index["speaker"][self.rows]
         first = np.maximum.accumulate(np.arange(len(seqs)) * firsts(seqs)).astype(np.int16)
         self.is_later: Mask = first[:, None] < first
+        times, threads = index["time"][self.rows], index["thread"][self.rows]
+        if not firsts(times).all():
+            # Of two threads with one time, the order of storing doesn't tell which came later.
+            self.is_later &= (times[:, None] != times) | (threads[:, None] == threads)
         if len(index.speakers) > 1:
             self.is_later &= speakers[:, None] == speakers
         self.likeness: Floats = vectors @ vectors.T
