@@ -55,7 +55,9 @@ class Loader:
             gaps = segments.gaps(sealed, (0, message_span(state.last_seq)[1]))
             unsealed = await passages.measure_passages(connection, owner, gaps)
             seqs, times = await passages.read_access_counts(connection, owner)
-        size = Size._make(map(sum, zip(unsealed, *sealed.values(), strict=True)))
+        totals = map(sum, zip(unsealed, *sealed.values(), strict=True))
+        # With no spare room, the first append would copy the whole index.
+        size = Size._make(total + total // 128 for total in totals)
         if not admit(expected := index.nbytes_for(size)):
             return None
         index.make_room(size)
