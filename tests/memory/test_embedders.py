@@ -93,18 +93,22 @@ def test_scores_mean_what_the_default_embedders_do(person, memory):
     assert person.hits("Explain how volcanoes form")[0]["score"] < 0.05
 
 
-def test_what_is_said_in_passing_has_a_vector_of_its_own(person):
+def test_what_is_said_in_passing_has_a_vector_of_its_own(person, memory):
     request = (
         "Please list the capitals of the Baltic states, and the longest river in each of them. "
     )
-    person.append(
-        f"{request * 2}By the way, I am allergic to shellfish.", "Riga, Tallinn, Vilnius."
+    usual = Person(memory, person.user_id + "-usual")
+    for one in (person, usual):
+        one.append(
+            f"{request * 2}By the way, I am allergic to shellfish.", "Riga, Tallinn, Vilnius."
+        )
+        one.append("How do I rebase a branch in git?", "Run git rebase main.", thread_id="git")
+    ours, theirs = (
+        one.hits("Can you suggest a seafood dish for dinner?", explain=True)[0]
+        for one in (person, usual)
     )
-    person.append("How do I rebase a branch in git?", "Run git rebase main.", thread_id="git")
-    best = person.hits("Can you suggest a seafood dish for dinner?", explain=True)[0]
-    assert (
-        "shellfish" in best["text"] and "statement" in best["score_terms"] and best["score"] > 0.25
-    )
+    assert "shellfish" in ours["text"] and "statement" in ours["score_terms"]
+    assert ours["score"] > theirs["score"] / 2
 
 
 def test_facts_are_chosen_by_meaning(person):
