@@ -132,6 +132,14 @@ class AsyncClient(DocumentMethods):
             report=reply.report,
         )
 
+    async def explain_answer(
+        self, user_id: str, message_id: str
+    ) -> context_pb2.ExplainAnswerResponse:
+        """What the model was given for an answer of a chat turn, less what has gone since."""
+        request = context_pb2.ExplainAnswerRequest(user_id=user_id, message_id=message_id)
+        reply: context_pb2.ExplainAnswerResponse = await self.call("ExplainAnswer", request)
+        return reply
+
     async def search(
         self,
         user_id: str,

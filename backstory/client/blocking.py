@@ -72,6 +72,7 @@ class Client:
     call = _call(AsyncClient.call)
     append = _call(AsyncClient.append)
     context = _call(AsyncClient.context)
+    explain_answer = _call(AsyncClient.explain_answer)
     search = _call(AsyncClient.search)
     messages = _iterate(AsyncClient.messages)
     threads = _iterate(AsyncClient.threads)

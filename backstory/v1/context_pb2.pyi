@@ -139,3 +139,25 @@ class AssembleContextResponse(_message.Message):
     degraded_reason: str
     report: ContextReport
     def __init__(self, messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., token_count: _Optional[int] = ..., truncated: bool = ..., degraded: bool = ..., path: _Optional[_Union[_search_pb2.Path, str]] = ..., degraded_reason: _Optional[str] = ..., report: _Optional[_Union[ContextReport, _Mapping]] = ...) -> None: ...
+
+class ExplainAnswerRequest(_message.Message):
+    __slots__ = ("user_id", "message_id")
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    message_id: str
+    def __init__(self, user_id: _Optional[str] = ..., message_id: _Optional[str] = ...) -> None: ...
+
+class ExplainAnswerResponse(_message.Message):
+    __slots__ = ("report", "path", "degraded", "truncated", "gone")
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    DEGRADED_FIELD_NUMBER: _ClassVar[int]
+    TRUNCATED_FIELD_NUMBER: _ClassVar[int]
+    GONE_FIELD_NUMBER: _ClassVar[int]
+    report: ContextReport
+    path: _search_pb2.Path
+    degraded: bool
+    truncated: bool
+    gone: int
+    def __init__(self, report: _Optional[_Union[ContextReport, _Mapping]] = ..., path: _Optional[_Union[_search_pb2.Path, str]] = ..., degraded: bool = ..., truncated: bool = ..., gone: _Optional[int] = ...) -> None: ...

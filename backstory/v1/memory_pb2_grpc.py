@@ -65,6 +65,11 @@ class MemoryServiceStub(object):
                 request_serializer=backstory_dot_v1_dot_context__pb2.AssembleContextRequest.SerializeToString,
                 response_deserializer=backstory_dot_v1_dot_context__pb2.AssembleContextResponse.FromString,
                 _registered_method=True)
+        self.ExplainAnswer = channel.unary_unary(
+                '/backstory.v1.MemoryService/ExplainAnswer',
+                request_serializer=backstory_dot_v1_dot_context__pb2.ExplainAnswerRequest.SerializeToString,
+                response_deserializer=backstory_dot_v1_dot_context__pb2.ExplainAnswerResponse.FromString,
+                _registered_method=True)
         self.ListThreads = channel.unary_unary(
                 '/backstory.v1.MemoryService/ListThreads',
                 request_serializer=backstory_dot_v1_dot_transcript__pb2.ListThreadsRequest.SerializeToString,
@@ -258,6 +263,13 @@ class MemoryServiceServicer(object):
 
     def AssembleContext(self, request, context):
         """Builds a prompt for the new turn inside a token budget. Stores nothing and calls no model.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExplainAnswer(self, request, context):
+        """Shows what the model was given for a stored answer, less what is deleted or forgotten by now.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -512,6 +524,11 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.AssembleContext,
                     request_deserializer=backstory_dot_v1_dot_context__pb2.AssembleContextRequest.FromString,
                     response_serializer=backstory_dot_v1_dot_context__pb2.AssembleContextResponse.SerializeToString,
+            ),
+            'ExplainAnswer': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExplainAnswer,
+                    request_deserializer=backstory_dot_v1_dot_context__pb2.ExplainAnswerRequest.FromString,
+                    response_serializer=backstory_dot_v1_dot_context__pb2.ExplainAnswerResponse.SerializeToString,
             ),
             'ListThreads': grpc.unary_unary_rpc_method_handler(
                     servicer.ListThreads,
@@ -787,6 +804,33 @@ class MemoryService(object):
             '/backstory.v1.MemoryService/AssembleContext',
             backstory_dot_v1_dot_context__pb2.AssembleContextRequest.SerializeToString,
             backstory_dot_v1_dot_context__pb2.AssembleContextResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExplainAnswer(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backstory.v1.MemoryService/ExplainAnswer',
+            backstory_dot_v1_dot_context__pb2.ExplainAnswerRequest.SerializeToString,
+            backstory_dot_v1_dot_context__pb2.ExplainAnswerResponse.FromString,
             options,
             channel_credentials,
             insecure,

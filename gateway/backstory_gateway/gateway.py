@@ -56,7 +56,8 @@ class Gateway:
 
         requests = TenantQuota(limits, "max_requests_per_tenant", "requests")
         streams = TenantQuota(limits, "max_streams_per_tenant", "streams")
-        memory_api = MemoryApi(memory, limits, requests, streams)
+        named = frozenset(name for a in agents for name in a.preset.memory.recall.collections)
+        memory_api = MemoryApi(memory, limits, requests, streams, named)
         self._threads = Threads(memory, settings.grpc_address)
         turns = Turns(self._threads, inference, memory_api, streams)
         self.chat = ChatService(agents, turns)

@@ -14,7 +14,7 @@ from backstory.serving.call import Call
 from backstory.serving.peer import Peer
 from backstory.v1 import memory_pb2
 from backstory_gateway.access.limits import Limits, TenantQuota, within
-from backstory_gateway.access.scopes import confine
+from backstory_gateway.access.scopes import confine, withhold
 
 MEMORY_SERVICE = memory_pb2.DESCRIPTOR.services_by_name["MemoryService"]
 
@@ -25,6 +25,8 @@ class MemoryApi:
     limits: Limits
     requests: TenantQuota
     streams: TenantQuota
+    # Those that a preset names, and so any user may read.
+    open_collections: frozenset[str]
 
     def handlers(self) -> dict[str, Callable[..., Any]]:
         """One for every method of the contract, so that a new one is guarded like the rest."""
@@ -45,7 +47,9 @@ class MemoryApi:
         confine(method, request, call)
         with self.requests.place(call.tenant):
             call = within(call, self.limits.request_timeout_seconds)
-            return await self.memory.unary(method, request, response_type, call)
+            response = await self.memory.unary(method, request, response_type, call)
+        withhold(response, call, self.open_collections)
+        return response
 
     async def _download(
         self, method: str, response_type: Any, request: Any, call: Call

@@ -138,7 +138,7 @@ async def _assemble(
         memory_pb2.DESCRIPTOR.services_by_name["MemoryService"],
         TranscriptRpcs(database, transcript),
         SearchRpcs(retriever, Collections(database, retriever)),
-        ContextRpcs(builder, tokenizers, limits),
+        ContextRpcs(database, builder, tokenizers, limits),
         BranchRpcs(database, writer, transcript),
         ContentRpcs(database, writer, appender),
         DocumentRpcs(database, Documents(database, writer, redactor, indexer), retriever),

@@ -124,3 +124,19 @@ def test_a_preset_opens_its_collections_to_its_users(guarded, model, user):
     assert f'[document "doors.md: Front"] "{ANSWER}"' in found
     source = {"collection": "help", "name": "doors.md", "heading": "Front", "metadata": {}}
     assert reply.sources == [source]
+
+
+def test_an_explained_answer_quotes_a_document_only_while_that_version_stands(guarded, user):
+    def put(content):
+        fields = {"collection": "help", "name": f"{user}.md", "content": content}
+        guarded.call("PutDocument", api_key="acme-key", **fields)
+
+    def recalled():
+        fields = {"message_id": turn["finish"]["message_id"]}
+        return by_grpc(guarded, token(user), "ExplainAnswer", fields)["report"]["recalled"]
+
+    put("# Bikes\nThe bike shed opens with the word otter.")
+    turn = chat(guarded, user, "What opens the bike shed?", agent="support", api_key="acme-key")
+    assert "otter" in str(recalled()) and recalled() == turn["report"]["recalled"]
+    put("Nothing is kept here.")
+    assert "otter" not in str(recalled())

@@ -173,6 +173,8 @@ def test_every_response_prints_as_protobufs_own_printer_has_it(fill):
         return struct.pack("f", float(text))
 
     for method in METHODS.values():
+        if method.containing_service.name == "TurnService":
+            continue  # It has no JSON route.
         message = fill(GetMessageClass(method.output_type)())
         expected = json_format.MessageToJson(
             message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True

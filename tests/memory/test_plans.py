@@ -39,7 +39,9 @@ MOST_WASTED = 40
 def use_everything(person):
     key = uuid.uuid4().hex
     ids = person.tell(said(f"I live in Town{key}", source_id=key), "Hello", request_id=key)
-    person.finish(person.begin("Which locker?", thread_id="t3"), "That one")
+    begun = person.begin("Which locker?", thread_id="t3")
+    (answer,) = person.finish(begun, "That one", record=begun["record"])
+    assert person.call("ExplainAnswer", message_id=answer)["report"]["recalled"]
     person.resend("locker 30", "locker 31", "And?", answer=key, thread_id="auto")
     person.search("locker 7", retrieval={"index_cache": False}, explain_message_ids=ids)
     person.append("An edit", replaces_message_id=ids[1])

@@ -9,6 +9,7 @@ from typing import Any
 
 from backstory.errors import PermissionDenied
 from backstory.serving.call import Call
+from backstory.v1.context_pb2 import ExplainAnswerResponse
 from backstory_gateway.access.credentials import permitted_user
 from backstory_gateway.access.tokens import COLLECTIONS_CLAIM
 
@@ -29,6 +30,7 @@ SCOPES = {
     "ListMessages": Scope.USER,
     "Search": Scope.USER,
     "AssembleContext": Scope.USER,
+    "ExplainAnswer": Scope.USER,
     "ListThreads": Scope.USER,
     "ListUsers": Scope.TENANT,
     "ListBranches": Scope.USER,
@@ -82,6 +84,17 @@ def confine(method: str, request: Any, call: Call) -> None:
             user_id=call.bound_user,
         )
     request.user_id = permitted_user(call, request.user_id)
+
+
+def withhold(response: Any, call: Call, open_collections: frozenset[str]) -> None:
+    """A turn that an API key ran for a user may have read collections that their token can't."""
+    if call.bound_user is None or not isinstance(response, ExplainAnswerResponse):
+        return
+    readable = {"", *call.collections, *open_collections}
+    for hit in list(response.report.recalled):
+        if hit.document.collection not in readable:
+            response.report.recalled.remove(hit)
+            response.gone += 1
 
 
 def _check_readable(names: Iterable[str], call: Call) -> None:

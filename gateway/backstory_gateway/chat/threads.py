@@ -141,6 +141,7 @@ class HeldThread:
             extract_facts=extract_facts,
             redaction=self.request.redaction,
             turn_message_ids=self.message_ids,
+            record=self.begun.record if self.begun.HasField("record") else None,
         )
         finishing = self.threads.finish(request, self.call)
         finishing.add_done_callback(lambda _: self.stop_renewing())

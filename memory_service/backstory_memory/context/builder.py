@@ -10,11 +10,13 @@ from prometheus_client import Histogram
 from backstory.errors import Unavailable
 from backstory.v1.context_pb2 import AssembleContextRequest, AssembleContextResponse, SummaryOptions
 from backstory.v1.search_pb2 import PATH_DEGRADED
+from backstory.v1.turn_pb2 import ContextRecord
 from backstory_memory.arguments import agent_of
 from backstory_memory.context.budget import DEFAULT_BUDGET, Layout, Past, adopt_stored, lay_out
 from backstory_memory.context.collections import Collections
 from backstory_memory.context.memories import Memories, fill_prompt
 from backstory_memory.context.profile import offer_lines, wants_profile
+from backstory_memory.context.record import record_context
 from backstory_memory.context.window import Entry
 from backstory_memory.facts.profile import Profile, Profiles
 from backstory_memory.facts.selection import FactSelector
@@ -118,8 +120,8 @@ class ContextBuilder:
         tokenizer: Tokenizer,
         turn: Sequence[Entry],
         chat: ChatTurn,
-    ) -> tuple[AssembleContextResponse, bool]:
-        """The context, and whether the thread was folded into its summary for it."""
+    ) -> tuple[AssembleContextResponse, ContextRecord, bool]:
+        """The context, its record, and whether the thread was folded into its summary for it."""
         query = self._begin_query(request, turn)
         snapshot = await self._read(owner, request, chat.thread_id, chat.before_depth)
         profile = await self._read_profile(owner, request, snapshot)
@@ -141,8 +143,11 @@ class ContextBuilder:
             snapshot = await self._read(owner, request, chat.thread_id, chat.before_depth)
             past = replace(_past(snapshot, chat), profile=past.profile)
             layout = lay_out(request, tokenizer, turn, past)
-        context = await self._complete(owner, request, tokenizer, layout, snapshot, profile, query)
-        return context, folded
+        record = ContextRecord()
+        context = await self._complete(
+            owner, request, tokenizer, layout, snapshot, profile, query, record
+        )
+        return context, record, folded
 
     def _begin_query(self, request: AssembleContextRequest, turn: Sequence[Entry]) -> Query | None:
         question = next((e.message for e in reversed(turn) if e.message.role == "user"), None)
@@ -194,8 +199,9 @@ class ContextBuilder:
         snapshot: Snapshot | None,
         profile: Profile | None,
         query: Query | None,
+        record: ContextRecord | None = None,
     ) -> AssembleContextResponse:
-        """With no snapshot Postgres is late or down, and only a recent cache can answer."""
+        """Fills in `record` too. With no snapshot Postgres is away, and only a cache can answer."""
         state = snapshot.state if snapshot else None
         question = (
             "" if layout.question is None else layout.entries[layout.question].message.content
@@ -256,7 +262,7 @@ class ContextBuilder:
         except Unavailable:
             missing = "postgres is late or down: no facts or references"
 
-        response, packed = fill_prompt(layout, memories, tokenizer)
+        response, packed, cited = fill_prompt(layout, memories, tokenizer)
         if request.explain:
             response.report.profile_left_out.extend(layout.profile_left_out)
         else:
@@ -268,7 +274,10 @@ class ContextBuilder:
             response.degraded_reason = missing
         if packed:
             self._retriever.note_shown(owner, packed.ranking, packed.chosen)
-        self._facts.note_shown(owner, response.report.facts)
+        numbers = self._facts.note_shown(owner, response.report.facts)
+        if record is not None and snapshot:
+            held = packed, cited, profile or Profile(), numbers, snapshot.through_depth
+            record.CopyFrom(record_context(response, *held))
         for section, histogram in _SECTIONS.items():
             histogram.observe(getattr(response.report.usage, section))
         return response

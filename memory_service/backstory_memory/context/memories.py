@@ -33,7 +33,7 @@ class Memories:
 
 def fill_prompt(
     layout: Layout, memories: Memories, tokenizer: Tokenizer
-) -> tuple[AssembleContextResponse, PackedRecall | None]:
+) -> tuple[AssembleContextResponse, PackedRecall | None, QuotedDocuments]:
     def cost(block: str) -> int:
         return tokenizer.count(block + SEPARATOR) if block else 0
 
@@ -91,7 +91,7 @@ def fill_prompt(
         if reason := memories.documents.degraded_reason:
             response.path, response.degraded_reason = PATH_DEGRADED, reason
         response.degraded = bool(response.degraded_reason)
-    return response, packed
+    return response, packed, cited
 
 
 def _fit_facts(facts: Sequence[Fact], tokenizer: Tokenizer, room: int) -> tuple[list[Fact], str]:

@@ -30,6 +30,7 @@ class QuotedDocuments(NamedTuple):
     text: str = ""
     # Best first.
     hits: Sequence[Hit] = ()
+    passages: Sequence[DocumentPassage] = ()
 
 
 def quote_documents(
@@ -68,7 +69,9 @@ def quote_documents(
             misfits += 1
     if not chosen:
         return QuotedDocuments()
-    return QuotedDocuments("\n".join(_lines(chosen)), [hit for _, hit in chosen])
+    return QuotedDocuments(
+        "\n".join(_lines(chosen)), [hit for _, hit in chosen], [one for one, _ in chosen]
+    )
 
 
 def _own_lines(ranking: Ranking) -> tuple[Floats, Rows]:

@@ -1,7 +1,7 @@
 """The standing profile: what is true of the user now, in the lines that every context shows."""
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC
 
@@ -72,6 +72,11 @@ class Profile:
         texts = [line.shown.text for line in named]
         return named + [x for x in visible if x.shown.text in texts and x.slot.key != key]
 
+    def places_of(self, shown: Iterable[ProfileLine]) -> list[tuple[int, int]]:
+        """Where each line was first stated, for `read_lines_at`."""
+        lines = {(line.slot.agent, line.slot.key): line for line in self._lines}
+        return [lines[line.agent, line.key].sources[0].place for line in shown]
+
     def outdates(self, fact: Fact) -> bool:
         """Whether the user has said otherwise, perhaps in a message that wasn't read for facts."""
         key, last = (fact.agent, fact.key), fact.sources[-1]
@@ -117,6 +122,15 @@ class Profiles:
 
 async def read_profile(connection: Connection, owner: Owner) -> Profile:
     return Profile(await read_sources(connection, owner, KINDS))
+
+
+async def read_lines_at(
+    connection: Connection, owner: Owner, places: Sequence[tuple[int, int]]
+) -> list[ProfileLine]:
+    """The lines that these places state, replaced or not, unless they are deleted or forgotten."""
+    sources = {one.place: one for one in await read_sources(connection, owner, KINDS)}
+    found = [sources[place] for place in places if place in sources]
+    return [_show([source], source.statement.pinned) for source in found]
 
 
 def kind_of(key: str) -> str:

@@ -119,12 +119,13 @@ class FactSelector:
             (vector,) = await self._embedder.embed_texts([text])
         return table.relevant(agent, text, vector, _LEAST_NEARNESS, _NEAREST, with_pinned=True)
 
-    def note_shown(self, owner: Owner, facts: Iterable[Fact]) -> None:
-        """The counts are saved in the background, so that a read writes nothing."""
+    def note_shown(self, owner: Owner, facts: Iterable[Fact]) -> list[int]:
+        """Returns their numbers. The counts are saved later, so that a read writes nothing."""
         known = self._cache.get(owner)
-        for fact in facts:
-            if known and (number := known.table.number_of(fact)):
-                self._unsaved[owner].shown[number] += 1
+        numbers = [number for fact in facts if known and (number := known.table.number_of(fact))]
+        for number in numbers:
+            self._unsaved[owner].shown[number] += 1
+        return numbers
 
     def forget(self, owner: Owner) -> None:
         if known := self._cache.pop(owner, None):

@@ -1,20 +1,33 @@
-"""AssembleContext."""
+"""Contexts: a new one, and the one that an answer was given."""
 
 from backstory.serving.call import Call
-from backstory.v1.context_pb2 import AssembleContextRequest, AssembleContextResponse
+from backstory.v1.context_pb2 import (
+    AssembleContextRequest,
+    AssembleContextResponse,
+    ExplainAnswerRequest,
+    ExplainAnswerResponse,
+)
 from backstory_memory.arguments import (
     check_context_request,
+    check_id,
     owner_of,
 )
 from backstory_memory.context.builder import ContextBuilder
 from backstory_memory.ingest.validation import MessageSettings, check_messages
+from backstory_memory.storage.database import Database
 from backstory_memory.tokens.tokenizers import Tokenizers
+from backstory_memory.turns.explanation import explain_answer
 
 
 class ContextRpcs:
     def __init__(
-        self, builder: ContextBuilder, tokenizers: Tokenizers, settings: MessageSettings
+        self,
+        database: Database,
+        builder: ContextBuilder,
+        tokenizers: Tokenizers,
+        settings: MessageSettings,
     ) -> None:
+        self._database = database
         self._builder = builder
         self._tokenizers = tokenizers
         self._settings = settings
@@ -27,3 +40,12 @@ class ContextRpcs:
         check_messages(request.messages, self._settings)
         tokenizer = await self._tokenizers.get(request.tokenizer)
         return await self._builder.assemble(owner, request, tokenizer)
+
+    async def ExplainAnswer(
+        self, request: ExplainAnswerRequest, call: Call
+    ) -> ExplainAnswerResponse:
+        owner, message_id = (
+            owner_of(call, request.user_id),
+            check_id("message_id", request.message_id),
+        )
+        return await explain_answer(self._database, owner, message_id)

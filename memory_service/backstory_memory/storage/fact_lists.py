@@ -98,6 +98,21 @@ async def read_current(
     ]
 
 
+async def read_numbered(connection: Connection, owner: Owner, numbers: Sequence[int]) -> list[Fact]:
+    """The facts, current or superseded, that these statements belong to by now."""
+    rows = await connection.fetch(
+        f"""
+        SELECT f.* FROM unnest($3::bigint[]) AS wanted, LATERAL (
+            SELECT fact_no FROM statements
+            WHERE tenant = $1 AND user_id = $2 AND statement_no = wanted OFFSET 0
+        ) stated, LATERAL ({_FACTS} AND f.statement_no = stated.fact_no OFFSET 0) f
+        """,
+        *owner,
+        list(numbers),
+    )
+    return [_fact(row) for row in rows]
+
+
 async def record_use(
     connection: Connection,
     owner: Owner,

@@ -28,6 +28,8 @@ class Source(NamedTuple):
     agent: str
     thread_id: str
     metadata: dict[str, Any]
+    # Names its row without its text: a message's seq and a claim's number, or 0 and a statement's.
+    place: tuple[int, int]
 
 
 # Of the active message `c.message_seq`. Subqueries by whole keys keep the plans linear.
@@ -122,6 +124,9 @@ async def read_sources(connection: Connection, owner: Owner, kinds: Sequence[str
             row["thread_agent"] or "",
             row["thread_id"] or "",
             row["metadata"] or {},
+            (row["message_seq"], row["claim_no"])
+            if "claim_no" in row
+            else (0, row["statement_no"]),
         )
         for row in (*claims, *facts)
     ]

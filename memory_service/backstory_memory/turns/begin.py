@@ -95,7 +95,9 @@ class Turns:
             summary=None if request.read_only else request.summary,
         )
         try:
-            context, folded = await self.builder.assemble_turn(owner, ask, tokenizer, typed, chat)
+            context, record, folded = await self.builder.assemble_turn(
+                owner, ask, tokenizer, typed, chat
+            )
         except BackstoryError:
             if not request.read_only:
                 with suppress(BackstoryError):
@@ -108,6 +110,7 @@ class Turns:
             message_ids=[stored.id for stored in begun.messages[start:]],
             redacted=total_redacted(begun.new),
             compressed_this_turn=folded,
+            record=record,
         )
 
     async def renew(self, owner: Owner, turn_id: str, seconds: int) -> None:

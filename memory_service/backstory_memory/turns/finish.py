@@ -13,6 +13,7 @@ from backstory_memory.forgetting.topics import TopicReader
 from backstory_memory.ingest.appender import Appender, Draft, append_key
 from backstory_memory.ingest.history import Tree
 from backstory_memory.ingest.writer import Writer
+from backstory_memory.storage.answer_contexts import keep_record
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.leases import Lease, lease_left, release_lease
 from backstory_memory.storage.messages import read_messages
@@ -41,6 +42,8 @@ class Answers:
                 return FinishTurnResponse()
             lease = held or await _lost_lease(connection, owner, request)
             ids = await self._store_answer(connection, owner, lease, drafts, late=not held)
+            if ids and request.HasField("record") and request.messages[-1].role == "assistant":
+                await keep_record(connection, owner, ids[-1], request.record)
             if echoes := [frozenset(terms) for terms in lease.forgotten]:
                 await hide_echoes(connection, owner, self.topics, echoes, ids)
             if request.extract_facts:
