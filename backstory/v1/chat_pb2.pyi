@@ -9,7 +9,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ChatRequest(_message.Message):
-    __slots__ = ("agent", "user_id", "thread_id", "text", "explain", "request_id", "archive_only", "time_zone")
+    __slots__ = ("agent", "user_id", "thread_id", "text", "explain", "request_id", "archive_only", "time_zone", "replaces_message_id")
     AGENT_FIELD_NUMBER: _ClassVar[int]
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
@@ -18,6 +18,7 @@ class ChatRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     ARCHIVE_ONLY_FIELD_NUMBER: _ClassVar[int]
     TIME_ZONE_FIELD_NUMBER: _ClassVar[int]
+    REPLACES_MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     agent: str
     user_id: str
     thread_id: str
@@ -26,7 +27,8 @@ class ChatRequest(_message.Message):
     request_id: str
     archive_only: bool
     time_zone: str
-    def __init__(self, agent: _Optional[str] = ..., user_id: _Optional[str] = ..., thread_id: _Optional[str] = ..., text: _Optional[str] = ..., explain: bool = ..., request_id: _Optional[str] = ..., archive_only: bool = ..., time_zone: _Optional[str] = ...) -> None: ...
+    replaces_message_id: str
+    def __init__(self, agent: _Optional[str] = ..., user_id: _Optional[str] = ..., thread_id: _Optional[str] = ..., text: _Optional[str] = ..., explain: bool = ..., request_id: _Optional[str] = ..., archive_only: bool = ..., time_zone: _Optional[str] = ..., replaces_message_id: _Optional[str] = ...) -> None: ...
 
 class ChatResponse(_message.Message):
     __slots__ = ("start", "text", "reasoning", "finish")
@@ -100,9 +102,11 @@ class ListAgentsRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class ListAgentsResponse(_message.Message):
-    __slots__ = ("agents", "has_model")
+    __slots__ = ("agents", "has_model", "tenant")
     AGENTS_FIELD_NUMBER: _ClassVar[int]
     HAS_MODEL_FIELD_NUMBER: _ClassVar[int]
+    TENANT_FIELD_NUMBER: _ClassVar[int]
     agents: _containers.RepeatedCompositeFieldContainer[Agent]
     has_model: bool
-    def __init__(self, agents: _Optional[_Iterable[_Union[Agent, _Mapping]]] = ..., has_model: bool = ...) -> None: ...
+    tenant: str
+    def __init__(self, agents: _Optional[_Iterable[_Union[Agent, _Mapping]]] = ..., has_model: bool = ..., tenant: _Optional[str] = ...) -> None: ...

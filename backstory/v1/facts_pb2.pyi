@@ -41,7 +41,7 @@ class FactSource(_message.Message):
     def __init__(self, message_id: _Optional[str] = ..., origin: _Optional[str] = ..., stated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class PutFactRequest(_message.Message):
-    __slots__ = ("user_id", "agent", "type", "key", "value", "pinned", "valid_from", "redaction")
+    __slots__ = ("user_id", "agent", "type", "key", "value", "pinned", "valid_from", "redaction", "forget_replaced")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
@@ -50,6 +50,7 @@ class PutFactRequest(_message.Message):
     PINNED_FIELD_NUMBER: _ClassVar[int]
     VALID_FROM_FIELD_NUMBER: _ClassVar[int]
     REDACTION_FIELD_NUMBER: _ClassVar[int]
+    FORGET_REPLACED_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     agent: str
     type: str
@@ -58,7 +59,8 @@ class PutFactRequest(_message.Message):
     pinned: bool
     valid_from: _timestamp_pb2.Timestamp
     redaction: _transcript_pb2.Redaction
-    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., type: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., pinned: bool = ..., valid_from: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ...) -> None: ...
+    forget_replaced: bool
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., type: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., pinned: bool = ..., valid_from: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ..., forget_replaced: bool = ...) -> None: ...
 
 class PutFactResponse(_message.Message):
     __slots__ = ("fact", "redacted")
@@ -218,7 +220,7 @@ class GetProfileResponse(_message.Message):
     def __init__(self, lines: _Optional[_Iterable[_Union[ProfileLine, _Mapping]]] = ...) -> None: ...
 
 class EditProfileRequest(_message.Message):
-    __slots__ = ("user_id", "agent", "key", "value", "pinned", "remove", "redaction")
+    __slots__ = ("user_id", "agent", "key", "value", "pinned", "remove", "redaction", "forget_replaced")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
@@ -226,6 +228,7 @@ class EditProfileRequest(_message.Message):
     PINNED_FIELD_NUMBER: _ClassVar[int]
     REMOVE_FIELD_NUMBER: _ClassVar[int]
     REDACTION_FIELD_NUMBER: _ClassVar[int]
+    FORGET_REPLACED_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     agent: str
     key: str
@@ -233,7 +236,8 @@ class EditProfileRequest(_message.Message):
     pinned: bool
     remove: bool
     redaction: _transcript_pb2.Redaction
-    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., pinned: bool = ..., remove: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ...) -> None: ...
+    forget_replaced: bool
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., pinned: bool = ..., remove: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ..., forget_replaced: bool = ...) -> None: ...
 
 class EditProfileResponse(_message.Message):
     __slots__ = ("lines", "redacted", "forgotten")

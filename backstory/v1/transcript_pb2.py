@@ -26,7 +26,7 @@ from backstory.v1 import message_pb2 as backstory_dot_v1_dot_message__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x62\x61\x63kstory/v1/transcript.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1a\x62\x61\x63kstory/v1/message.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf7\x01\n\tRedaction\x12\x1a\n\rphone_numbers\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x11\n\x04ssns\x18\x02 \x01(\x08H\x01\x88\x01\x01\x12\x19\n\x0c\x63\x61rd_numbers\x18\x03 \x01(\x08H\x02\x88\x01\x01\x12\x14\n\x07secrets\x18\x04 \x01(\x08H\x03\x88\x01\x01\x12\x15\n\x08thinking\x18\x05 \x01(\x08H\x04\x88\x01\x01\x12\x1b\n\x0esystem_prompts\x18\x06 \x01(\x08H\x05\x88\x01\x01\x42\x10\n\x0e_phone_numbersB\x07\n\x05_ssnsB\x0f\n\r_card_numbersB\n\n\x08_secretsB\x0b\n\t_thinkingB\x11\n\x0f_system_prompts\"\xfa\x01\n\x15\x41ppendMessagesRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\tthread_id\x18\x03 \x01(\t\x12\'\n\x08messages\x18\x04 \x03(\x0b\x32\x15.backstory.v1.Message\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12\x15\n\rextract_facts\x18\x06 \x01(\x08\x12\x1b\n\x13replaces_message_id\x18\x07 \x01(\t\x12*\n\tredaction\x18\x08 \x01(\x0b\x32\x17.backstory.v1.Redaction\x12\x11\n\ttime_zone\x18\t \x01(\t\"\xb4\x01\n\x16\x41ppendMessagesResponse\x12\x13\n\x0bmessage_ids\x18\x01 \x03(\t\x12\x44\n\x08redacted\x18\x02 \x03(\x0b\x32\x32.backstory.v1.AppendMessagesResponse.RedactedEntry\x12\x0e\n\x06stored\x18\x03 \x01(\x05\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"o\n\x13ListMessagesRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\tthread_id\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x12\n\npage_token\x18\x05 \x01(\t\"X\n\x14ListMessagesResponse\x12\'\n\x08messages\x18\x01 \x03(\x0b\x32\x15.backstory.v1.Message\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x82\x01\n\x06Thread\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x11\n\tthread_id\x18\x02 \x01(\t\x12\x15\n\rmessage_count\x18\x03 \x01(\x05\x12.\n\nupdated_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07preview\x18\x05 \x01(\t\"[\n\x12ListThreadsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"U\n\x13ListThreadsResponse\x12%\n\x07threads\x18\x01 \x03(\x0b\x32\x14.backstory.v1.Thread\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"9\n\x10ListUsersRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\">\n\x11ListUsersResponse\x12\x10\n\x08user_ids\x18\x01 \x03(\t\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"]\n\x06\x42ranch\x12\x17\n\x0fhead_message_id\x18\x01 \x01(\t\x12\x0e\n\x06\x61\x63tive\x18\x02 \x01(\x08\x12\x19\n\x11own_message_count\x18\x03 \x01(\x05\x12\x0f\n\x07preview\x18\x04 \x01(\t\"H\n\x13ListBranchesRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\tthread_id\x18\x03 \x01(\t\">\n\x14ListBranchesResponse\x12&\n\x08\x62ranches\x18\x01 \x03(\x0b\x32\x14.backstory.v1.Branch\"a\n\x13SwitchBranchRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\tthread_id\x18\x03 \x01(\t\x12\x17\n\x0fhead_message_id\x18\x04 \x01(\t\"\x16\n\x14SwitchBranchResponse\"t\n\x12MergeBranchRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\tthread_id\x18\x03 \x01(\t\x12\x17\n\x0fhead_message_id\x18\x04 \x01(\t\x12\x12\n\nrequest_id\x18\x05 \x01(\t\"*\n\x13MergeBranchResponse\x12\x13\n\x0bmessage_ids\x18\x01 \x03(\t\"\x90\x02\n\x13StoreContentRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x03 \x01(\t\x12\x14\n\x0c\x63ontent_type\x18\x04 \x01(\t\x12\x41\n\x08metadata\x18\x05 \x03(\x0b\x32/.backstory.v1.StoreContentRequest.MetadataEntry\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12*\n\tredaction\x18\x07 \x01(\x0b\x32\x17.backstory.v1.Redaction\x1a/\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xab\x01\n\x14StoreContentResponse\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x11\n\treference\x18\x02 \x01(\t\x12\x42\n\x08redacted\x18\x03 \x03(\x0b\x32\x30.backstory.v1.StoreContentResponse.RedactedEntry\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"k\n\x13\x46\x65tchContentRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\x0e\n\x06offset\x18\x03 \x01(\x05\x12\x0e\n\x06length\x18\x04 \x01(\x05\x12\x16\n\x0ehide_forgotten\x18\x05 \x01(\x08\"\xc8\x01\n\x14\x46\x65tchContentResponse\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\t\x12\x14\n\x0ctotal_length\x18\x02 \x01(\x05\x12\x14\n\x0c\x63ontent_type\x18\x03 \x01(\t\x12\x42\n\x08metadata\x18\x04 \x03(\x0b\x32\x30.backstory.v1.FetchContentResponse.MetadataEntry\x1a/\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x62\x61\x63kstory/v1/transcript.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1a\x62\x61\x63kstory/v1/message.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf7\x01\n\tRedaction\x12\x1a\n\rphone_numbers\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x11\n\x04ssns\x18\x02 \x01(\x08H\x01\x88\x01\x01\x12\x19\n\x0c\x63\x61rd_numbers\x18\x03 \x01(\x08H\x02\x88\x01\x01\x12\x14\n\x07secrets\x18\x04 \x01(\x08H\x03\x88\x01\x01\x12\x15\n\x08thinking\x18\x05 \x01(\x08H\x04\x88\x01\x01\x12\x1b\n\x0esystem_prompts\x18\x06 \x01(\x08H\x05\x88\x01\x01\x42\x10\n\x0e_phone_numbersB\x07\n\x05_ssnsB\x0f\n\r_card_numbersB\n\n\x08_secretsB\x0b\n\t_thinkingB\x11\n\x0f_system_prompts\"\xfa\x01\n\x15\x41ppendMessagesRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\tthread_id\x18\x03 \x01(\t\x12\'\n\x08messages\x18\x04 \x03(\x0b\x32\x15.backstory.v1.Message\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12\x15\n\rextract_facts\x18\x06 \x01(\x08\x12\x1b\n\x13replaces_message_id\x18\x07 \x01(\t\x12*\n\tredaction\x18\x08 \x01(\x0b\x32\x17.backstory.v1.Redaction\x12\x11\n\ttime_zone\x18\t \x01(\t\"\xb4\x01\n\x16\x41ppendMessagesResponse\x12\x13\n\x0bmessage_ids\x18\x01 \x03(\t\x12\x44\n\x08redacted\x18\x02 \x03(\x0b\x32\x32.backstory.v1.AppendMessagesResponse.RedactedEntry\x12\x0e\n\x06stored\x18\x03 \x01(\x05\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"o\n\x13ListMessagesRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\tthread_id\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x12\n\npage_token\x18\x05 \x01(\t\"X\n\x14ListMessagesResponse\x12\'\n\x08messages\x18\x01 \x03(\x0b\x32\x15.backstory.v1.Message\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x82\x01\n\x06Thread\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x11\n\tthread_id\x18\x02 \x01(\t\x12\x15\n\rmessage_count\x18\x03 \x01(\x05\x12.\n\nupdated_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07preview\x18\x05 \x01(\t\"p\n\x12ListThreadsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x13\n\x0b\x62y_activity\x18\x05 \x01(\x08\"U\n\x13ListThreadsResponse\x12%\n\x07threads\x18\x01 \x03(\x0b\x32\x14.backstory.v1.Thread\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"9\n\x10ListUsersRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\">\n\x11ListUsersResponse\x12\x10\n\x08user_ids\x18\x01 \x03(\t\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"]\n\x06\x42ranch\x12\x17\n\x0fhead_message_id\x18\x01 \x01(\t\x12\x0e\n\x06\x61\x63tive\x18\x02 \x01(\x08\x12\x19\n\x11own_message_count\x18\x03 \x01(\x05\x12\x0f\n\x07preview\x18\x04 \x01(\t\"H\n\x13ListBranchesRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\tthread_id\x18\x03 \x01(\t\">\n\x14ListBranchesResponse\x12&\n\x08\x62ranches\x18\x01 \x03(\x0b\x32\x14.backstory.v1.Branch\"a\n\x13SwitchBranchRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\tthread_id\x18\x03 \x01(\t\x12\x17\n\x0fhead_message_id\x18\x04 \x01(\t\"\x16\n\x14SwitchBranchResponse\"t\n\x12MergeBranchRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\tthread_id\x18\x03 \x01(\t\x12\x17\n\x0fhead_message_id\x18\x04 \x01(\t\x12\x12\n\nrequest_id\x18\x05 \x01(\t\"*\n\x13MergeBranchResponse\x12\x13\n\x0bmessage_ids\x18\x01 \x03(\t\"\x90\x02\n\x13StoreContentRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x03 \x01(\t\x12\x14\n\x0c\x63ontent_type\x18\x04 \x01(\t\x12\x41\n\x08metadata\x18\x05 \x03(\x0b\x32/.backstory.v1.StoreContentRequest.MetadataEntry\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12*\n\tredaction\x18\x07 \x01(\x0b\x32\x17.backstory.v1.Redaction\x1a/\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xab\x01\n\x14StoreContentResponse\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x11\n\treference\x18\x02 \x01(\t\x12\x42\n\x08redacted\x18\x03 \x03(\x0b\x32\x30.backstory.v1.StoreContentResponse.RedactedEntry\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"k\n\x13\x46\x65tchContentRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\x0e\n\x06offset\x18\x03 \x01(\x05\x12\x0e\n\x06length\x18\x04 \x01(\x05\x12\x16\n\x0ehide_forgotten\x18\x05 \x01(\x08\"\xc8\x01\n\x14\x46\x65tchContentResponse\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\t\x12\x14\n\x0ctotal_length\x18\x02 \x01(\x05\x12\x14\n\x0c\x63ontent_type\x18\x03 \x01(\t\x12\x42\n\x08metadata\x18\x04 \x03(\x0b\x32\x30.backstory.v1.FetchContentResponse.MetadataEntry\x1a/\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -56,39 +56,39 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_THREAD']._serialized_start=998
   _globals['_THREAD']._serialized_end=1128
   _globals['_LISTTHREADSREQUEST']._serialized_start=1130
-  _globals['_LISTTHREADSREQUEST']._serialized_end=1221
-  _globals['_LISTTHREADSRESPONSE']._serialized_start=1223
-  _globals['_LISTTHREADSRESPONSE']._serialized_end=1308
-  _globals['_LISTUSERSREQUEST']._serialized_start=1310
-  _globals['_LISTUSERSREQUEST']._serialized_end=1367
-  _globals['_LISTUSERSRESPONSE']._serialized_start=1369
-  _globals['_LISTUSERSRESPONSE']._serialized_end=1431
-  _globals['_BRANCH']._serialized_start=1433
-  _globals['_BRANCH']._serialized_end=1526
-  _globals['_LISTBRANCHESREQUEST']._serialized_start=1528
-  _globals['_LISTBRANCHESREQUEST']._serialized_end=1600
-  _globals['_LISTBRANCHESRESPONSE']._serialized_start=1602
-  _globals['_LISTBRANCHESRESPONSE']._serialized_end=1664
-  _globals['_SWITCHBRANCHREQUEST']._serialized_start=1666
-  _globals['_SWITCHBRANCHREQUEST']._serialized_end=1763
-  _globals['_SWITCHBRANCHRESPONSE']._serialized_start=1765
-  _globals['_SWITCHBRANCHRESPONSE']._serialized_end=1787
-  _globals['_MERGEBRANCHREQUEST']._serialized_start=1789
-  _globals['_MERGEBRANCHREQUEST']._serialized_end=1905
-  _globals['_MERGEBRANCHRESPONSE']._serialized_start=1907
-  _globals['_MERGEBRANCHRESPONSE']._serialized_end=1949
-  _globals['_STORECONTENTREQUEST']._serialized_start=1952
-  _globals['_STORECONTENTREQUEST']._serialized_end=2224
-  _globals['_STORECONTENTREQUEST_METADATAENTRY']._serialized_start=2177
-  _globals['_STORECONTENTREQUEST_METADATAENTRY']._serialized_end=2224
-  _globals['_STORECONTENTRESPONSE']._serialized_start=2227
-  _globals['_STORECONTENTRESPONSE']._serialized_end=2398
+  _globals['_LISTTHREADSREQUEST']._serialized_end=1242
+  _globals['_LISTTHREADSRESPONSE']._serialized_start=1244
+  _globals['_LISTTHREADSRESPONSE']._serialized_end=1329
+  _globals['_LISTUSERSREQUEST']._serialized_start=1331
+  _globals['_LISTUSERSREQUEST']._serialized_end=1388
+  _globals['_LISTUSERSRESPONSE']._serialized_start=1390
+  _globals['_LISTUSERSRESPONSE']._serialized_end=1452
+  _globals['_BRANCH']._serialized_start=1454
+  _globals['_BRANCH']._serialized_end=1547
+  _globals['_LISTBRANCHESREQUEST']._serialized_start=1549
+  _globals['_LISTBRANCHESREQUEST']._serialized_end=1621
+  _globals['_LISTBRANCHESRESPONSE']._serialized_start=1623
+  _globals['_LISTBRANCHESRESPONSE']._serialized_end=1685
+  _globals['_SWITCHBRANCHREQUEST']._serialized_start=1687
+  _globals['_SWITCHBRANCHREQUEST']._serialized_end=1784
+  _globals['_SWITCHBRANCHRESPONSE']._serialized_start=1786
+  _globals['_SWITCHBRANCHRESPONSE']._serialized_end=1808
+  _globals['_MERGEBRANCHREQUEST']._serialized_start=1810
+  _globals['_MERGEBRANCHREQUEST']._serialized_end=1926
+  _globals['_MERGEBRANCHRESPONSE']._serialized_start=1928
+  _globals['_MERGEBRANCHRESPONSE']._serialized_end=1970
+  _globals['_STORECONTENTREQUEST']._serialized_start=1973
+  _globals['_STORECONTENTREQUEST']._serialized_end=2245
+  _globals['_STORECONTENTREQUEST_METADATAENTRY']._serialized_start=2198
+  _globals['_STORECONTENTREQUEST_METADATAENTRY']._serialized_end=2245
+  _globals['_STORECONTENTRESPONSE']._serialized_start=2248
+  _globals['_STORECONTENTRESPONSE']._serialized_end=2419
   _globals['_STORECONTENTRESPONSE_REDACTEDENTRY']._serialized_start=745
   _globals['_STORECONTENTRESPONSE_REDACTEDENTRY']._serialized_end=792
-  _globals['_FETCHCONTENTREQUEST']._serialized_start=2400
-  _globals['_FETCHCONTENTREQUEST']._serialized_end=2507
-  _globals['_FETCHCONTENTRESPONSE']._serialized_start=2510
-  _globals['_FETCHCONTENTRESPONSE']._serialized_end=2710
-  _globals['_FETCHCONTENTRESPONSE_METADATAENTRY']._serialized_start=2177
-  _globals['_FETCHCONTENTRESPONSE_METADATAENTRY']._serialized_end=2224
+  _globals['_FETCHCONTENTREQUEST']._serialized_start=2421
+  _globals['_FETCHCONTENTREQUEST']._serialized_end=2528
+  _globals['_FETCHCONTENTRESPONSE']._serialized_start=2531
+  _globals['_FETCHCONTENTRESPONSE']._serialized_end=2731
+  _globals['_FETCHCONTENTRESPONSE_METADATAENTRY']._serialized_start=2198
+  _globals['_FETCHCONTENTRESPONSE_METADATAENTRY']._serialized_end=2245
 # @@protoc_insertion_point(module_scope)

@@ -99,16 +99,18 @@ class Thread(_message.Message):
     def __init__(self, agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., message_count: _Optional[int] = ..., updated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., preview: _Optional[str] = ...) -> None: ...
 
 class ListThreadsRequest(_message.Message):
-    __slots__ = ("user_id", "agent", "page_size", "page_token")
+    __slots__ = ("user_id", "agent", "page_size", "page_token", "by_activity")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    BY_ACTIVITY_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     agent: str
     page_size: int
     page_token: str
-    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    by_activity: bool
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., by_activity: bool = ...) -> None: ...
 
 class ListThreadsResponse(_message.Message):
     __slots__ = ("threads", "next_page_token")

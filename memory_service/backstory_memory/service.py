@@ -142,7 +142,7 @@ async def _assemble(
         BranchRpcs(database, writer, transcript),
         ContentRpcs(database, writer, appender),
         DocumentRpcs(database, Documents(database, writer, redactor, indexer), retriever),
-        FactRpcs(database, writer, redactor, fact_settings),
+        FactRpcs(database, writer, redactor, forgetter, fact_settings),
         ProfileRpcs(database, writer, redactor, forgetter),
         ForgetRpcs(forgetter),
         NotesRpcs(database, writer, redactor, NotesSettings.load()),

@@ -193,3 +193,25 @@ def test_a_turn_is_logged_without_its_text(gateway, user):
     assert line["truncated"] is False
     assert "latency_ms" in line
     assert "heron" not in gateway.logs() + gateway.http.get("/metrics").text
+
+
+def test_a_message_is_edited_and_its_answer_made_again(gateway, model, user):
+    for answer in ("One.", "Apples.", "Pears.", "Leeks."):
+        model.will(user, answer)
+    chat(gateway, user, "Count.")
+    asked = chat(gateway, user, "Name a fruit.")["message_id"]
+
+    assert chat(gateway, user, "Name a fruit.", replaces_message_id=asked)["message_id"] == asked
+    assert "Apples." not in str(model.prompt(user))
+    assert contents(gateway, user) == ["Count.", "One.", "Name a fruit.", "Pears."]
+
+    edit = {"text": "Name a vegetable.", "replaces_message_id": asked, "request_id": "edit"}
+    chat(gateway, user, **edit)
+    assert "fruit" not in str(model.prompt(user))
+    chat(gateway, user, **edit, archive_only=True)
+    assert contents(gateway, user) == ["Count.", "One.", "Name a vegetable.", "Leeks."]
+    branches = gateway.call("ListBranches", user_id=user, thread_id="t")["branches"]
+    assert [branch["preview"] for branch in branches] == ["Apples.", "Pears.", "Leeks."]
+
+    with pytest.raises(NotFound):
+        chat(gateway, user, "Elsewhere.", thread_id="other", replaces_message_id=asked)

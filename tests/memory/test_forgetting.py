@@ -238,3 +238,18 @@ def test_bad_requests_are_refused_and_others_memories_are_out_of_reach(person):
         other.call("Forget", message_id=message_id)
     assert hidden(other.call("Forget", text="I live in Leeds")) == []
     assert person.search("Leeds") == [HOME]
+
+
+@pytest.mark.parametrize(("method", "fields"), [("PutFact", {"type": "fact"}), ("EditProfile", {})])
+def test_a_correction_can_forget_what_it_replaces(person, method, fields):
+    person.tell("I live in York.", thread_id="june")
+    person.tell("I moved to Leeds. My son is Kit.", answer("Leeds is lovely!"), thread_id="march")
+    person.call(method, **fields, key="home", value="LEEDS", forget_replaced=True)
+    assert "Leeds is lovely!" in person.search("Leeds")
+
+    person.call(method, **fields, key="home", value="Porto", forget_replaced=True)
+    assert "leeds" not in everything_shown(person).lower()
+    assert person.search("Who is my son?")[0] == "My son is Kit."
+    assert "I live in York." in person.search("York")
+    history = person.call("GetFactHistory", type="fact", key="home")["facts"]
+    assert [fact["value"] for fact in history] == ["York", "LEEDS", "Porto"]

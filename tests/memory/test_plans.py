@@ -48,6 +48,7 @@ def use_everything(person):
     person.call("SwitchBranch", thread_id="main", head_message_id=ids[1])
     person.call("FetchContent", key=ids[0])
     person.call("ListThreads", page_size=3)
+    person.call("ListThreads", page_size=3, by_activity=True)
     assert person.transcript() and person.facts() and person.branches()
     person.call("DeleteMessage", message_id=ids[0])
     person.warm()

@@ -64,6 +64,19 @@ def test_reads_store_nothing(person):
     assert person.call("ListThreads")["threads"] == []
 
 
+def test_threads_are_paged_by_their_latest_activity(person):
+    for thread_id in "abcdb":
+        person.append("words", thread_id=thread_id)
+    # Writes that share a commit share its time.
+    person.sql("UPDATE threads SET updated_at = '2025-01-01' WHERE {mine} AND thread_id > 'b'")
+    listed, page = [], {"next_page_token": ""}
+    while not listed or page["next_page_token"]:
+        token = page["next_page_token"]
+        page = person.call("ListThreads", by_activity=True, page_size=1, page_token=token)
+        listed += [thread["thread_id"] for thread in page["threads"]]
+    assert listed == list("badc")
+
+
 def test_threads_and_users_are_listed(memory, user):
     ada, bob = (Person(memory, name, tenant=user) for name in ("ada", "bob"))
     ada.append("first words", "reply", thread_id="old")

@@ -50,6 +50,7 @@ def begin_request(
         ),
         resent_history=turn.resent_history,
         retry=turn.retry,
+        replaces_message_id=turn.replaces_message_id,
         request_id=turn.request_id,
         read_only=not turn.remember,
         redaction=keys_set(memory.redaction),

@@ -23,6 +23,7 @@ class TurnRequest:
     # The new turn may be stored already.
     retry: bool = False
     request_id: str = ""
+    replaces_message_id: str = ""
     remember: bool = True
     explain: bool = False
     asked_time_zone: str = ""

@@ -38,6 +38,7 @@ class ChatService:
             thread_id=thread_id,
             messages=[Message(role="user", content=request.text)],
             request_id=request.request_id,
+            replaces_message_id=request.replaces_message_id,
             explain=request.explain,
             asked_time_zone=request.time_zone,
         )
@@ -64,7 +65,7 @@ class ChatService:
             for agent in self.agents
         ]
         has_model = self.turns.inference is not None
-        return chat_pb2.ListAgentsResponse(agents=agents, has_model=has_model)
+        return chat_pb2.ListAgentsResponse(agents=agents, has_model=has_model, tenant=call.tenant)
 
     async def _archive(self, turn: TurnRequest, call: Call) -> ChatResponse.Start:
         if not turn.agent.remembers:
@@ -76,6 +77,7 @@ class ChatService:
             thread_id=turn.thread_id,
             messages=turn.messages,
             request_id=turn.request_id,
+            replaces_message_id=turn.replaces_message_id,
             time_zone=turn.time_zone,
             extract_facts=memory.extract_facts,
             redaction=keys_set(memory.redaction),

@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
@@ -61,9 +61,18 @@ def pack_recall(recall: Recall, count: Count, room: int) -> PackedRecall:
     hits = [ranking.hit(one, passages[one], explain=recall.explain) for one in chosen]
     omissions = []
     if recall.explain:
+        name_corrections(ranking, chosen, hits)
         omissions = ranking.omissions(hits, recall.named, _least_score(ranking), "over_budget")
     text = "\n".join(_lines(ranking, passages)) if passages else ""
     return PackedRecall(text, hits, omissions, ranking, chosen)
+
+
+def name_corrections(
+    ranking: Ranking, candidates: Iterable[Candidate], hits: Iterable[Hit]
+) -> None:
+    for candidate, hit in zip(candidates, hits, strict=True):
+        later = ranking.corrections(candidate, hit.text)
+        hit.corrected_by.extend(ranking.sources[one.row].id for one in later)
 
 
 def choose_passages(ranking: Ranking, count: Count, room: int) -> dict[Candidate, str]:

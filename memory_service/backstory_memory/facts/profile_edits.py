@@ -18,8 +18,11 @@ _LONGEST_KEY_BYTES = 120
 
 
 async def facts_of_line(connection: Connection, owner: Owner, agent: str, key: str) -> set[Slot]:
+    return slots_of(await _require(connection, owner, agent, key))
+
+
+def slots_of(lines: list[Line]) -> set[Slot]:
     """A fact can have been put under another type than the rules give its key."""
-    lines = await _require(connection, owner, agent, key)
     return {source.statement.slot for line in lines for source in line.sources}
 
 

@@ -1,7 +1,7 @@
 """Forgets a fact or a statement: hides the clauses that say it, and takes back its facts."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from backstory.errors import NotFound
@@ -51,6 +51,23 @@ class Forgetter:
         for slot in slots:
             await self._add_fact(owner, plan, slot)
         return await self.writer.write(owner, lambda held: self._carry_out(held, owner, plan))
+
+    async def prepare_hiding(
+        self, owner: Owner, slots: Collection[Slot], value: str
+    ) -> Callable[[Connection], Awaitable[None]]:
+        """Finds what states or echoes one value of these facts, and gives the step that hides it.
+
+        The facts' histories keep the value.
+        """
+        plan = await self._begin(owner)
+        for slot in slots:
+            await self._add_fact(owner, plan, slot, only=value)
+
+        async def hide(connection: Connection) -> None:
+            await self._catch_up(connection, owner, plan)
+            await _hide(connection, owner, plan)
+
+        return hide
 
     async def forget_text(
         self, owner: Owner, text: str, message_id: str, *, dry_run: bool
@@ -108,9 +125,10 @@ class Forgetter:
         is_said = stored.message.role == "user" and stored.reference_summary is None
         return "\n".join(content[a:b] for a, b in spans if is_said), stored.message.name
 
-    async def _add_fact(self, owner: Owner, plan: _Plan, slot: Slot) -> None:
+    async def _add_fact(self, owner: Owner, plan: _Plan, slot: Slot, only: str = "") -> None:
         async with self.database.transaction(owner) as connection:
             stated = await forgotten.stated_of(connection, owner, slot)
+            stated = [one for one in stated if not only or plain(one.value) == plain(only)]
             seqs = [one.message_seq for one in stated if one.message_seq]
             messages = {m.seq: m for m in await read_messages(connection, owner, seqs)}
         plan.slots.add(slot)
@@ -152,26 +170,26 @@ class Forgetter:
                         found.add(slot)
         return found
 
-    async def _carry_out(
-        self, connection: Connection, owner: Owner, plan: _Plan
-    ) -> tuple[ForgetResponse, int]:
+    async def _catch_up(self, connection: Connection, owner: Owner, plan: _Plan) -> None:
+        """Since the plan was begun, a message may have been deleted or an answer finished."""
         mentions, echoes = plan.mentions, _echoes(plan.topics)
-        # Meanwhile a message may have been deleted, and an answer may have been finished.
         held = await find_links(connection, owner, [m.id for m in mentions.messages.values()])
         for seq in mentions.messages.keys() - {x.seq for x in held.values() if not x.deleted}:
             del mentions.messages[seq], mentions.ranges[seq]
         for answer in await forgotten.read_answers_after(connection, owner, plan.through_seq):
             mentions.add(answer, echoes_in(self.finder.reader, answer, echoes))
-        response = await self._report(connection, owner, plan)
 
-        spans = [(seq, *span) for seq, ranges in mentions.ranges.items() for span in ranges]
-        await facts.forget_passages(connection, owner, spans)
+    async def _carry_out(
+        self, connection: Connection, owner: Owner, plan: _Plan
+    ) -> tuple[ForgetResponse, int]:
+        mentions = plan.mentions
+        await self._catch_up(connection, owner, plan)
+        response = await self._report(connection, owner, plan)
+        await _hide(connection, owner, plan)
         values = sum([await facts.delete_fact(connection, owner, slot) for slot in plan.slots])
         stated = await forgotten.stated_in(connection, owner, list(mentions.messages))
         meant = [s for s in stated if _is_hidden(s, mentions) and self._is_meant(s, plan)]
         await forgotten.withdraw(connection, owner, meant)
-        if echoes:
-            await forgotten.tell_running_turns(connection, owner, echoes)
         return response, values
 
     def _is_meant(self, stated: Stated, plan: _Plan) -> bool:
@@ -240,6 +258,13 @@ async def withdraw_clauses(connection: Connection, owner: Owner, hidden: Mention
         is_whole = any(a <= start and finish <= b for a, b in hidden.ranges[seq])
         if not is_whole and len({one.value for one in stated}) == 1:
             await forgotten.withdraw(connection, owner, stated)
+
+
+async def _hide(connection: Connection, owner: Owner, plan: _Plan) -> None:
+    spans = [(seq, *span) for seq, ranges in plan.mentions.ranges.items() for span in ranges]
+    await facts.forget_passages(connection, owner, spans)
+    if echoes := _echoes(plan.topics):
+        await forgotten.tell_running_turns(connection, owner, echoes)
 
 
 def _echoes(topics: Sequence[Topic]) -> set[Terms]:

@@ -129,6 +129,10 @@ async def place_turn(
     if thread_id == AUTO_THREAD:
         return await _identify_thread(connection, owner, agent, hashes)
     thread = await find_thread(connection, owner, agent, thread_id)
+    if request.replaces_message_id:
+        replaced = await _link_in(connection, owner, thread, request.replaces_message_id)
+        assert thread
+        return await _in_place_of(connection, owner, thread, replaced, hashes)
     if thread is None or thread.head is None:
         return Placement(thread_id, thread)
     if request.resent_history:
@@ -142,6 +146,22 @@ async def place_turn(
         if known := tree.at_end(hashes):
             return Placement.after(thread, known)
     return Placement.at_head(thread)
+
+
+async def _in_place_of(
+    connection: Connection, owner: Owner, thread: Thread, replaced: Link, hashes: Sequence[bytes]
+) -> Placement:
+    twins = [
+        link
+        for link in await read_links(connection, owner, thread.thread_no, replaced.depth)
+        if link.parent_seq == replaced.parent_seq
+        and not link.deleted
+        and [link.text_hash] == hashes
+    ]
+    if twins:
+        return Placement.after(thread, [max(twins, key=lambda link: link.active)])
+    parent = await read_link(connection, owner, replaced.parent_seq)
+    return Placement(thread.thread_id, thread, [], parent)
 
 
 async def _identify_thread(

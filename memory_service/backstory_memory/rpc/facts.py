@@ -10,13 +10,14 @@ from backstory.v1.transcript_pb2 import Redaction
 from backstory_memory.arguments import agent_of, check_id, check_text, check_time, owner_of
 from backstory_memory.facts.extraction import request_backfill
 from backstory_memory.facts.settings import FactSettings
+from backstory_memory.forgetting.forgetter import Forgetter
 from backstory_memory.ingest.redaction import Redactor
 from backstory_memory.ingest.writer import Writer
 from backstory_memory.rpc.paging import cut_page, page_position, page_size_of
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.fact_lists import list_facts, read_history
 from backstory_memory.storage.facts import last_stated, put_statement
-from backstory_memory.storage.statements import TYPES, Claim, Slot, Statement
+from backstory_memory.storage.statements import TYPES, Claim, Slot, Statement, plain
 
 _MAX_VALUE_CHARACTERS = 1000
 # Allows for a wrong clock or time zone.
@@ -25,11 +26,17 @@ _FURTHEST_AHEAD = timedelta(days=1)
 
 class FactRpcs:
     def __init__(
-        self, database: Database, writer: Writer, redactor: Redactor, settings: FactSettings
+        self,
+        database: Database,
+        writer: Writer,
+        redactor: Redactor,
+        forgetter: Forgetter,
+        settings: FactSettings,
     ) -> None:
         self._database = database
         self._writer = writer
         self._redactor = redactor
+        self._forgetter = forgetter
         self._settings = settings
 
     async def PutFact(self, request: pb.PutFactRequest, call: Call) -> pb.PutFactResponse:
@@ -38,7 +45,13 @@ class FactRpcs:
         value, redacted = self._redactor.clean(typed, request.redaction)
         check_key(self._redactor, slot.key, request.redaction)
         claim = Claim(slot.type, slot.key, value.content)
-        valid_from = _valid_from(request)
+        valid_from, hide = _valid_from(request), None
+        if request.forget_replaced:
+            async with self._database.transaction(owner) as connection:
+                history = await read_history(connection, owner, slot)
+            old = next((fact.value for fact in history if not fact.HasField("valid_until")), "")
+            if old and plain(old) != plain(claim.value):
+                hide = await self._forgetter.prepare_hiding(owner, [slot], old)
 
         async def put(connection: Connection) -> pb.Fact:
             now = datetime.now(UTC)
@@ -46,6 +59,8 @@ class FactRpcs:
             stated_at = valid_from or max(now, await last_stated(connection, owner, slot) or now)
             statement = Statement(slot.agent, claim, "api", stated_at, pinned=request.pinned)
             await put_statement(connection, owner, statement)
+            if hide:
+                await hide(connection)
             history = await read_history(connection, owner, slot)
             return [fact for fact in history if fact.valid_from.ToDatetime(UTC) <= stated_at][-1]
 
@@ -126,6 +141,10 @@ def check_value(value: str) -> str:
 def _valid_from(request: pb.PutFactRequest) -> datetime | None:
     if not request.HasField("valid_from"):
         return None
+    if request.forget_replaced:
+        raise InvalidArgument(
+            "CONFLICTING_FIELDS", "forget_replaced corrects the current value; leave out valid_from"
+        )
     valid_from = check_time("valid_from", request.valid_from)
     if valid_from > datetime.now(UTC) + _FURTHEST_AHEAD:
         raise InvalidArgument(

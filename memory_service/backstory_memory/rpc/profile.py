@@ -7,12 +7,13 @@ from backstory.v1.message_pb2 import Message
 from backstory.v1.search_pb2 import RetrievalOptions, SearchFilter
 from backstory_memory.arguments import agent_of, check_id, check_recall, owner_of
 from backstory_memory.facts.profile import read_profile
-from backstory_memory.facts.profile_edits import correct_line, facts_of_line, pin_line
+from backstory_memory.facts.profile_edits import correct_line, facts_of_line, pin_line, slots_of
 from backstory_memory.forgetting.forgetter import Forgetter
 from backstory_memory.ingest.redaction import Redactor
 from backstory_memory.ingest.writer import Writer
 from backstory_memory.rpc.facts import check_key, check_value
 from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.statements import plain
 
 
 class ProfileRpcs:
@@ -45,16 +46,23 @@ class ProfileRpcs:
         if corrects:
             check_key(self._redactor, key, request.redaction)
 
-        forgotten = None
+        forgotten = hide = None
         if request.remove:
             async with self._database.transaction(owner) as connection:
                 slots = await facts_of_line(connection, owner, agent, key)
             forgotten, _ = await self._forgetter.forget_facts(owner, slots)
+        elif corrects and request.forget_replaced:
+            async with self._database.transaction(owner) as connection:
+                old = (await read_profile(connection, owner)).find(agent, key)
+            if old and plain(replaced := old[0].shown.value) != plain(value.content):
+                hide = await self._forgetter.prepare_hiding(owner, slots_of(old), replaced)
 
         async def edit(connection: Connection) -> list[pb.ProfileLine]:
             edited = key
             if corrects:
                 edited = await correct_line(connection, owner, agent, key, value.content)
+            if hide:
+                await hide(connection)
             if request.HasField("pinned"):
                 await pin_line(connection, owner, agent, edited, pinned=request.pinned)
             return (await read_profile(connection, owner)).lines(agent, SearchFilter())

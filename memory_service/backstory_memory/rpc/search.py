@@ -13,6 +13,7 @@ from backstory_memory.arguments import (
     owner_of,
 )
 from backstory_memory.context.collections import Collections
+from backstory_memory.context.recalled import name_corrections
 from backstory_memory.ranking.question import Question
 from backstory_memory.retrieval.retriever import Retriever
 
@@ -56,6 +57,8 @@ class SearchRpcs:
             degraded=bool(recall.degraded_reason),
             degraded_reason=recall.degraded_reason,
         )
+        if recall.explain:
+            name_corrections(ranking, best, response.hits)
         if request.collections:
             await self._add_documents(response, request, call, ranking.question, limit)
         if recall.explain:

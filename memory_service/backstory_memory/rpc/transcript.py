@@ -1,5 +1,7 @@
 """Appending to threads, and listing them."""
 
+import math
+
 from backstory.serving.call import Call
 from backstory.v1 import transcript_pb2 as pb
 from backstory.zones import check_zone
@@ -60,10 +62,19 @@ class TranscriptRpcs:
     ) -> pb.ListThreadsResponse:
         owner, size = owner_of(call, request.user_id), page_size_of(request.page_size)
         agent = check_id("agent", request.agent, required=False)
-        before = page_position(request.page_token, MAX_DEPTH)
+        if request.by_activity:
+            before, written = page_position(request.page_token, [MAX_DEPTH, math.inf])
+        else:
+            before, written = page_position(request.page_token, MAX_DEPTH), None
         async with self._database.transaction(owner) as connection:
-            rows = await list_threads(connection, owner, agent, before, size + 1)
-        page, token = cut_page(rows, size, lambda row: row["thread_no"])
+            rows = await list_threads(connection, owner, agent, int(before), written, size + 1)
+        page, token = cut_page(
+            rows,
+            size,
+            lambda row: (
+                [row["thread_no"], row["written"]] if request.by_activity else row["thread_no"]
+            ),
+        )
         threads = [
             pb.Thread(
                 agent=row["agent"],

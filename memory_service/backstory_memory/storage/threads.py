@@ -194,18 +194,35 @@ async def threads_holding(
 
 
 async def list_threads(
-    connection: Connection, owner: Owner, agent: str, before_no: int, limit: int
+    connection: Connection,
+    owner: Owner,
+    agent: str,
+    before_no: int,
+    written_before: float | None,
+    limit: int,
 ) -> list[asyncpg.Record]:
-    """Newest first, each with its count of messages and the body of its first."""
+    """Each with its count of messages and the body of its first.
+
+    The newest come first, or with `written_before`, in seconds of Unix time, the latest written.
+    """
+    page, order = "thread_no < $4 AND $7::float8 IS NULL", "thread_no DESC"
+    if written_before is not None:
+        page = "(date_part('epoch', updated_at), thread_no) < ($7, $4)"
+        order = "updated_at DESC, thread_no DESC"
     return await connection.fetch(
         f"""
-        SELECT t.thread_no, agent, thread_id, updated_at, first.codec, first.body,
-            first.reference_summary, (
+        SELECT t.thread_no, agent, thread_id, updated_at, date_part('epoch', updated_at) AS written,
+            first.codec, first.body, first.reference_summary, (
                 SELECT count(*) FROM messages m
                 WHERE {SECONDARY} AND m.thread_no = t.thread_no AND depth >= 0
                     AND active AND NOT deleted
             ) AS message_count
-        FROM threads t LEFT JOIN LATERAL (
+        FROM (
+            SELECT * FROM threads
+            WHERE tenant = $1 AND user_id = $2 AND $3 IN ('', agent) AND {page}
+                AND NOT starts_with(thread_id, $6)
+            ORDER BY {order} LIMIT $5
+        ) t LEFT JOIN LATERAL (
             SELECT codec, CASE WHEN reference_summary IS NULL THEN body END AS body,
                 reference_summary
             FROM messages m
@@ -213,13 +230,12 @@ async def list_threads(
                 AND active AND length(body) > 0
             ORDER BY depth LIMIT 1
         ) first ON true
-        WHERE tenant = $1 AND user_id = $2 AND $3 IN ('', agent) AND thread_no < $4
-            AND NOT starts_with(thread_id, $6)
-        ORDER BY t.thread_no DESC LIMIT $5
+        ORDER BY {order}
         """,
         *owner,
         agent,
         before_no,
         limit,
         CONTENT_THREAD_PREFIX,
+        written_before,
     )

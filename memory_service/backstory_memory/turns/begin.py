@@ -178,7 +178,8 @@ class Turns:
         await keep_time_zone(connection, owner, request.context.time_zone)
         history = [b"".join(turn.hashes[: turn.start]).hex()] if turn.start else []
         asked = turn.drafts[turn.start - len(turn.hashes) :]
-        target = (turn.agent, request.context.thread_id, *history)
+        replaced = filter(None, [request.replaces_message_id])
+        target = (turn.agent, request.context.thread_id, *history, *replaced)
         key = append_key(owner, request.request_id, asked, *target)
         if earlier := await key.replay(connection, AppendMessagesResponse):
             place = await _at_earlier_copy(connection, owner, place, earlier.message_ids)
