@@ -133,7 +133,9 @@ def fetch_models() -> None:
     from backstory_inference.weights.locate import FALLBACK_MODEL, locate
     from backstory_memory.encoders.transformer import Transformer
     from backstory_memory.retrieval.settings import RetrievalSettings
+    from tests.harness.llama_source import models_folder
 
+    models_folder()
     locate(FALLBACK_MODEL)
     Transformer(RetrievalSettings.model_fields["embedding_model"].default)
 

@@ -1,20 +1,8 @@
 """The gateway's settings. Credentials and limits declare theirs in `access/`."""
 
-from typing import Annotated
+from pydantic import DirectoryPath, Field
 
-from pydantic import BeforeValidator, DirectoryPath, Field
-from pydantic_settings import NoDecode
-
-from backstory.serving.settings import ServerSettings
-
-
-def _split(value: object) -> object:
-    if isinstance(value, str):
-        return tuple(item.strip() for item in value.split(",") if item.strip())
-    return value
-
-
-CommaSeparated = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
+from backstory.serving.settings import CommaSeparated, ServerSettings
 
 
 class GatewaySettings(ServerSettings):

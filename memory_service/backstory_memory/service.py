@@ -65,7 +65,7 @@ from backstory_memory.storage.summaries import SUMMARY_JOB
 from backstory_memory.summaries.limits import SummarySettings
 from backstory_memory.summaries.summariser import MODEL_SUMMARY_JOB, Summariser
 from backstory_memory.tiers import TIERS_JOB, Tiers, TierSettings
-from backstory_memory.tokens.tokenizers import Tokenizers
+from backstory_memory.tokens.tokenizers import ESTIMATE, MODEL, Tokenizers
 from backstory_memory.turns.begin import Turns
 from backstory_memory.turns.finish import Answers
 
@@ -114,7 +114,9 @@ async def _assemble(
 
     language = Language(retrieval.language)
     embedder = _open_embedder(retrieval, held)
-    tokenizers = held.enter_context(closing(Tokenizers(inference, exact=settings.exact_tokenizer)))
+    counting = settings.tokenizer or (MODEL if settings.exact_tokenizer else ESTIMATE)
+    tokenizers = Tokenizers(inference, counting, settings.allowed_tokenizers)
+    held.callback(tokenizers.close)
     runner = JobRunner(database, jobs)
     writer = Writer(database, runner.wake)
     redactor = Redactor(RedactionSettings.load())

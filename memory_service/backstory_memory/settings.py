@@ -2,7 +2,7 @@
 
 from pydantic import Field, SecretStr
 
-from backstory.serving.settings import ServerSettings
+from backstory.serving.settings import CommaSeparated, ServerSettings
 
 
 class MemorySettings(ServerSettings):
@@ -11,6 +11,16 @@ class MemorySettings(ServerSettings):
     )
     exact_tokenizer: bool = Field(
         True, description="Count with the served model's tokenizer. Off: with the estimate."
+    )
+    tokenizer: str = Field(
+        "",
+        description="What counts where a request names no tokenizer: a Hugging Face repository, "
+        "or any other name that a request could give. By default the served model's.",
+    )
+    allowed_tokenizers: CommaSeparated = Field(
+        (),
+        description="The Hugging Face repositories that a request may name as its tokenizer, "
+        "with commas between them. Each is downloaded when first asked for.",
     )
     hash_key: SecretStr | None = Field(
         None,

@@ -58,6 +58,20 @@ def test_the_exact_tokenizer_can_be_turned_off(inference, user):
         assert Person(memory, user).context("Hi")["report"]["tokenizer"] == "estimate"
 
 
+def test_without_a_model_only_an_allowed_repository_counts(memory, user):
+    def digits_cost(name):
+        eventually(lambda: counted_by(person, name) == (name or MODEL))
+        long, short = (person.context(text, tokenizer=name) for text in ("0" * 201, "0"))
+        return long["token_count"] - short["token_count"]
+
+    settings = {"tokenizer": MODEL, "allowed_tokenizers": "a/b, openai-community/gpt2"}
+    with Service("memory", database_url=memory.database_url, **settings) as service:
+        person = Person(service, user)
+        assert digits_cost("openai-community/gpt2") < 100 < digits_cost("") == 200
+        with pytest.raises(InvalidArgument, match="BACKSTORY_ALLOWED_TOKENIZERS"):
+            counted_by(person, "distilbert/distilgpt2")
+
+
 def test_bad_names_have_no_effect_on_good_ones(served, inference, user):
     person = Person(served, user)
     for number in range(20):

@@ -122,7 +122,7 @@ class Memory(StrictModel):
     default_thread: Literal["auto"] | None = None
     """Lets a request omit `thread_id`: the history that it sends identifies the thread."""
     tokenizer: Name = "model"
-    """`model`, `estimate`, or a tiktoken encoding such as `o200k_base`."""
+    """`model`, `estimate`, a tiktoken encoding such as `o200k_base`, or an allowed repository."""
     thread_window: ThreadWindow = ThreadWindow()
     recall: Recall = Recall()
     profile: Profile = Profile()

@@ -34,7 +34,6 @@ _GENEROUS_OVERHEAD = TemplateOverhead(
     tools=160,
     tool=8,
     tool_call=32,
-    tool_json_indent=4,
 )
 
 

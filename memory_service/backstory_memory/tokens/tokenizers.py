@@ -1,15 +1,19 @@
-"""Finds a tokenizer by name: the served model's, a tiktoken encoding, or the estimate."""
+"""Finds a tokenizer by name: the served model's, a repository's, tiktoken's, or the estimate."""
 
 import asyncio
 import logging
 import math
 import threading
 import time
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import tiktoken
 import tokenizers
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import LocalEntryNotFoundError
 
 from backstory.errors import InvalidArgument, Unavailable
 from backstory.serving.call import Call
@@ -53,14 +57,16 @@ class _Entry:
 
 
 class Tokenizers:
-    def __init__(self, inference: Peer | None, *, exact: bool) -> None:
+    def __init__(self, inference: Peer | None, default: str, repositories: Collection[str]) -> None:
         self._inference = inference
-        self._default = MODEL if exact else ESTIMATE
+        self._default = default
+        # Only the operator decides what is downloaded.
+        self._repositories = {name for name in (default, *repositories) if _is_repository(name)}
         self._estimate = Tokenizer(ESTIMATE, estimate_tokens, _TYPICAL_OVERHEAD)
         # The most recently used comes last.
         self._entries: dict[str, _Entry] = {}
-        if inference and exact:
-            self._use(MODEL)
+        if self._needs_loading(default):
+            self._use(default)
 
     def at_hand(self) -> Tokenizer:
         """The default if it has been loaded, else the estimate."""
@@ -70,15 +76,8 @@ class Tokenizers:
     async def get(self, name: str) -> Tokenizer:
         """The estimate stands in for a tokenizer that can't be had."""
         name = name or self._default
-        is_model = name.partition(":")[0] == MODEL
-        if name == ESTIMATE or (is_model and self._inference is None):
+        if not self._needs_loading(name):
             return self._estimate
-        if not is_model and name not in (encodings := tiktoken.list_encoding_names()):
-            raise InvalidArgument(
-                "BAD_TOKENIZER",
-                f"there is no tokenizer {name[:80]!r}; "
-                f"use {MODEL}, {MODEL}:NAME, {ESTIMATE} or one of {', '.join(encodings)}",
-            )
         entry = self._use(name)
         for seconds in (_CONFIRM_SECONDS, _WAIT_SECONDS):
             if not entry.task.done() and (left := entry.began + seconds - time.monotonic()) > 0:
@@ -91,6 +90,19 @@ class Tokenizers:
         for entry in self._entries.values():
             entry.task.cancel()
 
+    def _needs_loading(self, name: str) -> bool:
+        """False where the estimate counts. Refuses a name that isn't known."""
+        if name == ESTIMATE or _is_model(name):
+            return name != ESTIMATE and self._inference is not None
+        if name in self._repositories or name in tiktoken.list_encoding_names():
+            return True
+        known = [*sorted(self._repositories), *tiktoken.list_encoding_names()]
+        raise InvalidArgument(
+            "BAD_TOKENIZER",
+            f"there is no tokenizer {name[:80]!r}; use {MODEL}, {MODEL}:NAME, {ESTIMATE} or one of "
+            f"{', '.join(known)}, or add a repository to BACKSTORY_ALLOWED_TOKENIZERS",
+        )
+
     def _use(self, name: str) -> _Entry:
         entry = self._entries[name] = self._entries.pop(name, _Entry())
         if (now := time.monotonic()) >= entry.due:
@@ -102,16 +114,17 @@ class Tokenizers:
     def _evict(self) -> None:
         good = [n for n, e in self._entries.items() if e.tokenizer and e.tokenizer.name != ESTIMATE]
         others = [name for name in self._entries if name not in good]
-        for name in {*good[:-_MOST_VOCABULARIES], *others[:-_MOST_OTHER_NAMES]} - {MODEL}:
+        for name in {*good[:-_MOST_VOCABULARIES], *others[:-_MOST_OTHER_NAMES]} - {self._default}:
             self._entries.pop(name).task.cancel()
 
     async def _load(self, name: str, entry: _Entry) -> None:
         try:
-            if name.partition(":")[0] == MODEL:
+            if _is_model(name):
                 await self._fetch(name, entry)
                 entry.due = time.monotonic() + _CONFIRM_SECONDS
             else:
-                entry.tokenizer = await _load_encoding(name)
+                load = _load_repository if name in self._repositories else _load_encoding
+                entry.tokenizer = await _downloading(load, name)
         except Exception:
             entry.tokenizer, entry.digest, entry.due = None, "", time.monotonic() + _RETRY_SECONDS
             log.warning(
@@ -137,12 +150,24 @@ class Tokenizers:
             entry.digest = reply.digest
 
 
+def _is_model(name: str) -> bool:
+    return name.partition(":")[0] == MODEL
+
+
+def _is_repository(name: str) -> bool:
+    return "/" in name and not _is_model(name)
+
+
 def _model_tokenizer(name: str, reply: GetTokenizerResponse) -> Tokenizer:
     overhead = TemplateOverhead()
     overhead.CopyFrom(reply.overhead if reply.overhead.ByteSize() else _TYPICAL_OVERHEAD)
     if not reply.tokenizer_json:
         return Tokenizer(ESTIMATE, estimate_tokens, overhead)
-    compiled = tokenizers.Tokenizer.from_str(reply.tokenizer_json).compile()
+    return _from_json(name, reply.tokenizer_json, overhead)
+
+
+def _from_json(name: str, tokenizer_json: str, overhead: TemplateOverhead) -> Tokenizer:
+    compiled = tokenizers.Tokenizer.from_str(tokenizer_json).compile()
 
     def count(text: str) -> int:
         return len(
@@ -158,19 +183,31 @@ def _model_tokenizer(name: str, reply: GetTokenizerResponse) -> Tokenizer:
     return Tokenizer(name, count, overhead)
 
 
-async def _load_encoding(name: str) -> Tokenizer:
-    # The download has no timeout, so it gets a thread that can't hold up the exit.
-    loading: Future[tiktoken.Encoding] = Future()
+async def _downloading(load: Callable[[str], Tokenizer], name: str) -> Tokenizer:
+    # A download may have no timeout, so it gets a thread that can't hold up the exit.
+    loading: Future[Tokenizer] = Future()
 
     def download() -> None:
         loading.set_running_or_notify_cancel()
         try:
-            loading.set_result(tiktoken.get_encoding(name))
+            loading.set_result(load(name))
         except Exception as failure:
             loading.set_exception(failure)
 
-    threading.Thread(target=download, name="tiktoken", daemon=True).start()
-    encoding = await asyncio.wrap_future(loading)
+    threading.Thread(target=download, name="tokenizer", daemon=True).start()
+    return await asyncio.wrap_future(loading)
+
+
+def _load_repository(name: str) -> Tokenizer:
+    try:
+        path = hf_hub_download(name, "tokenizer.json", local_files_only=True)
+    except LocalEntryNotFoundError:
+        path = hf_hub_download(name, "tokenizer.json")
+    return _from_json(name, Path(path).read_text(encoding="utf-8"), _TYPICAL_OVERHEAD)
+
+
+def _load_encoding(name: str) -> Tokenizer:
+    encoding = tiktoken.get_encoding(name)
 
     def count(text: str) -> int:
         pieces = (text[at : at + _TIKTOKEN_PIECE] for at in range(0, len(text), _TIKTOKEN_PIECE))
