@@ -18,7 +18,7 @@ configMapGenerator:
       - BACKSTORY_HOST=0.0.0.0
       - BACKSTORY_GRPC_PORT=50051
       - BACKSTORY_HTTP_PORT=8080
-      # Headless Services, so that gRPC sees every replica and balances each call.
+      # Headless Services, so that DNS names every replica and each user keeps to one.
       - BACKSTORY_MEMORY_ADDRESS=dns:///backstory-memory:50051
       - BACKSTORY_INFERENCE_ADDRESS=dns:///backstory-inference:50051
       - BACKSTORY_TLS_CERT=/tls/tls.crt
