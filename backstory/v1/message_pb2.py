@@ -26,7 +26,7 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x62\x61\x63kstory/v1/message.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe6\x02\n\x07Message\x12\n\n\x02id\x18\x01 \x01(\t\x12\x11\n\tparent_id\x18\x02 \x01(\t\x12\x0c\n\x04role\x18\x03 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x04 \x01(\t\x12\x0c\n\x04name\x18\x05 \x01(\t\x12.\n\ncreated_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\ntool_calls\x18\x07 \x03(\x0b\x32\x16.backstory.v1.ToolCall\x12\x14\n\x0ctool_call_id\x18\x08 \x01(\t\x12)\n\x08metadata\x18\t \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x12\n\nimportance\x18\n \x01(\x02\x12\x0e\n\x06pinned\x18\x0b \x01(\x08\x12&\n\x05parts\x18\x0c \x03(\x0b\x32\x17.google.protobuf.Struct\x12\x13\n\x0binterrupted\x18\r \x01(\x08\x12\x11\n\tsource_id\x18\x0e \x01(\t\"\xaf\x01\n\x04Tool\x12\x0c\n\x04type\x18\x01 \x01(\t\x12-\n\x08\x66unction\x18\x02 \x01(\x0b\x32\x1b.backstory.v1.Tool.Function\x1aj\n\x08\x46unction\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12+\n\nparameters\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0e\n\x06strict\x18\x04 \x01(\x08\"\x84\x01\n\x08ToolCall\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x31\n\x08\x66unction\x18\x03 \x01(\x0b\x32\x1f.backstory.v1.ToolCall.Function\x1a+\n\x08\x46unction\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\targuments\x18\x02 \x01(\t\"P\n\x05Usage\x12\x15\n\rprompt_tokens\x18\x01 \x01(\x05\x12\x19\n\x11\x63ompletion_tokens\x18\x02 \x01(\x05\x12\x15\n\rcached_tokens\x18\x03 \x01(\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x62\x61\x63kstory/v1/message.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe6\x02\n\x07Message\x12\n\n\x02id\x18\x01 \x01(\t\x12\x11\n\tparent_id\x18\x02 \x01(\t\x12\x0c\n\x04role\x18\x03 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x04 \x01(\t\x12\x0c\n\x04name\x18\x05 \x01(\t\x12.\n\ncreated_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\ntool_calls\x18\x07 \x03(\x0b\x32\x16.backstory.v1.ToolCall\x12\x14\n\x0ctool_call_id\x18\x08 \x01(\t\x12)\n\x08metadata\x18\t \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x12\n\nimportance\x18\n \x01(\x02\x12\x0e\n\x06pinned\x18\x0b \x01(\x08\x12&\n\x05parts\x18\x0c \x03(\x0b\x32\x17.google.protobuf.Struct\x12\x13\n\x0binterrupted\x18\r \x01(\x08\x12\x11\n\tsource_id\x18\x0e \x01(\t\"\xaf\x01\n\x04Tool\x12\x0c\n\x04type\x18\x01 \x01(\t\x12-\n\x08\x66unction\x18\x02 \x01(\x0b\x32\x1b.backstory.v1.Tool.Function\x1aj\n\x08\x46unction\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12+\n\nparameters\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0e\n\x06strict\x18\x04 \x01(\x08\"\xf0\x01\n\x08ToolCall\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x31\n\x08\x66unction\x18\x03 \x01(\x0b\x32\x1f.backstory.v1.ToolCall.Function\x12\x30\n\x0fprovider_fields\x18\x04 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x38\n\x17provider_message_fields\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x1a+\n\x08\x46unction\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\targuments\x18\x02 \x01(\t\"P\n\x05Usage\x12\x15\n\rprompt_tokens\x18\x01 \x01(\x05\x12\x19\n\x11\x63ompletion_tokens\x18\x02 \x01(\x05\x12\x15\n\rcached_tokens\x18\x03 \x01(\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,9 +40,9 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TOOL_FUNCTION']._serialized_start=538
   _globals['_TOOL_FUNCTION']._serialized_end=644
   _globals['_TOOLCALL']._serialized_start=647
-  _globals['_TOOLCALL']._serialized_end=779
-  _globals['_TOOLCALL_FUNCTION']._serialized_start=736
-  _globals['_TOOLCALL_FUNCTION']._serialized_end=779
-  _globals['_USAGE']._serialized_start=781
-  _globals['_USAGE']._serialized_end=861
+  _globals['_TOOLCALL']._serialized_end=887
+  _globals['_TOOLCALL_FUNCTION']._serialized_start=844
+  _globals['_TOOLCALL_FUNCTION']._serialized_end=887
+  _globals['_USAGE']._serialized_start=889
+  _globals['_USAGE']._serialized_end=969
 # @@protoc_insertion_point(module_scope)

@@ -59,7 +59,7 @@ class Tool(_message.Message):
     def __init__(self, type: _Optional[str] = ..., function: _Optional[_Union[Tool.Function, _Mapping]] = ...) -> None: ...
 
 class ToolCall(_message.Message):
-    __slots__ = ("id", "type", "function")
+    __slots__ = ("id", "type", "function", "provider_fields", "provider_message_fields")
     class Function(_message.Message):
         __slots__ = ("name", "arguments")
         NAME_FIELD_NUMBER: _ClassVar[int]
@@ -70,10 +70,14 @@ class ToolCall(_message.Message):
     ID_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     FUNCTION_FIELD_NUMBER: _ClassVar[int]
+    PROVIDER_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    PROVIDER_MESSAGE_FIELDS_FIELD_NUMBER: _ClassVar[int]
     id: str
     type: str
     function: ToolCall.Function
-    def __init__(self, id: _Optional[str] = ..., type: _Optional[str] = ..., function: _Optional[_Union[ToolCall.Function, _Mapping]] = ...) -> None: ...
+    provider_fields: _struct_pb2.Struct
+    provider_message_fields: _struct_pb2.Struct
+    def __init__(self, id: _Optional[str] = ..., type: _Optional[str] = ..., function: _Optional[_Union[ToolCall.Function, _Mapping]] = ..., provider_fields: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., provider_message_fields: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ...) -> None: ...
 
 class Usage(_message.Message):
     __slots__ = ("prompt_tokens", "completion_tokens", "cached_tokens")

@@ -3,11 +3,12 @@
 import json
 import math
 import re
+from typing import Any
 
 from google.protobuf.json_format import MessageToDict
 
 from backstory.errors import InvalidArgument
-from backstory.messages import ROLES
+from backstory.messages import ROLES, to_dict
 from backstory.nesting import MAX_JSON_DEPTH, is_deeper
 from backstory.v1.inference_pb2 import GenerateRequest, Sampling
 from backstory.v1.message_pb2 import Tool
@@ -24,6 +25,11 @@ _RANGES = {
 }
 _MAX_STOPS = 16
 _MAX_STOP_LENGTH = 256
+# With these a caller could replace the conversation, or the template itself.
+_NOT_VARIABLES = {
+    *("messages", "tools", "documents", "chat_template", "add_generation_prompt", "tokenize"),
+    *("bos_token", "eos_token", "raise_exception", "strftime_now"),
+}
 _TOOL_NAME = re.compile(r"[\w.:-]{1,128}")
 
 
@@ -34,11 +40,19 @@ def check_request(request: GenerateRequest) -> None:
         raise InvalidArgument("BAD_ROLE", f"a role must be one of {', '.join(ROLES)}")
     _check_sampling(request.sampling)
     _check_tools(request)
-    if request.json_schema and not _is_json_object(request.json_schema):
-        raise InvalidArgument(
-            "BAD_SCHEMA",
-            f"json_schema must be a JSON object, as text, of at most {MAX_JSON_DEPTH} levels",
-        )
+    for name in ("json_schema", "response_format"):
+        if (text := getattr(request, name)) and not _is_json_object(text):
+            raise InvalidArgument(
+                "BAD_SCHEMA",
+                f"{name} must be a JSON object, as text, of at most {MAX_JSON_DEPTH} levels",
+            )
+
+
+def template_variables(request: GenerateRequest) -> dict[str, Any]:
+    """What the request tells the chat template. Templates name these as they please."""
+    effort = request.sampling.reasoning_effort
+    implied = {"reasoning_effort": effort, "enable_thinking": effort != "none"} if effort else {}
+    return implied | to_dict(request.sampling.chat_template_kwargs)
 
 
 def callable_tools(request: GenerateRequest) -> list[Tool]:
@@ -78,6 +92,14 @@ def _check_sampling(sampling: Sampling) -> None:
             "BAD_SAMPLING",
             f"stop takes at most {_MAX_STOPS} strings, of 1 to {_MAX_STOP_LENGTH} characters",
         )
+    for name, value in sampling.chat_template_kwargs.fields.items():
+        is_plain = value.WhichOneof("kind") in ("bool_value", "number_value", "string_value")
+        if name in _NOT_VARIABLES or not (is_plain and math.isfinite(value.number_value)):
+            raise InvalidArgument(
+                "BAD_SAMPLING",
+                f"chat_template_kwargs can't set {name[:80]!r} so; give a template's own "
+                "variables, each as text, a number, true or false",
+            )
 
 
 def _check_tools(request: GenerateRequest) -> None:

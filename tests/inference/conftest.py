@@ -28,6 +28,7 @@ def llama_server() -> Iterator[str]:
         *("--parallel", SLOTS, "--ctx-size", SLOTS * CONTEXT_TOKENS),
         # A second thread spins against whatever else the machine is running.
         *("--threads", 1),
+        *("--temp", 0),
         ready_route="/health",
     ) as url:
         yield url

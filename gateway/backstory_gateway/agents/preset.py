@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from backstory.errors import InvalidArgument
 from backstory.zones import check_zone
@@ -26,10 +26,10 @@ def _known_zone(name: str) -> str:
 
 
 class Sampling(StrictModel):
-    """How the model picks tokens. An unset key takes the back end's default."""
+    """How the model picks tokens. An unset key is not sent to an upstream."""
 
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
-    """0 is greedy."""
+    """0 is greedy, which is a local model's default."""
     top_p: Share | None = None
     top_k: Count | None = None
     min_p: Share | None = None
@@ -40,6 +40,10 @@ class Sampling(StrictModel):
     stop: list[Name] = Field(default=[])
     max_tokens: PositiveCount = 1024
     """The room reserved for the answer; never more than half of the model's context."""
+    reasoning_effort: Annotated[str, Field(pattern=r"^[a-z]{1,32}$")] | None = None
+    """How long a model reasons: `none`, `low`, `high`, or any other word that it knows."""
+    chat_template_kwargs: dict[Name, Name | bool | Count] | None = None
+    """Variables for the chat template, such as `enable_thinking`."""
 
 
 class ThreadWindow(StrictModel):
@@ -149,6 +153,8 @@ class Preset(StrictModel):
     model: Name | None = None
     """An upstream model's name. Unset: the inference service's own."""
     sampling: Sampling = Sampling()
+    extra_body: dict[Name, JsonValue] = Field(default={})
+    """Further fields for each request to the upstream, such as DeepSeek's `thinking`."""
     timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 300
     """How long a turn may take, with any wait for the turn before it."""
     time_zone: Annotated[Name, AfterValidator(_known_zone)] | None = None

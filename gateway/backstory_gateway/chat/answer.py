@@ -60,6 +60,10 @@ class Answer:
                 raise Unavailable("ANSWER_CUT_OFF", "the model stopped in mid-answer; ask again")
 
             ours, theirs = self._toolbox.split(calls, step)
+            # Each group becomes a message, and the provider wants its fields back with both.
+            if ours and theirs and (fields := calls[0].provider_message_fields).fields:
+                for first in (ours[0], theirs[0]):
+                    first.provider_message_fields.CopyFrom(fields)
             if ours:
                 self._tool_steps += await self._toolbox.run(ours)
             if theirs:
@@ -93,6 +97,8 @@ class Answer:
             tool_choice=tool_choice,
             required_tool=required_tool,
             json_schema=turn.json_schema,
+            response_format=turn.response_format,
+            extra_body=turn.agent.preset.extra_body or None,
             # Callers that name no user must not share cached prompts with each other.
             user_id=turn.user_id or f"backstory:{self._call.run_id}",
             shared_prompt=turn.agent.prompt,

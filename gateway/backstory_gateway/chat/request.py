@@ -35,6 +35,8 @@ class TurnRequest:
     required_tool: str = ""
     parallel_tool_calls: bool = True
     json_schema: str = ""
+    # OpenAI's `response_format` as JSON text, for an upstream to get as the caller gave it.
+    response_format: str = ""
 
     def __post_init__(self) -> None:
         check_zone(self.asked_time_zone)

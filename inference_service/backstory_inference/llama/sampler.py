@@ -8,7 +8,7 @@ import llama_cpp as llama
 from backstory.v1.inference_pb2 import Sampling
 from backstory_inference.llama.model import Model
 
-_DEFAULTS = Sampling(temperature=0.7, top_k=40, top_p=0.95, min_p=0.05, repeat_penalty=1)
+_DEFAULTS = Sampling(temperature=0, top_k=40, top_p=0.95, min_p=0.05, repeat_penalty=1)
 # Dividing by less would overflow the logits.
 _LEAST_TEMPERATURE = 1e-3
 # llama.cpp takes this seed, and no other, to mean "random".

@@ -3,11 +3,17 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from functools import partial
 from typing import Self
 
-from backstory.errors import BackstoryError, ResourceExhausted, Unavailable
+from backstory.errors import (
+    FailedPrecondition,
+    InvalidArgument,
+    ResourceExhausted,
+    Unavailable,
+)
 from backstory.v1.inference_pb2 import (
     GenerateRequest,
     GenerateResponse,
@@ -16,12 +22,15 @@ from backstory.v1.inference_pb2 import (
 )
 from backstory.v1.message_pb2 import Usage
 from backstory_inference import metrics
-from backstory_inference.request import answer_limit
+from backstory_inference.request import answer_limit, must_call
 from backstory_inference.scheduling.gate import Gate
 from backstory_inference.settings import InferenceSettings
+from backstory_inference.upstream.chunks import ChunkReader
 from backstory_inference.upstream.client import Json, UpstreamClient
+from backstory_inference.upstream.conversation import well_formed
 from backstory_inference.upstream.discovery import UpstreamModel, discover
-from backstory_inference.upstream.wire import ChunkReader, completion_body
+from backstory_inference.upstream.quirks import Quirk, find_quirk
+from backstory_inference.upstream.wire import call_as_json_body, completion_body, read_call
 
 log = logging.getLogger(__name__)
 
@@ -54,24 +63,21 @@ class UpstreamBackend:
     ) -> AsyncGenerator[GenerateResponse, None]:
         pace = metrics.Pace(request.background, time.monotonic())
         model = await self._model(request.model)
+        messages = well_formed(request.messages)
+        del request.messages[:]
+        request.messages.extend(messages)
         prompt_tokens = await asyncio.to_thread(_count_prompt, model, request)
         answer_limit(request, prompt_tokens, model.context_tokens)
-        body, reader = completion_body(request, model.name, model.guard), ChunkReader()
-        async with self._gate.slot(request.background), aclosing(self._chunks(body)) as chunks:
-            async for chunk in chunks:
-                try:
-                    events = reader.read(chunk)
-                except (AttributeError, LookupError, TypeError, ValueError):
-                    raise self._client.broken("sent a chunk that isn't in OpenAI's form") from None
-                if events:
-                    pace.token()
-                for event in events:
+        body = completion_body(request, model.name, model.guard)
+        complete = partial(self._complete, model, pace, prompt_tokens)
+        async with self._gate.slot(request.background):
+            if must_call(request):
+                for event in await _required_call(request, body, complete):
                     yield event
-        if not reader.reason:
-            raise self._client.broken("ended its stream before the answer's end")
-        estimate = Usage(prompt_tokens=prompt_tokens, completion_tokens=pace.tokens)
-        for event in reader.finish(reader.usage or estimate):
-            yield event
+                return
+            async with aclosing(complete(body, ChunkReader())) as events:
+                async for event in events:
+                    yield event
 
     async def describe(self, model: str) -> GetModelResponse:
         found = await self._model(model)
@@ -95,32 +101,83 @@ class UpstreamBackend:
             self._models[name] = await discover(self._client, name, self._settings)
         return self._models[name]
 
-    async def _chunks(self, body: Json) -> AsyncGenerator[Json, None]:
+    async def _complete(
+        self,
+        model: UpstreamModel,
+        pace: metrics.Pace,
+        prompt_tokens: int,
+        body: Json,
+        reader: ChunkReader,
+    ) -> AsyncGenerator[GenerateResponse, None]:
+        async with aclosing(self._chunks(model, body)) as chunks:
+            async for chunk in chunks:
+                try:
+                    events = reader.read(chunk)
+                except (AttributeError, LookupError, TypeError, ValueError):
+                    raise self._client.broken("sent a chunk that isn't in OpenAI's form") from None
+                if events:
+                    pace.token()
+                for event in events:
+                    yield event
+        if not reader.reason:
+            raise self._client.broken("ended its stream before the answer's end")
+        estimate = Usage(prompt_tokens=prompt_tokens, completion_tokens=pace.tokens)
+        for event in reader.finish(reader.usage or estimate):
+            yield event
+
+    async def _chunks(self, model: UpstreamModel, body: Json) -> AsyncGenerator[Json, None]:
         """Tries again only while nothing has been received."""
-        for attempts_left in reversed(range(_ATTEMPTS)):
-            received = False
+        for known in model.quirks.values():
+            known.adapt(body)
+        found: list[Quirk] = []
+        attempts_left, received = _ATTEMPTS, False
+        while True:
             try:
                 async with aclosing(self._client.stream(body)) as chunks:
                     async for chunk in chunks:
+                        if not received:
+                            # They cured the refusal, so later requests needn't meet it.
+                            model.quirks.update((q.sign, q) for q in found if q.lasts)
                         received = True
                         yield chunk
                 return
-            except BackstoryError as error:
-                if received or not attempts_left:
+            except InvalidArgument as refusal:
+                quirk = find_quirk(refusal.message, body)
+                if not quirk or quirk in found:
                     raise
-                await _prepare_retry(error, body)
+                found.append(quirk)
+                quirk.adapt(body)
+            except (ResourceExhausted, Unavailable) as error:
+                attempts_left, wait = attempts_left - 1, error.retry_after
+                if received or not attempts_left or wait is None or wait > _LONGEST_WAIT_SECONDS:
+                    raise
+                await asyncio.sleep(wait)
 
 
-async def _prepare_retry(error: BackstoryError, body: Json) -> None:
-    """Raises `error` if another attempt can't help."""
-    if "max_completion_tokens" in error.message and "max_tokens" in body:
-        # OpenAI's newer models insist on a name that older servers ignore.
-        body["max_completion_tokens"] = body.pop("max_tokens")
-        return
-    is_busy = isinstance(error, ResourceExhausted | Unavailable)
-    if not is_busy or error.retry_after is None or error.retry_after > _LONGEST_WAIT_SECONDS:
-        raise error
-    await asyncio.sleep(error.retry_after)
+async def _required_call(
+    request: GenerateRequest,
+    body: Json,
+    complete: Callable[[Json, ChunkReader], AsyncGenerator[GenerateResponse, None]],
+) -> list[GenerateResponse]:
+    """The answer is held back until it is known to be a call."""
+    reader = ChunkReader()
+    events = [event async for event in complete(body, reader)]
+    if reader.has_begun_a_call:
+        return events
+    wasted = events[-1].finish.usage
+    *events, last = [event async for event in complete(call_as_json_body(body), ChunkReader())]
+    last.finish.usage.prompt_tokens += wasted.prompt_tokens
+    last.finish.usage.completion_tokens += wasted.completion_tokens
+    if call := read_call("".join(event.text for event in events), request):
+        last.finish.reason = "tool_calls"
+        return [GenerateResponse(tool_call=call), last]
+    if last.finish.reason == "length":
+        return [last]
+    raise FailedPrecondition(
+        "TOOL_NOT_CALLED",
+        "a call was required, and the upstream's model twice answered without one; "
+        "use tool_choice auto, or another model",
+    )
 
 
 def _count_prompt(model: UpstreamModel, request: GenerateRequest) -> int:

@@ -25,7 +25,9 @@ from backstory_inference.settings import InferenceSettings
 Json = dict[str, Any]
 
 _CONNECT_SECONDS = 10
-_OVERFLOW = re.compile(r"context[ _](length|size|window)|maximum context|prompt is too long")
+_OVERFLOW = re.compile(
+    r"context[ _](length|size|window)|maximum context|prompt is too long|input token count"
+)
 
 
 class UpstreamClient:
@@ -98,7 +100,7 @@ class UpstreamClient:
 
     def _chunk(self, data: bytes, is_error: bool) -> Json:
         try:
-            chunk = dict(json.loads(data))
+            chunk = _unwrapped(json.loads(data))
         except (ValueError, TypeError, RecursionError):
             raise self.broken("sent a chunk that isn't a JSON object") from None
         if is_error or chunk.get("error") or chunk.get("object") == "error":
@@ -107,7 +109,7 @@ class UpstreamClient:
 
     def _refusal(self, response: httpx.Response) -> BackstoryError:
         try:
-            body = dict(response.json())
+            body = _unwrapped(response.json())
         except (ValueError, TypeError, RecursionError):
             body = {"message": response.reason_phrase}
         status = response.status_code
@@ -134,6 +136,11 @@ class UpstreamClient:
         error = body.get("error") or body
         message = str(error.get("message", error) if isinstance(error, dict) else error)
         return (message.replace(self._key, "[key]") if self._key else message)[:500]
+
+
+def _unwrapped(sent: Any) -> Json:
+    """Gemini may wrap an error in an array."""
+    return dict(sent[0] if isinstance(sent, list) and sent else sent)
 
 
 def _retry_after(header: str) -> int | None:

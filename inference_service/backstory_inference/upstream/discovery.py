@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from uuid import uuid4
 
@@ -20,6 +20,7 @@ from backstory_inference.prompt.overhead import measure_overhead
 from backstory_inference.prompt.template import ChatTemplate, read_template_source
 from backstory_inference.settings import InferenceSettings
 from backstory_inference.upstream.client import Json, UpstreamClient
+from backstory_inference.upstream.quirks import Quirk
 from backstory_inference.upstream.wire import MarkerGuard
 
 log = logging.getLogger(__name__)
@@ -45,15 +46,25 @@ class UpstreamModel:
     guard: MarkerGuard
     # None where the tokenizer can't be had.
     prompts: PromptBuilder | None = None
+    # Those that its refusals have shown so far, by their signs.
+    quirks: dict[str, Quirk] = field(default_factory=dict)
 
 
 async def discover(client: UpstreamClient, name: str, settings: InferenceSettings) -> UpstreamModel:
-    windows = [await _reported_window(client, name), settings.model_context_tokens]
+    try:
+        listing, cause = await client.look_up("models"), ""
+    except BackstoryError as error:
+        # Some answer chats and refuse this route, in any way at all.
+        is_passing = not isinstance(error, FailedPrecondition) and not settings.model_context_tokens
+        if is_passing or error.reason == "UPSTREAM_UNREACHABLE":
+            raise
+        listing, cause = {}, f" (asked for its models, {error.message})"
+    windows = [await _reported_window(client, name, listing), settings.model_context_tokens]
     if not any(windows):
         raise FailedPrecondition(
             "CONTEXT_WINDOW_UNKNOWN",
             f"the upstream doesn't say how long a prompt {name} takes, and might cut one silently; "
-            "check the name, or set BACKSTORY_MODEL_CONTEXT_TOKENS",
+            "check the name, or set BACKSTORY_MODEL_CONTEXT_TOKENS" + cause,
         )
     unknown = GetTokenizerResponse(overhead=_GENEROUS_OVERHEAD)
     model = UpstreamModel(name, min(filter(None, windows)), unknown, MarkerGuard([]))
@@ -67,10 +78,10 @@ async def discover(client: UpstreamClient, name: str, settings: InferenceSetting
     return model
 
 
-async def _reported_window(client: UpstreamClient, name: str) -> int | None:
+async def _reported_window(client: UpstreamClient, name: str, listing: Json) -> int | None:
     """The window that the server runs with, which is often less than the model's own."""
     # vLLM and hosted APIs.
-    if window := _window_in(await client.look_up("models"), "data", "id", name):
+    if window := _window_in(listing, "data", "id", name):
         return window
     # A hosted API may refuse other routes in any way at all.
     with suppress(BackstoryError):
@@ -90,10 +101,10 @@ async def _reported_window(client: UpstreamClient, name: str) -> int | None:
 
 def _window_in(listing: Json, entries: str, key: str, *names: str) -> int | None:
     windows = (
-        entry.get(field)
+        entry.get(name)
         for entry in listing.get(entries) or ()
         if isinstance(entry, dict) and entry.get(key) in names
-        for field in _WINDOW_FIELDS
+        for name in _WINDOW_FIELDS
     )
     return next((window for window in windows if isinstance(window, int)), None)
 

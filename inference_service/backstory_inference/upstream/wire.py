@@ -1,17 +1,18 @@
-"""Translates requests to OpenAI's chat completions, and their chunks back."""
+"""Writes a request as the body of a chat completion."""
 
 import json
 import re
-from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
-from backstory.messages import to_openai
-from backstory.v1.inference_pb2 import GenerateRequest, GenerateResponse
-from backstory.v1.message_pb2 import Tool, ToolCall, Usage
-from backstory_inference.answer import AnswerParser, new_tool_call
+from backstory.messages import to_dict, to_openai
+from backstory.v1.inference_pb2 import GenerateRequest
+from backstory.v1.message_pb2 import Tool, ToolCall
+from backstory_inference.answer import new_tool_call
 from backstory_inference.prompt.tools import openai_tool
 from backstory_inference.request import callable_tools, must_call
 from backstory_inference.upstream.client import Json
+from backstory_inference.upstream.quirks import OWN_SCHEMA, add_instruction
 
 # What follows the bracket in the role markers of the common model families.
 _USUAL_MARKERS = (
@@ -48,64 +49,64 @@ def completion_body(request: GenerateRequest, model: str, guard: MarkerGuard) ->
     }
     for field, value in request.sampling.ListFields():
         body[field.name] = list(value) if field.name == "stop" else value
+    if "chat_template_kwargs" in body:
+        body["chat_template_kwargs"] = guard.defuse(to_dict(body["chat_template_kwargs"]))
     if "repeat_penalty" in body:
         # vLLM's name for it.
         body["repetition_penalty"] = body["repeat_penalty"]
     if tools := callable_tools(request):
         # A named tool is sent as the only one, since llama-server knows no choice by name.
         body["tools"] = guard.defuse([_tool(tool) for tool in tools])
-        body["tool_choice"] = "required" if must_call(request) else "auto"
-    if request.json_schema and not must_call(request):
-        schema = {"name": "answer", "schema": json.loads(request.json_schema)}
-        body["response_format"] = {"type": "json_schema", "json_schema": schema}
-    return body
+    if must_call(request):
+        body["tool_choice"] = "required"
+    elif request.response_format:
+        body["response_format"] = json.loads(request.response_format)
+    elif request.json_schema:
+        body["response_format"] = _following(json.loads(request.json_schema))
+    return to_dict(request.extra_body) | body
 
 
-class ChunkReader:
-    def __init__(self) -> None:
-        # Some servers leave the reasoning in the text.
-        self._parser = AnswerParser()
-        self._calls: dict[int, ToolCall] = defaultdict(ToolCall)
-        self.reason = ""
-        self.usage: Usage | None = None
+def call_as_json_body(body: Json) -> Json:
+    """Asks for a call as an answer that follows a schema. Ollama ignores `tool_choice`."""
+    functions = [tool["function"] for tool in body["tools"]]
+    choices = [
+        {
+            "type": "object",
+            "properties": {
+                "name": {"enum": [function["name"]]},
+                "arguments": function.get("parameters", {"type": "object"}),
+            },
+            "required": ["name", "arguments"],
+        }
+        for function in functions
+    ]
+    schema = {"anyOf": choices} if choices[1:] else choices[0]
+    # A reference in a tool's schema counts from the root, which is now ours.
+    for key in ("$defs", "definitions"):
+        for function in functions:
+            if shared := function.get("parameters", {}).get(key):
+                schema[key] = schema.get(key, {}) | shared
+    asked = {key: value for key, value in body.items() if key not in ("tools", "tool_choice")}
+    add_instruction(
+        asked,
+        'Call one of these functions, as JSON with its "name" and "arguments": '
+        + json.dumps(functions, ensure_ascii=False),
+    )
+    return asked | {"response_format": _following(schema)}
 
-    def read(self, chunk: Json) -> list[GenerateResponse]:
-        if usage := chunk.get("usage"):
-            self.usage = Usage(
-                prompt_tokens=usage.get("prompt_tokens"),
-                completion_tokens=usage.get("completion_tokens"),
-                cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens"),
-            )
-        choice = (chunk.get("choices") or [{}])[0]
-        self.reason = choice.get("finish_reason") or self.reason
-        delta = choice.get("delta") or {}
-        for piece in delta.get("tool_calls") or ():
-            self._add_to_call(piece)
-        reasoning = delta.get("reasoning_content") or delta.get("reasoning")
-        events = [GenerateResponse(reasoning=reasoning)] if reasoning else []
-        return events + self._parser.feed(delta.get("content") or "")
 
-    def finish(self, usage: Usage) -> list[GenerateResponse]:
-        calls = [
-            new_tool_call(call.function.name, call.function.arguments or "{}", call.id)
-            for call in self._calls.values()
-        ]
-        if self.reason == "length":
-            calls = calls[:-1]
-        reason = "tool_calls" if calls else "length" if self.reason == "length" else "stop"
-        return [
-            *self._parser.finish(),
-            *(GenerateResponse(tool_call=call) for call in calls),
-            GenerateResponse(finish=GenerateResponse.Finish(reason=reason, usage=usage)),
-        ]
+def read_call(text: str, request: GenerateRequest) -> ToolCall | None:
+    """The call in an answer to `call_as_json_body`."""
+    names = [tool.function.name for tool in callable_tools(request)]
+    with suppress(ValueError, RecursionError):
+        match json.loads(text):
+            case {"name": name, "arguments": dict(arguments)} if name in names:
+                return new_tool_call(name, json.dumps(arguments))
+    return None
 
-    def _add_to_call(self, piece: Json) -> None:
-        # A server that numbers no calls sends each one whole.
-        call = self._calls[piece.get("index", len(self._calls))]
-        function = piece.get("function") or {}
-        call.id = piece.get("id") or call.id
-        call.function.name = function.get("name") or call.function.name
-        call.function.arguments += function.get("arguments") or ""
+
+def _following(schema: Json) -> Json:
+    return {"type": "json_schema", "json_schema": {"name": OWN_SCHEMA, "schema": schema}}
 
 
 def _tool(tool: Tool) -> Json:

@@ -37,6 +37,9 @@ class Entry:
         if TOOL_CALLS in forgotten:
             for call in entry.message.tool_calls:
                 call.function.arguments = "{}"
+        # Reasoning may put what was forgotten in any words, so none of it is kept.
+        for call in entry.message.tool_calls:
+            call.ClearField("provider_message_fields")
         # A reference quotes its message's opening.
         return replace(entry, reference_summary=self.reference_summary and "partly forgotten")
 

@@ -17,7 +17,7 @@ from backstory_memory.facts.selection import FactSelector
 from backstory_memory.facts.settings import FactSettings
 from backstory_memory.facts.voice import in_own_voice
 from backstory_memory.jobs.job import Job
-from backstory_memory.jobs.model import JobModel
+from backstory_memory.jobs.model import REASONING_TOKENS, JobModel
 from backstory_memory.jobs.runner import JobRunner
 from backstory_memory.language import Language
 from backstory_memory.storage import readings
@@ -34,8 +34,6 @@ MODEL_JOB = "model_facts"
 _INSTRUCTIONS = Path(__file__).with_name("instructions.md")
 _BATCH_MESSAGES = 200
 _MOST_CHARACTERS, _ANSWER_TOKENS = 2000, 300
-# For a model that turns out to reason before it answers.
-_REASONING_TOKENS = 2500
 _TIMEOUT_SECONDS = 120
 
 _OUTCOMES = Counter(
@@ -169,7 +167,7 @@ class Extractor:
     async def _ask(
         self, model: JobModel, owner: Owner, prompt: str
     ) -> tuple[list[proposals.Proposal], BackstoryError | None]:
-        for max_tokens in (_ANSWER_TOKENS, _REASONING_TOKENS):
+        for max_tokens in (_ANSWER_TOKENS, REASONING_TOKENS):
             answer = await model.ask(
                 owner,
                 self._instructions,
@@ -178,12 +176,12 @@ class Extractor:
                 timeout=_TIMEOUT_SECONDS,
                 json_schema=proposals.SCHEMA,
             )
-            if not (answer.cut_off and answer.reasoning):
+            if not answer.was_still_reasoning:
                 break
-        if answer.cut_off and answer.reasoning and not answer.text.strip():
+        if answer.cut_off and not answer.text.strip():
             return [], BackstoryError(
                 "REASONING_TOO_LONG",
-                f"the model was still reasoning after {_REASONING_TOKENS} tokens; name one that "
+                f"the model was still reasoning after {REASONING_TOKENS} tokens; name one that "
                 "reasons less in BACKSTORY_JOB_MODEL",
             )
         proposed, is_whole = proposals.parse_proposals(

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from backstory.errors import Unavailable
+from backstory.messages import to_dict
 from backstory_memory.encoders.base import AnyEmbedder
 from backstory_memory.forgetting.topics import Likeness, Terms, Topic, TopicReader
 from backstory_memory.index.arrays import Floats
@@ -43,7 +44,11 @@ class Mentions:
 
 def echoes_in(reader: TopicReader, answer: StoredMessage, echoes: Collection[Terms]) -> list[Range]:
     found = reader.echoes_in(answer.message.content, echoes)
-    arguments = (call.function.arguments for call in answer.message.tool_calls)
+    calls = answer.message.tool_calls
+    arguments = [call.function.arguments for call in calls]
+    arguments += [
+        str(text) for call in calls for text in to_dict(call.provider_message_fields).values()
+    ]
     return found + [TOOL_CALLS] * any(reader.echoes_in(text, echoes) for text in arguments)
 
 

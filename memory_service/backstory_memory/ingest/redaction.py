@@ -8,6 +8,7 @@ from collections.abc import Collection
 import prometheus_client
 from pydantic import Field
 
+from backstory.messages import to_dict
 from backstory.serving.settings import Settings
 from backstory.v1.message_pb2 import Message
 from backstory.v1.transcript_pb2 import Redaction
@@ -68,6 +69,12 @@ class Redactor:
         for call in cleaned.tool_calls:
             if call.function.arguments:
                 call.function.arguments = _redact_json(call.function.arguments, kinds, counts)
+            # Reasoning may repeat what the user typed.
+            for struct in (call.provider_fields, call.provider_message_fields):
+                if struct.fields:
+                    struct.update(
+                        json.loads(_redact_json(json.dumps(to_dict(struct)), kinds, counts))
+                    )
 
         counts = +counts
         for kind, count in counts.items():

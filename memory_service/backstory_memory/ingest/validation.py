@@ -49,6 +49,8 @@ def check_message(index: int, message: Message, settings: MessageSettings) -> No
     for call in message.tool_calls:
         for text in (call.id, call.type, call.function.name, call.function.arguments):
             check_text(f"{field}.tool_calls", text)
+        for struct in (call.provider_fields, call.provider_message_fields):
+            check_struct(f"{field}.tool_calls", struct)
     check_time(f"{field}.created_at", message.created_at)
     check_struct(f"{field}.metadata", message.metadata)
     for part in message.parts:

@@ -11,11 +11,19 @@ from backstory.v1.inference_pb2 import GenerateRequest, GenerateResponse, Sampli
 from backstory.v1.message_pb2 import Message
 from backstory_memory.storage.owners import Owner
 
+# For a second try, after a model has spent the answer's tokens on reasoning.
+REASONING_TOKENS = 2500
+
 
 class Answer(NamedTuple):
     text: str
     cut_off: bool
     reasoning: str
+
+    @property
+    def was_still_reasoning(self) -> bool:
+        """Some providers keep the reasoning to themselves, and then nothing arrives at all."""
+        return self.cut_off and bool(self.reasoning or not self.text.strip())
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,14 +42,14 @@ class JobModel:
         timeout: float,
         json_schema: str = "",
     ) -> Answer:
-        """A greedy answer, behind chat requests. `instructions` must hold nothing of the user's."""
+        """Waits behind chat requests. `instructions` must hold nothing of the user's."""
         request = GenerateRequest(
             model=self.name,
             messages=[
                 Message(role="system", content=instructions),
                 Message(role="user", content=text),
             ],
-            sampling=Sampling(temperature=0, max_tokens=max_tokens),
+            sampling=Sampling(max_tokens=max_tokens),
             json_schema=json_schema,
             background=True,
             user_id=owner.user_id,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from prometheus_client import Counter
 
 from backstory.errors import BackstoryError
-from backstory_memory.jobs.model import JobModel
+from backstory_memory.jobs.model import REASONING_TOKENS, JobModel
 from backstory_memory.language import Language
 from backstory_memory.storage.owners import Owner
 from backstory_memory.summaries.extractive import extract
@@ -65,14 +65,21 @@ class Author:
             f"Write the new summary, in at most {room * 3 // 5} words."
         )
         try:
-            text, cut_off, _ = await self._model.ask(
-                owner, _INSTRUCTIONS, prompt, max_tokens=room, timeout=_TIMEOUT_SECONDS
-            )
+            for allowed in (room, room + REASONING_TOKENS):
+                answer = await self._model.ask(
+                    owner, _INSTRUCTIONS, prompt, max_tokens=allowed, timeout=_TIMEOUT_SECONDS
+                )
+                if not answer.was_still_reasoning:
+                    break
         except BackstoryError as error:
             log.info("the model wrote no summary", extra={"reason": error.reason})
             self.record("too_long" if error.reason == "CONTEXT_OVERFLOW" else "failed")
             return ""
-        whole = "\n".join(list(sentences(text.replace("\0", "")))[: -1 if cut_off else None])
+        written = list(sentences(answer.text.replace("\0", "")))[: -1 if answer.cut_off else None]
+        # The tokens that were meant for reasoning may have gone into the summary.
+        while allowed > room and written and tokenizer.count("\n".join(written)) > room:
+            written.pop()
+        whole = "\n".join(written)
 
         def check() -> str:
             extracted = extract(earlier, sources, room, tokenizer.count, self._language)

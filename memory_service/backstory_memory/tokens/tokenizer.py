@@ -41,6 +41,9 @@ class Tokenizer:
             function = call.function
             tokens += self.overhead.tool_call
             tokens += self.count(function.name) + self.count(function.arguments)
+            # A model that wants its reasoning back reads it again.
+            reasoning = call.provider_message_fields.fields.values()
+            tokens += sum(self.count(value.string_value) for value in reasoning)
         return tokens
 
     def count_system(self, text: str) -> int:
