@@ -24,7 +24,7 @@ cuda: .venv/.server ## Compile llama.cpp for NVIDIA GPUs; `make run` then uses t
 test: setup ## Run the tests; ARGS holds arguments for pytest
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
-test-long: setup ## Run the tests that take minutes each
+test-long: setup tests/gateway/vercel/node_modules ## Run the tests that take minutes each
 	$(BIN)/pytest -m long $(ARGS)
 
 lint: setup ## Check style, types, imports, the contracts and their stubs
@@ -90,9 +90,9 @@ tools: .venv/.dev examples/node/node_modules
 buf: .venv/.dev
 	@$(BIN)/python -m scripts.install_tools buf
 
-examples/node/node_modules: examples/node/package.json | .venv/.dev
+%/node_modules: %/package.json | .venv/.dev
 	@$(BIN)/python -m scripts.install_tools node
-	@cd examples/node && npm install --no-package-lock --no-audit --no-fund --ignore-scripts
+	@cd $* && npm install --no-package-lock --no-audit --no-fund --ignore-scripts
 	@touch $@
 
 $(BIN)/python:

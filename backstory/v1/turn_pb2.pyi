@@ -10,7 +10,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class BeginTurnRequest(_message.Message):
-    __slots__ = ("context", "turn_id", "lease_seconds", "gateway_address", "gateway_run", "resent_history", "read_only", "redaction", "summary", "request_id", "retry", "replaces_message_id")
+    __slots__ = ("context", "turn_id", "lease_seconds", "gateway_address", "gateway_run", "resent_history", "read_only", "redaction", "summary", "request_id", "retry", "replaces_message_id", "after_message_id")
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
     TURN_ID_FIELD_NUMBER: _ClassVar[int]
     LEASE_SECONDS_FIELD_NUMBER: _ClassVar[int]
@@ -23,6 +23,7 @@ class BeginTurnRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     RETRY_FIELD_NUMBER: _ClassVar[int]
     REPLACES_MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
+    AFTER_MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     context: _context_pb2.AssembleContextRequest
     turn_id: str
     lease_seconds: int
@@ -35,7 +36,8 @@ class BeginTurnRequest(_message.Message):
     request_id: str
     retry: bool
     replaces_message_id: str
-    def __init__(self, context: _Optional[_Union[_context_pb2.AssembleContextRequest, _Mapping]] = ..., turn_id: _Optional[str] = ..., lease_seconds: _Optional[int] = ..., gateway_address: _Optional[str] = ..., gateway_run: _Optional[str] = ..., resent_history: bool = ..., read_only: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ..., summary: _Optional[_Union[_context_pb2.SummaryOptions, _Mapping]] = ..., request_id: _Optional[str] = ..., retry: bool = ..., replaces_message_id: _Optional[str] = ...) -> None: ...
+    after_message_id: str
+    def __init__(self, context: _Optional[_Union[_context_pb2.AssembleContextRequest, _Mapping]] = ..., turn_id: _Optional[str] = ..., lease_seconds: _Optional[int] = ..., gateway_address: _Optional[str] = ..., gateway_run: _Optional[str] = ..., resent_history: bool = ..., read_only: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ..., summary: _Optional[_Union[_context_pb2.SummaryOptions, _Mapping]] = ..., request_id: _Optional[str] = ..., retry: bool = ..., replaces_message_id: _Optional[str] = ..., after_message_id: _Optional[str] = ...) -> None: ...
 
 class BeginTurnResponse(_message.Message):
     __slots__ = ("context", "thread_id", "message_ids", "redacted", "compressed_this_turn", "record")
@@ -141,7 +143,7 @@ class RenewLeaseResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class FinishTurnRequest(_message.Message):
-    __slots__ = ("user_id", "turn_id", "messages", "extract_facts", "redaction", "turn_message_ids", "record")
+    __slots__ = ("user_id", "turn_id", "messages", "extract_facts", "redaction", "turn_message_ids", "record", "answer_id")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     TURN_ID_FIELD_NUMBER: _ClassVar[int]
     MESSAGES_FIELD_NUMBER: _ClassVar[int]
@@ -149,6 +151,7 @@ class FinishTurnRequest(_message.Message):
     REDACTION_FIELD_NUMBER: _ClassVar[int]
     TURN_MESSAGE_IDS_FIELD_NUMBER: _ClassVar[int]
     RECORD_FIELD_NUMBER: _ClassVar[int]
+    ANSWER_ID_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     turn_id: str
     messages: _containers.RepeatedCompositeFieldContainer[_message_pb2.Message]
@@ -156,7 +159,8 @@ class FinishTurnRequest(_message.Message):
     redaction: _transcript_pb2.Redaction
     turn_message_ids: _containers.RepeatedScalarFieldContainer[str]
     record: ContextRecord
-    def __init__(self, user_id: _Optional[str] = ..., turn_id: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., extract_facts: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ..., turn_message_ids: _Optional[_Iterable[str]] = ..., record: _Optional[_Union[ContextRecord, _Mapping]] = ...) -> None: ...
+    answer_id: str
+    def __init__(self, user_id: _Optional[str] = ..., turn_id: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., extract_facts: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ..., turn_message_ids: _Optional[_Iterable[str]] = ..., record: _Optional[_Union[ContextRecord, _Mapping]] = ..., answer_id: _Optional[str] = ...) -> None: ...
 
 class FinishTurnResponse(_message.Message):
     __slots__ = ("message_ids",)

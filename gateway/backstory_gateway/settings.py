@@ -21,8 +21,8 @@ class GatewaySettings(ServerSettings):
     )
     allowed_hosts: CommaSeparated = Field(
         (),
-        description="Names besides `localhost` by which a server without credentials may be "
-        "reached, comma-separated; `*` for any.",
+        description="Names besides `localhost` and `host.docker.internal` by which a server "
+        "without credentials may be reached, comma-separated; `*` for any.",
     )
     allowed_origins: CommaSeparated = Field(
         (),

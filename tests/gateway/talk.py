@@ -6,6 +6,7 @@ from pathlib import Path
 import openai
 
 WAIT_SECONDS = 90
+ROUTES = ("completions", "responses")
 CHAT_ROUTE = "/backstory.v1.ChatService/Chat"
 
 
@@ -42,3 +43,11 @@ def said(*texts: str) -> list[dict]:
     """A history in which the user and the assistant take turns."""
     roles = ("user", "assistant")
     return [{"role": roles[index % 2], "content": text} for index, text in enumerate(texts)]
+
+
+def ask(client, route: str, user: str, text: str, model="default", headers=None, **extra):
+    """Opens a thread on one of `ROUTES`."""
+    request = {"model": model, "user": user, "extra_body": extra, "extra_headers": headers}
+    if route == "responses":
+        return client.responses.create(input=text, **request)
+    return client.chat.completions.create(messages=said(text), **request)

@@ -5,7 +5,7 @@ import openai
 import pytest
 
 from backstory.errors import NotFound, PermissionDenied, Unauthenticated
-from tests.gateway.talk import chat, openai_client, said, write_presets
+from tests.gateway.talk import ROUTES, ask, chat, openai_client, said, write_presets
 from tests.gateway.test_credentials import JWT_SETTINGS, SECRET, bearer, token
 from tests.harness import Service, calls
 from tests.harness.scripted_model import call_of
@@ -140,3 +140,32 @@ def test_an_explained_answer_quotes_a_document_only_while_that_version_stands(gu
     assert "otter" in str(recalled()) and recalled() == turn["report"]["recalled"]
     put("Nothing is kept here.")
     assert "otter" not in str(recalled())
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_an_openai_request_names_collections_as_far_as_its_credential_allows(guarded, user, route):
+    def cited(credential, **fields):
+        with openai_client(guarded, credential) as client:
+            reply = ask(client, route, user, QUESTION, "support", remember=False, **fields)
+        return {source["collection"] for source in reply.sources}
+
+    for naming in (
+        {"collections": ["staff"]},
+        {"recall": {"collections": ["staff"]}},
+        {"headers": {"X-Backstory-Collections": "staff"}},
+    ):
+        for allowed in ("acme-key", token(user, backstory_collections=["staff"])):
+            assert cited(allowed, **naming) == {"staff"}
+        with pytest.raises(openai.PermissionDeniedError, match="may not read"):
+            cited(token(user), **naming)
+    assert cited(token(user), collections=["help"]) == {"help"}
+    assert cited(token(user), collections=[]) == set()
+
+
+def test_an_explained_answer_shows_a_token_only_what_it_may_read(guarded, user):
+    with openai_client(guarded, "acme-key") as client:
+        answer = ask(client, "responses", user, QUESTION, collections=["staff"]).message_id
+    for claim, is_shown in (([], False), (["staff"], True)):
+        credential = token(user, backstory_collections=claim)
+        explained = by_json(guarded, credential, "ExplainAnswer", {"message_id": answer})
+        assert (ANSWER in str(explained), explained["gone"]) == (is_shown, not is_shown)

@@ -107,6 +107,7 @@ def test_every_rpc_and_route_needs_a_credential(guarded, closed_routes, headers)
 def test_no_rpc_or_route_lets_a_token_name_another_user(guarded, closed_routes, user):
     headers = bearer(token(user))
     bodies = {"/v1/chat/completions": {"user": "other", "messages": said("Hi")}, "/mcp": MCP_CALL}
+    bodies["/v1/responses"] = {"user": "other", "input": "Hi"}
     about_no_user = ("/v1/models", "/backstory.v1.ChatService/ListAgents")
     for rpc in PUBLIC_RPCS:
         fields = {"user_id": "other"} if "user_id" in rpc.input_type.fields_by_name else {}

@@ -38,7 +38,7 @@ def tool(description=""):
 
 
 @pytest.mark.parametrize("content", [b" " * 5000, [b" " * 2500] * 2], ids=["sized", "chunked"])
-@pytest.mark.parametrize("path", [SEARCH, "/v1/chat/completions", "/mcp"])
+@pytest.mark.parametrize("path", [SEARCH, "/v1/chat/completions", "/v1/responses", "/mcp"])
 def test_a_large_request_is_refused_by_name(limited, path, content):
     response = limited.http.post(path, content=content, headers=HEAVY)
     assert response.status_code == 413
@@ -54,11 +54,13 @@ def test_a_large_grpc_request_is_refused(limited, user):
 @pytest.mark.parametrize(
     ("tools", "setting"), [([tool()] * 3, "MAX_TOOLS"), ([tool("x" * 300)], "MAX_SCHEMA_BYTES")]
 )
-def test_tools_are_limited_on_both_doors(limited, user, tools, setting):
+def test_tools_are_limited_at_every_door(limited, user, tools, setting):
     request = {"user_id": user, "thread_id": "t", "messages": said("Hi"), "tools": tools}
     with pytest.raises(InvalidArgument, match=setting):
         limited.call("AssembleContext", api_key="heavy", **request)
     assert setting in limited.http.post("/v1/chat/completions", json=request, headers=HEAVY).text
+    request = {"user": user, "input": "Hi", "tools": [one | one["function"] for one in tools]}
+    assert setting in limited.http.post("/v1/responses", json=request, headers=HEAVY).text
 
 
 def test_a_response_schema_is_limited(limited):

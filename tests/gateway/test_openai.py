@@ -76,9 +76,9 @@ def test_the_user_and_thread_can_be_named_in_several_ways(client, gateway, user,
     assert contents(gateway, user) == ["Hi", "Noted."]
 
 
-def test_a_missing_thread_is_refused_with_the_remedy(client, user):
+def test_a_user_id_without_a_thread_is_refused_with_the_remedy(complete):
     with pytest.raises(openai.BadRequestError, match=r"thread_id.*auto"):
-        client.chat.completions.create(model="default", messages=said("Hi"), user=user)
+        complete(said("Hi"), thread_id="")
 
 
 def test_a_client_may_send_only_what_is_new(complete, gateway, model, user):
@@ -238,7 +238,7 @@ def test_parameters_override_the_preset(complete, model, user):
         ({"response_format": {"type": "json_schema"}}, "response_format.json_schema"),
         ({"messages": []}, "messages"),
         ({"messages": [SYSTEM]}, "messages"),
-        ({"messages": said("Hi", "Hello")}, "messages"),
+        ({"messages": said("Hi", "Hello")[1:]}, "messages"),
         ({"messages": [{"role": "user", "content": [{"type": "text"}]}]}, "messages.0.content"),
         ({"messages": [{"role": "function", "content": "x"}]}, "messages.0.role"),
     ],

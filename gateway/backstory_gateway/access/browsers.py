@@ -8,6 +8,9 @@ from urllib.parse import urlsplit
 from backstory.errors import PermissionDenied
 from backstory_gateway.settings import GatewaySettings
 
+# The last two are how a container reaches its host. Nobody can register any of them.
+_LOCAL_NAMES = ("localhost", "host.docker.internal", "host.containers.internal")
+
 
 def refuse_foreign_pages(headers: Mapping[str, str], settings: GatewaySettings) -> None:
     # A page can point a name of its own at this machine (DNS rebinding), and then counts as the
@@ -31,7 +34,7 @@ def refuse_foreign_pages(headers: Mapping[str, str], settings: GatewaySettings) 
 def _is_ours(host: str, allowed: tuple[str, ...]) -> bool:
     try:
         name = urlsplit(f"//{host}").hostname or ""
-        if name != "localhost" and not {name, host, "*"}.intersection(map(str.lower, allowed)):
+        if name not in _LOCAL_NAMES and not {name, host, "*"}.intersection(map(str.lower, allowed)):
             ipaddress.ip_address(name)
     except ValueError:
         return False

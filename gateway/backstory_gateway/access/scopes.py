@@ -72,10 +72,10 @@ def confine(method: str, request: Any, call: Call) -> None:
         return
     scope = Scope.TENANT if getattr(request, "all_users", False) else SCOPES[method]
     if scope is Scope.COLLECTION:
-        _check_readable([request.collection], call)
+        check_readable([request.collection], call)
         return
     # A search names its collections itself, and a context in its `recall`.
-    _check_readable(getattr(getattr(request, "recall", request), "collections", ()), call)
+    check_readable(getattr(getattr(request, "recall", request), "collections", ()), call)
     if scope is Scope.TENANT or (scope is Scope.NAMED_USER and not request.user_id):
         raise PermissionDenied(
             "NOT_FOR_ONE_USER",
@@ -97,7 +97,7 @@ def withhold(response: Any, call: Call, open_collections: frozenset[str]) -> Non
             response.gone += 1
 
 
-def _check_readable(names: Iterable[str], call: Call) -> None:
+def check_readable(names: Iterable[str], call: Call) -> None:
     for name in names:
         if name not in call.collections:
             raise PermissionDenied(

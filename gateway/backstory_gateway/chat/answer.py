@@ -81,7 +81,7 @@ class Answer:
             return self._tool_steps
         reply = Message(
             role="assistant",
-            content="".join(self._text),
+            content=self._turn.unfinished_answer + "".join(self._text),
             tool_calls=self._client_calls,
             interrupted=not self.finish_reason,
         )
@@ -110,7 +110,7 @@ class Answer:
         # Tool results, or another tokenizer's count, can push a prompt past the model's context.
         for shrinks_left in range(_MAX_SHRINKS, -1, -1):
             del request.messages[:]
-            request.messages.extend([*self._context, *self._tool_steps])
+            request.messages.extend([*self._context, *self._turn.continuation, *self._tool_steps])
             stream = self._inference.stream("Generate", request, GenerateResponse, self._call)
             try:
                 async with aclosing(stream):

@@ -15,6 +15,8 @@ from backstory_gateway.chat.request import TurnRequest
 _RECALL_TOKENS_ON_CPU = 256
 _RECALL_TOKENS = 1024
 _SUMMARY_EXCERPT_CHARACTERS = 200
+# For what the memory service doesn't count. If it is too few, the model's refusal shrinks the rest.
+_BYTES_PER_TOKEN = 3
 
 
 def keys_set(section: BaseModel) -> dict[str, Any]:
@@ -31,6 +33,7 @@ def begin_request(
         max_tokens=_RECALL_TOKENS_ON_CPU if model.device == "cpu" else _RECALL_TOKENS
     )
     recall.MergeFrom(context_pb2.RecallOptions(**memory.recall.model_dump(exclude_defaults=True)))
+    continuation = sum(message.ByteSize() for message in turn.continuation) // _BYTES_PER_TOKEN
     own_upstream = memory.tokenizer == "model" and preset.model
     return turn_pb2.BeginTurnRequest(
         context=context_pb2.AssembleContextRequest(
@@ -41,7 +44,7 @@ def begin_request(
             messages=turn.messages,
             tools=tools,
             tokenizer=f"model:{preset.model}" if own_upstream else memory.tokenizer,
-            token_budget=model.context_tokens - answer_tokens,
+            token_budget=max(model.context_tokens - answer_tokens - continuation, 1),
             max_window_tokens=memory.thread_window.max_context_tokens,
             recall=recall,
             profile=keys_set(memory.profile),
@@ -49,6 +52,7 @@ def begin_request(
             time_zone=turn.time_zone,
         ),
         resent_history=turn.resent_history,
+        after_message_id=turn.after_message_id,
         retry=turn.retry,
         replaces_message_id=turn.replaces_message_id,
         request_id=turn.request_id,

@@ -10,6 +10,8 @@ from backstory.zones import check_zone
 from backstory_gateway.agents.catalogue import Agent
 
 AUTO_THREAD = "auto"
+# Few servers let a prompt end inside the assistant's message, so the model is asked in words.
+_GO_ON = "Continue your last answer from exactly where it stops. Repeat none of it."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +22,12 @@ class TurnRequest:
     # The new turn or, with `resent_history`, the whole conversation. Never a system message.
     messages: Sequence[Message]
     resent_history: bool = False
+    # A stored message that `messages` follow. It names the thread too.
+    after_message_id: str = ""
+    # For a door that must name the answer before it is stored.
+    answer_id: str = ""
+    # An answer to `messages` that the model is to go on with. The whole replaces it.
+    unfinished_answer: str = ""
     # The new turn may be stored already.
     retry: bool = False
     request_id: str = ""
@@ -47,7 +55,7 @@ class TurnRequest:
                 "USER_ID_MISSING",
                 f"the agent {self.agent.name!r} keeps a memory for each user; send a user_id",
             )
-        if self.remember and not self.thread_id:
+        if self.remember and not (self.thread_id or self.after_message_id):
             raise InvalidArgument(
                 "THREAD_ID_MISSING",
                 f"the agent {self.agent.name!r} keeps each conversation in a thread; "
@@ -57,6 +65,12 @@ class TurnRequest:
     @property
     def time_zone(self) -> str:
         return self.asked_time_zone or self.agent.preset.time_zone or ""
+
+    @property
+    def continuation(self) -> list[Message]:
+        """What follows the context in the prompt, and is not stored."""
+        said = Message(role="assistant", content=self.unfinished_answer)
+        return [said, Message(role="user", content=_GO_ON)] if said.content else []
 
     @property
     def system_prompt(self) -> str:

@@ -131,13 +131,14 @@ class HeldThread:
         return self.begun.context.messages
 
     def finish(
-        self, answer: Sequence[Message], extract_facts: bool
+        self, answer: Sequence[Message], extract_facts: bool, answer_id: str = ""
     ) -> asyncio.Task[FinishTurnResponse]:
         """Stores the answer and frees the thread, whether or not the result is awaited."""
         request = FinishTurnRequest(
             user_id=self.request.context.user_id,
             turn_id=self.request.turn_id,
             messages=answer,
+            answer_id=answer_id,
             extract_facts=extract_facts,
             redaction=self.request.redaction,
             turn_message_ids=self.message_ids,
@@ -147,9 +148,11 @@ class HeldThread:
         finishing.add_done_callback(lambda _: self.stop_renewing())
         return finishing
 
-    async def store(self, answer: Sequence[Message], extract_facts: bool) -> Sequence[str] | None:
+    async def store(
+        self, answer: Sequence[Message], extract_facts: bool, answer_id: str
+    ) -> Sequence[str] | None:
         """`finish`, awaited up to the deadline. The answer's ids, or None if it is still trying."""
-        finishing = self.finish(answer, extract_facts)
+        finishing = self.finish(answer, extract_facts, answer_id)
         patience = within(self.call, _PATIENCE_SECONDS).time_remaining()
         await asyncio.wait([finishing], timeout=patience)
         return finishing.result().message_ids if finishing.done() else None

@@ -69,7 +69,9 @@ class Turns:
                 # However the turn ends, what the client saw is stored and the thread is freed.
                 if thread and turn.remember:
                     extract_facts = turn.agent.preset.memory.extract_facts
-                    message_ids = await thread.store(answer.transcript(), extract_facts)
+                    message_ids = await thread.store(
+                        answer.transcript(), extract_facts, turn.answer_id
+                    )
             if message_ids is None:
                 raise DeadlineExceeded(
                     "ANSWER_PENDING",

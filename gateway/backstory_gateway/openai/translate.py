@@ -1,151 +1,124 @@
-"""From an OpenAI request to a chat turn."""
+"""From a request on either route to a chat turn."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import Any
+from uuid import uuid4
 
-from google.protobuf.struct_pb2 import Struct
+from pydantic import ValidationError
 from starlette.requests import Request
 
 from backstory.serving.call import Call
-from backstory.v1.context_pb2 import AssembleContextRequest
-from backstory.v1.message_pb2 import Message, Tool
+from backstory.v1.message_pb2 import Message
 from backstory_gateway.access.credentials import permitted_user
-from backstory_gateway.access.limits import Limits
+from backstory_gateway.access.scopes import check_readable
 from backstory_gateway.agents.catalogue import Agent
-from backstory_gateway.agents.preset import Sampling
+from backstory_gateway.agents.preset import Memory, Sampling
 from backstory_gateway.chat.request import AUTO_THREAD, TurnRequest
-from backstory_gateway.openai.request import (
-    ChatMessage,
-    CompletionRequest,
-    ResponseFormat,
-    bad_parameter,
-    validate,
-)
-from backstory_gateway.web import proto_json
-from backstory_gateway.web.bodies import parse_object
-from backstory_gateway.web.headers import header
-
-_TEXT_PARTS = ("text", "refusal")
+from backstory_gateway.openai.options import Asked, Options, bad_parameter
+from backstory_gateway.validation import problems
+from backstory_gateway.web.headers import header, listed
 
 
-@dataclass(frozen=True)
-class Asked:
-    """A checked request, in a shape that is cheap to send from a worker process."""
-
-    # Without its messages and tools.
-    options: CompletionRequest
-    # Only `messages` and `tools` are set.
-    conversation: AssembleContextRequest
-    json_schema: str
-
-
-def parse_completion(body: bytes, limits: Limits) -> Asked:
-    fields = parse_object(body, limits)
-    limits.check_json(fields)
-    request = validate(fields)
-    conversation = AssembleContextRequest(
-        messages=[_message(sent, index) for index, sent in enumerate(request.messages)],
-        tools=[
-            proto_json.parse(tool.model_dump(exclude_none=True), Tool) for tool in request.tools
-        ],
-    )
-    limits.check(conversation)
-    json_schema = _json_schema(request.response_format)
-    limits.check_schema(len(json_schema.encode()))
-    options = request.model_copy(update={"messages": [], "tools": []})
-    return Asked(options, conversation, json_schema)
-
-
-def to_turn(asked: Asked, http: Request, agent: Agent, call: Call) -> TurnRequest:
-    body, messages = asked.options, list(asked.conversation.messages)
-    instructions = [message.content for message in messages if message.role == "system"]
-    messages = [message for message in messages if message.role != "system"]
+def to_turn(
+    asked: Asked[Any], http: Request, agent: Agent, call: Call, *, is_response: bool
+) -> TurnRequest:
+    body: Options = asked.options
+    sent = asked.conversation.messages
+    instructions = [message.content for message in sent if message.role == "system"]
+    messages = [message for message in sent if message.role != "system"]
+    unfinished = None
+    if agent.remembers and messages and _is_answer(messages[-1]):
+        unfinished = messages.pop()
     if not messages or (agent.remembers and messages[-1].role == "assistant"):
-        raise bad_parameter("messages", "end them with a user's message or a tool's result")
+        problem = "needs a user's message or a tool's result to answer"
+        raise bad_parameter("input" if is_response else "messages", problem)
+    if asked.after_message_id and not agent.remembers:
+        problem = f"{agent.name!r} stores nothing; send the conversation whole, with store: false"
+        raise bad_parameter("previous_response_id", problem)
 
+    own_user_id = body.user_id or body.in_metadata("user_id")
     user_id = (
-        body.user_id
-        or _metadata(body, "user_id")
+        own_user_id
         or header(http, "x-backstory-user", "x-openwebui-user-id")
         or body.user
         or body.safety_identifier
     )
     thread_id = (
         body.thread_id
-        or _metadata(body, "thread_id")
+        or body.in_metadata("thread_id")
         or header(http, "x-backstory-thread", "x-openwebui-chat-id")
-        or agent.preset.memory.default_thread
-        or ""
     )
-    resent_history = thread_id == AUTO_THREAD or not _is_only_the_new_turn(messages)
+    is_retry = header(http, "x-stainless-retry-count") not in ("", "0")
+    if not (thread_id or asked.after_message_id):
+        is_known = is_retry or any(message.role == "assistant" for message in sent)
+        thread_id = AUTO_THREAD if is_known else f"{AUTO_THREAD}-{uuid4().hex}"
+        # A client that speaks our `user_id` could name a thread, so it has probably forgotten to.
+        if not is_response and (own_user_id or agent.preset.memory.default_thread):
+            thread_id = agent.preset.memory.default_thread or ""
+    resent_history = bool(
+        thread_id == AUTO_THREAD or asked.after_message_id or unfinished is not None
+    ) or not _is_only_the_new_turn(messages)
 
     sampling = body.model_dump(include=set(Sampling.model_fields), exclude_unset=True)
-    if body.max_completion_tokens:
-        sampling["max_tokens"] = body.max_completion_tokens
-    choice = body.tool_choice
+    if asked.max_tokens:
+        sampling["max_tokens"] = asked.max_tokens
 
     return TurnRequest(
-        agent=agent,
+        agent=_as_asked(agent, body, http, call) if agent.remembers else agent,
         user_id=permitted_user(call, user_id),
         thread_id=thread_id,
+        after_message_id=asked.after_message_id,
+        answer_id=str(uuid4()) if is_response else "",
         messages=messages,
+        unfinished_answer=unfinished.content if unfinished else "",
         resent_history=resent_history,
-        retry=not resent_history and header(http, "x-stainless-retry-count") not in ("", "0"),
+        retry=is_retry and not resent_history,
         # A front end's request for a title or tags is no part of the conversation.
         remember=body.remember and not header(http, "x-backstory-task", "x-openwebui-task"),
+        explain=body.explain,
         asked_time_zone=body.time_zone
-        or _metadata(body, "time_zone")
+        or body.in_metadata("time_zone")
         or header(http, "x-backstory-time-zone"),
         client_prompt="\n\n".join(filter(None, instructions)),
         sampling=sampling,
         client_tools=asked.conversation.tools,
-        tool_choice=choice if isinstance(choice, str) else "required",
-        required_tool="" if isinstance(choice, str) else choice.function.name,
+        tool_choice=asked.tool_choice,
+        required_tool=asked.required_tool,
         parallel_tool_calls=body.parallel_tool_calls,
         json_schema=asked.json_schema,
     )
 
 
-def _message(sent: ChatMessage, index: int) -> Message:
-    texts, parts = [], []
-    for part in sent.content:
-        kind = part.get("type")
-        if kind not in _TEXT_PARTS and isinstance(kind, str):
-            parts.append(part)
-        elif isinstance(kind, str) and isinstance(part.get(kind), str):
-            texts.append(part[kind])
-        else:
-            raise bad_parameter(f"messages.{index}.content", "a part lacks its type or its text")
-    if sent.role == "tool" and not sent.tool_call_id:
-        raise bad_parameter(f"messages.{index}.tool_call_id", "required for a tool's result")
-    message = Message(
-        role="system" if sent.role == "developer" else sent.role,
-        content="\n".join(texts),
-        name=sent.name,
-        tool_calls=[call.model_dump() for call in sent.tool_calls or ()],
-        tool_call_id=sent.tool_call_id,
-    )
-    message.parts.extend(proto_json.parse(part, Struct) for part in parts)
-    return message
+def _is_answer(message: Message) -> bool:
+    return message.role == "assistant" and not message.tool_calls
 
 
 def _is_only_the_new_turn(messages: Sequence[Message]) -> bool:
     return len(messages) == 1 or all(message.role == "tool" for message in messages)
 
 
-def _metadata(body: CompletionRequest, key: str) -> str:
-    value = body.metadata.get(key, "")
-    if not isinstance(value, str):
-        raise bad_parameter(f"metadata.{key}", "must be a string")
-    return value
+def _as_asked(agent: Agent, body: Options, http: Request, call: Call) -> Agent:
+    """The agent, with the request's recall and redaction in place of its preset's, key by key."""
+    asked = body.model_dump(include={"recall", "redaction"}, exclude_unset=True, exclude_none=True)
+    if body.collections is not None:
+        asked = _merged({"recall": {"collections": body.collections}}, asked)
+    elif names := listed(http, "x-backstory-collections"):
+        asked = _merged({"recall": {"collections": names}}, asked)
+    if not asked:
+        return agent
+    preset = agent.preset
+    try:
+        memory = Memory.model_validate(_merged(preset.memory.model_dump(), asked))
+    except ValidationError as invalid:
+        raise bad_parameter(*problems(invalid)[0]) from None
+    if call.bound_user is not None:
+        check_readable({*memory.recall.collections} - {*preset.memory.recall.collections}, call)
+    return replace(agent, preset=preset.model_copy(update={"memory": memory}))
 
 
-def _json_schema(wanted: ResponseFormat) -> str:
-    if wanted.type == "text":
-        return ""
-    if wanted.type == "json_object":
-        return '{"type": "object"}'
-    if wanted.json_schema is None:
-        raise bad_parameter("response_format.json_schema", "required")
-    return json.dumps(wanted.json_schema.definition, ensure_ascii=False)
+def _merged(usual: dict[str, Any], asked: dict[str, Any]) -> dict[str, Any]:
+    return usual | {
+        key: _merged(usual.get(key, {}), value) if isinstance(value, dict) else value
+        for key, value in asked.items()
+    }

@@ -14,3 +14,8 @@ def header(request: Request, *names: str) -> str:
             except UnicodeDecodeError:
                 raise InvalidArgument("BAD_HEADER", f"send the header {name} as UTF-8") from None
     return ""
+
+
+def listed(request: Request, name: str) -> list[str]:
+    """The names in a header, between its commas."""
+    return list(filter(None, map(str.strip, header(request, name).split(","))))

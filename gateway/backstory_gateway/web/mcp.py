@@ -15,7 +15,7 @@ from backstory_gateway.access.credentials import permitted_user
 from backstory_gateway.memory_api import MemoryApi
 from backstory_gateway.web.bodies import check_message
 from backstory_gateway.web.endpoint import Guard
-from backstory_gateway.web.headers import header
+from backstory_gateway.web.headers import header, listed
 
 
 class McpDoor:
@@ -41,11 +41,10 @@ class McpDoor:
                 "no user is named; set the header X-Backstory-User in this MCP server's "
                 "configuration, or use a JWT",
             )
-        collections = header(request, "x-backstory-collections").split(",")
         return tools.Scope(
             partial(self._memory.by_name, call=request.state.call),
             request.state.user_id,
             header(request, "x-backstory-agent"),
             time_zone=header(request, "x-backstory-time-zone"),
-            collections=[name for name in map(str.strip, collections) if name],
+            collections=listed(request, "x-backstory-collections"),
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from uuid import uuid4
 
 from backstory.errors import NotFound
+from backstory.v1.message_pb2 import Message
 from backstory.v1.transcript_pb2 import (
     AppendMessagesRequest,
     MergeBranchRequest,
@@ -15,7 +16,7 @@ from backstory_memory.ingest.appender import Draft
 from backstory_memory.ingest.history import Tree
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.keyed_hashes import keyed
-from backstory_memory.storage.messages import find_by_source
+from backstory_memory.storage.messages import find_by_source, read_messages
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.threads import (
     Link,
@@ -25,6 +26,7 @@ from backstory_memory.storage.threads import (
     find_thread,
     read_link,
     read_links,
+    read_thread,
     threads_holding,
 )
 
@@ -126,8 +128,10 @@ async def place_turn(
         if unmoved:
             return earlier
     thread_id = request.context.thread_id
+    if request.after_message_id:
+        return await _place_after(connection, owner, agent, request, hashes)
     if thread_id == AUTO_THREAD:
-        return await _identify_thread(connection, owner, agent, hashes)
+        return await _identify_thread(connection, owner, agent, request.context.messages, hashes)
     thread = await find_thread(connection, owner, agent, thread_id)
     if request.replaces_message_id:
         replaced = await _link_in(connection, owner, thread, request.replaces_message_id)
@@ -164,11 +168,36 @@ async def _in_place_of(
     return Placement(thread.thread_id, thread, [], parent)
 
 
+async def _place_after(
+    connection: Connection,
+    owner: Owner,
+    agent: str,
+    request: BeginTurnRequest,
+    hashes: Sequence[bytes],
+) -> Placement:
+    thread_id = request.context.thread_id
+    if thread_id in ("", AUTO_THREAD):
+        for link in (await find_links(connection, owner, [request.after_message_id])).values():
+            thread_id = (await read_thread(connection, owner, link.thread_no)).thread_id
+    thread = await find_thread(connection, owner, agent, thread_id)
+    after = await _link_in(connection, owner, thread, request.after_message_id)
+    tree = Tree(owner, await read_links(connection, owner, after.thread_no, after.depth))
+    known = tree.follow(after.seq, hashes)
+    return Placement(thread_id, thread, known, known[-1] if known else after)
+
+
 async def _identify_thread(
-    connection: Connection, owner: Owner, agent: str, hashes: Sequence[bytes]
+    connection: Connection,
+    owner: Owner,
+    agent: str,
+    sent: Sequence[Message],
+    hashes: Sequence[bytes],
 ) -> Placement:
     matches = []
-    ends = [*hashes[:_AUTO_ENDS], *hashes[-_AUTO_ENDS:]]
+    # An agent that is run again says all that it said before. Only its calls' ids differ.
+    answered = sent[-1].tool_call_id
+    said = [one for one, message in zip(hashes, sent, strict=True) if message.role != "tool"]
+    ends = [*said[:_AUTO_ENDS], *said[-_AUTO_ENDS:]]
     ends += [keyed(owner, text_hash) for text_hash in ends]
     for thread in await threads_holding(connection, owner, agent, ends, _AUTO_CANDIDATES):
         tree = Tree(owner, await read_links(connection, owner, thread.thread_no))
@@ -177,5 +206,15 @@ async def _identify_thread(
         # its answer has followed: a retry.
         if len(known) > 1 or (known and known[0].parent_seq is None and tree.at_end(hashes)):
             matches.append(Placement.after(thread, known))
+    if answered and len(matches) > 1:
+        calls = [
+            link.seq for match in matches for link in match.known[-_AUTO_ENDS:] if link.calls_tools
+        ]
+        asking = {
+            stored.thread_no
+            for stored in await read_messages(connection, owner, calls)
+            if any(call.id == answered for call in stored.message.tool_calls)
+        }
+        matches = [match for match in matches if match.known[0].thread_no in asking] or matches
     new = Placement(f"{AUTO_THREAD}-{uuid4().hex}")
     return max(matches, key=lambda match: (len(match.known), not match.branches), default=new)

@@ -18,7 +18,7 @@ class TurnRpcs:
         check_context_request(request.context)
         check_id("request_id", request.request_id, required=False)
         if not request.read_only:
-            check_id("thread_id", request.context.thread_id)
+            check_id("thread_id", request.context.thread_id, required=not request.after_message_id)
             check_id("turn_id", request.turn_id)
         if not request.context.messages:
             raise InvalidArgument("MESSAGES_MISSING", "the turn has no message; send at least one")

@@ -17,13 +17,15 @@ from backstory_memory.context.budget import Past, lay_out
 from backstory_memory.context.builder import ChatTurn, ContextBuilder
 from backstory_memory.context.window import Entry
 from backstory_memory.ingest.appender import Appender, Draft, append_key, total_redacted
+from backstory_memory.ingest.history import own_messages
 from backstory_memory.ingest.placement import AUTO_THREAD, Placement, place_turn
 from backstory_memory.ingest.writer import Writer
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.leases import lease_left, release_lease, renew_lease, take_lease
-from backstory_memory.storage.messages import StoredMessage
+from backstory_memory.storage.messages import StoredMessage, read_messages
 from backstory_memory.storage.owners import Owner, keep_time_zone
-from backstory_memory.storage.threads import MAX_DEPTH, Link, read_links
+from backstory_memory.storage.summaries import read_forgotten
+from backstory_memory.storage.threads import MAX_DEPTH, Link, find_links, read_links
 from backstory_memory.tokens.tokenizers import Tokenizers
 
 _POLL_SECONDS = 0.05
@@ -54,6 +56,10 @@ class _Begun:
     messages: Sequence[Link | StoredMessage]
     # Those that this turn stored.
     new: Sequence[Draft] = ()
+    # For a read-only turn after a given message: the depth at which its branch leaves the active
+    # one, and its own messages from there on.
+    fork: int | None = None
+    detour: Sequence[Entry] = ()
 
 
 @dataclass(frozen=True)
@@ -91,7 +97,7 @@ class Turns:
         chat = ChatTurn(
             begun.thread_id,
             before_depth=_window_end(begun, start),
-            unstored=[Entry(message) for message in unstored],
+            unstored=[*begun.detour, *map(Entry, unstored)],
             summary=None if request.read_only else request.summary,
         )
         try:
@@ -121,11 +127,16 @@ class Turns:
     async def _look_up(self, turn: _Turn) -> _Begun:
         async with self.database.transaction(turn.owner) as connection:
             place = await _place(connection, turn)
-        return _Begun(place.thread_id, [link for link in place.known if link.active])
+            known = [link for link in place.known if link.active]
+            if known or not turn.request.after_message_id:
+                return _Begun(place.thread_id, known)
+            fork, detour = await _detour(connection, turn.owner, turn.request.after_message_id)
+        return _Begun(place.thread_id, [], fork=fork, detour=detour)
 
     async def _take_thread(self, turn: _Turn, call: Call) -> _Begun:
         """Waits for the thread, then stores the turn and takes the lease in one transaction."""
-        owner, thread_id = turn.owner, turn.request.context.thread_id
+        owner = turn.owner
+        thread_id = turn.request.context.thread_id or turn.request.after_message_id
         name = (owner, turn.agent, turn.hashes[0] if thread_id == AUTO_THREAD else thread_id)
         line, place = self._lines.setdefault(name, asyncio.Lock()), None
         seconds = (call.time_remaining() or 0) * _SHARE_OF_DEADLINE
@@ -205,6 +216,20 @@ async def _place(
     return await place_turn(connection, turn.owner, turn.agent, turn.request, turn.hashes, earlier)
 
 
+async def _detour(connection: Connection, owner: Owner, head_id: str) -> tuple[int, list[Entry]]:
+    (head,) = (await find_links(connection, owner, [head_id])).values()
+    if head.active:
+        return head.depth + 1, []
+    links = {link.seq: link for link in await read_links(connection, owner, head.thread_no)}
+    seqs = own_messages(links, head)
+    forgotten = await read_forgotten(connection, owner, seqs)
+    stored = await read_messages(connection, owner, seqs)
+    fork = head
+    while (parent := links.get(fork.parent_seq or 0)) and not parent.active:
+        fork = parent
+    return fork.depth, [Entry.of(one).without(forgotten.get(one.seq, ())) for one in stored]
+
+
 def _turn_start(request: BeginTurnRequest) -> int:
     """In a resent history the new turn is what follows the last answer."""
     if not request.resent_history:
@@ -219,6 +244,8 @@ def _window_end(begun: _Begun, start: int) -> int:
         return begun.messages[start].depth
     if begun.messages:
         return begun.messages[-1].depth + 1
+    if begun.fork is not None:
+        return begun.fork
     return 0 if start else MAX_DEPTH
 
 

@@ -29,6 +29,9 @@ class Answers:
 
     async def finish(self, owner: Owner, request: FinishTurnRequest) -> FinishTurnResponse:
         drafts = await self.appender.draft(request.messages, request.redaction)
+        has_answer = bool(drafts) and drafts[-1].message.role == "assistant"
+        if has_answer and request.answer_id:
+            drafts[-1].id = request.answer_id
         await self.appender.index(drafts)
         key = append_key(
             owner, f"{RESERVED_PREFIX}turn:{request.turn_id}" if drafts else "", drafts
@@ -41,8 +44,10 @@ class Answers:
             if not held and not drafts:
                 return FinishTurnResponse()
             lease = held or await _lost_lease(connection, owner, request)
-            ids = await self._store_answer(connection, owner, lease, drafts, late=not held)
-            if ids and request.HasField("record") and request.messages[-1].role == "assistant":
+            ids = await self._store_answer(
+                connection, owner, lease, drafts, late=not held, is_named=bool(request.answer_id)
+            )
+            if has_answer and request.HasField("record"):
                 await keep_record(connection, owner, ids[-1], request.record)
             if echoes := [frozenset(terms) for terms in lease.forgotten]:
                 await hide_echoes(connection, owner, self.topics, echoes, ids)
@@ -62,6 +67,7 @@ class Answers:
         lease: Lease,
         drafts: Sequence[Draft],
         late: bool,
+        is_named: bool,
     ) -> list[str]:
         thread = await read_thread(connection, owner, lease.thread_no)
         parent, active = thread.head, True
@@ -75,7 +81,8 @@ class Answers:
             # The thread may hold this very answer, from an earlier try or from a resend.
             tree = Tree(owner, await read_links(connection, owner, thread.thread_no, parent.depth))
             same = tree.follow(parent.seq, [draft.text_hash for draft in drafts])
-            if len(same) == len(drafts) and (late or not any(link.deleted for link in same)):
+            is_held = len(same) == len(drafts) and not is_named
+            if is_held and (late or not any(link.deleted for link in same)):
                 if not late:
                     await move_head(connection, owner, thread, same[-1])
                 return [link.id for link in same]

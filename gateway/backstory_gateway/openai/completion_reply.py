@@ -1,27 +1,24 @@
-"""A turn's events in OpenAI's shapes: one completion, or server-sent chunks."""
+"""A turn's events as a chat completion: the object, or server-sent chunks."""
 
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
-from google.protobuf.json_format import MessageToDict
 from pydantic_core import to_json
-from starlette.responses import Response
 
 from backstory.errors import BackstoryError
 from backstory.v1.chat_pb2 import ChatResponse
 from backstory.v1.message_pb2 import ToolCall, Usage
-from backstory.v1.search_pb2 import Hit
 from backstory_gateway.chat.answer import Event
-from backstory_gateway.web.endpoint import error_response
-
-_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+from backstory_gateway.openai.replies import error_fields, memory_fields
 
 
-class Reply:
-    def __init__(self, events: AsyncGenerator[Event, None], model: str, run_id: str) -> None:
-        self._events = events
+class CompletionReply:
+    def __init__(
+        self, events: AsyncGenerator[Event, None], model: str, run_id: str, explain: bool
+    ) -> None:
+        self._events, self._explain = events, explain
         self._head = {"id": f"chatcmpl-{run_id}", "created": int(time.time()), "model": model}
         self._start = ChatResponse.Start()
         self._finish = ChatResponse.Finish()
@@ -82,37 +79,11 @@ class Reply:
         return _data({**self._head, "object": "chat.completion.chunk", "choices": choices} | fields)
 
     def _memory_fields(self) -> dict[str, Any]:
-        start = self._start
-        return {
-            "thread_id": start.thread_id,
-            "used_memories": list(start.used_memories),
-            "sources": [_source(hit) for hit in start.report.recalled if hit.HasField("document")],
-            "summary_excerpt": start.summary_excerpt,
-            "context_usage": round(start.context_usage, 4),
-            "compressed_this_turn": start.compressed_this_turn,
-            "degraded": start.degraded,
-            "redacted": dict(start.redacted),
-        }
-
-
-def failure(error: BackstoryError) -> Response:
-    return error_response(error, _error(error))
+        return memory_fields(self._start, self._finish, self._explain)
 
 
 def failure_in_stream(error: BackstoryError) -> bytes:
-    return _data(_error(error))
-
-
-def _error(error: BackstoryError) -> dict[str, Any]:
-    usual = "server_error" if error.http_status >= 500 else "invalid_request_error"
-    return {
-        "error": {
-            "message": error.message,
-            "type": _ERROR_TYPES.get(error.http_status, usual),
-            "param": error.details.get("param"),
-            "code": error.reason.lower(),
-        }
-    }
+    return _data({"error": error_fields(error)})
 
 
 def _choice(finish_reason: str | None, **content: object) -> dict[str, Any]:
@@ -130,12 +101,3 @@ def _usage(usage: Usage) -> dict[str, Any]:
 
 def _data(content: object) -> bytes:
     return b"data: " + to_json(content) + b"\n\n"
-
-
-def _source(hit: Hit) -> dict[str, Any]:
-    return {
-        "collection": hit.document.collection,
-        "name": hit.document.name,
-        "heading": hit.document.heading,
-        "metadata": MessageToDict(hit.metadata),
-    }
