@@ -72,7 +72,7 @@ class ContextRecord(_message.Message):
         value: int
         def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     class Passage(_message.Message):
-        __slots__ = ("message_id", "collection", "start", "length", "score", "score_terms", "outdated")
+        __slots__ = ("message_id", "collection", "start", "length", "score", "score_terms", "outdated", "corrected_by")
         class ScoreTermsEntry(_message.Message):
             __slots__ = ("key", "value")
             KEY_FIELD_NUMBER: _ClassVar[int]
@@ -87,6 +87,7 @@ class ContextRecord(_message.Message):
         SCORE_FIELD_NUMBER: _ClassVar[int]
         SCORE_TERMS_FIELD_NUMBER: _ClassVar[int]
         OUTDATED_FIELD_NUMBER: _ClassVar[int]
+        CORRECTED_BY_FIELD_NUMBER: _ClassVar[int]
         message_id: bytes
         collection: str
         start: int
@@ -94,7 +95,8 @@ class ContextRecord(_message.Message):
         score: float
         score_terms: _containers.ScalarMap[str, float]
         outdated: bool
-        def __init__(self, message_id: _Optional[bytes] = ..., collection: _Optional[str] = ..., start: _Optional[int] = ..., length: _Optional[int] = ..., score: _Optional[float] = ..., score_terms: _Optional[_Mapping[str, float]] = ..., outdated: bool = ...) -> None: ...
+        corrected_by: _containers.RepeatedScalarFieldContainer[str]
+        def __init__(self, message_id: _Optional[bytes] = ..., collection: _Optional[str] = ..., start: _Optional[int] = ..., length: _Optional[int] = ..., score: _Optional[float] = ..., score_terms: _Optional[_Mapping[str, float]] = ..., outdated: bool = ..., corrected_by: _Optional[_Iterable[str]] = ...) -> None: ...
     class Claim(_message.Message):
         __slots__ = ("message_seq", "number")
         MESSAGE_SEQ_FIELD_NUMBER: _ClassVar[int]

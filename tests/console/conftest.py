@@ -2,22 +2,31 @@
 
 import json
 import shutil
-import threading
+import zlib
 from collections.abc import AsyncIterator, Iterator
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import pytest_asyncio
 from playwright.async_api import Browser, BrowserContext, Page, async_playwright, expect
 
 from tests.harness import Service
+from tests.harness.scripted_model import ScriptedModel
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 _TIMEOUT_MS = 120_000
+_SCREENS = {"desktop": {"width": 1280, "height": 720}, "phone": {"width": 375, "height": 667}}
 
 
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """Each test runs on one screen, picked by its name, and on the other as a `long` test."""
+    if "screen" in metafunc.fixturenames:
+        name = metafunc.function.__name__
+        on_phone = "phone" in name or zlib.crc32(name.encode()) % 2
+        usual, other = ("phone", "desktop") if on_phone else ("desktop", "phone")
+        metafunc.parametrize("screen", [usual, pytest.param(other, marks=pytest.mark.long)])
+
+
+@pytest_asyncio.fixture(scope="session", loop_scope="session")
 async def browser() -> AsyncIterator[Browser]:
     path = next(filter(None, map(shutil.which, _BROWSERS)), None)
     assert path, f"the console's tests need one of {', '.join(_BROWSERS)} on PATH"
@@ -28,10 +37,12 @@ async def browser() -> AsyncIterator[Browser]:
         await chromium.close()
 
 
-@pytest_asyncio.fixture(loop_scope="module")
-async def profile(browser: Browser) -> AsyncIterator[BrowserContext]:
+@pytest_asyncio.fixture(loop_scope="session")
+async def profile(browser: Browser, screen: str) -> AsyncIterator[BrowserContext]:
     """A new browser profile. A script error or a breach of the security policy fails the test."""
-    context = await browser.new_context(locale="en-GB", timezone_id="UTC")
+    context = await browser.new_context(
+        locale="en-GB", timezone_id="Europe/Lisbon", viewport=_SCREENS[screen]
+    )
     context.set_default_timeout(_TIMEOUT_MS)
     faults = []
 
@@ -51,7 +62,7 @@ async def profile(browser: Browser) -> AsyncIterator[BrowserContext]:
     assert not faults
 
 
-@pytest_asyncio.fixture(loop_scope="module")
+@pytest_asyncio.fixture(loop_scope="session")
 async def page(profile: BrowserContext) -> Page:
     return await profile.new_page()
 
@@ -66,37 +77,16 @@ def modelless(memory: Service, tmp_path_factory: pytest.TempPathFactory) -> Iter
         yield gateway
 
 
-class _EndlessModel(BaseHTTPRequestHandler):
-    """Starts an answer and never ends it, which the real model can't be relied on to do."""
-
-    def do_GET(self) -> None:
-        models = [{"id": "endless", "max_model_len": 4096}]
-        self._begin("application/json", json.dumps({"data": models}))
-
-    def do_POST(self) -> None:
-        chunk = {"choices": [{"index": 0, "delta": {"content": "**<script>once()</script>** up"}}]}
-        self._begin("text/event-stream", f"data: {json.dumps(chunk)}\n\n")
-        with suppress(ConnectionError):
-            self.rfile.read()  # until the caller hangs up
-
-    def _begin(self, media_type: str, body: str) -> None:
-        self.send_response(200)
-        self.send_header("Content-Type", media_type)
-        self.end_headers()
-        self.wfile.write(body.encode())
+@pytest.fixture(scope="session")
+def model() -> Iterator[ScriptedModel]:
+    """For answers that stall on cue, or repeat what they were told."""
+    scripted = ScriptedModel()
+    yield scripted
+    scripted.stop()
 
 
-@pytest.fixture
-def endless(memory: Service) -> Iterator[Service]:
-    """A gateway whose answers go on until they are stopped."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _EndlessModel) as model:
-        threading.Thread(target=model.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{model.server_port}/v1"
-        with (
-            Service("inference", upstream_url=url, model="endless") as inference,
-            Service(
-                "gateway", memory_address=memory.address, inference_address=inference.address
-            ) as gateway,
-        ):
-            yield gateway
-        model.shutdown()
+@pytest.fixture(scope="session")
+def scripted(memory: Service, model: ScriptedModel) -> Iterator[Service]:
+    peers = {"memory_address": memory.address, "inference_address": model.address}
+    with Service("gateway", **peers) as gateway:
+        yield gateway

@@ -7,10 +7,23 @@ import re
 import pytest
 from playwright.async_api import Page, expect
 
-from tests.console.steps import CHAT, open_view, say, send, store, stored, visit
+from tests.console.steps import (
+    CHAT,
+    button,
+    enter,
+    open_margin,
+    open_view,
+    press,
+    say,
+    send,
+    store,
+    stored,
+    visit,
+    write,
+)
 from tests.harness import eventually
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = pytest.mark.asyncio(loop_scope="session")
 
 WAITING = "waiting to be archived"
 
@@ -23,34 +36,21 @@ async def test_an_answer_is_explained_and_resumes_after_a_reload(page, stack, us
     [answer] = stored(stack, user, "assistant")
     shown = await page.locator(".assistant .text").inner_text()
     assert re.findall(r"\w+", shown) == re.findall(r"\w+", answer) != []
+    await open_margin(page)
     sections = [int(n) for n in await page.locator(".legend b").all_inner_texts()]
     await expect(page.locator(".total b")).to_have_text(str(sum(sections)))
     await expect(page.locator(".bar i")).to_have_count(len(sections))
     await expect(page.locator(".margin blockquote")).to_contain_text("my aunt keeps bees")
-    await page.locator(".why summary").click()
+    await press(page.locator(".why summary"))
     await expect(page.locator(".why dd").first).to_have_text(re.compile(r"\+\d"))
 
     await page.reload()
     await expect(page.locator(".assistant .text")).to_have_text(shown)
+    await open_margin(page)
     await expect(page.locator(".margin blockquote")).to_contain_text("my aunt keeps bees")
 
-    await page.locator(".margin .source a").click()
+    await press(page.locator(".margin .source a"))
     await expect(page.locator(".target")).to_contain_text("my aunt keeps bees")
-
-
-async def test_text_streams_and_stop_keeps_it(page, endless, user):
-    await visit(page, endless.http_url, user)
-    for turn, stop in enumerate(("Escape", "#stop"), start=1):
-        await send(page, f"Tell me story {turn}.")
-        answer = page.locator(".assistant").nth(turn - 1)
-        await expect(answer.locator("strong")).to_have_text("<script>once()</script>")
-        await (page.keyboard.press(stop) if stop == "Escape" else page.click(stop))
-        await expect(answer.locator(".tag")).to_have_text("interrupted")
-
-    eventually(lambda: len(stored(endless, user, "assistant")) == 2)
-    await page.reload()
-    await expect(page.locator(".assistant .tag")).to_have_text(["interrupted"] * 2)
-    await expect(page.locator("#notice")).to_be_hidden()
 
 
 async def test_a_refused_message_returns_to_the_box(page, stack, user):
@@ -66,7 +66,7 @@ async def test_a_refused_message_returns_to_the_box(page, stack, user):
 async def test_without_a_model_it_stores_and_shows_the_context(page, modelless, user):
     await visit(page, modelless.http_url, user)
     await say(page, "My locker code word is heron.")
-    await page.get_by_role("button", name="New thread").click()
+    await press(button(page, "New thread"))
     await say(page, "Which word opens the locker?")
     await expect(page.locator(".margin blockquote")).to_have_text("My locker code word is heron.")
     await expect(page.locator("#threads a")).to_have_count(2)
@@ -76,7 +76,7 @@ async def test_without_a_model_it_stores_and_shows_the_context(page, modelless, 
 async def test_a_bare_address_resumes_the_thread_and_the_draft(page, profile, modelless, user):
     await visit(page, modelless.http_url, user)
     await say(page, "Sent.")
-    await page.fill("#message", "Half a thou")
+    await write(page.locator("#message"), "Half a thou")
     await page.close()
 
     page = await profile.new_page()
@@ -91,7 +91,7 @@ async def test_a_long_thread_opens_at_its_end(page, modelless, user):
     await visit(page, modelless.http_url, user)
     await expect(page.locator(".transcript").get_by_text("Line 119")).to_be_in_viewport()
     await expect(page.locator(".turn")).to_have_count(100)
-    await page.get_by_role("button", name="Show earlier").click()
+    await button(page, "Show earlier messages").press("Enter")
     await expect(page.locator(".message .text")).to_have_text([f"Line {n}" for n in range(120)])
 
 
@@ -180,8 +180,7 @@ async def test_erasing_a_user_drops_their_waiting_message(page, modelless, user)
     await page.route(CHAT, lambda route: route.abort())
     await say(page, "Never mind.")
     await open_view(page, "Data")
-    await page.fill("#erase-id", user)
-    await page.keyboard.press("Enter")
+    await enter(page.locator("#erase-id"), user)
     await expect(page.locator("#data-status")).to_contain_text("Erased")
 
     await page.unroute(CHAT)

@@ -1,38 +1,34 @@
-"""Search, facts, notes, export and erase; signing in; keyboards, phones and hostile text."""
+"""Search, notes, export and erase; phones, double clicks and hostile text."""
 
-import time
-
-import jwt
 import pytest
 from playwright.async_api import Page, expect
 
-from tests.console.steps import open_view, say, store, stored, visit
-from tests.harness import Service, eventually
+from tests.console.steps import (
+    answer_dialog,
+    button,
+    enter,
+    held_in_browser,
+    list_threads,
+    open_view,
+    press,
+    say,
+    send,
+    store,
+    stored,
+    visit,
+    write,
+)
+from tests.harness.scripted_model import Stall
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = pytest.mark.asyncio(loop_scope="session")
 
 MARKUP = "<script>alert(1)</script><img src=x onerror=alert(2)>\"'&amp;"
-VIEWS = ("Chat", "Search", "Facts", "Notes", "Documents", "Data")
-SECRET = "a secret of at least thirty-two characters"
-
-
-@pytest.fixture(scope="module")
-def guarded(memory):
-    tokens = {"jwt_secret": SECRET, "jwt_issuer": "tests", "jwt_audience": "backstory"}
-    keys = "acme:acme-0123456789abcdef,zenith:zenith-0123456789abcdef"
-    with Service("gateway", memory_address=memory.address, api_keys=keys, **tokens) as gateway:
-        yield gateway
-
-
-async def sign_in(page: Page, token: str) -> None:
-    await page.get_by_label("API key or JWT").fill(token)
-    async with page.expect_event("load"):
-        await page.get_by_role("button", name="Continue").click()
+VIEWS = ("Chat", "Search", "Memory", "Notes", "Documents", "Data")
 
 
 async def save_notes(page: Page, text: str, version: int) -> None:
-    await page.get_by_role("textbox", name="Notes").fill(text)
-    await page.get_by_role("button", name="Save").click()
+    await write(page.get_by_role("textbox", name="Notes"), text)
+    await press(button(page, "Save"))
     await expect(page.locator("#notes-status")).to_contain_text(f"Version {version}")
 
 
@@ -55,28 +51,30 @@ async def test_markup_stays_text_in_every_field(page, modelless, user):
         "AppendMessages", user_id=user, agent=MARKUP, thread_id=MARKUP, messages=[foreign]
     )
     await visit(page, modelless.http_url, "someone")
-    await page.get_by_label("User", exact=True).fill(user)
-    await page.keyboard.press("Enter")
+    await enter(page.get_by_label("User", exact=True), user)
     await say(page, MARKUP)
     await shows_as_text("#threads .preview")
     await say(page, "What did the parrot say?")
     await shows_as_text(".margin blockquote")
 
     await open_view(page, "Search")
-    await page.get_by_label("Query").fill(f"parrot said {MARKUP}")
-    await page.keyboard.press("Enter")
+    await enter(page.get_by_label("Query"), f"parrot said {MARKUP}")
     await shows_as_text("#hits blockquote")
-    await page.locator("#hits a", has_text=MARKUP).click()
+    await press(page.locator("#hits a", has_text=MARKUP))
     for selector in (".target .speaker", ".target code", "#agent", "#hint"):
         await shows_as_text(selector)
 
-    await open_view(page, "Facts")
-    await page.get_by_label("Key", exact=True).fill(MARKUP)
-    await page.get_by_label("Value").fill(MARKUP)
-    await page.keyboard.press("Enter")
-    await page.locator("#fact-list summary").click()
+    await open_view(page, "Memory")
+    await write(page.get_by_label("Key", exact=True), MARKUP)
+    await enter(page.get_by_label("Value"), MARKUP)
     await shows_as_text("#fact-list .key")
-    await shows_as_text(".timeline .value")
+    await press(page.get_by_role("button", name="Forget"))
+    await shows_as_text("#confirm-title")
+    await shows_as_text("#confirm-text")
+    await answer_dialog(page, "Cancel")
+    await press(page.get_by_role("button", name="Edit"))
+    await enter(page.locator(".editor textarea"), "plain")
+    await shows_as_text(".was del")
 
     await open_view(page, "Notes")
     await save_notes(page, MARKUP, version=1)
@@ -84,34 +82,8 @@ async def test_markup_stays_text_in_every_field(page, modelless, user):
 
     await open_view(page, "Data")
     await shows_as_text("#data-user")
-    await page.fill("#erase-id", user)
-    await page.keyboard.press("Enter")
+    await enter(page.locator("#erase-id"), user)
     await expect(page.locator("#data-status")).to_contain_text("Erased 3 messages")
-
-
-async def test_a_fact_shows_its_history_and_can_be_forgotten(page, modelless, user):
-    messages = [
-        {"role": "user", "content": "I live in Leeds.", "created_at": "2021-03-04T12:00:00Z"},
-        {"role": "user", "content": "I moved to Porto.", "created_at": "2024-06-01T12:00:00Z"},
-    ]
-    modelless.call(
-        "AppendMessages", user_id=user, thread_id="main", messages=messages, extract_facts=True
-    )
-    eventually(lambda: "Porto" in str(modelless.call("ListFacts", user_id=user)))
-    await visit(page, modelless.http_url, user, view="facts")
-    await page.locator("#fact-list summary").click()
-    await expect(page.locator(".timeline .value")).to_have_text(["Porto", "Leeds"])
-    await expect(page.locator(".past")).to_contain_text("4 Mar 2021 to 1 Jun 2024")
-    await expect(page.locator(".past blockquote")).to_have_text("I live in Leeds.")
-
-    await page.get_by_label("As of").fill("2022-01-01")
-    await expect(page.locator("#fact-list summary .value")).to_have_text("Leeds")
-
-    page.on("dialog", lambda dialog: dialog.accept())
-    await page.locator("#fact-list summary").click()
-    await page.get_by_role("button", name="Forget").click()
-    await expect(page.locator("#fact-list .empty")).to_be_visible()
-    assert modelless.call("ListFacts", user_id=user)["facts"] == []
 
 
 async def test_notes_warn_of_another_s_edit_and_restore(page, modelless, user):
@@ -119,16 +91,16 @@ async def test_notes_warn_of_another_s_edit_and_restore(page, modelless, user):
     await save_notes(page, "Call them Captain.", version=1)
     modelless.call("EditNotes", user_id=user, edit="NOTES_EDIT_APPEND", content="Likes tea.")
 
-    await page.fill("#notes-text", "Call them Admiral.")
-    await page.get_by_role("button", name="Save").click()
+    await write(page.locator("#notes-text"), "Call them Admiral.")
+    await press(button(page, "Save"))
     await expect(page.get_by_role("alert")).to_contain_text("changed while you were editing")
     await expect(page.locator("#notes-text")).to_have_value("Call them Admiral.")
     assert "Likes tea." in modelless.call("GetNotes", user_id=user)["notes"]["content"]
 
     await save_notes(page, "Call them Admiral.", version=3)
     await expect(page.locator("#versions summary")).to_have_count(3)
-    await page.locator("#versions summary").last.click()
-    await page.get_by_role("button", name="Restore").click()
+    await press(page.locator("#versions summary").last)
+    await press(button(page, "Restore"))
     await expect(page.locator("#notes-text")).to_have_value("Call them Captain.")
 
 
@@ -138,36 +110,19 @@ async def test_an_export_restores_what_erase_removed(page, modelless, user):
     await say(page, "What does the café serve?")
     await open_view(page, "Data")
     async with page.expect_download() as download:
-        await page.get_by_role("button", name="Download export").click()
+        await press(button(page, "Download export"))
     export = await (await download.value).path()
 
-    await page.fill("#erase-id", "someone else")
+    await write(page.locator("#erase-id"), "someone else")
     await expect(page.get_by_role("button", name="Erase user")).to_be_disabled()
-    await page.fill("#erase-id", user)
-    await page.get_by_role("button", name="Erase user").click()
+    await write(page.locator("#erase-id"), user)
+    await press(button(page, "Erase user"))
     await expect(page.locator("#data-status")).to_contain_text("Erased 2 messages in 1 thread")
     assert stored(modelless, user) == []
-    assert await page.evaluate("sessionStorage.length") == 0
+    assert "café" not in await held_in_browser(page)
 
     modelless.call("ImportUser", [{"user_id": user, "lines": export.read_text().splitlines()}])
     assert stored(modelless, user) == ["Zoë's café serves 花生.", "What does the café serve?"]
-
-
-async def test_search_needs_only_a_keyboard(page, modelless, user):
-    async def tab_to(target, key: str) -> None:
-        for _ in range(20):
-            await page.keyboard.press(key)
-            if await target.evaluate("node => node === document.activeElement"):
-                return await page.keyboard.press("Enter")
-        pytest.fail(f"the keyboard never reached {target}")
-
-    store(modelless, user, "The spare key is under the blue pot.", thread="earlier")
-    await visit(page, modelless.http_url, user)
-    await tab_to(page.get_by_role("link", name="Search"), "Shift+Tab")
-    await expect(page.get_by_label("Query")).to_be_visible()
-    await page.keyboard.type("/spare key\n")
-    await tab_to(page.locator("#hits a"), "Tab")
-    await expect(page.locator(".target")).to_contain_text("blue pot")
 
 
 async def test_every_view_fits_a_small_phone(page, modelless, user):
@@ -179,11 +134,11 @@ async def test_every_view_fits_a_small_phone(page, modelless, user):
     await visit(page, modelless.http_url, user)
     await say(page, "How is that word spelt?")
     await expect(page.get_by_role("button", name="Send")).to_be_in_viewport(ratio=1)
-    await page.get_by_role("button", name="Threads", exact=True).click()
-    await page.get_by_role("link", name="Spell").click()
+    await press(button(page, "Threads"))
+    await press(page.get_by_role("link", name="Spell"))
     await expect(page.locator("#threads")).to_be_hidden()
 
-    content = (".message", "#query", "#fact-list .entry", "#versions .entry", "#files", "#erase")
+    content = (".message", "#query", ".fact", "#versions .entry", "#files", "#erase")
     for view, selector in zip(VIEWS, content, strict=True):
         await open_view(page, view)
         await expect(page.locator(selector).first).to_be_visible()
@@ -212,36 +167,114 @@ async def test_text_has_the_contrast_that_wcag_asks(page, modelless, user, schem
             assert (lighter + 0.05) / (darker + 0.05) >= 4.5, (text, ground)
 
 
-async def test_a_key_is_asked_for_and_tenants_share_nothing(page, guarded, user):
-    address = f"{guarded.http_url}/#user={user}&thread=main"
-    await page.goto(address)
-    await sign_in(page, "<script>alert(1)</script>")
-    await expect(page.get_by_role("dialog")).to_contain_text("not known")
-    await sign_in(page, "acme-0123456789abcdef")
-    await say(page, "For Acme.")
-    await page.context.set_offline(True)
-    await say(page, "Still waiting, for Acme.")
-    await page.close()
-    await page.context.set_offline(False)
+async def test_unsaved_notes_wait_for_their_user(page, modelless, user):
+    sheet = page.locator("#notes-text")
+    await visit(page, modelless.http_url, user, view="notes")
+    await save_notes(page, "Saved.", version=1)
+    await write(sheet, "Half a thou")
+    await open_view(page, "Search")
+    await open_view(page, "Notes")
+    await expect(sheet).to_have_value("Half a thou")
 
-    page = await page.context.new_page()
-    await page.goto(address)
-    await sign_in(page, "zenith-0123456789abcdef")
-    await say(page, "For Zenith.")
-    assert stored(guarded, user, api_key="zenith-0123456789abcdef") == ["For Zenith."]
-    assert stored(guarded, user, api_key="acme-0123456789abcdef")[0] == "For Acme."
+    await enter(page.locator("#user"), f"{user}-2")
+    await expect(sheet).to_have_value("")
+    await enter(page.locator("#user"), user)
+    await page.reload()
+    await expect(sheet).to_have_value("Half a thou")
 
-    await page.get_by_role("button", name="Sign out").click()
-    await expect(page.get_by_role("dialog")).to_be_visible()
+    await press(button(page, "Discard"))
+    await answer_dialog(page, "Discard")
+    await expect(sheet).to_have_value("Saved.")
 
 
-async def test_a_jwt_fixes_the_user(page, guarded, user):
-    user += "-zoë"
-    claims = {"sub": user, "iss": "tests", "aud": "backstory", "exp": time.time() + 3600}
-    token = jwt.encode(claims, SECRET)
-    await page.goto(f"{guarded.http_url}/#user=another&thread=main")
-    await sign_in(page, token)
-    await expect(page.locator("#user")).to_have_value(user)
-    await expect(page.locator("#user")).not_to_be_editable()
-    await say(page, "Signed in.")
-    assert stored(guarded, user, api_key=token) == ["Signed in."]
+async def test_every_version_of_the_notes_can_be_reached(page, modelless, user):
+    for n in range(1, 31):
+        modelless.call("EditNotes", user_id=user, edit="NOTES_EDIT_OVERWRITE", content=f"Take {n}")
+    await visit(page, modelless.http_url, user, view="notes")
+    await expect(page.locator("#versions summary")).to_have_count(30)
+    await press(page.locator("#versions summary").last)
+    await press(button(page, "Restore"))
+    await expect(page.locator("#notes-text")).to_have_value("Take 1")
+
+
+async def test_a_double_click_or_a_repeated_key_acts_once(page, scripted, model, user):
+    calls = []
+    page.on("request", lambda request: calls.append(request.url.rpartition("/")[2]))
+    model.will(user, stall := Stall(), "Hello.")
+    await visit(page, scripted.http_url, user)
+    await write(page.locator("#message"), "Hi.")
+    # The second click falls on Stop.
+    await button(page, "Send").dblclick(delay=50)
+    stall.set()
+    await expect(page.locator(".message .text")).to_have_text(["Hi.", "Hello."])
+
+    await open_view(page, "Notes")
+    await write(page.locator("#notes-text"), "Clicked.")
+    await button(page, "Save").dblclick()
+    await expect(page.locator("#notes-status")).to_contain_text("Version 1")
+    await write(page.locator("#notes-text"), "Pressed.")
+    await press(button(page, "Save"))
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#notes-status")).to_contain_text("Version 2")
+
+    await open_view(page, "Data")
+    await enter(page.locator("#erase-id"), user)
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#data-status")).to_contain_text("Erased 2 messages")
+    assert [calls.count(method) for method in ("Chat", "EditNotes", "EraseUser")] == [1, 2, 1]
+
+
+async def test_a_hit_inside_a_long_message_opens_at_its_passage(page, modelless, user):
+    minutes = [
+        f"Item {n} of the agenda was read out and agreed without a vote. " * 4 for n in range(30)
+    ]
+    minutes[7] = "The spare key is under the blue pot."
+    store(modelless, user, "\n\n".join(minutes), "Thanks.", thread="earlier")
+    await visit(page, modelless.http_url, user, view="search")
+    await page.keyboard.type("/where is the spare key?\n")
+    await press(page.locator("#hits a").first)
+    await expect(page.locator(".target mark")).to_contain_text("under the blue pot")
+    await expect(page.locator(".target mark")).to_be_in_viewport(ratio=0.99)
+
+
+async def test_search_shows_a_correction_in_place_and_no_hit_that_scores_nothing(
+    page, modelless, user
+):
+    texts = "We use Prisma.", "Explain tides.", "Draft a memo.", "We ripped out Prisma for Drizzle."
+    for thread, text in enumerate(texts):
+        store(modelless, user, text, thread=str(thread))
+    query = "Do we use Prisma?"
+    assert modelless.call("Search", user_id=user, query=query)["hits"][-1]["score"] < 0.005
+    await visit(page, modelless.http_url, user, view="search")
+    await enter(page.get_by_label("Query"), query)
+    await expect(page.locator("#hits > li").first.locator("blockquote")).to_have_text(
+        [texts[0], texts[-1]]
+    )
+    assert min(map(float, await page.locator("#hits .why b").all_inner_texts())) >= 0.01
+
+
+async def test_a_phone_number_is_said_to_be_stored_redacted(page, modelless, user):
+    text, note = "Ring 415-555-0134.", "Stored redacted: this server doesn't keep phone numbers."
+    await visit(page, modelless.http_url, user)
+    await send(page, text)
+    await expect(page.locator(".message .tag")).to_have_text("stored redacted")
+    await expect(page.locator(".message .text")).to_have_text("Ring [REDACTED_PHONE].")
+
+    await open_view(page, "Notes")
+    await save_notes(page, text, version=1)
+    await expect(page.get_by_role("alert")).to_have_text(note)
+
+    await open_view(page, "Memory")
+    await write(page.get_by_label("Key", exact=True), "dentist")
+    await enter(page.get_by_label("Value"), text)
+    await expect(page.get_by_role("alert")).to_have_text(note)
+
+
+async def test_a_space_around_a_user_s_name_is_pointed_out(page, modelless, user):
+    store(modelless, user, "Mine.")
+    await visit(page, modelless.http_url, "someone")
+    await enter(page.locator("#user"), f"{user} ")
+    await expect(page.get_by_text("begins or ends with a space")).to_be_visible()
+    await press(button(page, f"Use “{user}”"))
+    await expect(page.locator("#stray-space")).to_be_hidden()
+    await expect(await list_threads(page)).to_contain_text(["Mine."])

@@ -63,4 +63,5 @@ def _passage(ranking: Ranking, row: int, hit: Hit) -> ContextRecord.Passage:
         score=hit.score,
         score_terms=hit.score_terms,
         outdated=hit.outdated,
+        corrected_by=hit.corrected_by,
     )

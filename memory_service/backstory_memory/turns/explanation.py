@@ -90,6 +90,7 @@ def _hit(passage: ContextRecord.Passage, quoted: Quoted, forgotten: Sequence[Ran
         score=passage.score,
         score_terms=passage.score_terms,
         outdated=passage.outdated,
+        corrected_by=passage.corrected_by,
         agent=quoted.agent,
         thread_id="" if quoted.thread_id.startswith(CONTENT_THREAD_PREFIX) else quoted.thread_id,
         role=message.role,

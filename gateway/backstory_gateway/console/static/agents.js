@@ -2,12 +2,14 @@
 // share, and which may have no preset at all: an import's, or a project's.
 
 import { call } from "./api.js";
+import { setTenant } from "./credential.js";
 import { linkTo, place } from "./place.js";
 
 export const server = { agents: [], has_model: false };
 
 export async function loadAgents() {
   Object.assign(server, await call("ChatService/ListAgents", {}));
+  setTenant(server.tenant);
 }
 
 export const preset = () => server.agents.find(({ name }) => name === place.agent);

@@ -1,6 +1,8 @@
 // The gateway's JSON routes. Paths are relative, so the console works under a proxy's prefix.
 
 import { askForToken, token } from "./credential.js";
+import { notify } from "./dom.js";
+import { words } from "./format.js";
 
 const REFUSALS = ["INVALID_ARGUMENT", "FAILED_PRECONDITION", "PERMISSION_DENIED", "NOT_FOUND"];
 
@@ -27,7 +29,7 @@ async function overNetwork(step) {
 
 async function post(method, request, options) {
   const headers = { "Content-Type": "application/json" };
-  if (token()) headers.Authorization = `Bearer ${token()}`;
+  if (token) headers.Authorization = `Bearer ${token}`;
   const body = JSON.stringify(request);
   const response = await overNetwork(
     fetch(`backstory.v1.${method}`, { method: "POST", headers, body, ...options }),
@@ -47,7 +49,13 @@ export async function call(method, request, signal) {
   return overNetwork(response.json());
 }
 
-export const memory = (method, request, signal) => call(`MemoryService/${method}`, request, signal);
+/** Calls the memory service, and tells the user if it stored less than they typed. */
+export async function memory(method, request, signal) {
+  const reply = await call(`MemoryService/${method}`, request, signal);
+  const kinds = Object.keys(reply.redacted ?? {}).map(words);
+  if (kinds.length) notify(`Stored redacted: this server doesn't keep ${kinds.join(" or ")}.`);
+  return reply;
+}
 
 /** Every page of a list, as one array. */
 export async function listAll(method, field, request, signal) {

@@ -1,27 +1,37 @@
-// The chat view: opens a thread, and runs one turn at a time.
+// The chat view: opens a thread, and offers what can be done with its messages.
 
 import { owner, preset, remembers, server } from "./agents.js";
-import { listAll, memory, stream } from "./api.js";
+import { listAll, memory } from "./api.js";
 import { draft, giveBack, setAnswering, setDraft, showComposer } from "./composer.js";
-import { byId, latestOnly, notify, onSubmit } from "./dom.js";
+import { byId, confirmed, el, latestOnly, notify, once, onSubmit } from "./dom.js";
+import { drafts } from "./drafts.js";
+import { editButton } from "./editor.js";
+import { count, excerpt, timeZone } from "./format.js";
 import * as outbox from "./outbox.js";
-import { place } from "./place.js";
-import { Shelf } from "./shelf.js";
+import { soughtIn } from "./passage.js";
+import { go, newThreadId, place } from "./place.js";
+import { followEnd, reveal } from "./scrolling.js";
 import { showThreads } from "./threads.js";
-import { drawThread, LiveTurn } from "./transcript.js";
+import { drawThread, dropMargins, LiveTurn, messageNode } from "./transcript.js";
+import { remarks, runTurn, WAITING } from "./turn.js";
 
-const WAITING = "waiting to be archived";
+// The server stores a stopped answer just after the connection closes.
+const STOPPED_POLLS = 20;
+const STOPPED_POLL_MS = 250;
 
-// The server keeps no report of past turns. These quote other messages, so they end with the tab.
-const reportsOf = (user) => new Shelf(sessionStorage, `report.${JSON.stringify(user)}`);
 const nextSignal = latestOnly();
 let openThread;
 let loading;
-// The controller of the turn in progress, if there is one.
+let messages = [];
+let branches = [];
+// The controller of the turn in progress, if there is one. It has `live` once that is on the page.
 let running;
 
 const here = () => ({ user_id: place.user, agent: place.agent, thread_id: place.thread });
 const keyOf = ({ user_id, agent, thread_id }) => JSON.stringify([user_id, agent, thread_id]);
+const storedThread = () => ({ ...owner(), thread_id: place.thread });
+const editsPath = () => [place.user, "message", owner().agent, place.thread];
+const listMessages = (signal) => listAll("ListMessages", "messages", storedThread(), signal);
 
 function composerState() {
   const agent = preset();
@@ -38,17 +48,78 @@ function composerState() {
   return { enabled: true, hint };
 }
 
-async function loadThread() {
+async function deleteMessage({ id, role, content }) {
+  const answer = role === "user" ? " An answer to it stays, and can be deleted too." : "";
+  const text = `“${excerpt(content)}” goes for good, with all that was learnt from it.${answer}`;
+  if (!(await confirmed("Delete this message?", text, "Delete"))) return;
+  await memory("DeleteMessage", { user_id: place.user, message_id: id });
+  drafts.delete([...editsPath(), id]);
+  dropMargins();
+  await refresh();
+}
+
+function actionsOf(message, turn, node) {
+  const action = (verb, noun, run) =>
+    el("button.quiet", { name: verb + message.id, ariaLabel: `${verb} ${noun}`, onclick: once(run) }, verb);
+  const [{ id, role, content, parts }] = turn;
+  // A chat request carries only text, so attachments would be lost.
+  const canResend = preset() && role === "user" && content.trim() && parts.length === 0;
+  const edit = { path: [...editsPath(), id], label: "message", text: content, save: (text) => send(text, id) };
+  const again = () => begin({ ...here(), text: content, replaces_message_id: id, time_zone: timeZone });
+  return [
+    canResend && message.id === id && editButton(node, edit),
+    canResend && server.has_model && message === turn.at(-1) &&
+      (message.id === id ? action("Answer", "message", again) : action("Regenerate", "answer", again)),
+    action("Delete", message.role === "assistant" ? "answer" : "message", () => deleteMessage(message)),
+  ];
+}
+
+const remarkOf = (message, turn) => message === turn.at(-1) && remarks.get([place.user, message.id]);
+
+/** What a turn's model was given. Without a model, what one would be given for the last message. */
+async function explain(turn) {
+  const { id, role, content } = turn.at(-1);
+  const wouldBe = !server.has_model && role === "user" && id === messages.at(-1)?.id;
+  let reply = {};
+  if (role === "assistant") reply = memory("ExplainAnswer", { user_id: place.user, message_id: id });
+  if (wouldBe) {
+    const asked = { messages: [{ id, role, content }], time_zone: timeZone, explain: true };
+    reply = memory("AssembleContext", { ...storedThread(), ...asked });
+  }
+  // The thread can be read without its margins, and a message may be too long for any context.
+  return Promise.resolve(reply).catch(() => ({}));
+}
+
+function showThreadBar() {
+  const at = branches.findIndex(({ active }) => active);
+  byId("thread-bar").hidden = branches.length === 0;
+  byId("branches").hidden = branches.length < 2;
+  byId("branch").textContent = `Branch ${at + 1} of ${branches.length}`;
+}
+
+async function loadThread(targetId) {
   const signal = nextSignal();
-  const request = { ...owner(), thread_id: place.thread };
-  const messages = remembers(preset()) ? await listAll("ListMessages", "messages", request, signal) : [];
-  const reports = reportsOf(place.user);
-  drawThread(messages, (id) => reports.get(id), place.message);
+  const listed = remembers(preset())
+    ? await Promise.all([listMessages(signal), memory("ListBranches", storedThread(), signal)])
+    : [[], { branches: [] }];
+  // Its end loads the thread again.
+  if (running?.live) return;
+  [messages, { branches }] = listed;
+  drawThread(messages, { actionsOf, remarkOf, explain }, targetId);
   for (const unsent of outbox.waiting()) {
     const carried = unsent.request_id === running?.requestId;
-    if (keyOf(unsent) === openThread && !carried) new LiveTurn(unsent.text).end(WAITING);
+    if (keyOf(unsent) === openThread && !carried) new LiveTurn(unsent).end(WAITING);
   }
+  showThreadBar();
   byId("welcome").hidden = !remembers(preset());
+  const target = targetId && messageNode(targetId);
+  if (target) reveal(target, soughtIn(targetId));
+}
+
+async function refresh(targetId) {
+  if (place.view !== "chat") return;
+  loading = loadThread(targetId);
+  await Promise.all([loading, showThreads()]);
 }
 
 export async function showChat() {
@@ -58,98 +129,99 @@ export async function showChat() {
     running?.abort();
     running = null;
     setAnswering(false);
-    drawThread([]);
-    byId("welcome").hidden = true;
+    drawThread((messages = []));
+    byId("welcome").hidden = byId("thread-bar").hidden = true;
   }
-  if (!running) loading = loadThread();
-  await Promise.all([loading, showThreads()]);
+  dropMargins();
+  followEnd();
+  await refresh(place.message);
 }
 
 /** Drops all that this browser holds of a user. */
 export async function forgetLocally(user) {
   running?.abort();
   openThread = null;
-  setDraft("", user);
-  reportsOf(user).clear();
+  drafts.delete([user]);
+  remarks.delete([user]);
   await outbox.discard(user);
 }
 
-/** Without a model: the context that one would be given, as a chat's events. */
-async function* rehearse(request, { signal }) {
-  const messages = [{ role: "user", content: request.text }];
-  const question = { ...owner(), thread_id: request.thread_id, messages, explain: true };
-  // A message too long for any context can still be stored.
-  const { report, path, degraded } = await memory("AssembleContext", question, signal).catch(() => ({}));
-  yield { start: { ...(await outbox.archive(request, { signal })), report, path, degraded } };
-  yield { finish: {} };
-}
-
-async function runTurn(request, turn, signal) {
-  let stored = false;
-  let remark = "interrupted";
-  try {
-    // Earlier messages go first, so that the thread keeps the order in which they were typed.
-    await outbox.flush();
-    if (server.has_model) turn.awaitAnswer();
-    const events = server.has_model
-      ? stream("ChatService/Chat", { ...request, explain: true }, { signal })
-      : rehearse(request, { signal });
-    for await (const { start, text, reasoning, finish } of events) {
-      if (start) {
-        stored = true;
-        outbox.settle(request);
-        if (start.message_id) reportsOf(request.user_id).set(start.message_id, start);
-        turn.explain(start);
-      }
-      if (reasoning) turn.think(reasoning);
-      if (text) turn.write(text);
-      if (finish) remark = finish.reason === "length" ? "reached the length limit" : "";
-    }
-  } catch (error) {
-    if (!signal.aborted) notify(error.message);
-    // An agent without memory has no outbox to fall back on.
-    if (!stored && (error.refused || !request.request_id)) {
-      outbox.settle(request);
-      giveBack(request);
-      turn.remove();
-    }
+/** Whether a stopped answer has joined the open thread. */
+async function stoppedAnswerArrives() {
+  const [thread, known] = [openThread, new Set(messages.map(({ id }) => id))];
+  for (let poll = 0; poll < STOPPED_POLLS && thread === openThread && !running; poll++) {
+    const last = (await listMessages()).at(-1);
+    if (last?.role === "assistant" && !known.has(last.id)) return true;
+    await new Promise((resolve) => setTimeout(resolve, STOPPED_POLL_MS));
   }
-  outbox.release(request);
-  turn.end(stored ? remark : WAITING);
-  byId("spoken").textContent = turn.answer;
-  return stored;
+  return false;
 }
 
-async function send() {
-  const fields = { ...here(), text: draft() };
-  if (running || !fields.text.trim()) return;
-  const request = remembers(preset()) ? outbox.hold(fields) : fields;
-  if (!request) return notify("This browser has no room to keep the message safe. Shorten it.");
-  setDraft("");
+function isBusy() {
+  if (running) notify("An answer is still being written. Wait for it, or stop it.");
+  return Boolean(running);
+}
+
+async function begin(request) {
+  if (isBusy()) return;
   const controller = Object.assign(new AbortController(), { requestId: request.request_id });
   running = controller;
   setAnswering(true);
   await loading?.catch(() => {});
   if (running !== controller) return outbox.release(request);
 
-  const stored = await runTurn(request, new LiveTurn(request.text), controller.signal);
+  if (request.replaces_message_id) byId("message").focus();
+  const live = (controller.live = new LiveTurn(request));
+  const { start, finish } = await runTurn(request, live, controller.signal);
   if (running === controller) {
     running = null;
     setAnswering(false);
-    if (controller.stale) refresh();
   }
-  if (stored) await showThreads();
+  // An agent without memory has nothing to load, and a message that waits can't be.
+  if (!start?.message_id) return;
+  if (finish || !live.answer || (await stoppedAnswerArrives())) await refresh();
+  else await showThreads();
 }
 
-function refresh() {
-  if (running) running.stale = true;
-  else if (place.view === "chat") showChat();
+/** Returns whether the text is taken care of. */
+function send(text, replaces_message_id) {
+  if (isBusy()) return false;
+  const fields = { ...here(), text, replaces_message_id, time_zone: timeZone };
+  const request = remembers(preset()) ? outbox.hold(fields) : fields;
+  if (request) begin(request);
+  else notify("This browser has no room to keep the message safe. Shorten it.");
+  return Boolean(request);
 }
 
-onSubmit(byId("composer"), send);
+const switchBranch = once(async (step) => {
+  if (isBusy()) return;
+  const { head_message_id } = branches.at((branches.findIndex(({ active }) => active) + step) % branches.length);
+  await memory("SwitchBranch", { ...storedThread(), head_message_id });
+  dropMargins();
+  await refresh();
+  followEnd();
+});
+
+async function deleteThread() {
+  if (isBusy()) return;
+  const others = branches.length > 1 ? " and its other branches" : "";
+  const text = `Its ${count(messages.length, "message")}${others} will go for good, with all that was learnt from them.`;
+  if (!(await confirmed("Delete this thread?", text, "Delete"))) return;
+  const [thread, edits] = [storedThread(), editsPath()];
+  await outbox.discard(place.user, place.thread);
+  await memory("DeleteThread", thread);
+  drafts.delete(edits);
+  go({ thread: newThreadId() });
+  byId("message").focus();
+}
+
+onSubmit(byId("composer"), () => draft().trim() && send(draft()) && setDraft(""));
 byId("stop").addEventListener("click", () => running?.abort());
-addEventListener("keydown", ({ key }) => {
-  if (key === "Escape" && place.view === "chat") running?.abort();
+byId("previous-branch").addEventListener("click", () => switchBranch(-1));
+byId("next-branch").addEventListener("click", () => switchBranch(1));
+byId("delete-thread").addEventListener("click", once(deleteThread));
+addEventListener("keydown", ({ key, target }) => {
+  if (key === "Escape" && place.view === "chat" && !target.closest("dialog")) running?.abort();
 });
 outbox.events.addEventListener("archived", () => {
   notify("");

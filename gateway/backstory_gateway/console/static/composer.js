@@ -1,37 +1,31 @@
 // The message box. An unsent draft stays in this browser, and is never archived.
 
-import { byId } from "./dom.js";
+import { byId, fit, submitOnEnter } from "./dom.js";
+import { drafts, keepDraft } from "./drafts.js";
 import { place } from "./place.js";
-import { Shelf } from "./shelf.js";
 
 const box = byId("message");
-const drafts = new Shelf(localStorage, "draft");
+const pathOf = (user) => [user, "composer"];
 
 export const draft = () => box.value;
 
-function fit() {
-  box.style.height = "auto";
-  box.style.height = `${box.scrollHeight}px`;
-}
-
 export function setDraft(text, user = place.user) {
-  if (text) drafts.set(user, text);
-  else drafts.delete(user);
+  keepDraft(pathOf(user), text);
   if (user !== place.user) return;
   if (box.value !== text) box.value = text;
-  fit();
+  fit(box);
 }
 
 /** Puts a refused message back, in front of whatever has been typed since. */
 export function giveBack({ text, user_id }) {
-  const typed = user_id === place.user ? draft() : drafts.get(user_id);
+  const typed = user_id === place.user ? draft() : drafts.get(pathOf(user_id));
   setDraft([text, typed].filter(Boolean).join("\n\n"), user_id);
 }
 
 export function showComposer({ enabled, hint }) {
   box.disabled = byId("send").disabled = !enabled;
   byId("hint").textContent = hint;
-  setDraft(drafts.get(place.user) ?? "");
+  setDraft(drafts.get(pathOf(place.user)) ?? "");
 }
 
 export function setAnswering(answering) {
@@ -41,11 +35,4 @@ export function setAnswering(answering) {
 }
 
 box.addEventListener("input", () => setDraft(box.value));
-box.addEventListener("keydown", (event) => {
-  // Enter also confirms a word in an input method; Safari tells that only by the key code.
-  const composing = event.isComposing || event.keyCode === 229;
-  if (event.key === "Enter" && !event.shiftKey && !composing) {
-    event.preventDefault();
-    box.form.requestSubmit();
-  }
-});
+submitOnEnter(box);

@@ -1,14 +1,17 @@
-// The bearer token. It lasts as long as the tab.
+// The bearer token, and whose it is. It lasts as long as the tab.
 
 import { byId } from "./dom.js";
 
-const KEY = "backstory.token";
+const TOKEN = "backstory.token";
+const ACCOUNT = "backstory.account";
 
-export const token = () => sessionStorage.getItem(KEY);
+// Read once. A page that is closing after a sign-in must not send its messages with the new token.
+export const token = sessionStorage.getItem(TOKEN);
+const dialog = byId("sign-in");
 
 function claims() {
   try {
-    const base64 = token().split(".")[1].replaceAll("-", "+").replaceAll("_", "/");
+    const base64 = token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/");
     const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
     return JSON.parse(new TextDecoder().decode(bytes)) ?? {};
   } catch {
@@ -17,33 +20,27 @@ function claims() {
 }
 
 /** The only user that a JWT may name. The server checks it; this just fills in the field. */
-export const boundUser = () => claims().sub;
+export const boundUser = claims().sub;
 
 /**
- * A short tag for whoever is signed in, so that what the browser keeps for one tenant is never
- * shown or sent as another. It survives a JWT's renewal, and is too short to give a key away.
+ * The tenant, and a JWT's user, that the server last accepted in this tab. What the browser keeps
+ * is filed under it, so it outlasts a change of key and is never shown or sent as another's.
  */
-export function account() {
-  const { iss, sub } = claims();
-  let hash = 0;
-  for (const character of sub ? `${iss} ${sub}` : (token() ?? "")) {
-    hash = (Math.imul(hash, 31) + character.codePointAt(0)) >>> 0;
-  }
-  return hash.toString(36);
-}
+export const account = () => JSON.parse(sessionStorage.getItem(ACCOUNT));
+export const setTenant = (tenant) => sessionStorage.setItem(ACCOUNT, JSON.stringify([tenant, boundUser]));
 
+/** Opens the form unasked only once, since retries go on being refused. */
 export function askForToken(refusal) {
-  byId("sign-in-reason").textContent = token() ? refusal : "This server needs a credential.";
-  if (!byId("sign-in").open) byId("sign-in").showModal();
+  byId("sign-in-reason").textContent = token ? refusal : "This server needs a credential.";
+  if (!byId("signed-out").hidden) return;
+  byId("signed-out").hidden = false;
+  dialog.showModal();
 }
 
-// Both reload, so that nothing of the previous account stays on the page.
-byId("sign-in").addEventListener("submit", () => {
-  sessionStorage.setItem(KEY, byId("token").value.trim());
+// Reloads, so that nothing of the previous account stays on the page.
+dialog.addEventListener("submit", () => {
+  sessionStorage.setItem(TOKEN, byId("token").value.trim());
   location.reload();
 });
-byId("sign-out").hidden = !token();
-byId("sign-out").addEventListener("click", () => {
-  sessionStorage.clear();
-  location.replace(location.pathname);
-});
+dialog.addEventListener("close", () => byId("open-sign-in").focus());
+byId("open-sign-in").addEventListener("click", () => dialog.showModal());

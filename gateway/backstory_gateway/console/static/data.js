@@ -2,9 +2,8 @@
 
 import { memory, stream } from "./api.js";
 import { forgetLocally } from "./chat.js";
-import { byId, el, onSubmit } from "./dom.js";
+import { byId, el, once, onSubmit } from "./dom.js";
 import { count } from "./format.js";
-import { forgetNotes } from "./notes.js";
 import { place } from "./place.js";
 
 const status = byId("data-status");
@@ -17,7 +16,7 @@ export function showData() {
 }
 
 // Saved only once it is whole, so that a broken export can't pass for a backup.
-byId("export").addEventListener("click", async () => {
+async function exportUser() {
   const user_id = place.user;
   const chunks = [];
   let records = 0;
@@ -29,18 +28,20 @@ byId("export").addEventListener("click", async () => {
   el("a", { href, download: `backstory-${user_id}.jsonl` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);
   status.textContent = `Exported ${count(records, "record")}.`;
-});
+}
 
-byId("erase-id").addEventListener("input", ({ target }) => {
-  byId("erase").disabled = target.value !== place.user;
-});
-
-onSubmit(byId("erase-form"), async () => {
+async function erase() {
   const user_id = place.user;
   await forgetLocally(user_id);
   const { messages, threads, facts, notes } = await memory("EraseUser", { user_id });
-  forgetNotes();
   showData();
   const removed = `${count(messages, "message")} in ${count(threads, "thread")}`;
   status.textContent = `Erased ${removed}, ${count(facts, "fact")} and ${count(notes, "note")}.`;
+  status.focus();
+}
+
+byId("export").addEventListener("click", once(exportUser));
+byId("erase-id").addEventListener("input", ({ target }) => {
+  byId("erase").disabled = target.value !== place.user;
 });
+onSubmit(byId("erase-form"), once(erase));

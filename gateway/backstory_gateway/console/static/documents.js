@@ -1,7 +1,7 @@
 // The documents view: the tenant's collections, to upload to, read and delete.
 
 import { listAll, memory } from "./api.js";
-import { byId, el, latestOnly, notify, onSubmit } from "./dom.js";
+import { byId, confirmed, el, keepingFocus, latestOnly, notify, once, onSubmit } from "./dom.js";
 import { count, day, dotted } from "./format.js";
 
 const READABLE = /\.(md|markdown|mdx|txt|text|rst)$/i;
@@ -21,7 +21,7 @@ function entry(collection, { name, passages, updated_at }) {
     text.textContent = content.slice(0, CHARACTERS_SHOWN) + (rest > 0 ? `\n… and ${count(rest, "more character")}` : "");
   };
   const remove = async () => {
-    if (!confirm(`Delete “${name}” for every user? This can't be undone.`)) return;
+    if (!(await confirmed("Delete this document?", `“${name}” goes for good, for every user.`, "Delete"))) return;
     await memory("DeleteDocument", { collection, name });
     await showDocuments();
   };
@@ -36,7 +36,7 @@ function entry(collection, { name, passages, updated_at }) {
       el("small", {}, day(updated_at)),
     ),
     text,
-    el("div.row", {}, el("button.danger", { onclick: remove }, "Delete")),
+    el("div.row", {}, el("button.danger", { onclick: once(remove) }, "Delete")),
   );
 }
 
@@ -56,7 +56,7 @@ function choice({ name, documents }) {
     return showDocuments();
   };
   const ariaPressed = String(name === field.value);
-  return el("button", { onclick, ariaPressed }, el("bdi", {}, name), " ", el("small", {}, documents.toLocaleString()));
+  return el("button", { name: `collection ${name}`, onclick, ariaPressed }, el("bdi", {}, name), " ", el("small", {}, documents.toLocaleString()));
 }
 
 export async function showDocuments() {
@@ -64,7 +64,7 @@ export async function showDocuments() {
   status.textContent = "";
   const collections = await listCollections(signal);
   field.value ||= collections[0]?.name ?? "";
-  byId("collections").replaceChildren(...collections.map(choice));
+  keepingFocus(() => byId("collections").replaceChildren(...collections.map(choice)), field);
   const collection = field.value;
   let documents = null;
   try {
@@ -74,7 +74,8 @@ export async function showDocuments() {
   } finally {
     if (!signal.aborted) {
       const entries = documents?.map((one) => entry(collection, one)) ?? [];
-      byId("document-list").replaceChildren(...(entries.length ? entries : [el("p.empty", {}, "No documents yet.")]));
+      if (entries.length === 0) entries.push(el("p.empty", {}, "No documents yet."));
+      keepingFocus(() => byId("document-list").replaceChildren(...entries), field);
       byId("delete-collection").hidden = !documents;
     }
   }
@@ -89,7 +90,7 @@ async function textOf(file) {
   }
 }
 
-onSubmit(byId("upload-form"), async () => {
+async function upload() {
   const collection = field.value;
   const files = [...byId("files").files];
   const skipped = [];
@@ -105,13 +106,18 @@ onSubmit(byId("upload-form"), async () => {
   notify(skipped.join(" "));
   await showDocuments();
   status.textContent = dotted(`Stored ${count(files.length - skipped.length, "document")}`, skipped.length > 0 && `${skipped.length} skipped`);
-});
+}
 
-field.addEventListener("change", showDocuments);
-byId("delete-collection").addEventListener("click", async () => {
+async function deleteCollection() {
   const collection = field.value;
-  if (!confirm(`Delete the collection “${collection}” and all its documents? This can't be undone.`)) return;
+  const text = `“${collection}” and all its documents go for good, for every user.`;
+  if (!(await confirmed("Delete this collection?", text, "Delete"))) return;
   await memory("DeleteCollection", { collection });
   field.value = "";
+  field.focus();
   await showDocuments();
-});
+}
+
+onSubmit(byId("upload-form"), once(upload));
+field.addEventListener("change", showDocuments);
+byId("delete-collection").addEventListener("click", once(deleteCollection));

@@ -39,3 +39,73 @@ export function latestOnly() {
     return controller.signal;
   };
 }
+
+/** Gives `action` back, but deaf to calls while it is running. */
+export function once(action) {
+  let busy = false;
+  return async (...values) => {
+    if (busy) return;
+    busy = true;
+    try {
+      return await action(...values);
+    } finally {
+      busy = false;
+    }
+  };
+}
+
+/** Asks before something that can't be undone. */
+export function confirmed(question, consequence, verb) {
+  const dialog = byId("confirm");
+  byId("confirm-title").textContent = question;
+  byId("confirm-text").textContent = consequence;
+  byId("confirm-yes").textContent = verb;
+  dialog.showModal();
+  // Not by `close`, which can arrive after the dialog has opened for the next question.
+  return new Promise((resolve) => {
+    dialog.oncancel = dialog.onsubmit = (event) => {
+      dialog.close();
+      resolve(event.submitter?.id === "confirm-yes");
+    };
+  });
+}
+
+/** If `change` takes the focus away, it goes back, or to the same `name`, or else to `fallback`. */
+export function keepingFocus(change, fallback) {
+  const focused = document.activeElement;
+  change();
+  if (focused === document.activeElement) return;
+  const heir = focused.isConnected ? focused : focused.name && document.getElementsByName(focused.name)[0];
+  (heir || fallback).focus({ preventScroll: true });
+}
+
+const awaited = new WeakMap();
+const sightings = new IntersectionObserver((entries) => {
+  for (const { target } of entries.filter(({ isIntersecting }) => isIntersecting)) {
+    sightings.unobserve(target);
+    awaited.get(target)();
+  }
+});
+
+/** Puts off a request until its element is in view, so that a long list costs only what is read. */
+export function whenSeen(element, load) {
+  awaited.set(element, load);
+  sightings.observe(element);
+}
+
+/** Makes a text area as tall as its text. */
+export function fit(box) {
+  box.style.height = "auto";
+  box.style.height = `${box.scrollHeight + box.offsetHeight - box.clientHeight}px`;
+}
+
+export function submitOnEnter(box) {
+  box.addEventListener("keydown", (event) => {
+    // Enter also confirms a word in an input method; Safari tells that only by the key code.
+    const composing = event.isComposing || event.keyCode === 229;
+    if (event.key === "Enter" && !event.shiftKey && !composing) {
+      event.preventDefault();
+      box.form.requestSubmit();
+    }
+  });
+}

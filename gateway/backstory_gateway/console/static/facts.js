@@ -1,92 +1,133 @@
-// The facts view: what holds now or held at a date, and how each fact came to be.
+// The memory view: the profile and the facts, to correct, pin and forget.
 
 import { owner } from "./agents.js";
 import { listAll, memory } from "./api.js";
-import { byId, el, latestOnly, onSubmit } from "./dom.js";
-import { count, day, dotted } from "./format.js";
+import { byId, confirmed, el, keepingFocus, latestOnly, notify, once, onSubmit } from "./dom.js";
+import { editButton } from "./editor.js";
+import { factRow, kindOf, labelOf } from "./fact.js";
+import { count, excerpt, folded, words } from "./format.js";
 import { place } from "./place.js";
 
-const HEADINGS = { fact: "About them", preference: "Preferences", project: "Projects", context: "Context" };
-const ORIGINS = { rule: "read by a rule", model: "read by the model", api: "stated directly" };
-const SOURCES_SHOWN = 3;
-const QUOTE_LENGTH = 280;
+const HEADINGS = { fact: "Other facts", preference: "Preferences", project: "Projects", context: "Context" };
+const FOR_ONE_AGENT = ["project", "context"];
 
+const list = byId("fact-list");
 const nextSignal = latestOnly();
+let listedFor;
 
-async function quote(user_id, { message_id, origin, stated_at }) {
-  const source = el("p.source", {}, dotted(ORIGINS[origin] ?? origin, day(stated_at)));
-  if (!message_id) return source;
-  const request = { user_id, key: message_id, length: QUOTE_LENGTH };
-  const { content, total_length } = await memory("FetchContent", request);
-  const text = total_length > QUOTE_LENGTH ? `${content}…` : content;
-  return el("div", {}, el("blockquote", { dir: "auto" }, text), source);
+const slotOf = ({ type, agent, key }) => ({ type, agent, key });
+const editLine = (key, change) => memory("EditProfile", { ...owner(), key, ...change });
+const putFact = (slot, change) => memory("PutFact", { user_id: place.user, ...slot, ...change });
+
+/** The profile's lines, then the facts that aren't among them. */
+async function readItems(as_of, signal) {
+  const [facts, { lines }] = await Promise.all([
+    listAll("ListFacts", "facts", { user_id: place.user, as_of }, signal),
+    as_of ? { lines: [] } : memory("GetProfile", owner(), signal),
+  ]);
+  // An instruction on two topics is one line, and a fact for each.
+  const states = (fact, line) => fact.agent === line.agent &&
+    (fact.key === line.key || (fact.key.startsWith("instruction:") && fact.value === line.value));
+  const asLine = (line) => {
+    const fact = facts.find((one) => states(one, line));
+    return { ...line, isLine: true, slot: fact && slotOf(fact) };
+  };
+  const others = facts.filter((fact) => !lines.some((line) => states(fact, line)));
+  return [...lines.map(asLine), ...others.map((fact) => ({ ...fact, slot: slotOf(fact) }))];
 }
 
-async function period(user_id, { value, valid_from, valid_until, sources }) {
-  const dates = valid_until ? `${day(valid_from)} to ${day(valid_until)}` : `since ${day(valid_from)}`;
-  return el(
-    valid_until ? "li.past" : "li",
-    {},
-    el("p", {}, el("bdi.value", {}, value), el("small", {}, dates)),
-    await Promise.all(sources.slice(-SOURCES_SHOWN).map((source) => quote(user_id, source))),
-  );
+/** Changes an item's value or pin. What `change` doesn't name stays. */
+async function update(item, change) {
+  if (item.isLine) return editLine(item.key, change);
+  const { value, pinned } = { ...item, ...change };
+  if (!kindOf(item) || folded(value) === folded(item.value)) return putFact(item.slot, { ...change, value, pinned });
+  // The key holds the value, so the fact moves to a new one and takes its past along.
+  const moved = { ...item.slot, key: `${kindOf(item)}:${folded(value)}` };
+  await putFact(moved, { value: item.value, valid_from: item.valid_from, pinned });
+  await putFact(moved, { value, pinned });
+  await memory("DeleteFact", { user_id: place.user, ...item.slot });
 }
 
-function entry(user_id, fact) {
-  const identity = { user_id, agent: fact.agent, type: fact.type, key: fact.key };
-  const timeline = el("ol.timeline");
+async function forget(item) {
+  const text = `“${excerpt(item.value)}” and its history go for good. Messages that say it stay in their threads, but those words are never recalled again.`;
+  if (!(await confirmed(`Forget this ${labelOf(item)}?`, text, "Forget"))) return;
+  const { forgotten } = item.isLine
+    ? await editLine(item.key, { remove: true })
+    : await memory("DeleteFact", { user_id: place.user, ...item.slot });
+  await showFacts();
+  const hidden = forgotten.hidden_count > 0 ? `, with ${count(forgotten.hidden_count, "sentence")} that said it` : "";
+  const notes = forgotten.still_in_notes.map((agent) => ` The notes of “${agent}” still mention it.`);
+  notify(`Forgotten${hidden}.${notes.join("")}`);
+}
 
-  async function loadHistory() {
-    const { facts } = await memory("GetFactHistory", identity);
-    timeline.replaceChildren(...(await Promise.all(facts.reverse().map((one) => period(user_id, one)))));
-  }
-
-  async function forget() {
-    if (!confirm(`Forget “${fact.key}” and its history? This can't be undone.`)) return;
-    await memory("DeleteFact", identity);
+function actionsOf(item, body, isPast) {
+  const [label, path] = [labelOf(item), [place.user, "fact", item.type ?? "", item.agent, item.key]];
+  const action = (verb, run, properties) =>
+    el("button.quiet", { name: verb + path, ariaLabel: `${verb} ${label}`, onclick: once(run), ...properties }, verb);
+  const pin = async () => {
+    await update(item, { pinned: !item.pinned });
     await showFacts();
-  }
-
-  return el(
-    "details.entry",
-    { ontoggle: ({ target }) => target.open && loadHistory() },
-    el(
-      "summary",
-      {},
-      el("span.key", {}, fact.key),
-      el("bdi.value", {}, fact.value),
-      el("small", {}, dotted(fact.pinned && "pinned", fact.agent, `since ${day(fact.valid_from)}`)),
-    ),
-    timeline,
-    el(
-      "div.row.spread",
-      {},
-      el("small", {}, `Shown in ${count(fact.access_count, "context")}`),
-      el("button.danger", { onclick: forget }, "Forget"),
-    ),
-  );
+  };
+  const hides = el("input", { type: "checkbox", checked: true });
+  const edit = {
+    path,
+    label,
+    text: item.value,
+    extra: (item.isLine || !kindOf(item)) && el("label.inline", {}, hides, "Stop recalling the old value"),
+    save: (value) => update(item, { value: value.trim(), forget_replaced: hides.checked }),
+    saved: showFacts,
+  };
+  return [
+    !isPast && editButton(body, edit),
+    !isPast && action("Pin", pin, { ariaPressed: String(item.pinned), title: "A pinned line is the last to be left out" }),
+    action("Forget", () => forget(item)),
+  ];
 }
 
 export async function showFacts() {
-  const user_id = place.user;
   const date = byId("as-of").value;
-  const request = { user_id, as_of: date ? new Date(`${date}T23:59:59.999`) : undefined };
-  byId("fact-list").replaceChildren();
-  const facts = await listAll("ListFacts", "facts", request, nextSignal());
-  const groups = Object.entries(HEADINGS).flatMap(([type, heading]) => {
-    const entries = facts.filter((fact) => fact.type === type).map((fact) => entry(user_id, fact));
-    return entries.length ? [el("h2", {}, heading), ...entries] : [];
-  });
-  const none = date ? "Nothing was known on that day." : "No facts yet. Say “I live in Porto” in a chat.";
-  byId("fact-list").replaceChildren(...(groups.length ? groups : [el("p.empty", {}, none)]));
+  if (listedFor !== JSON.stringify(owner())) {
+    list.replaceChildren();
+    byId("fact-status").textContent = "";
+  }
+  listedFor = JSON.stringify(owner());
+  const items = await readItems(date ? new Date(`${date}T23:59:59.999`) : undefined, nextSignal());
+  const group = (heading, members) => {
+    const rows = members.map((item) => factRow(place.user, item, (body) => actionsOf(item, body, date)));
+    return rows.length ? [el("h2", {}, heading), el("ul", { ariaLabel: heading }, rows)] : [];
+  };
+  const groups = [
+    ...group("Profile", items.filter(({ isLine }) => isLine)),
+    ...Object.entries(HEADINGS).flatMap(([type, heading]) => group(heading, items.filter((item) => item.type === type))),
+  ];
+  const none = date ? "Nothing was known on that day." : "Nothing yet. Say “I live in Porto” in a chat.";
+  keepingFocus(() => list.replaceChildren(...(groups.length ? groups : [el("p.empty", {}, none)])), list);
 }
 
-byId("as-of").addEventListener("change", showFacts);
-onSubmit(byId("fact-form"), async () => {
+async function addNew(type, key, change) {
+  try {
+    // Only the server knows the profile's kinds. Of some, such as allergies, there can be several.
+    if (!FOR_ONE_AGENT.includes(type)) return await editLine(key, change);
+  } catch (error) {
+    if (error.reason !== "BAD_PROFILE_KEY") throw error;
+  }
+  await putFact({ type, key, agent: owner().agent }, change);
+}
+
+/** A key that is known already, in any letter case or under any type, is changed in place. */
+async function add() {
   const form = byId("fact-form");
-  const { type, key, value, pinned } = Object.fromEntries(new FormData(form));
-  await memory("PutFact", { ...owner(), type, key, value, pinned: Boolean(pinned) });
+  const fields = Object.fromEntries(new FormData(form));
+  const key = fields.key.trim().toLowerCase();
+  const change = { value: fields.value.trim(), ...(fields.pinned && { pinned: true }) };
+  const isSame = (item) => words(folded(item.key)) === words(folded(key)) && ["", owner().agent].includes(item.agent);
+  const known = (await readItems()).find(isSame);
+  await (known ? update(known, change) : addNew(fields.type, key, change));
   form.reset();
   byId("as-of").value = "";
   await showFacts();
-});
+  byId("fact-status").textContent = known ? `Changed “${labelOf(known)}”, which was “${excerpt(known.value)}”.` : "Added.";
+}
+
+byId("as-of").addEventListener("change", showFacts);
+onSubmit(byId("fact-form"), once(add));

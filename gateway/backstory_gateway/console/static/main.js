@@ -3,15 +3,18 @@
 import { loadAgents, server } from "./agents.js";
 import { memory } from "./api.js";
 import { showChat } from "./chat.js";
-import { boundUser } from "./credential.js";
+import { boundUser, token } from "./credential.js";
 import { showData } from "./data.js";
 import { showDocuments } from "./documents.js";
-import { byId, el, notify } from "./dom.js";
+import { byId, confirmed, el, notify } from "./dom.js";
+import { drafts } from "./drafts.js";
 import { showFacts } from "./facts.js";
+import { count } from "./format.js";
 import { showNotes } from "./notes.js";
-import { startRetrying } from "./outbox.js";
+import { startRetrying, waiting } from "./outbox.js";
 import { go, linkTo, newThreadId, place, readPlace } from "./place.js";
 import { showSearch } from "./search.js";
+import { Shelf } from "./shelf.js";
 
 const VIEWS = {
   chat: showChat,
@@ -25,10 +28,30 @@ const RETRY_MS = 3000;
 
 function showIdentity() {
   byId("user").value = place.user;
-  byId("user").readOnly = Boolean(boundUser());
+  byId("user").readOnly = Boolean(boundUser);
   const names = new Set([...server.agents.map(({ name }) => name), place.agent]);
   byId("agent").replaceChildren(...Array.from(names, (name) => el("option", { value: name }, name)));
   byId("agent").value = place.agent;
+  // Ids are compared byte for byte, so the space is pointed out and not removed.
+  const trimmed = place.user.trim();
+  byId("stray-space").hidden = Boolean(boundUser) || !trimmed || trimmed === place.user;
+  byId("trim-user").textContent = `Use “${trimmed}”`;
+}
+
+async function signOut() {
+  const unsent = [[drafts.values().length, "draft"], [waiting().length, "waiting message"]].filter(([n]) => n);
+  const text = `This browser holds ${unsent.map(([n, noun]) => count(n, noun)).join(" and ")}, which will be lost.`;
+  if (unsent.length && !(await confirmed("Sign out?", text, "Sign out"))) return;
+  new Shelf().delete([]);
+  sessionStorage.clear();
+  location.replace(location.pathname);
+}
+
+/** The second click of a double click would repeat an action, or hit what has taken its button's place. */
+function ignoreSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
 }
 
 function show() {
@@ -53,7 +76,7 @@ async function suggestUsers() {
 }
 
 function focusField(event) {
-  const field = document.querySelector("main > :not([hidden]) :is(textarea, input)");
+  const field = place.view === "chat" ? byId("message") : byId(place.view).querySelector("textarea, input");
   if (event.key !== "/" || event.target.matches("input, textarea, select") || !field) return;
   event.preventDefault();
   field.focus();
@@ -63,15 +86,21 @@ async function start() {
   try {
     await loadAgents();
   } catch (error) {
-    if (error.code !== "UNAUTHENTICATED") setTimeout(start, RETRY_MS);
+    if (error.code === "UNAUTHENTICATED") return;
+    setTimeout(start, RETRY_MS);
     throw error;
   }
+  document.body.classList.add("started");
   addEventListener("hashchange", show);
   addEventListener("keydown", focusField);
   byId("user").addEventListener("focus", suggestUsers);
   byId("user").addEventListener("change", ({ target }) => {
     if (target.value) go({ user: target.value, thread: newThreadId() });
     else showIdentity();
+  });
+  byId("trim-user").addEventListener("click", () => {
+    go({ user: place.user.trim() });
+    byId("user").focus();
   });
   byId("agent").addEventListener("change", ({ target }) => go({ agent: target.value, thread: newThreadId() }));
   show();
@@ -85,5 +114,8 @@ addEventListener("unhandledrejection", (event) => {
   if (event.reason.name === "AbortError") event.preventDefault();
   else notify(event.reason.message);
 });
+addEventListener("click", ignoreSecondClick, { capture: true });
+byId("sign-out").hidden = !token;
+byId("sign-out").addEventListener("click", signOut);
 byId("notice-close").addEventListener("click", () => notify(""));
 start();

@@ -2,11 +2,13 @@
 
 import { el, withShare } from "./dom.js";
 import { count, pathName, words } from "./format.js";
-import { passage } from "./passage.js";
+import { passages } from "./passage.js";
 
 // In the order of the prompt.
 const SECTIONS = ["system", "tools", "profile", "notes", "summary", "window", "facts", "recall", "new_turn"];
 const PASSAGES_SHOWN = 2;
+// Where the margin stands under its turn, as in chat.css.
+const NARROW = matchMedia("(max-width: 68rem)");
 
 /** A gauge of the whole budget, whose used part opens out into a bar of the sections. */
 function budget(usage) {
@@ -31,32 +33,32 @@ function leftOut({ omissions, messages_left_out }) {
   return parts.length > 0 && el("p.aside", {}, `Left out: ${parts.join(", ")}.`);
 }
 
-/** Takes a chat's `start` event. */
-export function margin({ report, path, degraded, redacted }) {
+/** Takes a chat's `start` event, or a reply of `ExplainAnswer` or `AssembleContext`. */
+export function margin({ report, path, degraded, gone }) {
   if (!report?.usage) return null;
-  const { usage, profile, facts, recalled, summary } = report;
-  const more = recalled.slice(PASSAGES_SHOWN);
-  const redactions = Object.keys(redacted).map(words).join(", ");
+  const { usage, profile, facts, summary } = report;
+  const recalled = passages(report.recalled);
+  const more = recalled.splice(PASSAGES_SHOWN);
   const fact = ({ key, value }) => el("li", {}, el("span", {}, words(key.split(":")[0])), " ", el("bdi", {}, value));
-  return el(
-    "aside.margin",
-    { ariaLabel: "What the model was given" },
-    el(
-      "p.total",
-      {},
-      el("span", {}, el("b", {}, usage.total.toLocaleString()), ` of ${count(usage.budget, "token")}`),
-      el("span", {}, pathName(path)),
-    ),
+  const total = el(
+    "summary.total",
+    {},
+    el("b", {}, usage.total.toLocaleString()),
+    ` of ${count(usage.budget, "token")} · ${facts.length + report.recalled.length || "nothing"} recalled`,
+    el("span", {}, pathName(path)),
+  );
+  const body = el(
+    "div",
+    {},
     budget(usage),
     degraded && el("p.aside.warning", {}, "Part of memory was late or failed, so this may be incomplete."),
     facts.length > 0 && el("ul.known", { ariaLabel: "Facts" }, facts.map(fact)),
-    recalled.length > 0 &&
-      el("ol", { ariaLabel: "Recalled" }, recalled.slice(0, PASSAGES_SHOWN).map(passage)),
-    more.length > 0 && folded(`${more.length} more recalled`, el("ol", {}, more.map(passage))),
+    recalled.length > 0 && el("ol", { ariaLabel: "Recalled" }, recalled),
+    more.length > 0 && folded(`${more.length} more recalled`, el("ol", {}, more)),
     profile.length > 0 && folded("Profile", el("ul", {}, profile.map(({ text }) => el("li", { dir: "auto" }, text)))),
     summary && folded("Summary of earlier messages", el("blockquote", { dir: "auto" }, summary)),
-    facts.length + recalled.length === 0 && el("p.aside", {}, "Nothing recalled."),
+    gone > 0 && el("p.aside", {}, `Not shown: ${count(gone, "item")} since deleted or forgotten.`),
     leftOut(report),
-    redactions && el("p.aside.warning", {}, `Redacted before storage: ${redactions}.`),
   );
+  return el("aside.margin", { ariaLabel: "What the model was given" }, el("details", { open: !NARROW.matches }, total, body));
 }

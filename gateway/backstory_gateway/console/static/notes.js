@@ -1,34 +1,44 @@
 // The notes view. The agent edits the same page, so a save never overwrites a version unseen.
 
 import { owner } from "./agents.js";
-import { memory } from "./api.js";
-import { byId, el, latestOnly, notify, onSubmit } from "./dom.js";
+import { listAll, memory } from "./api.js";
+import { byId, confirmed, el, keepingFocus, latestOnly, notify, once, onSubmit } from "./dom.js";
+import { drafts, keepDraft } from "./drafts.js";
 import { moment } from "./format.js";
 
-const VERSIONS_SHOWN = 20;
+const NONE = { content: "", version: 0 };
 
 const sheet = byId("notes-text");
 const nextSignal = latestOnly();
-// Whose notes the sheet holds, and the version that the edits started from.
-let shown;
-let base = { content: "", version: 0 };
+// The version that the edits started from.
+let base = NONE;
 
-const edited = () => sheet.value !== base.content;
+const draftPath = () => [owner().user_id, "notes", owner().agent];
+// A text area normalises line endings.
+const edited = () => sheet.value !== base.content.replace(/\r\n?/g, "\n");
 
 function showStatus() {
   const saved = base.version ? `Version ${base.version}, saved ${moment(base.updated_at)}` : "";
-  byId("notes-status").textContent = edited() ? "Unsaved changes" : saved;
+  byId("notes-status").textContent = edited() ? "Unsaved changes, kept in this browser" : saved;
+  byId("discard-notes").hidden = !edited();
 }
 
-function adopt(notes) {
-  sheet.value = notes.content;
-  // A text area normalises line endings.
-  base = { ...notes, content: sheet.value };
+function show(notes, text = notes.content) {
+  base = notes;
+  if (sheet.value !== text) sheet.value = text;
   showStatus();
 }
 
+function keep() {
+  keepDraft(draftPath(), edited() && { base, text: sheet.value });
+  showStatus();
+}
+
+const mayDiscard = async () =>
+  !edited() || confirmed("Discard your changes?", "What you typed in the notes isn't saved.", "Discard");
+
 function entry({ version, content, updated_at }, position) {
-  const restore = () => edit({ edit: "NOTES_EDIT_RESTORE", restore_version: version });
+  const restore = async () => (await mayDiscard()) && edit({ edit: "NOTES_EDIT_RESTORE", restore_version: version });
   return el(
     "details.entry",
     {},
@@ -46,40 +56,45 @@ function entry({ version, content, updated_at }, position) {
 
 /** Lists the versions, and returns the latest. */
 async function showVersions() {
-  const request = { ...owner(), page_size: VERSIONS_SHOWN };
-  const { versions } = await memory("ListNotesVersions", request, nextSignal());
-  byId("versions").replaceChildren(...(versions.length ? versions.map(entry) : [el("p.empty", {}, "None yet.")]));
-  return versions[0] ?? { content: "", version: 0 };
+  const versions = await listAll("ListNotesVersions", "versions", owner(), nextSignal());
+  const entries = versions.length ? versions.map(entry) : [el("p.empty", {}, "None yet.")];
+  keepingFocus(() => byId("versions").replaceChildren(...entries), sheet);
+  return versions[0] ?? NONE;
 }
 
-async function edit(change) {
-  const whose = shown;
+const edit = once(async (change) => {
+  const [path, sent] = [draftPath(), sheet.value];
+  const isOpen = () => JSON.stringify(path) === JSON.stringify(draftPath());
   try {
     const { notes } = await memory("EditNotes", { ...owner(), ...change });
-    if (whose !== shown) return;
-    adopt(notes);
+    if (!isOpen()) return drafts.get(path)?.text === sent && drafts.delete(path);
+    // What was typed meanwhile stays.
+    show(notes, sheet.value === sent ? notes.content : sheet.value);
+    keep();
     await showVersions();
   } catch (error) {
-    if (error.code !== "ABORTED" || whose !== shown) throw error;
+    if (error.code !== "ABORTED" || !isOpen()) throw error;
     base = await showVersions();
+    keep();
     notify("The notes changed while you were editing: see the newest version below. Save again to replace it.");
   }
-}
-
-export function forgetNotes() {
-  adopt({ content: "", version: 0 });
-  byId("versions").replaceChildren();
-}
+});
 
 export async function showNotes() {
-  if (shown !== JSON.stringify(owner())) forgetNotes();
-  shown = JSON.stringify(owner());
+  const draft = drafts.get(draftPath());
+  show(draft?.base ?? NONE, draft?.text);
+  byId("versions").replaceChildren();
   const latest = await showVersions();
-  if (!edited()) adopt(latest);
+  if (!edited()) show(latest);
 }
 
-sheet.addEventListener("input", showStatus);
+sheet.addEventListener("input", keep);
 onSubmit(byId("notes-form"), () =>
-  edit({ edit: "NOTES_EDIT_OVERWRITE", content: sheet.value, expected_version: base.version }),
+  edited() && edit({ edit: "NOTES_EDIT_OVERWRITE", content: sheet.value, expected_version: base.version }),
 );
-addEventListener("beforeunload", (event) => edited() && event.preventDefault());
+byId("discard-notes").addEventListener("click", async () => {
+  if (!(await mayDiscard())) return;
+  drafts.delete(draftPath());
+  sheet.focus();
+  await showNotes();
+});

@@ -11,27 +11,27 @@ const RETRY_MS = 5000;
 const ATTEMPT_MS = 30000;
 
 // A key for each message: tabs that shared one list could overwrite each other's.
-const shelf = new Shelf(localStorage, "outbox");
+const shelf = new Shelf("outbox");
 // Left to the chat calls that are carrying them.
 const inFlight = new Set();
 
-/** Fires `archived`, and `refused` with the request and the error as its `detail`. */
+/** Fires `stored` or `refused` for each message, with a `detail`, and `archived` after a round. */
 export const events = new EventTarget();
 
 /** The unconfirmed chat requests, oldest first. */
-export const waiting = () => shelf.keys().sort().map((id) => shelf.get(id)).filter(Boolean);
+export const waiting = () => shelf.values().filter(Boolean);
 
 /** Keeps a chat request, and returns it with its retry key; or null if there is no room. */
 export function hold(fields) {
   const request = { ...fields, request_id: `${Date.now()}-${randomId(12)}` };
-  if (!shelf.set(request.request_id, request)) return null;
+  if (!shelf.set([request.request_id], request)) return null;
   inFlight.add(request.request_id);
   return request;
 }
 
 /** The server has stored the message, or refused it. */
 export function settle({ request_id }) {
-  shelf.delete(request_id);
+  shelf.delete([request_id]);
 }
 
 /** Its chat call is over. If that settled nothing, the retries take over. */
@@ -46,6 +46,7 @@ export async function archive(request, options) {
   for await (const reply of replies) start ??= reply.start;
   if (!start) throw new Error("The connection closed before the server confirmed the message.");
   settle(request);
+  events.dispatchEvent(new CustomEvent("stored", { detail: { request, start } }));
   return start;
 }
 
@@ -76,10 +77,10 @@ export function flush() {
   return flushing;
 }
 
-/** Drops a user's messages, so that none arrives after they are erased. */
-export async function discard(user) {
+/** Drops a user's messages, or those of one thread, so that none arrives after a deletion. */
+export async function discard(user, thread) {
   await flushing?.catch(() => {});
-  waiting().filter(({ user_id }) => user_id === user).forEach(settle);
+  waiting().filter(({ user_id, thread_id }) => user_id === user && (!thread || thread_id === thread)).forEach(settle);
 }
 
 export function startRetrying() {

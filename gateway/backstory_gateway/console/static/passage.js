@@ -4,6 +4,11 @@ import { threadLink } from "./agents.js";
 import { el, withShare } from "./dom.js";
 import { day, dotted, words } from "./format.js";
 
+// The hit that was last followed to its thread. Its text stays out of the URL and the history.
+let followed;
+
+export const soughtIn = (message_id) => (followed?.message_id === message_id ? followed.text : "");
+
 function why({ score, score_terms }) {
   const terms = Object.entries(score_terms)
     .filter(([, weight]) => Math.abs(weight) >= 0.005)
@@ -23,14 +28,14 @@ function why({ score, score_terms }) {
     el(
       "summary",
       { title: "The score, term by term" },
-      el("b", {}, score.toFixed(2)),
+      el("b", {}, score < 0.005 ? "<0.01" : score.toFixed(2)),
       leading.length > 0 && ` for ${leading.map(([name]) => words(name)).join(" and ")}`,
     ),
     el("dl", {}, rows),
   );
 }
 
-export function passage(hit) {
+function passage(hit, corrections = []) {
   const source = hit.document
     ? dotted(hit.document.name, hit.document.heading)
     : dotted(hit.name || hit.role, day(hit.created_at));
@@ -42,9 +47,22 @@ export function passage(hit) {
       "p.source",
       {},
       // A document or stored content belongs to no thread.
-      hit.thread_id ? el("a", { href: threadLink(hit), title: "Open in its thread" }, source) : source,
-      hit.outdated && el("span.tag", {}, "outdated"),
+      hit.thread_id ? el("a", { href: threadLink(hit), title: "Open in its thread", onclick: () => (followed = hit) }, source) : source,
+      corrections.length > 0 ? el("span.tag", {}, "corrected") : hit.outdated && el("span.tag", {}, "outdated"),
     ),
     why(hit),
+    corrections.length > 0 && el("ol.corrections", { ariaLabel: "Said later" }, corrections.map((one) => passage(one))),
   );
+}
+
+/** List items for hits. A correction stands under the first hit that it corrects. */
+export function passages(hits) {
+  const corrects = (later, hit) => later.message_id !== hit.message_id && hit.corrected_by.includes(later.message_id);
+  const earliest = hits.filter((later) => !hits.some((hit) => corrects(later, hit)));
+  const placed = new Set(earliest);
+  const after = (hit) =>
+    hits.flatMap((later) => (corrects(later, hit) && !placed.has(later) && placed.add(later) ? [later, ...after(later)] : []));
+  const items = earliest.map((hit) => passage(hit, after(hit)));
+  // Messages with several hits each can correct one another in a circle.
+  return [...items, ...hits.filter((hit) => !placed.has(hit)).map((hit) => passage(hit))];
 }

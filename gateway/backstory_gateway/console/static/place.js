@@ -5,24 +5,24 @@ import { randomId } from "./api.js";
 import { boundUser } from "./credential.js";
 import { Shelf } from "./shelf.js";
 
-const visits = new Shelf(localStorage, "place");
+const visits = new Shelf("place");
 
 export const place = {};
 export const newThreadId = () => randomId(6);
 
 /** Brings `place` up to date with the URL. A bare URL resumes the last visit. */
 export function readPlace() {
-  const fragment = new URLSearchParams(location.hash.slice(1) || visits.get("last") || "");
+  const fragment = new URLSearchParams(location.hash.slice(1) || visits.get(["last"]) || "");
   Object.assign(place, {
     view: fragment.get("view") || "chat",
-    user: boundUser() ?? (fragment.get("user") || "me"),
+    user: boundUser ?? (fragment.get("user") || "me"),
     agent: fragment.get("agent") || "default",
     thread: fragment.get("thread") || newThreadId(),
     // A message to scroll to.
     message: fragment.get("message") ?? "",
   });
   history.replaceState(null, "", linkTo({ message: place.message }));
-  visits.set("last", linkTo({}).slice(1));
+  visits.set(["last"], linkTo({}).slice(1));
 }
 
 export function linkTo(changes) {

@@ -2,11 +2,13 @@
 
 import { memory } from "./api.js";
 import { byId, latestOnly, onSubmit } from "./dom.js";
-import { count, dotted, pathName } from "./format.js";
-import { passage } from "./passage.js";
+import { count, dotted, pathName, timeZone } from "./format.js";
+import { passages } from "./passage.js";
 import { place } from "./place.js";
 
 const LIMIT = 20;
+// Anything less would be shown as 0.00.
+const LEAST_SCORE = 0.0051;
 
 const nextSignal = latestOnly();
 
@@ -18,11 +20,11 @@ export async function showSearch() {
   if (!query) return;
 
   const began = performance.now();
-  const request = { user_id: place.user, query, limit: LIMIT, explain: true };
+  const request = { user_id: place.user, query, limit: LIMIT, min_score: LEAST_SCORE, time_zone: timeZone, explain: true };
   const { hits, path, degraded_reason } = await memory("Search", request, signal);
   const took = `${Math.round(performance.now() - began)} ms`;
   byId("search-status").textContent = dotted(count(hits.length, "hit"), took, pathName(path), degraded_reason);
-  byId("hits").replaceChildren(...hits.map(passage));
+  byId("hits").replaceChildren(...passages(hits));
 }
 
 onSubmit(byId("search-form"), showSearch);

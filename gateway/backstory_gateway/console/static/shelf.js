@@ -1,41 +1,45 @@
-// JSON values in the browser's storage, kept apart by purpose and by account.
+// JSON values in the browser's local storage, kept apart by account and by purpose.
 
 import { account } from "./credential.js";
 
+/** A value's path is an array of strings. The start of a path names all that is under it. */
 export class Shelf {
-  #storage;
-  #prefix;
+  #root;
 
-  constructor(storage, name) {
-    this.#storage = storage;
-    this.#prefix = `backstory.${account()}.${name}.`;
+  /** Without a name, it holds all of the account's shelves. */
+  constructor(...name) {
+    this.#root = name;
   }
 
-  get(key) {
-    return JSON.parse(this.#storage.getItem(this.#prefix + key));
+  #key(path) {
+    return `backstory.${JSON.stringify([account(), ...this.#root, ...path])}`;
+  }
+
+  #keysUnder(path) {
+    const prefix = this.#key(path).slice(0, -1);
+    return Object.keys(localStorage).filter((key) => key.startsWith(prefix));
+  }
+
+  get(path) {
+    return JSON.parse(localStorage.getItem(this.#key(path)));
   }
 
   /** Returns false if the storage is full. */
-  set(key, value) {
+  set(path, value) {
     try {
-      this.#storage.setItem(this.#prefix + key, JSON.stringify(value));
+      localStorage.setItem(this.#key(path), JSON.stringify(value));
       return true;
     } catch {
       return false;
     }
   }
 
-  delete(key) {
-    this.#storage.removeItem(this.#prefix + key);
+  delete(path) {
+    for (const key of this.#keysUnder(path)) localStorage.removeItem(key);
   }
 
-  keys() {
-    return Object.keys(this.#storage)
-      .filter((key) => key.startsWith(this.#prefix))
-      .map((key) => key.slice(this.#prefix.length));
-  }
-
-  clear() {
-    for (const key of this.keys()) this.delete(key);
+  /** In the order of their paths. */
+  values() {
+    return this.#keysUnder([]).sort().map((key) => JSON.parse(localStorage.getItem(key)));
   }
 }

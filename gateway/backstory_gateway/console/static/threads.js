@@ -1,4 +1,4 @@
-// The list of the user's threads.
+// The list of the user's threads, by their latest activity.
 
 import { owner, threadLink } from "./agents.js";
 import { memory } from "./api.js";
@@ -29,7 +29,7 @@ function entry(thread) {
 export async function showThreads(page_token = "") {
   if (listedUser !== place.user) list.replaceChildren();
   listedUser = place.user;
-  const request = { user_id: place.user, page_size: PAGE_SIZE, page_token };
+  const request = { user_id: place.user, page_size: PAGE_SIZE, page_token, by_activity: true };
   const page = await memory("ListThreads", request, nextSignal());
   const focused = list.contains(document.activeElement) && document.activeElement.href;
   list[page_token ? "append" : "replaceChildren"](...page.threads.map(entry));

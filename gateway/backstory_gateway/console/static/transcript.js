@@ -1,16 +1,22 @@
 // Draws a thread as turns: a user's message, the answers to it, and its margin.
 
-import { byId, el } from "./dom.js";
+import { byId, el, keepingFocus, whenSeen } from "./dom.js";
 import { moment } from "./format.js";
 import { margin } from "./margin.js";
+import { followEnd } from "./scrolling.js";
+
+export const CUT_SHORT = "cut short";
 
 const TURNS_AT_ONCE = 100;
-const FOLLOW_WITHIN_PX = 80;
 const MARKUP = /```[^\n`]*\n([^]*?)\n?```\n?|`([^`\n]+)`|\*\*([^*\n]+)\*\*/g;
+const REDACTED = /\[REDACTED_[A-Z_]+\]/;
 
-const scroller = byId("scroller");
 const transcript = byId("transcript");
+// The turns that are not on the page yet, and how to draw one.
 let undrawn = [];
+let drawTurn;
+
+export const messageNode = (id) => transcript.querySelector(`.message[data-id="${CSS.escape(id)}"]`);
 
 /** Code and bold text, the Markdown that is hard to read raw. The rest stays as it was written. */
 function prose(text) {
@@ -24,80 +30,109 @@ function prose(text) {
   return [...nodes, text.slice(end)];
 }
 
-function drawMessage({ id, role, name, content, created_at, interrupted, tool_calls = [], parts = [] }) {
+function drawMessage({ id, role, name, content, created_at, interrupted, tool_calls = [], parts = [] }, remark) {
   const calls = tool_calls.map(({ function: call }) => el("pre", {}, `${call.name}(${call.arguments})`));
+  const tags = [
+    ...parts.map(({ type }) => String(type ?? "attachment")),
+    id && REDACTED.test(content) && "stored redacted",
+    interrupted ? CUT_SHORT : remark,
+  ];
   const node = el(
     `div.message.${role}`,
-    {},
+    { tabIndex: -1 },
     el("p.speaker", {}, el("b", {}, name || role), created_at && el("time", {}, moment(created_at))),
     el("div.text", { dir: "auto" }, role === "assistant" ? prose(content) : content, calls),
-    parts.map(({ type }) => el("span.tag", {}, String(type ?? "attachment"))),
-    interrupted && el("span.tag", {}, "interrupted"),
+    tags.filter(Boolean).map((tag) => el("span.tag", {}, tag)),
   );
   if (id) node.dataset.id = id;
   return node;
 }
 
-function drawTurn({ messages, report }) {
-  const exchange = el("div.exchange", {}, messages.map(drawMessage));
-  return el("article.turn", {}, exchange, report && margin(report));
+const emptyTurn = () => el("article.turn", {}, el("div.exchange"));
+
+function showMargin(turn, explanation) {
+  const [old, fresh] = [turn.querySelector(".margin"), margin(explanation)];
+  if (!fresh || old?.textContent === fresh.textContent) return;
+  if (!old) return turn.append(fresh);
+  fresh.firstChild.open = old.firstChild.open;
+  keepingFocus(() => old.replaceWith(fresh), fresh.querySelector("summary"));
 }
 
-function drawEarlier(turns) {
-  transcript.prepend(...undrawn.splice(-turns).map(drawTurn));
+/** For when something that they quote may be gone. The next `drawThread` asks for them again. */
+export function dropMargins() {
+  for (const node of transcript.querySelectorAll(".margin")) node.remove();
+}
+
+function fillTurn(turn, messages, { remarkOf, actionsOf, explain }) {
+  const drawn = messages.map(({ id }) => id).join();
+  if (turn.dataset.drawn !== drawn) {
+    const nodes = messages.map((message) => {
+      const node = drawMessage(message, remarkOf(message, messages));
+      node.firstChild.append(el("span.actions", {}, actionsOf(message, messages, node)));
+      return node;
+    });
+    // Reasoning isn't stored, so it is taken over from the turn as it ran.
+    nodes.at(-1).firstChild.after(...turn.querySelectorAll(".reasoning"));
+    turn.firstChild.replaceChildren(...nodes);
+  }
+  Object.assign(turn.dataset, { drawn, id: messages[0].id });
+  turn.hidden = false;
+  whenSeen(turn, async () => showMargin(turn, await explain(messages)));
+  return turn;
+}
+
+function drawEarlier(count) {
+  transcript.prepend(...undrawn.splice(-count).map(drawTurn));
   byId("earlier").hidden = undrawn.length === 0;
 }
 
-/** Replaces the transcript, and scrolls to `targetId` or to the end. */
-export function drawThread(messages, reportOf, targetId) {
+/**
+ * Brings the transcript up to date, at least as far back as `targetId`. A turn that is on the page
+ * stays as the reader left it. `thread` gives each message's remark and actions, and each margin.
+ */
+export function drawThread(messages, thread, targetId) {
+  const shown = new Map(Array.from(transcript.children, (turn) => [turn.dataset.id, turn]));
+  drawTurn = (turn) => fillTurn(shown.get(turn[0].id) ?? emptyTurn(), turn, thread);
   undrawn = [];
   for (const message of messages) {
-    if (message.role === "user" || undrawn.length === 0) {
-      undrawn.push({ messages: [], report: reportOf(message.id) });
-    }
-    undrawn.at(-1).messages.push(message);
+    if (message.role === "user" || undrawn.length === 0) undrawn.push([]);
+    undrawn.at(-1).push(message);
   }
-  const target = undrawn.findIndex((turn) => turn.messages.some(({ id }) => id === targetId));
-  transcript.replaceChildren();
-  drawEarlier(Math.max(TURNS_AT_ONCE, target < 0 ? 0 : undrawn.length - target));
-  scroller.scrollTop = scroller.scrollHeight;
-  if (target >= 0) {
-    const node = transcript.querySelector(`[data-id="${CSS.escape(targetId)}"]`);
-    node.classList.add("target");
-    node.scrollIntoView({ block: "center" });
-  }
-}
-
-/** Keeps the end in view through a change, unless the reader has scrolled away from it. */
-function following(change) {
-  const { scrollHeight, scrollTop, clientHeight } = scroller;
-  change();
-  if (scrollHeight - scrollTop - clientHeight < FOLLOW_WITHIN_PX) {
-    scroller.scrollTop = scroller.scrollHeight;
-  }
+  const target = undrawn.findIndex((turn) => turn.some(({ id }) => id === targetId));
+  keepingFocus(() => {
+    transcript.replaceChildren();
+    drawEarlier(Math.max(TURNS_AT_ONCE, shown.size, target < 0 ? 0 : undrawn.length - target));
+  }, byId("message"));
 }
 
 /** A turn that is still happening, at the end of the transcript. */
 export class LiveTurn {
   answer = "";
-  #turn;
+  #turn = emptyTurn();
+  #replaced = [];
   #reply;
   #reasoning;
 
-  constructor(content) {
-    this.#turn = drawTurn({ messages: [{ role: "user", content, created_at: Date.now() }] });
+  /** Takes a chat request. */
+  constructor({ text, replaces_message_id = "" }) {
+    for (let old = messageNode(replaces_message_id)?.closest(".turn"); old; old = old.nextSibling) {
+      this.#replaced.push(Object.assign(old, { hidden: true }));
+    }
+    this.#turn.firstChild.append(drawMessage({ role: "user", content: text, created_at: Date.now() }));
     transcript.append(this.#turn);
-    scroller.scrollTop = scroller.scrollHeight;
+    followEnd();
   }
 
   awaitAnswer() {
     this.#reply = drawMessage({ role: "assistant", content: "" });
     this.#reply.ariaBusy = "true";
-    following(() => this.#turn.firstChild.append(this.#reply));
+    this.#turn.firstChild.append(this.#reply);
   }
 
-  explain(report) {
-    following(() => this.#turn.append(margin(report) ?? ""));
+  /** Takes a chat's `start` event. */
+  begin(start) {
+    this.#turn.dataset.id = start.message_id;
+    showMargin(this.#turn, start);
   }
 
   think(text) {
@@ -105,28 +140,31 @@ export class LiveTurn {
       this.#reasoning = el("details.fold.reasoning", {}, el("summary", {}, "Reasoning"));
       this.#reply.firstChild.after(this.#reasoning);
     }
-    following(() => this.#reasoning.append(text));
+    this.#reasoning.append(text);
   }
 
   write(text) {
     this.answer += text;
-    following(() => this.#reply.querySelector(".text").replaceChildren(...prose(this.answer)));
+    this.#reply.querySelector(".text").replaceChildren(...prose(this.answer));
   }
 
   /** Ends the turn, with a remark if it didn't end well. */
   end(remark) {
     if (this.#reply) this.#reply.ariaBusy = "false";
     if (!this.answer) this.#reply?.remove();
-    if (remark) following(() => this.#turn.firstChild.lastChild.append(el("span.tag", {}, remark)));
+    if (remark) this.#turn.firstChild.lastChild.append(el("span.tag", {}, remark));
   }
 
+  /** Takes back a turn that didn't happen. */
   remove() {
     this.#turn.remove();
+    for (const old of this.#replaced) old.hidden = false;
   }
 }
 
 byId("earlier").addEventListener("click", () => {
-  const first = transcript.firstChild;
+  const first = transcript.querySelector(".message");
   drawEarlier(TURNS_AT_ONCE);
   first.scrollIntoView({ block: "center" });
+  first.focus({ preventScroll: true });
 });

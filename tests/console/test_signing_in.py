@@ -1,0 +1,138 @@
+"""Credentials, and whose the text is that waits in the browser."""
+
+import asyncio
+import time
+
+import jwt
+import pytest
+from playwright.async_api import Page, expect
+
+from tests.console.steps import (
+    CHAT,
+    answer_dialog,
+    button,
+    enter,
+    held_in_browser,
+    open_view,
+    press,
+    say,
+    send,
+    stored,
+    write,
+)
+from tests.harness import Service, eventually
+
+pytestmark = pytest.mark.asyncio(loop_scope="session")
+
+SECRET = "a secret of at least thirty-two characters"
+ACME, ZENITH = "acme-0123456789abcdef", "zenith-0123456789abcdef"
+
+
+@pytest.fixture(scope="module")
+def guarded(memory, tmp_path_factory):
+    keys = tmp_path_factory.mktemp("keys") / "keys"
+    keys.touch()
+    with Service(
+        "gateway",
+        memory_address=memory.address,
+        api_keys=f"acme:{ACME},zenith:{ZENITH}",
+        api_keys_file=keys,
+        jwt_secret=SECRET,
+        jwt_issuer="tests",
+        jwt_audience="backstory",
+        jwt_tenant_claim="org",
+    ) as gateway:
+        yield gateway
+
+
+def token_of(user: str, tenant: str) -> str:
+    claims = {"sub": user, "org": tenant, "iss": "tests", "aud": "backstory"}
+    return jwt.encode({**claims, "exp": time.time() + 3600}, SECRET)
+
+
+async def sign_in(page: Page, token: str) -> None:
+    async with page.expect_event("load"):
+        await enter(page.get_by_label("API key or JWT"), token)
+
+
+async def sign_out(page: Page) -> None:
+    async with page.expect_event("load"):
+        await press(button(page, "Sign out"))
+
+
+async def test_the_form_can_be_opened_again(page, guarded, user):
+    await page.goto(f"{guarded.http_url}/#user={user}")
+    await sign_in(page, "<script>alert(1)</script>")
+    await expect(page.get_by_role("dialog")).to_contain_text("not known")
+    await page.keyboard.press("Escape")
+    await expect(button(page, "Sign in")).to_be_focused()
+    await page.keyboard.press("Enter")
+    await sign_in(page, ACME)
+    await say(page, "Signed in.")
+
+
+async def test_a_message_under_a_refused_key_waits_for_its_own_tenant(page, guarded, user):
+    def is_accepted() -> bool:
+        reply = guarded.http.get("/v1/models", headers={"Authorization": f"Bearer {user}"})
+        return reply.is_success
+
+    guarded.settings["api_keys_file"].write_text(f"acme:{user}")
+    eventually(is_accepted)
+    await page.goto(f"{guarded.http_url}/#user={user}&thread=main")
+    await sign_in(page, user)
+    await expect(page.locator("#welcome")).to_be_visible()
+    guarded.settings["api_keys_file"].write_text("")
+    eventually(lambda: not is_accepted())
+    await send(page, "For Acme.")
+
+    await sign_in(page, ZENITH)
+    await say(page, "For Zenith.")
+    await expect(page.locator(".message .text")).to_have_text(["For Zenith."])
+    await sign_out(page)
+
+    await sign_in(page, ACME)
+    await expect(page.locator(".message .text")).to_have_text(["For Acme."])
+    await asyncio.to_thread(eventually, lambda: stored(guarded, user, api_key=ACME))
+    assert stored(guarded, user, api_key=ACME) == ["For Acme."]
+    assert stored(guarded, user, api_key=ZENITH) == ["For Zenith."]
+
+
+async def test_a_jwt_fixes_the_user_within_its_tenant(page, profile, guarded, user):
+    user += "-zoë"
+    address = f"{guarded.http_url}/#user=another&thread=main"
+    await page.goto(address)
+    await sign_in(page, token_of(user, "acme"))
+    await expect(page.locator("#user")).to_have_value(user)
+    await expect(page.locator("#user")).not_to_be_editable()
+    await expect(page.locator("#welcome")).to_be_visible()
+    await profile.set_offline(True)
+    await say(page, "For Acme.")
+    await page.close()
+    await profile.set_offline(False)
+
+    page = await profile.new_page()
+    await page.goto(address)
+    await sign_in(page, token_of(user, "zenith"))
+    await say(page, "For Zenith.")
+    assert stored(guarded, user, api_key=ZENITH) == ["For Zenith."]
+
+
+async def test_signing_out_warns_and_clears_what_is_unsent(page, guarded, user):
+    await page.goto(f"{guarded.http_url}/#user={user}&thread=main")
+    await sign_in(page, ACME)
+    await page.route(CHAT, lambda route: route.abort())
+    await say(page, "Unsent message.")
+    await write(page.locator("#message"), "Unsent draft.")
+    await open_view(page, "Notes")
+    await write(page.locator("#notes-text"), "Unsent notes.")
+
+    await press(button(page, "Sign out"))
+    await expect(page.get_by_role("alertdialog")).to_contain_text("2 drafts and 1 waiting message")
+    await page.keyboard.press("Escape")
+    assert (await held_in_browser(page)).count("Unsent") == 3
+
+    await press(button(page, "Sign out"))
+    await answer_dialog(page, "Sign out")
+    await expect(page.get_by_label("API key or JWT")).to_be_visible()
+    assert await held_in_browser(page) == "[{},{}]"
+    assert stored(guarded, user, api_key=ACME) == []

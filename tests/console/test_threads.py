@@ -1,0 +1,161 @@
+"""Stopping, editing, regenerating and deleting in a thread, and the margins of its answers."""
+
+import asyncio
+
+import pytest
+from playwright.async_api import expect
+
+from backstory.v1.inference_pb2 import GenerateResponse
+from tests.console.steps import (
+    answer_dialog,
+    button,
+    enter,
+    held_in_browser,
+    list_threads,
+    open_margin,
+    open_view,
+    press,
+    say,
+    send,
+    store,
+    stored,
+    tab_to,
+    visit,
+    write,
+)
+from tests.harness.scripted_model import Stall
+
+pytestmark = pytest.mark.asyncio(loop_scope="session")
+
+
+async def test_a_stopped_answer_stays_marked(page, scripted, model, user):
+    model.will(user, "**<script>once()</script>** up", Stall())
+    model.will(user, silent := Stall())
+    model.will(user, "On and on", GenerateResponse(finish={"reason": "length"}))
+    await visit(page, scripted.http_url, user)
+    await send(page, "Tell me a story.")
+    await expect(page.locator(".assistant strong")).to_have_text("<script>once()</script>")
+    await press(button(page, "Stop"))
+    await expect(button(page, "Regenerate answer")).to_be_visible()
+    await send(page, "Another.")
+    assert await asyncio.to_thread(silent.reached.wait, 60)
+    await page.keyboard.press("Escape")
+    await expect(button(page, "Send")).to_be_visible()
+    await say(page, "A long one.")
+
+    marks = ["cut short", "cut short", "cut short at the length limit"]
+    await expect(page.locator(".message > .tag")).to_have_text(marks)
+    await page.reload()
+    await expect(page.locator(".message > .tag")).to_have_text(marks)
+    await expect(page.locator("#notice")).to_be_hidden()
+
+
+async def test_a_streaming_answer_stays_in_view_on_a_phone(page, scripted, model, user):
+    store(
+        scripted, user, *(f"My bees made honey in week {n}. " * 8 for n in range(4)), thread="old"
+    )
+    stalls = [Stall() for _ in range(3)]
+    lines = "A line.\n" * 40
+    model.will(
+        user, "**one**", stalls[0], f"{lines}**two**", stalls[1], f"{lines}**three**", stalls[2]
+    )
+    await visit(page, scripted.http_url, user)
+    await send(page, "When did my bees make honey?")
+    await expect(page.locator(".assistant strong", has_text="one")).to_be_in_viewport(ratio=0.99)
+    stalls[0].set()
+    await expect(page.locator(".assistant strong", has_text="two")).to_be_in_viewport(ratio=0.99)
+
+    # A reader who has scrolled back is left there.
+    await tab_to(page.locator(".total"))
+    await page.keyboard.press("Home")
+    await page.wait_for_function("() => document.getElementById('scroller').scrollTop === 0")
+    stalls[1].set()
+    await expect(page.locator(".assistant strong")).to_have_count(3)
+    await expect(page.locator(".message.user")).to_be_in_viewport()
+
+
+async def test_editing_and_regenerating_make_branches(page, scripted, model, user):
+    texts = page.locator(".message .text")
+    for answer in ("Apples.", "Fine.", "Pears.", "Leeks."):
+        model.will(user, answer)
+    await visit(page, scripted.http_url, user)
+    await say(page, "Name a fruit.")
+    await say(page, "Thanks.")
+    await press(button(page, "Regenerate answer").first)
+    await expect(page.locator("#branch")).to_have_text("Branch 2 of 2")
+    await expect(texts).to_have_text(["Name a fruit.", "Pears."])
+
+    await press(button(page, "Edit message"))
+    await write(page.get_by_label("New message"), "Name a veg")
+    await page.reload()
+    await expect(page.get_by_label("New message")).to_have_value("Name a veg")
+    await enter(page.get_by_label("New message"), "Name a vegetable.")
+    await expect(page.locator("#branch")).to_have_text("Branch 3 of 3")
+    await expect(texts).to_have_text(["Name a vegetable.", "Leeks."])
+
+    await press(button(page, "Next branch"))
+    await expect(texts).to_have_text(["Name a fruit.", "Apples.", "Thanks.", "Fine."])
+    assert stored(scripted, user, "assistant") == ["Apples.", "Fine."]
+
+
+async def test_a_message_and_a_thread_are_deleted_once_confirmed(page, modelless, user):
+    store(modelless, user, "Keep this.", "Drop this.")
+    await visit(page, modelless.http_url, user)
+    await press(button(page, "Delete message").first)
+    await expect(page.get_by_role("alertdialog")).to_contain_text("Keep this.")
+    await answer_dialog(page, "Cancel")
+    await press(button(page, "Delete message").last)
+    await answer_dialog(page, "Delete")
+    await expect(page.locator(".message .text")).to_have_text(["Keep this."])
+    assert stored(modelless, user) == ["Keep this."]
+
+    await press(button(page, "Delete thread"))
+    await answer_dialog(page, "Delete")
+    await expect(page.locator("#welcome")).to_be_visible()
+    await expect(page.locator("#threads a")).to_have_count(0)
+    assert modelless.call("ListThreads", user_id=user)["threads"] == []
+
+
+async def test_what_is_forgotten_or_deleted_leaves_a_past_margin(page, scripted, user):
+    store(scripted, user, "I live in Leeds.", "The hives stand behind the shed.", thread="earlier")
+    await visit(page, scripted.http_url, user)
+    await say(page, "Where do I live, and where do the hives stand?")
+    margin = await open_margin(page)
+    await expect(margin).to_contain_text("Leeds")
+
+    await open_view(page, "Memory")
+    await press(button(page, "Forget home"))
+    await answer_dialog(page, "Forget")
+    await expect(page.get_by_role("alert")).to_contain_text("Forgotten")
+    await open_view(page, "Chat")
+    await open_margin(page)
+    await expect(margin).to_contain_text("behind the shed")
+    await expect(margin).not_to_contain_text("Leeds")
+
+    await press(margin.get_by_role("link"))
+    await press(button(page.locator(".target"), "Delete message"))
+    await answer_dialog(page, "Delete")
+    await expect(page.locator(".turn")).to_have_count(1)
+    await page.go_back()
+    await expect(margin).to_contain_text("since deleted or forgotten")
+    await expect(margin).not_to_contain_text("shed")
+    assert "shed" not in await held_in_browser(page)
+
+
+async def test_a_past_margin_shows_a_correction_under_what_it_corrects(page, scripted, user):
+    texts = ["We use Prisma.", "We ripped out Prisma for Drizzle."]
+    for thread, text in enumerate(texts):
+        store(scripted, user, text, thread=str(thread))
+    scripted.call("Chat", user_id=user, thread_id="main", text="Do we use Prisma?", explain=True)
+    await visit(page, scripted.http_url, user)
+    margin = await open_margin(page)
+    await expect(margin.locator(".passage:has(.corrections) blockquote")).to_have_text(texts)
+
+
+async def test_a_turn_gives_the_time_zone_and_moves_its_thread_to_the_top(page, modelless, user):
+    store(modelless, user, "Older.")
+    store(modelless, user, "Newer.", thread="other")
+    await visit(page, modelless.http_url, user)
+    await say(page, "Back again.")
+    await expect(await list_threads(page)).to_contain_text(["Older.", "Newer."])
+    assert modelless.call("Search", user_id=user, query="today")["time_zone"] == "Europe/Lisbon"
