@@ -38,3 +38,8 @@ def project_label(said_in: str, asked_in: str) -> str:
     if said_in == "default":
         return " (outside any project)"
     return f" (in project {json.dumps(said_in, ensure_ascii=False)})"
+
+
+def speaker_label(role: str, name: str, call: str) -> str:
+    """Who said a recalled passage, on one line. A tool's result says which call gave it."""
+    return f"result of {call}" if call else " ".join(name.split()) or role

@@ -9,7 +9,7 @@ from typing import Any
 from google.protobuf.message import Message as Request
 
 from backstory.errors import BackstoryError, InvalidArgument, NotFound
-from backstory.projects import project_label
+from backstory.projects import project_label, speaker_label
 from backstory.v1 import (
     context_pb2,
     facts_pb2,
@@ -194,7 +194,7 @@ def _hit_line(scope: Scope, hit: search_pb2.Hit, zone: str) -> str:
     if hit.HasField("document"):
         source = ": ".join(filter(None, (hit.document.name, hit.document.heading)))
         return f"[document {json.dumps(source, ensure_ascii=False)}] {text}"
-    speaker = " ".join(hit.name.split()) or hit.role
+    speaker = speaker_label(hit.role, hit.name, hit.call)
     if scope.labels_projects:
         speaker += project_label(hit.agent, scope.agent)
     outdated = ", outdated" if hit.outdated else ""

@@ -124,7 +124,7 @@ def run_search(arguments: argparse.Namespace) -> int:
     for hit in reply.hits:
         outdated = "  (outdated)" if hit.outdated else ""
         day = day_in(reply.time_zone, hit.created_at)
-        heading = f"{day}  {hit.name or hit.role} in {hit.thread_id}"
+        heading = f"{day}  {hit.call or hit.name or hit.role} in {hit.thread_id}"
         if hit.HasField("document"):
             heading = remote.source_of(hit)
         print(f"{hit.score:.2f}  {remote.one_line(heading, 120)}{outdated}")

@@ -8,7 +8,7 @@ from backstory.coding.outbox import Outbox
 from backstory.coding.server import HookError, Server
 from backstory.coding.state import drop_old_sessions, load, save, state_folder
 from backstory.coding.transcripts import RECALL_HEADING, Json, digest, said
-from backstory.projects import project_label, project_of
+from backstory.projects import project_label, project_of, speaker_label
 from backstory.storable import text_of
 
 _STORING_EVENTS = ("Stop", "PreCompact", "SessionEnd")
@@ -148,7 +148,7 @@ class Session:
         return reply
 
     def _quoted(self, hit: Json) -> str:
-        speaker = " ".join(hit.get("name", "").split()) or hit["role"]
+        speaker = speaker_label(hit["role"], hit.get("name", ""), hit.get("call", ""))
         label = project_label(hit["agent"], self._project)
         outdated = ", outdated" if hit.get("outdated") else ""
         # Quoted, so that stored text can't pass for a further line.

@@ -64,7 +64,7 @@ class DocumentSource(_message.Message):
     def __init__(self, collection: _Optional[str] = ..., name: _Optional[str] = ..., heading: _Optional[str] = ...) -> None: ...
 
 class Hit(_message.Message):
-    __slots__ = ("message_id", "text", "score", "agent", "thread_id", "role", "name", "created_at", "metadata", "outdated", "score_terms", "corrected_by", "document")
+    __slots__ = ("message_id", "text", "score", "agent", "thread_id", "role", "name", "created_at", "metadata", "outdated", "score_terms", "corrected_by", "call", "document")
     class ScoreTermsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -84,6 +84,7 @@ class Hit(_message.Message):
     OUTDATED_FIELD_NUMBER: _ClassVar[int]
     SCORE_TERMS_FIELD_NUMBER: _ClassVar[int]
     CORRECTED_BY_FIELD_NUMBER: _ClassVar[int]
+    CALL_FIELD_NUMBER: _ClassVar[int]
     DOCUMENT_FIELD_NUMBER: _ClassVar[int]
     message_id: str
     text: str
@@ -97,8 +98,9 @@ class Hit(_message.Message):
     outdated: bool
     score_terms: _containers.ScalarMap[str, float]
     corrected_by: _containers.RepeatedScalarFieldContainer[str]
+    call: str
     document: DocumentSource
-    def __init__(self, message_id: _Optional[str] = ..., text: _Optional[str] = ..., score: _Optional[float] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., role: _Optional[str] = ..., name: _Optional[str] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., metadata: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., outdated: bool = ..., score_terms: _Optional[_Mapping[str, float]] = ..., corrected_by: _Optional[_Iterable[str]] = ..., document: _Optional[_Union[DocumentSource, _Mapping]] = ...) -> None: ...
+    def __init__(self, message_id: _Optional[str] = ..., text: _Optional[str] = ..., score: _Optional[float] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., role: _Optional[str] = ..., name: _Optional[str] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., metadata: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., outdated: bool = ..., score_terms: _Optional[_Mapping[str, float]] = ..., corrected_by: _Optional[_Iterable[str]] = ..., call: _Optional[str] = ..., document: _Optional[_Union[DocumentSource, _Mapping]] = ...) -> None: ...
 
 class Omission(_message.Message):
     __slots__ = ("message_id", "reason", "score")

@@ -54,7 +54,9 @@ def test_a_released_database_opens_whole(postgres, release):
         check(person, release)
 
 
-def test_a_kill_during_the_migration_loses_nothing_and_nothing_is_embedded_again(postgres, release):
+def test_a_kill_during_the_migration_loses_nothing_and_no_prose_is_embedded_again(
+    postgres, release
+):
     url = restored(postgres, release)
     # The migration alters `owners` after it has dropped and altered other tables.
     holding = "BEGIN; LOCK backstory.owners IN ACCESS SHARE MODE; SELECT 1;\n"
@@ -76,8 +78,10 @@ def test_a_kill_during_the_migration_loses_nothing_and_nothing_is_embedded_again
         for retrieval in ({}, {"index_cache": False}):
             reply = person.call("Search", query="Which city did I go to?", retrieval=retrieval)
             assert not reply["degraded"] and "Porto" in str(reply["hits"][:2])
-        assert memory.metric("backstory_memory_messages_reindexed_total") == 0
-        assert person.sql("SELECT bool_and(long_words) FROM passages") == "t"
+        # Only a tool's call and its result are cut anew.
+        assert memory.metric("backstory_memory_messages_reindexed_total") == 2
+        assert person.sql("SELECT count(*) FROM passages WHERE NOT long_words") == "2"
+        assert person.sql("SELECT count(*) FROM passages WHERE call <> ''") == "1"
         check(person, release)
 
 

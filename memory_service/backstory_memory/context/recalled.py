@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backstory.projects import project_label
+from backstory.projects import project_label, speaker_label
 from backstory.v1.search_pb2 import Hit, Omission
+from backstory_memory.index.analysis import Trait
 from backstory_memory.language.clock import Clock
 from backstory_memory.ranking.ranking import Ranking
 from backstory_memory.ranking.scorer import Candidate
@@ -194,6 +195,9 @@ def _fit(ranking: Ranking, row: int, text: str, count: Count, room: int) -> str:
     """The whole passage. Only if even the best can't fit alone, its most telling sentences."""
     if count(_line(ranking, row, text)) <= room:
         return text
+    # Part of a record would pass for the whole of it.
+    if ranking.index["traits"].item(row) & Trait.EXACT:
+        return ""
     for excerpt in ranking.excerpts(text):
         if count(_line(ranking, row, excerpt)) <= room:
             return excerpt
@@ -238,7 +242,7 @@ def _written(day: date) -> str:
 def _line(ranking: Ranking, row: int, text: str, mark: str = "") -> str:
     """A passage's later lines are indented, so that none can pass for a heading or a speaker."""
     source = ranking.sources[row]
-    speaker = " ".join(source.name.split()) or source.role
+    speaker = speaker_label(source.role, source.name, source.call)
     if ranking.project:
         speaker += project_label(source.agent, ranking.project)
     if part := ranking.outdated.get(row):

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from backstory.blocks import empty_calls, replace_results
 from backstory.v1.message_pb2 import Message
-from backstory_memory.language.hiding import Range, with_placeholders
+from backstory_memory.language.hiding import PLACEHOLDER, Range, with_placeholders
 from backstory_memory.language.references import reference, summarise
-from backstory_memory.storage.forgotten import TOOL_CALLS
+from backstory_memory.storage.calls import TOOL_CALLS
 from backstory_memory.storage.messages import StoredMessage, window_bytes
 from backstory_memory.tokens.tokenizer import Tokenizer
 
@@ -35,8 +36,8 @@ class Entry:
             return self
         entry = self.with_content(with_placeholders(self.message.content, forgotten))
         if TOOL_CALLS in forgotten:
-            for call in entry.message.tool_calls:
-                call.function.arguments = "{}"
+            empty_calls(entry.message)
+            replace_results(entry.message, PLACEHOLDER)
         # Reasoning may put what was forgotten in any words, so none of it is kept.
         for call in entry.message.tool_calls:
             call.ClearField("provider_message_fields")

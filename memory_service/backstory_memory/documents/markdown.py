@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from backstory_memory.language.markdown import FENCE, TABLE_RULE, Block, read_blocks
 from backstory_memory.language.passages import sentence_ranges
 
 # In bytes of UTF-8. Blocks are joined up to the first size, and cut only when past the second,
@@ -12,11 +13,6 @@ _PASSAGE_BYTES, _WHOLE_BYTES = 520, 900
 _LONGEST_TITLE = 100
 HEADING_SEPARATOR = " > "
 
-_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
-_UNDERLINE = re.compile(r" {0,3}(={3,}|-{3,})\s*")
-_FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})")
-_LIST_ITEM = re.compile(r"([-*+]|\d{1,9}[.)])[ \t]")
-_TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[\s|:-]+")
 _FRONT_MATTER = re.compile(r"---\n(?=[\w-]+:)(?:.*\n){1,100}?---\n")
 
 
@@ -24,15 +20,6 @@ class Excerpt(NamedTuple):
     # The path of headings above it, on one line.
     heading: str
     text: str
-
-
-class _Block(NamedTuple):
-    lines: list[str]
-    # Of a heading, from 1.
-    level: int = 0
-    is_code: bool = False
-    # What parts it from the block before.
-    gap: str = "\n\n"
 
 
 def split_document(content: str) -> Iterator[Excerpt]:
@@ -55,7 +42,7 @@ def split_document(content: str) -> Iterator[Excerpt]:
             if len(path[-1][1]) <= _LONGEST_TITLE:
                 continue
         for piece in _pieces(block):
-            joined = f"{text}{block.gap}{piece}" if text else piece
+            joined = ("\n" if block.is_tight else "\n\n").join((text, piece)) if text else piece
             # A line that introduces a list or some code stays with it.
             if text and _size(joined) > (_WHOLE_BYTES if text.endswith(":") else _PASSAGE_BYTES):
                 yield excerpt()
@@ -65,54 +52,27 @@ def split_document(content: str) -> Iterator[Excerpt]:
         yield excerpt()
 
 
-def _blocks(content: str) -> Iterator[_Block]:
+def _blocks(content: str) -> Iterator[Block]:
     content = content.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if front := _FRONT_MATTER.match(content):
-        yield _Block(front[0].split("\n")[1:-2])
-        content = content[front.end() :]
-    held: list[str] = []
-    fence, gap = "", "\n\n"
-    for line in content.split("\n"):
-        if fence:
-            held.append(line)
-            if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
-                yield _Block(held, is_code=True)
-                held, fence = [], ""
-            continue
-        if len(held) == 1 and (rule := _UNDERLINE.fullmatch(line)):
-            yield _Block(held, level=1 if rule[1][0] == "=" else 2)
-            held = []
-            continue
-        heading, opening = _HEADING.fullmatch(line), _FENCE.match(line)
-        is_item = _LIST_ITEM.match(line)
-        if held and (heading or opening or is_item or not line.strip()):
-            yield _Block(held, gap=gap)
-            held, gap = [], "\n" if is_item else "\n\n"
-        if heading:
-            title = heading[2].rstrip()
-            bare = title.rstrip("#")
-            yield _Block([bare if bare.endswith(" ") else title], level=len(heading[1]))
-        elif line.strip():
-            held.append(line)
-            fence = opening[1] if opening else ""
-    if held:
-        yield _Block(held, is_code=bool(fence), gap=gap)
+        yield Block(front[0].split("\n")[1:-2])
+    yield from read_blocks(content, front.end() if front else 0, len(content))
 
 
-def _pieces(block: _Block) -> Iterator[str]:
+def _pieces(block: Block) -> Iterator[str]:
     """A long table or code block is cut between lines, and each piece repeats its opening."""
     lines, text = block.lines, "\n".join(block.lines).rstrip()
     if _size(text) <= _WHOLE_BYTES:
         yield text
         return
-    is_table = len(lines) > 2 and _TABLE_RULE.fullmatch(lines[1])
+    is_table = len(lines) > 2 and TABLE_RULE.fullmatch(lines[1])
     opening = lines[: 1 if block.is_code else 2 if is_table else 0]
     head = "".join(f"{line}\n" for line in opening)
     if not head or _size(head) > _PASSAGE_BYTES:
         yield from (piece.strip() for piece in _fill(_sentences(text)) if piece.strip())
         return
     rows, tail = lines[len(opening) :], ""
-    if block.is_code and (fence := _FENCE.match(lines[0])):
+    if block.is_code and (fence := FENCE.match(lines[0])):
         tail = f"\n{fence[0]}"
         rows = rows[:-1] if rows[-1].strip().startswith(fence[1]) else rows
     parts = (

@@ -9,7 +9,7 @@ from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.fitting.labelled import Conversation
 from backstory_memory.index.analysis import Analyser
 from backstory_memory.index.index import Index
-from backstory_memory.index.segment import PART_BITS, Entry, pack
+from backstory_memory.index.segment import PART_BITS, Entry, pack, with_lead
 from backstory_memory.language import Language
 from backstory_memory.language.clock import Clock
 from backstory_memory.ranking.question import Question, shortened
@@ -45,8 +45,9 @@ def build_corpus(conversation: Conversation, embedder: Embedder, language: Langu
         place = threads.setdefault(thread, len(threads)), depths[thread], True
         origin = message.role, message.name, 0, False, round(message.created_at.timestamp() * 1e6)
         source = bytes(16), ("", thread, ""), 0, len(text)
-        for part, (start, finish, traits, *analysis, vector, words, stated) in enumerate(passages):
-            passage = start, traits, text[start:finish], vector, words
+        for part, one in enumerate(passages):
+            start, finish, traits, *analysis, vector, words, stated = one[:9]
+            passage = start, traits, with_lead(text[start:finish], "", one.heading), vector, words
             key = seq << PART_BITS | part
             outline = key, *place, *origin, *analysis, True, stated
             entries.append(Entry._make((*outline, *source, *passage)))

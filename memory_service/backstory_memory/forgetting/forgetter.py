@@ -11,8 +11,9 @@ from backstory_memory.forgetting.topics import Terms, Topic, TopicReader
 from backstory_memory.ingest.writer import Writer
 from backstory_memory.language.hiding import blanked, clauses, has_words
 from backstory_memory.storage import facts, forgotten
+from backstory_memory.storage.calls import TOOL_CALLS
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.forgotten import TOOL_CALLS, Stated
+from backstory_memory.storage.forgotten import Stated
 from backstory_memory.storage.messages import find_message, read_messages
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.statements import Slot, plain

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from backstory.blocks import block_texts, calls_of
 from backstory.errors import Unavailable
 from backstory.messages import to_dict
 from backstory_memory.encoders.base import AnyEmbedder
@@ -12,8 +13,8 @@ from backstory_memory.index.arrays import Floats
 from backstory_memory.index.recipe import Recipe
 from backstory_memory.language.hiding import Range, blanked, clauses
 from backstory_memory.storage import forgotten
+from backstory_memory.storage.calls import TOOL_CALLS
 from backstory_memory.storage.database import Database
-from backstory_memory.storage.forgotten import TOOL_CALLS
 from backstory_memory.storage.messages import StoredMessage, read_messages
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.profile import read_agents
@@ -44,12 +45,15 @@ class Mentions:
 
 def echoes_in(reader: TopicReader, answer: StoredMessage, echoes: Collection[Terms]) -> list[Range]:
     found = reader.echoes_in(answer.message.content, echoes)
-    calls = answer.message.tool_calls
-    arguments = [call.function.arguments for call in calls]
-    arguments += [
-        str(text) for call in calls for text in to_dict(call.provider_message_fields).values()
-    ]
-    return found + [TOOL_CALLS] * any(reader.echoes_in(text, echoes) for text in arguments)
+    return found + [TOOL_CALLS] * any(reader.echoes_in(t, echoes) for t in _beside_body(answer))
+
+
+def _beside_body(stored: StoredMessage) -> list[str]:
+    """The texts of its calls and blocks, which are hidden all together or not at all."""
+    message = stored.message
+    texts = [*(c.arguments for c in calls_of(message)), *(b.text for b in block_texts(message))]
+    fields = (to_dict(call.provider_message_fields) for call in message.tool_calls)
+    return texts + [str(text) for one in fields for text in one.values()]
 
 
 @dataclass(frozen=True)
@@ -137,6 +141,8 @@ class MentionFinder:
                         Likeness.NONE if is_other else self.reader.likeness(topic, role, clause)
                     )
                     found.append((stored, span, likeness))
+            if any(self.reader.echoes_in(beside, [topic.core]) for beside in _beside_body(stored)):
+                found.append((stored, TOOL_CALLS, Likeness.SAME))
         return found
 
     async def _alike(

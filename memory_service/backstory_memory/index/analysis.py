@@ -13,7 +13,8 @@ import numpy as np
 from backstory_memory.encoders.base import Embedding
 from backstory_memory.language import Language
 
-# Raise this when a change here, or to how passages are cut, makes stored passages stale.
+# Raise this when a change here, or to how passages are cut, makes stored passages stale. All
+# are then embedded again, so a change that few messages feel is better made as `RECUT_JOB` is.
 VERSION = 1
 MAX_PERIODS = 2
 TERM = np.dtype("<i4")
@@ -27,6 +28,8 @@ class Trait(IntFlag):
     NAMES_SOMETHING = 16
     # `clean_passage` changes it.
     UNTIDY = 32
+    # Records, rows, lines of a log or code, which are shown whole or not at all.
+    EXACT = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +56,11 @@ class Passage(NamedTuple):
     word_bits: bytes = b""
     # Of a user's message, as index/statements.py encodes them. They come with the vector.
     statements: bytes = b""
+    # Shown above it: a record's path or a table's header. An empty range has its text here.
+    heading: str = ""
+    # Of a tool's result: its call's id and, once that has been looked up, the call as it is shown.
+    call_id: str = ""
+    call: str = ""
 
 
 class Analyser:

@@ -48,6 +48,9 @@ class Source(NamedTuple):
     thread_id: str
     # JSON text, or empty.
     metadata: str
+    # The call that gave a tool's result, and what is shown above the text.
+    call: str = ""
+    heading: str = ""
 
 
 class Index(Outline):
@@ -183,7 +186,7 @@ class Index(Outline):
             if source.seq in self.marks.by_seq:
                 text = self.marks.hide(source.seq, self["start"].item(rows[at]), source.text)
                 sources[at] = source._replace(text=text)
-        return sources
+        return [_parted(source) if "\0" in source.text else source for source in sources]
 
     def distances(self, probe: vectors.Probe) -> NDArray[np.int16]:
         """The Hamming distance of every row's signs from the probe's."""
@@ -229,6 +232,12 @@ def _add(column: Column, values: Bytes, lengths: NDArray[np.integer]) -> NDArray
     starts: NDArray[np.int64] = len(column.values) + lengths.cumsum(dtype=np.int64) - lengths
     column.extend(values.reshape(-1, *column.values.shape[1:]))
     return starts
+
+
+def _parted(source: Source) -> Source:
+    """Undoes `with_lead`."""
+    text, call, heading = source.text.split("\0")
+    return source._replace(text=text or heading, call=call, heading=text and heading)
 
 
 def _uuid(digits: str) -> str:

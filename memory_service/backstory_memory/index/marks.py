@@ -23,14 +23,24 @@ class Marks:
 
     def hide(self, seq: int, start: int, text: str) -> str:
         """A passage with spaces over what is forgotten of it."""
+        written = text.partition("\0")[0]
         marks = (mark for mark in self.by_seq.get(seq, ()) if mark.kind == "forgotten")
-        return blanked(text, [(mark.start - start, mark.finish - start) for mark in marks])
+        kept = blanked(written, [(mark.start - start, mark.finish - start) for mark in marks])
+        return kept if self._hides_lead(seq, start) else kept + text[len(written) :]
 
     def cover(self, kind: str, seq: int, start: int, text: str) -> str:
         """What marks of one kind cover of a passage, which begins at `start` of its message."""
-        parts = (
-            text[max(mark.start - start, 0) : max(mark.finish - start, 0)]
+        written, _, lead = text.partition("\0")
+        parts = [
+            written[max(mark.start - start, 0) : max(mark.finish - start, 0)]
             for mark in self.by_seq[seq]
             if mark.kind == kind
-        )
+        ]
+        if kind == "forgotten" and self._hides_lead(seq, start):
+            parts.append(lead)
         return " ".join(filter(None, parts))
+
+    def _hides_lead(self, seq: int, start: int) -> bool:
+        """A heading and a call are copies of earlier text, and go if any of that does."""
+        marks = self.by_seq.get(seq, ())
+        return any(mark.kind == "forgotten" and mark.start <= start for mark in marks)

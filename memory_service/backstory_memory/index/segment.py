@@ -86,6 +86,7 @@ class Entry(NamedTuple):
     message_size: int
     start: int
     traits: int
+    # As `with_lead` gives it.
     text: str
     # Big-endian half floats, as pgvector sends them, and the words' signs. Empty until embedded.
     vector: bytes
@@ -116,6 +117,11 @@ class Segment:
     texts: Bytes
     # The second bit of each dimension of each statement.
     large_bits: Bytes
+
+
+def with_lead(written: str, call: str, heading: str) -> str:
+    """A passage's text as an index holds it. No message has a U+0000, so that parts the three."""
+    return f"{written}\0{call}\0{heading}" if call or heading else written
 
 
 def message_span(seq: int) -> Span:

@@ -1,32 +1,39 @@
-"""Cuts a message into passages: the units that are indexed, scored and shown."""
+"""Cuts prose into passages: the units that are indexed, scored and shown."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 # Sizes are UTF-8 bytes without runs of whitespace, which follows token counts across scripts.
 PASSAGE_BYTES = 320
 _LONGEST_SENTENCE = 400
 
 _SENTENCE_END = re.compile(r"[.!?…][\"'”’)\]*]{0,3}\s|[。！？؟।]|\n")
+# A heading, a list's number, or a line that introduces something, stays with what follows it.
+_LEADS_ON = re.compile(r"#{1,6} .*|\d{1,3}\.|\*\*[^*]*\*\*|.*:\**")
 _REPEATED_CHARACTER = re.compile(r"([^\w\s])\1{15,}|([^\W\d])\2{63,}")
 _REPEATED_PHRASE = re.compile(r"(?<!\S)([^\s\d][^\n\d]{0,79}?)(?:\s\1(?!\S)){4,}")
 _INNER_SPACES = re.compile(r"(?<=\S)[^\S\n]{2,}")
 _DEEPEST_INDENT = 32
 
 
-def split_passages(text: str) -> list[tuple[int, int]]:
+def split_passages(text: str, uncut: Sequence[tuple[int, int]] = ()) -> list[tuple[int, int]]:
     """Return character ranges of whole sentences, each about a paragraph long.
 
-    They are in order, don't overlap, and cover everything but whitespace.
+    They are in order, don't overlap, cover everything but whitespace, and end inside none of the
+    `uncut` ranges, which are in order too.
     """
     ranges: list[tuple[int, int]] = []
-    start = size = 0
-    for begin, end in sentence_ranges(text):
-        if words := text[begin:end].split():
-            size += len(" ".join(words).encode()) + 1
-        if size > PASSAGE_BYTES:
-            ranges.append((start, end))
-            start, size = end, 0
+    start = begin = size = 0
+    ahead = list(reversed(uncut))
+    for _, end in sentence_ranges(text):
+        while ahead and ahead[-1][0] < end:
+            end = max(end, ahead.pop()[1])
+        if end > begin and (sentence := " ".join(text[begin:end].split())):
+            size += len(sentence.encode()) + 1
+            if size > PASSAGE_BYTES * (2 if _LEADS_ON.fullmatch(sentence) else 1):
+                ranges.append((start, end))
+                start, size = end, 0
+        begin = max(begin, end)
     if size:
         # A short tail says little alone, so it joins the passage before it.
         ranges.append((ranges.pop()[0] if ranges else start, len(text)))

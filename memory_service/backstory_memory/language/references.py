@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
-from backstory_memory.language.passages import split_passages
+from backstory_memory.language.structure.split import split_by_structure
 
 _KEY = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 _REFERENCE = re.compile(r"\[MemoryRef: [^\]]{0,400}\]")
@@ -49,7 +49,7 @@ def expand(
     is_turn: bool,
 ) -> str:
     """The passages that best match the question, in their own order; the first, if none does."""
-    passages = [content[start:end] for start, end in split_passages(content)]
+    passages = [piece.written(content) for piece in split_by_structure(content, is_output=True)]
     asked = set(terms(question))
     matches = [asked.intersection(terms(passage)) if asked else set() for passage in passages]
     frequency = Counter(term for match in matches for term in match)

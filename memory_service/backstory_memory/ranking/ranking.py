@@ -26,7 +26,13 @@ from backstory_memory.ranking.question import Question
 from backstory_memory.ranking.ranked_statements import RankedStatements
 from backstory_memory.ranking.scope import Exclusion, Scope
 from backstory_memory.ranking.scorer import Candidate, Scorer, Weights
-from backstory_memory.ranking.signals import Signals, discount_unreadable, family_of, measure
+from backstory_memory.ranking.signals import (
+    Signals,
+    discount_unreadable,
+    family_of,
+    guess_unembedded,
+    measure,
+)
 from backstory_memory.ranking.statements import choose_statements, marked
 
 _UNTIDY = Trait.UNTIDY.value
@@ -110,6 +116,8 @@ class Ranking:
         has_assistant = matches.statistics.has_assistant
         scorers = weights.with_assistant if has_assistant else weights.between_people
         signals = measure(index, question, matches, pool, scope.thread_no)
+        if index.unembedded:
+            guess_unembedded(signals, index["embedded"][pool], signals["keywords"])
         sums = scorers.shortlist.weigh(signals).sum(axis=0)
         shortlist = np.sort(candidates.best(pool, sums - sums.min()))
         self.sources = dict(zip(shortlist.tolist(), index.sources(shortlist), strict=True))
@@ -121,6 +129,9 @@ class Ranking:
             self.outdated = index.marked(self.rows, "outdated")
             self.signals = {name: values[best] for name, values in signals.items()}
             self.signals |= measure_closely(index, question, matches, self.rows)
+            if index.unembedded:
+                embedded = index["embedded"][self.rows]
+                guess_unembedded(self.signals, embedded, self.signals["coverage"])
             discount_unreadable(self.signals, index, question, self.rows)
             self._scorer = scorers.last(question)
             self._terms = self._scorer.weigh(self.signals)
@@ -162,11 +173,12 @@ class Ranking:
 
     def text(self, row: int) -> str:
         source = self.sources[row]
+        text = source.text
         if source.seq in self.index.marks.by_seq:
-            return clean_passage(source.text).strip()
-        return (
-            clean_passage(source.text) if self.index["traits"].item(row) & _UNTIDY else source.text
-        )
+            text = clean_passage(text).strip()
+        elif self.index["traits"].item(row) & _UNTIDY:
+            text = clean_passage(text)
+        return f"{source.heading}\n{text}" if source.heading else text
 
     def shown_text(self, candidate: Candidate, *, as_correction: bool = False) -> str:
         """A passage, or the sentences of a statement."""
@@ -195,6 +207,7 @@ class Ranking:
             thread_id=source.thread_id,
             role=source.role,
             name=source.name,
+            call=source.call,
             created_at={"seconds": source.time // 10**6, "nanos": source.time % 10**6 * 1000},
             outdated=candidate.row in self.outdated,
         )

@@ -79,6 +79,17 @@ def discount_unreadable(signals: Signals, index: Index, question: Question, rows
                 signals[name] = signals[name] * shares
 
 
+def guess_unembedded(signals: Signals, embedded: Mask, matched: Floats | Mask) -> None:
+    """A passage that waits for its vector is taken to be as near as its keywords suggest.
+
+    With none, the exact match in a large output would lose to whatever was embedded first.
+    """
+    for name, values in signals.items() if embedded.any() else ():
+        if name.startswith(("meaning", "words")):
+            usual, best = values[embedded].mean(), values[embedded].max()
+            signals[name] = np.where(embedded, values, usual + (best - usual) * matched)
+
+
 def _by_place(name: str, values: Floats, missing: Mask) -> Signals:
     """A signal for each line of a window. Where a thread ends, an average turn stands in."""
     filled = np.where(missing, values[2].sum() / values.shape[1], values)

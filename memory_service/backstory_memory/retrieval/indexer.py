@@ -4,27 +4,27 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime
 from functools import cache, partial
 from typing import NamedTuple
 
-import numpy as np
 from prometheus_client import Counter
 
+from backstory.blocks import answered_calls
 from backstory.errors import Unavailable
 from backstory.v1.message_pb2 import Message
 from backstory.zones import day_in
 from backstory_memory.encoders.base import AnyEmbedder
 from backstory_memory.encoders.embedder import Embedder
-from backstory_memory.index.analysis import TERM, VERSION, Analyser, Passage, Trait
+from backstory_memory.index.analysis import VERSION, Analyser, Passage
 from backstory_memory.index.arrays import Floats
+from backstory_memory.index.cutting import cut_message, day_of, name_call, searched_text
 from backstory_memory.index.recipe import Recipe
 from backstory_memory.index.vectors import word_bits
 from backstory_memory.language import Language
-from backstory_memory.language.passages import clean_passage, split_passages
 from backstory_memory.language.remarks import Remark, find_remarks
 from backstory_memory.retrieval.remote_embedder import RemoteEmbedder
 from backstory_memory.retrieval.statements import Embedded, StatementEncoder, within
+from backstory_memory.storage.calls import find_calls
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import StoredMessage
@@ -38,8 +38,6 @@ Prepared = list[Passage]
 # The last fields of a passage.
 Vectors = tuple[bytes, bytes, bytes]
 _NO_VECTORS = b"", b"", b""
-# Splitting more text than this would hold up the event loop.
-_SPLIT_INLINE = 20_000
 # A caller waits for this many passages to be embedded, and a job embeds the rest. Of a message
 # with more passages than any that is typed, only the opening is waited for.
 _EMBEDDED_AT_ONCE, _LARGE_MESSAGE, _OPENING = 1500, 64, 4
@@ -62,12 +60,16 @@ class _Text(NamedTuple):
     body: str
     # The speaker's name, as it is embedded before each passage.
     lead: str
-    said_on: date
     # Finds them on the first call, which an embedder's thread makes.
     remarks: Callable[[], list[Remark]]
 
+    def embedded(self, start: int, finish: int, heading: str) -> str:
+        return self.lead + searched_text(self.body[start:finish], heading)
 
-_Range = tuple[_Text, int, int]
+
+# Each with its heading.
+_Range = tuple[_Text, int, int, str]
+MessageRange = tuple[Message, int, int, str]
 
 
 class Indexer:
@@ -89,27 +91,26 @@ class Indexer:
 
         With `uncut` each message is one passage, as those of a collection are.
         """
-        texts = [message.content for message in messages]
-        if uncut:
-            splits = [[(0, len(text))] for text in texts]
-        elif sum(map(len, texts)) <= _SPLIT_INLINE:
-            splits = [split_passages(text) for text in texts]
+        cut = partial(cut_message, self._analyser, uncut=uncut)
+        splits = await self._embedder.in_turns(cut, messages, threads=1)
+        made = [passage for passages in splits for passage in passages]
+        wanted: dict[int, _Range] = {}
+        first = 0
+        for message, passages in zip(messages, splits, strict=True):
+            count = min(len(passages) if len(passages) <= _LARGE_MESSAGE else _OPENING, room)
+            said, room = self._read(message), room - count
+            for at, one in enumerate(passages if whole else passages[:count], first):
+                wanted[at] = said, one.start, one.finish, one.heading
+            first += len(passages)
+        embedder, ranges = self._embedder, list(wanted.values())
+        if isinstance(embedder, RemoteEmbedder):
+            embedded = await self._ask_in_time(embedder, ranges)
         else:
-            splits = await asyncio.to_thread(lambda: [split_passages(text) for text in texts])
-        work = []
-        for message, ranges in zip(messages, splits, strict=True):
-            embedded = min(len(ranges) if len(ranges) <= _LARGE_MESSAGE else _OPENING, room)
-            room -= embedded
-            said = self._read(message)
-            work += [(said, *span, whole or part < embedded) for part, span in enumerate(ranges)]
-        made = await self._embedder.in_turns(lambda item: self._passage(*item), work)
-        if isinstance(server := self._embedder, RemoteEmbedder):
-            wanted = {at: item[:3] for at, item in enumerate(work) if item[3]}
-            served = await self._ask_in_time(server, list(wanted.values()))
-            for at, (vector, _, statements) in zip(wanted, served, strict=False):
-                made[at] = made[at]._replace(vector=vector, statements=statements)
-        passages = iter(made)
-        return [[next(passages) for _ in ranges] for ranges in splits]
+            embedded = await embedder.in_turns(lambda one: self._vectors(embedder, *one), ranges)
+        for at, (vector, words, statements) in zip(wanted, embedded, strict=False):
+            made[at] = made[at]._replace(vector=vector, word_bits=words, statements=statements)
+        each = iter(made)
+        return [[next(each) for _ in passages] for passages in splits]
 
     async def store(
         self, connection: Connection, owner: Owner, pairs: Sequence[tuple[StoredMessage, Prepared]]
@@ -119,6 +120,7 @@ class Indexer:
         dated = [pair for pair in pairs if any(passage.periods for passage in pair[1])]
         if dated and (zone := await read_time_zone(connection, owner)):
             by_seq |= await asyncio.to_thread(self._in_zone, dated, zone)
+        by_seq |= await self._with_calls(connection, owner, [m for m, _ in pairs], by_seq)
         await insert_passages(connection, owner, self.recipe, by_seq)
         embedded = [bool(passage.vector) for passages in by_seq.values() for passage in passages]
         if not all(embedded):
@@ -126,12 +128,31 @@ class Indexer:
         if len(embedded) >= _SEAL_STEP or any(seq % _SEAL_STEP == 0 for seq in by_seq):
             await request_seal(connection, owner)
 
-    async def embed(self, passages: Sequence[tuple[Message, int, int]]) -> list[Vectors]:
+    async def embed(self, passages: Sequence[MessageRange]) -> list[Vectors]:
         """For each range of a message. They are empty on a failure, but a server's raises."""
         embedder, ranges = self._embedder, self._read_each(passages)
         if isinstance(embedder, RemoteEmbedder):
             return await self._ask(ranges, in_background=True)
         return await embedder.in_turns(lambda one: self._vectors(embedder, *one), ranges, threads=1)
+
+    async def _with_calls(
+        self,
+        connection: Connection,
+        owner: Owner,
+        messages: Sequence[StoredMessage],
+        by_seq: dict[int, Prepared],
+    ) -> dict[int, Prepared]:
+        """A result's call is often in an earlier write, so it is looked up in the thread."""
+        results = [(one, call_id) for one in messages for call_id in answered_calls(one.message)]
+        calls = await find_calls(connection, owner, results) if results else {}
+        named: dict[int, Prepared] = {stored.seq: [] for stored, _ in results}
+        for seq, passages in named.items():
+            for passage in by_seq[seq]:
+                if call := calls.get((seq, passage.call_id)):
+                    is_first = not passages or passages[-1].call_id != passage.call_id
+                    passage = name_call(self._analyser, passage, call, is_first=is_first)
+                passages.append(passage)
+        return named
 
     def _in_zone(
         self, pairs: Sequence[tuple[StoredMessage, Prepared]], zone: str
@@ -139,11 +160,13 @@ class Indexer:
         """Passages are prepared by the days of UTC. "Tomorrow" must count from the user's own."""
         moved = {}
         for stored, passages in pairs:
-            if (day := day_in(zone, stored.message.created_at)) != _day_of(stored.message):
+            if (day := day_in(zone, stored.message.created_at)) != day_of(stored.message):
                 text, analyse = stored.message.content, self._analyser.analyse
                 moved[stored.seq] = [
                     p._replace(
-                        periods=analyse(clean_passage(text[p.start : p.finish]), day).periods
+                        periods=analyse(
+                            searched_text(text[p.start : p.finish], p.heading), day
+                        ).periods
                     )
                     if p.periods
                     else p
@@ -152,7 +175,7 @@ class Indexer:
         return moved
 
     async def find_statements(
-        self, passages: Sequence[tuple[Message, int, int]], vectors: Sequence[Floats]
+        self, passages: Sequence[MessageRange], vectors: Sequence[Floats]
     ) -> list[bytes]:
         """For ranges of messages that have been embedded already."""
         return await self._find_statements(self._read_each(passages), vectors, in_background=True)
@@ -161,7 +184,7 @@ class Indexer:
         self, ranges: Sequence[_Range], vectors: Sequence[Floats], *, in_background: bool
     ) -> list[bytes]:
         def read(at: int) -> Embedded:
-            text, start, finish = ranges[at]
+            text, start, finish, _ = ranges[at]
             remarks = within(text.remarks(), start, finish)
             return Embedded(text.body, finish - start, remarks, vectors[at])
 
@@ -180,11 +203,7 @@ class Indexer:
 
     async def _ask(self, ranges: Sequence[_Range], *, in_background: bool) -> list[Vectors]:
         """A server embeds many texts at once, and each statement by itself."""
-
-        def clean(text: _Text, start: int, finish: int) -> str:
-            return text.lead + clean_passage(text.body[start:finish])
-
-        texts = await self._embedder.in_turns(lambda one: clean(*one), ranges)
+        texts = await self._embedder.in_turns(lambda one: _Text.embedded(*one), ranges)
         try:
             vectors = list(await self._embedder.embed_texts(texts, in_background=in_background))
             said = await self._find_statements(ranges, vectors, in_background=in_background)
@@ -198,37 +217,19 @@ class Indexer:
         body = message.content
         own = body if message.role == "user" else ""
         remarks = cache(partial(find_remarks, own, self._analyser.language)) if own else list
-        return _Text(body, f"{message.name}: " if message.name else "", _day_of(message), remarks)
+        return _Text(body, f"{message.name}: " if message.name else "", remarks)
 
-    def _read_each(self, passages: Sequence[tuple[Message, int, int]]) -> list[_Range]:
+    def _read_each(self, passages: Sequence[MessageRange]) -> list[_Range]:
         """Each message is read once, since reading copies its body."""
-        messages = {id(message): message for message, _, _ in passages}
+        messages = {id(message): message for message, *_ in passages}
         texts = {key: self._read(message) for key, message in messages.items()}
-        return [(texts[id(message)], start, finish) for message, start, finish in passages]
-
-    def _passage(self, text: _Text, start: int, finish: int, embed: bool) -> Passage:
-        written = text.body[start:finish]
-        clean = clean_passage(written)
-        analysis = self._analyser.analyse(clean, text.said_on)
-        vectors = _NO_VECTORS
-        if embed and isinstance(self._embedder, Embedder):
-            vectors = self._vectors(self._embedder, text, start, finish, clean)
-        return Passage(
-            start,
-            finish,
-            analysis.traits | Trait.UNTIDY.value * (clean != written),
-            analysis.periods,
-            np.array(analysis.terms, TERM).tobytes(),
-            np.array(analysis.entities, TERM).tobytes(),
-            *vectors,
-        )
+        return [(texts[id(one[0])], *one[1:]) for one in passages]
 
     def _vectors(
-        self, embedder: Embedder, text: _Text, start: int, finish: int, clean: str = ""
+        self, embedder: Embedder, text: _Text, start: int, finish: int, heading: str
     ) -> Vectors:
         remarks = within(text.remarks(), start, finish)
-        clean = clean or clean_passage(text.body[start:finish])
-        embedding = embedder.try_to_embed(text.lead + clean)
+        embedding = embedder.try_to_embed(text.embedded(start, finish, heading))
         _EMBEDDED.labels("done" if embedding else "failed").inc()
         if embedding is None:
             return _NO_VECTORS
@@ -237,11 +238,6 @@ class Indexer:
             embedding.vector.astype(">f2").tobytes(),
             word_bits(embedding.word_vectors[content]).tobytes(),
             self._statements.pool(
-                embedder, text.body, start, text.lead, remarks, embedding, content
+                embedder, text.body, start, text.lead + heading, remarks, embedding, content
             ),
         )
-
-
-def _day_of(message: Message) -> date:
-    dated = message.HasField("created_at")
-    return (message.created_at.ToDatetime(UTC) if dated else datetime.now(UTC)).date()

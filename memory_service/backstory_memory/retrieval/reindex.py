@@ -3,12 +3,14 @@
 import asyncio
 import math
 import time
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 from prometheus_client import Counter
 
 from backstory.errors import Unavailable
+from backstory_memory.index.cutting import has_structure
 from backstory_memory.index.segment import Segment, Span, pack
 from backstory_memory.jobs.job import Handler, Job
 from backstory_memory.jobs.runner import JobRunner
@@ -18,13 +20,13 @@ from backstory_memory.storage import passages, reindexing, segments
 from backstory_memory.storage.changes import log_change, log_messages
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.jobs import enqueue
-from backstory_memory.storage.messages import read_messages
+from backstory_memory.storage.messages import StoredMessage, read_messages
 from backstory_memory.storage.owners import COLLECTION_PREFIX, Owner, lock_owner, replace_epoch
 from backstory_memory.storage.segments import EVERY_KEY, SEAL_JOB, SEGMENT_PASSAGES
 
 REINDEX_JOB = "reindex"
-# The migration that added statements queues it.
-STATEMENTS_JOB = "statements"
+# A migration queues these two, for what the first release stored.
+STATEMENTS_JOB, RECUT_JOB = "statements", "recut"
 _EMBEDDED_IN_A_RUN, _WALKED_IN_A_RUN = 128, 512
 # Each batch drops the user's cached index, so it shouldn't be small.
 _REMADE_IN_A_RUN = 1000
@@ -51,6 +53,7 @@ class Reindexer:
         self._handlers = {
             EMBED_JOB: self._embed,
             REINDEX_JOB: self._remake,
+            RECUT_JOB: self._recut,
             SEAL_JOB: self._seal,
             STATEMENTS_JOB: self._find_statements,
         }
@@ -109,7 +112,7 @@ class Reindexer:
         if not rows:
             return
         said = {stored.seq: stored.message for stored in messages}
-        texts = [(said[seq], start, finish) for _, seq, start, finish in rows]
+        texts = [(said[seq], start, finish, heading) for _, seq, start, finish, heading in rows]
         embedded = zip(rows, await self._indexer.embed(texts), strict=True)
         if not (by_key := {row["key"]: made for row, made in embedded if made[0]}):
             raise Unavailable("EMBEDDER_FAILED", "the embedder is failing; see the service's log")
@@ -129,7 +132,7 @@ class Reindexer:
             messages = await read_messages(connection, owner, [row["message_seq"] for row in rows])
         said = {stored.seq: stored.message for stored in messages}
         found = await self._indexer.find_statements(
-            [(said[seq], start, finish) for _, seq, start, finish, _ in rows],
+            [(said[seq], start, finish, "") for _, seq, start, finish, _ in rows],
             [np.frombuffer(row["vector"], ">f2").astype(np.float32) for row in rows],
         )
         by_key = {row["key"]: made for row, made in zip(rows, found, strict=True) if made}
@@ -139,24 +142,43 @@ class Reindexer:
             if len(walked) == _WALKED_IN_A_RUN:
                 await enqueue(connection, owner, job.kind, payload={"after_key": walked[-1]["key"]})
 
+    async def _recut(self, job: Job) -> None:
+        """Walks once through a history that was cut as prose, and remakes what is not prose."""
+        owner, after = job.owner, job.payload.get("after_seq", 0)
+        async with self._database.transaction(owner) as connection:
+            seqs = await reindexing.seqs_after(connection, owner, after, _WALKED_IN_A_RUN)
+            walked = await read_messages(connection, owner, seqs)
+        messages = await asyncio.to_thread(lambda: [m for m in walked if has_structure(m.message)])
+        then = {"after_seq": seqs[-1]} if len(seqs) == _WALKED_IN_A_RUN else None
+        await self._replace(job, messages, then)
+
     async def _remake(self, job: Job) -> None:
         owner = job.owner
         async with self._database.transaction(owner) as connection:
             seqs = await reindexing.stale_seqs(connection, owner, self._recipe, _REMADE_IN_A_RUN)
             messages = await read_messages(connection, owner, seqs)
-        if not messages:
-            return
+        if messages:
+            await self._replace(job, messages, {})
+
+    async def _replace(
+        self, job: Job, messages: Sequence[StoredMessage], then: dict[str, int] | None
+    ) -> None:
+        """Makes their passages again. With a payload for it, the job is `then` queued again."""
+        owner = job.owner
         uncut = owner.user_id.startswith(COLLECTION_PREFIX)
         prepared = await self._indexer.prepare([one.message for one in messages], uncut=uncut)
         async with job.transaction() as connection:
-            # A message that was deleted meanwhile has no passages left, and must not get any.
-            held = await reindexing.delete_passages(connection, owner, seqs)
-            remade = [pair for pair in zip(messages, prepared, strict=True) if pair[0].seq in held]
-            await self._indexer.store(connection, owner, remade)
-            await log_messages(connection, owner, held)
-            # A cached index can't follow: its rows may now have other terms, or other bounds.
-            await replace_epoch(connection, owner)
-            await enqueue(connection, owner, REINDEX_JOB)
+            # A message that was deleted meanwhile must not get passages.
+            held = await reindexing.delete_passages(connection, owner, [m.seq for m in messages])
+            if remade := [
+                one for one in zip(messages, prepared, strict=True) if one[0].seq in held
+            ]:
+                await self._indexer.store(connection, owner, remade)
+                await log_messages(connection, owner, held)
+                # A cached index can't follow: its rows may now have other terms, or other bounds.
+                await replace_epoch(connection, owner)
+            if then is not None:
+                await enqueue(connection, owner, job.kind, payload=then)
         _REINDEXED.inc(len(remade))
 
     async def _seal(self, job: Job) -> None:

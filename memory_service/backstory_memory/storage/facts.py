@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import asyncpg
 
 from backstory_memory.language.hiding import Range, blanked
+from backstory_memory.storage.calls import TOOL_CALLS, find_results
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.fact_changes import raise_version
 from backstory_memory.storage.fact_history import (
@@ -166,6 +167,9 @@ async def forget_passages(connection: Connection, owner: Owner, spans: Collectio
     """Takes them out of recall, and out of the summaries that cover them."""
     if not spans:
         return
+    if callers := [span[0] for span in spans if span[1:] == TOOL_CALLS]:
+        results = await find_results(connection, owner, callers)
+        spans = [*spans, *((seq, *TOOL_CALLS) for seq in results)]
     await add_marks(connection, owner, spans, "forgotten")
     await raise_version(connection, owner)
     await discard_covering(connection, owner, [seq for seq, _, _ in spans])

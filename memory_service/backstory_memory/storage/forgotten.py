@@ -17,8 +17,6 @@ from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.owners import SECONDARY, Owner
 from backstory_memory.storage.statements import Slot
 
-# An empty range marks the arguments of a message's tool calls as forgotten.
-TOOL_CALLS = 0, 0
 # How far along its thread an answer can reach, with its tool calls and their results.
 _LONGEST_ANSWER = 64
 _COLUMNS = "type, agent, key, value, denies, message_seq, start, finish, stated_at"

@@ -15,7 +15,7 @@ from backstory_memory.index.arrays import Floats
 from backstory_memory.index.index import Size
 from backstory_memory.index.marks import Mark
 from backstory_memory.index.recipe import Recipe
-from backstory_memory.index.segment import Entry, Span
+from backstory_memory.index.segment import Entry, Span, with_lead
 from backstory_memory.storage.bodies import decode_body
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.owners import SECONDARY, Owner
@@ -29,13 +29,21 @@ async def insert_passages(
         """
         INSERT INTO passages (
             tenant, user_id, message_seq, part, start, finish, traits, periods, terms, entities,
-            recipe, model, embedding, word_bits, statements
-        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
+            recipe, model, embedding, word_bits, statements, heading, call
+        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
         """,
         [
-            (*owner, seq, part, *passage[:-3], *embedding_columns(recipe, *passage[-3:]))
+            (
+                *owner,
+                seq,
+                part,
+                *one[:6],
+                *embedding_columns(recipe, *one[6:9]),
+                one.heading,
+                one.call,
+            )
             for seq, passages in by_seq.items()
-            for part, passage in enumerate(passages)
+            for part, one in enumerate(passages)
         ],
     )
 
@@ -64,11 +72,11 @@ async def read_passages(
 def unpack(rows: Sequence[asyncpg.Record]) -> list[Entry]:
     entries, text = [], ""
     for outline, key, agent, thread_id, metadata, accesses, start, finish, *rest in rows:
-        traits, vector, words, codec, body = rest
+        call, heading, traits, vector, words, codec, body = rest
         if body is not None:
             text = decode_body(codec, body)
         label = agent, "" if thread_id.startswith(CONTENT_THREAD_PREFIX) else thread_id, metadata
-        passage = start, traits, text[start:finish], vector, words
+        passage = start, traits, with_lead(text[start:finish], call, heading), vector, words
         entries.append(Entry._make((*outline, key, label, accesses, len(text), *passage)))
     return entries
 
@@ -83,7 +91,8 @@ async def measure_passages(connection: Connection, owner: Owner, spans: Sequence
     """It takes a character for a byte, and leaves out the labels."""
     (row,) = await connection.fetch(
         """
-        SELECT count(*), sum(finish - start), sum(length(word_bits)),
+        SELECT count(*), sum(finish - start + length(heading) + length(call)),
+            sum(length(word_bits)),
             2 * sum(length(terms) + length(entities)), sum(length(statements))
         FROM unnest($3::bigint[], $4::bigint[]) AS span (low, high),
             LATERAL (SELECT * FROM passages_between($1, $2, low, high) OFFSET 0) p

@@ -60,8 +60,8 @@ async def unembedded_passages(
     connection: Connection, owner: Owner, recipe: Recipe, most: int
 ) -> list[asyncpg.Record]:
     return await connection.fetch(
-        f"SELECT message_seq << {PART_BITS} | part AS key, message_seq, start, finish FROM passages"
-        f" WHERE {SECONDARY} AND recipe = $3 LIMIT $4",
+        f"SELECT message_seq << {PART_BITS} | part AS key, message_seq, start, finish, heading"
+        f" FROM passages WHERE {SECONDARY} AND recipe = $3 LIMIT $4",
         *owner,
         recipe.analysis,
         most,
@@ -125,12 +125,16 @@ async def add_statements(connection: Connection, owner: Owner, by_key: Mapping[i
     )
 
 
+async def seqs_after(connection: Connection, owner: Owner, after: int, most: int) -> list[int]:
+    query = "SELECT seq FROM messages WHERE tenant = $1 AND user_id = $2 AND seq > $3"
+    rows = await connection.fetch(f"{query} ORDER BY seq LIMIT $4", *owner, after, most)
+    return [row["seq"] for row in rows]
+
+
 async def delete_passages(connection: Connection, owner: Owner, seqs: Sequence[int]) -> set[int]:
-    """Returns the messages that had any."""
-    rows = await connection.fetch(
-        "DELETE FROM passages WHERE tenant = $1 AND user_id = $2 AND message_seq = ANY($3)"
-        " RETURNING message_seq",
-        *owner,
-        seqs,
-    )
-    return {row["message_seq"] for row in rows}
+    """Returns those of the messages that still exist."""
+    mine = "tenant = $1 AND user_id = $2"
+    query = f"DELETE FROM passages WHERE {mine} AND message_seq = ANY($3)"
+    await connection.execute(query, *owner, seqs)
+    query = f"SELECT seq FROM messages WHERE {mine} AND seq = ANY($3) AND NOT deleted"
+    return {row["seq"] for row in await connection.fetch(query, *owner, seqs)}

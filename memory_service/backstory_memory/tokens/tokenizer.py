@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from google.protobuf.json_format import MessageToDict
 
+from backstory.blocks import block_texts, calls_of
 from backstory.v1.inference_pb2 import TemplateOverhead
 from backstory.v1.message_pb2 import Message, Tool
 
@@ -37,10 +38,11 @@ class Tokenizer:
     def count_message(self, message: Message) -> int:
         tokens = self._message_overhead.get(message.role, self._largest_overhead)
         tokens += self.count(message.content) + self.count(message.name)
+        if message.tool_calls or message.parts:
+            for _, name, arguments in calls_of(message):
+                tokens += self.overhead.tool_call + self.count(name) + self.count(arguments)
+            tokens += sum(self._largest_overhead + self.count(t) for t, _ in block_texts(message))
         for call in message.tool_calls:
-            function = call.function
-            tokens += self.overhead.tool_call
-            tokens += self.count(function.name) + self.count(function.arguments)
             # A model that wants its reasoning back reads it again.
             reasoning = call.provider_message_fields.fields.values()
             tokens += sum(self.count(value.string_value) for value in reasoning)

@@ -12,9 +12,13 @@ ALTER TABLE passages ALTER long_words SET DEFAULT false;
 -- index/statements.py describes it. Null in rows of format 1, to which the job below adds any.
 ALTER TABLE passages ADD statements bytea;
 ALTER TABLE passages ALTER statements SET STORAGE MAIN;
+-- index/analysis.py describes both.
+ALTER TABLE passages ADD heading text NOT NULL DEFAULT '', ADD call text NOT NULL DEFAULT '';
 
 ALTER TABLE owners
     ADD last_change bigint NOT NULL DEFAULT 0,
+    -- Rises when something is deleted or forgotten, which a prompt kept for a tool loop may hold.
+    ADD withdrawals bigint NOT NULL DEFAULT 0,
     -- From the start of an erase until this row goes, no request sees any of the user's rows.
     ADD erasing boolean NOT NULL DEFAULT false;
 CREATE INDEX owners_erasing ON owners (erasing) WHERE erasing;
@@ -75,6 +79,8 @@ SELECT tenant, user_id, 'seal', '', '{}', now() FROM passages
 GROUP BY tenant, user_id HAVING count(*) >= 2048;
 INSERT INTO jobs (tenant, user_id, kind, key, payload, run_at)
 SELECT tenant, user_id, 'statements', '', '{}', now() FROM owners WHERE last_seq > 0;
+INSERT INTO jobs (tenant, user_id, kind, key, payload, run_at)
+SELECT tenant, user_id, 'recut', '', '{}', now() FROM owners WHERE last_seq > 0;
 
 -- What the running replicas make passages with. It holds nothing of any user's.
 CREATE TABLE recipes (
@@ -117,7 +123,7 @@ CREATE FUNCTION read_passages(
     word_bytes integer
 ) RETURNS TABLE (
     outline outlined, id bytea, agent text, thread_id text, metadata text, access_count integer,
-    start integer, finish integer, traits integer, vector bytea, word_bits bytea,
+    start integer, finish integer, call text, heading text, traits integer, vector bytea, word_bits bytea,
     codec smallint, body bytea
 ) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_sort = off AS $$
 #variable_conflict use_column
@@ -135,7 +141,7 @@ BEGIN
             SELECT times FROM access_counts
             WHERE tenant = the_tenant AND user_id = the_user AND message_seq = p.message_seq
         ), 0),
-        p.start, p.finish, p.traits,
+        p.start, p.finish, p.call, p.heading, p.traits,
         CASE WHEN p.model = the_model THEN substr(halfvec_send(p.embedding), 5) ELSE '' END,
         CASE WHEN p.model IS DISTINCT FROM the_model THEN ''
             WHEN p.long_words THEN shorten_words(p.word_bits, vector_dims(p.embedding), word_bytes)

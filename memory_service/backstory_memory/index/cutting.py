@@ -1,0 +1,106 @@
+"""Makes a message's passages, with all that they need but their vectors."""
+
+import json
+import re
+from collections.abc import Iterator
+from datetime import UTC, date, datetime
+
+import numpy as np
+
+from backstory.blocks import Call, block_texts, calls_of
+from backstory.v1.message_pb2 import Message
+from backstory_memory.index.analysis import TERM, Analyser, Passage, Trait
+from backstory_memory.language.passages import PASSAGE_BYTES, clean_passage
+from backstory_memory.language.references import opening
+from backstory_memory.language.structure.blobs import find_blobs, without_blobs
+from backstory_memory.language.structure.pieces import Piece
+from backstory_memory.language.structure.split import split_by_structure
+
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\[\\/"nrt]')
+_POSITION = re.compile(r"\[\d+(?::\d+)?\]")
+_SHOWN_OF_A_CALL = 120
+_MOST_PADDING = 4000
+
+
+def cut_message(analyser: Analyser, message: Message, *, uncut: bool) -> list[Passage]:
+    """With `uncut` it is one passage, as those of a collection are."""
+    body, day = message.content, day_of(message)
+    pieces = [Piece(0, len(body))]
+    if not uncut:
+        pieces = split_by_structure(body, is_output=message.role == "tool")
+    passages = [_passage(analyser, body, piece, day) for piece in pieces]
+    # Calls and blocks are no part of the body. Each passage of theirs is an empty range at its end,
+    # and has its text as its heading.
+    outside = [(text, True, "") for call in calls_of(message) for text in _call_texts(call)]
+    for text, call_id in block_texts(message):
+        parts = split_by_structure(text, is_output=bool(call_id))
+        outside += [(part.written(text), part.is_exact, call_id) for part in parts]
+    return [passage._replace(call_id=message.tool_call_id) for passage in passages] + [
+        _passage(analyser, body, Piece(len(body), len(body), text, is_exact), day, call_id)
+        for text, is_exact, call_id in outside
+    ]
+
+
+def has_structure(message: Message) -> bool:
+    """Whether cutting it as prose would lose something."""
+    body = message.content
+    return (
+        bool(message.tool_call_id or calls_of(message) or block_texts(message))
+        or any(find_blobs(body, 0, len(body)))
+        or any(piece.is_exact or piece.heading for piece in split_by_structure(body))
+    )
+
+
+def name_call(analyser: Analyser, passage: Passage, call: Call, *, is_first: bool) -> Passage:
+    """Only a result's first passage is found by its call, or all would match those words alike."""
+    named = f"{opening(call.name)}({opening(call.arguments, _SHOWN_OF_A_CALL)})"
+    terms = analyser.terms(searched_text(named)) if is_first else []
+    return passage._replace(call=named, terms=passage.terms + np.array(terms, TERM).tobytes())
+
+
+def searched_text(written: str, heading: str = "") -> str:
+    """What is analysed and embedded of a passage."""
+    text = f"{_POSITION.sub('', heading)}\n{written}" if heading else written
+    if "\\" in text and (heading or '":' in text):
+        text = _ESCAPES.sub(_unescaped, text)
+    return clean_passage(without_blobs(text))
+
+
+def day_of(message: Message) -> date:
+    dated = message.HasField("created_at")
+    return (message.created_at.ToDatetime(UTC) if dated else datetime.now(UTC)).date()
+
+
+def _passage(analyser: Analyser, body: str, piece: Piece, day: date, call_id: str = "") -> Passage:
+    written = body[piece.start : piece.finish]
+    searched = searched_text(written, piece.heading)
+    analysis = analyser.analyse(searched, day)
+    is_untidy = searched != written
+    if piece.is_exact:
+        # Data stays as it is, unless its padding alone would fill a prompt.
+        is_untidy = len(written) - len("".join(written.split())) > _MOST_PADDING
+    return Passage(
+        piece.start,
+        piece.finish,
+        analysis.traits | Trait.UNTIDY.value * is_untidy | Trait.EXACT.value * piece.is_exact,
+        analysis.periods,
+        np.array(analysis.terms, TERM).tobytes(),
+        np.array(analysis.entities, TERM).tobytes(),
+        heading=piece.heading,
+        call_id=call_id,
+    )
+
+
+def _call_texts(call: Call) -> Iterator[str]:
+    name, arguments = opening(call.name), call.arguments
+    if len(arguments) <= PASSAGE_BYTES or not (
+        pieces := split_by_structure(arguments, is_output=True)
+    ):
+        yield f"{name}({without_blobs(arguments)})"
+    else:
+        yield from (f"{name}({piece.written(arguments)})" for piece in pieces)
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    """Half a surrogate pair can't be encoded, and so becomes a question mark."""
+    return str(json.loads(f'"{escapes[0]}"')).encode(errors="replace").decode()
