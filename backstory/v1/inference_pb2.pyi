@@ -117,7 +117,7 @@ class GetTokenizerResponse(_message.Message):
     def __init__(self, tokenizer_json: _Optional[str] = ..., overhead: _Optional[_Union[TemplateOverhead, _Mapping]] = ..., digest: _Optional[str] = ...) -> None: ...
 
 class TemplateOverhead(_message.Message):
-    __slots__ = ("prompt", "default_system", "message", "tools", "tool", "tool_call", "tool_json_indent")
+    __slots__ = ("prompt", "default_system", "message", "tools", "tool", "tool_call", "tool_json_indent", "schema_key", "argument_key")
     class MessageEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -132,6 +132,8 @@ class TemplateOverhead(_message.Message):
     TOOL_FIELD_NUMBER: _ClassVar[int]
     TOOL_CALL_FIELD_NUMBER: _ClassVar[int]
     TOOL_JSON_INDENT_FIELD_NUMBER: _ClassVar[int]
+    SCHEMA_KEY_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENT_KEY_FIELD_NUMBER: _ClassVar[int]
     prompt: int
     default_system: int
     message: _containers.ScalarMap[str, int]
@@ -139,4 +141,6 @@ class TemplateOverhead(_message.Message):
     tool: int
     tool_call: int
     tool_json_indent: int
-    def __init__(self, prompt: _Optional[int] = ..., default_system: _Optional[int] = ..., message: _Optional[_Mapping[str, int]] = ..., tools: _Optional[int] = ..., tool: _Optional[int] = ..., tool_call: _Optional[int] = ..., tool_json_indent: _Optional[int] = ...) -> None: ...
+    schema_key: int
+    argument_key: int
+    def __init__(self, prompt: _Optional[int] = ..., default_system: _Optional[int] = ..., message: _Optional[_Mapping[str, int]] = ..., tools: _Optional[int] = ..., tool: _Optional[int] = ..., tool_call: _Optional[int] = ..., tool_json_indent: _Optional[int] = ..., schema_key: _Optional[int] = ..., argument_key: _Optional[int] = ...) -> None: ...

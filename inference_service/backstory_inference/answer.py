@@ -2,21 +2,41 @@
 
 import json
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from enum import Enum, auto
+from typing import NamedTuple
 
 from backstory.v1.inference_pb2 import GenerateResponse
 from backstory.v1.message_pb2 import ToolCall
-from backstory_inference.prompt.tools import CallFormat
+from backstory_inference.calls import HARMONY_CALLS, CallFormat, Schemas
 
-THINK_OPEN = "<think>"
-THINK_CLOSE = "</think>"
+
+class Reasoning(NamedTuple):
+    """The markers around a model's reasoning."""
+
+    opener: str
+    closer: str
+
+
+THINK = Reasoning("<think>", "</think>")
+# gpt-oss writes a series of messages, each under a header that names its channel.
+CHANNELS = Reasoning("<|channel|>analysis<|message|>", "<|end|>")
+_HEADER_END = "<|message|>"
+REASONINGS = (
+    CHANNELS,
+    Reasoning("<|channel>thought", "<channel|>"),
+    Reasoning("[THINK]", "[/THINK]"),
+    Reasoning("<seed:think>", "</seed:think>"),
+    Reasoning("<mm:think>", "</mm:think>"),
+    Reasoning("<|START_THINKING|>", "<|END_THINKING|>"),
+    THINK,
+)
 
 # Where a model has no opener for its calls, an answer that starts like this is one.
 _BARE_CALL = '{"name"'
 
 
-class _Part(Enum):
+class Part(Enum):
     UNDECIDED = auto()
     REASONING = auto()
     TEXT = auto()
@@ -26,85 +46,116 @@ class _Part(Enum):
 class AnswerParser:
     """Holds back only what may yet turn out to be a marker or a stop string.
 
-    With `calls_only`, the prompt already ends in the opener of a call.
+    `start` is the part that the prompt has already opened.
     """
 
     def __init__(
         self,
         *,
         stops: Sequence[str] = (),
-        in_reasoning: bool = False,
+        start: Part = Part.UNDECIDED,
+        reasoning: Reasoning = THINK,
         call_format: CallFormat | None = None,
-        tool_names: Collection[str] = (),
-        calls_only: bool = False,
+        schemas: Schemas | None = None,
     ) -> None:
         self._stops = list(stops)
-        self._format = call_format if tool_names else None
+        self._reasoning = reasoning
+        self._format = call_format if schemas else None
         self._opener = self._format.opener.strip() if self._format else ""
-        self._tool_names = tool_names
-        self._part = _Part.REASONING if in_reasoning else _Part.UNDECIDED
-        if calls_only:
-            self._part = _Part.CALLS
-        self._may_reason = not in_reasoning
-        self._held = ""
+        self._schemas = schemas or {}
+        self._ends_of_text = [*stops, *[CHANNELS.closer] * (reasoning is CHANNELS)]
+        if self._opener and self._format is not HARMONY_CALLS:
+            self._ends_of_text.append(self._opener)
+        self.part = start
+        self._may_reason = start is Part.UNDECIDED
+        self._held = self._opener if start is Part.CALLS else ""
         self.stopped = False
         self.calls = 0
 
     @property
-    def open_call(self) -> str:
-        """The JSON of a call that has begun and not ended."""
-        start = self._held.find("{") if self._part is _Part.CALLS else -1
-        return self._held[start:] if start >= 0 else ""
+    def open_call(self) -> str | None:
+        """A call that has begun and not ended, as JSON, if it can be put so."""
+        return (
+            self._format.as_json(self._held) if self._format and self.part is Part.CALLS else None
+        )
+
+    @property
+    def has_just_opened_a_call(self) -> bool:
+        return self.part is Part.CALLS and self._held.partition(self._opener)[1:] == (
+            self._opener,
+            "",
+        )
 
     def feed(self, text: str) -> list[GenerateResponse]:
-        events: list[GenerateResponse] = []
         self._held += text
-        if self._part is _Part.UNDECIDED:
-            self._decide()
-        if self._part is _Part.REASONING:
-            reasoning, marker = self._take_until([THINK_CLOSE])
-            events += [GenerateResponse(reasoning=reasoning)] if reasoning else []
-            if marker:
-                self._part, self._may_reason = _Part.UNDECIDED, False
-                self._held = self._held.removeprefix(marker)
+        events: list[GenerateResponse] = []
+        while not self.stopped:
+            part = self.part
+            if part is Part.TEXT:
+                events += self._read_text()
+            elif part is Part.REASONING:
+                events += self._read_reasoning()
+            elif part is Part.CALLS:
+                events += [GenerateResponse(tool_call=call) for call in iter(self._call, None)]
+            elif self._reasoning is CHANNELS:
+                self._read_header()
+            else:
                 self._decide()
-        if self._part is _Part.TEXT and not self.stopped:
-            answer, marker = self._take_until(filter(None, [*self._stops, self._opener]))
-            events += [GenerateResponse(text=answer)] if answer else []
-            if marker in self._stops:
-                self.stopped = True
-            elif marker:
-                self._part = _Part.CALLS
-        while self._part is _Part.CALLS and (call := self._take_call()):
-            events.append(GenerateResponse(tool_call=call))
+            if self.part is part:
+                break
         return events
 
     def finish(self) -> list[GenerateResponse]:
         """Gives up what was held back. What began as a call and never became one is text."""
-        if self.stopped or self.calls or not self._held:
+        held = self._held
+        has_header = self.part in (Part.UNDECIDED, Part.CALLS) and self._reasoning is CHANNELS
+        if has_header and ("<|" in held or not self._may_reason):
+            held = held.partition(_HEADER_END)[2]
+        if self.stopped or self.calls or not held:
             return []
-        if self._part is _Part.REASONING:
-            return [GenerateResponse(reasoning=self._held)]
-        return [GenerateResponse(text=self._held)]
+        if self.part is Part.REASONING:
+            return [GenerateResponse(reasoning=held)]
+        return [GenerateResponse(text=held)]
 
     def _decide(self) -> None:
         start = self._held.lstrip()
         if not self._may_reason:
             self._held = start
-        openings = {THINK_OPEN: _Part.REASONING} if self._may_reason else {}
+        openings = {self._reasoning.opener: Part.REASONING} if self._may_reason else {}
         if self._format and not self._opener:
-            openings[_BARE_CALL] = _Part.CALLS
+            openings[_BARE_CALL] = Part.CALLS
         for opening, part in openings.items():
             if start.startswith(opening):
-                self._part, self._held = part, start.removeprefix(THINK_OPEN)
+                self.part, self._held = part, start.removeprefix(self._reasoning.opener)
                 return
         if start and not any(opening.startswith(start) for opening in openings):
-            self._part = _Part.TEXT
+            self.part = Part.TEXT
 
-    def _take_until(self, markers: Iterable[str]) -> tuple[str, str]:
+    def _read_header(self) -> None:
+        header, is_whole, rest = self._held.partition(_HEADER_END)
+        if is_whole and HARMONY_CALLS.opener in header:
+            self.part = Part.CALLS
+        elif is_whole:
+            self.part, self._held = Part.REASONING if "analysis" in header else Part.TEXT, rest
+
+    def _read_reasoning(self) -> list[GenerateResponse]:
+        reasoning, marker = self._take_until([self._reasoning.closer])
+        if marker:
+            self.part, self._may_reason = Part.UNDECIDED, False
+            self._held = self._held.removeprefix(marker)
+        return [GenerateResponse(reasoning=reasoning)] if reasoning else []
+
+    def _read_text(self) -> list[GenerateResponse]:
+        answer, marker = self._take_until(self._ends_of_text)
+        if marker in self._stops:
+            self.stopped = True
+        elif marker:
+            self.part = Part.CALLS if marker == self._opener else Part.UNDECIDED
+        return [GenerateResponse(text=answer)] if answer else []
+
+    def _take_until(self, markers: Sequence[str]) -> tuple[str, str]:
         """Takes the text before the first marker, or before what may be the start of one."""
         held, end, found = self._held, len(self._held), ""
-        markers = list(markers)
         # The one that is complete first, so that the way text is cut into tokens doesn't matter.
         ends = [
             (held.find(marker) + len(marker), -len(marker), marker)
@@ -114,29 +165,24 @@ class AnswerParser:
         if ends:
             found = min(ends)[2]
             end = held.find(found)
-        else:
-            first = max(len(held) - max(map(len, markers), default=0), 0)
+        elif any(marker[0] in held for marker in markers):
+            first = max(len(held) - max(map(len, markers)), 0)
             starts = (n for n in range(first, end) if any(m.startswith(held[n:]) for m in markers))
             end = next(starts, end)
         self._held = held[end:]
         return held[:end], found
 
-    def _take_call(self) -> ToolCall | None:
-        text = self.open_call
-        if not self._format or "}" not in text:
-            return None
-        try:
-            call, length = json.JSONDecoder().raw_decode(text)
-        except (ValueError, RecursionError):
-            return None
-        name, arguments = call.get("name"), call.get(self._format.arguments_key, {})
-        if not (isinstance(name, str) and name in self._tool_names and isinstance(arguments, dict)):
-            return None
-        self._held = text[length:]
-        self.calls += 1
-        # An escape may stand for half a surrogate pair, which UTF-8 can't hold.
-        written = json.dumps(arguments, ensure_ascii=False).encode(errors="backslashreplace")
-        return new_tool_call(name, written.decode())
+    def _call(self) -> ToolCall | None:
+        match self._format and self._format.read(self._held, self._schemas):
+            case str(name), dict(arguments), rest if name in self._schemas:
+                self._held = rest
+                self.calls += 1
+                # An escape may stand for half a surrogate pair, which UTF-8 can't hold.
+                written = json.dumps(arguments, ensure_ascii=False).encode(
+                    errors="backslashreplace"
+                )
+                return new_tool_call(name, written.decode())
+        return None
 
 
 def new_tool_call(name: str, arguments: str, call_id: str = "") -> ToolCall:

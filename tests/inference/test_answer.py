@@ -6,7 +6,7 @@ import random
 import pytest
 
 from backstory_inference.answer import AnswerParser
-from backstory_inference.prompt.turns import TAGGED_CALLS
+from backstory_inference.calls import TAGGED_CALLS
 
 CALL = '<tool_call>\n{"name": "look", "arguments": {"for": "a } b"}}\n</tool_call>'
 FRAGMENTS = ["<think>", "</think>", CALL, "<tool_call>", "{", "}", '"', "STOP", "ST", " ", "é", "<"]
@@ -14,7 +14,7 @@ FRAGMENTS += ['{"name": []}', '{"name": "look", "arguments": {"x": "\\ud83d"}}',
 
 
 def parse(pieces):
-    parser = AnswerParser(stops=["STOP"], call_format=TAGGED_CALLS, tool_names={"look"})
+    parser = AnswerParser(stops=["STOP"], call_format=TAGGED_CALLS, schemas={"look": {}})
     events = [event for piece in pieces for event in parser.feed(piece)] + parser.finish()
     calls = [json.loads(e.tool_call.function.arguments) for e in events if e.HasField("tool_call")]
     return "".join(e.reasoning for e in events), "".join(e.text for e in events), calls

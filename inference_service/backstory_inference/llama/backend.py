@@ -12,7 +12,7 @@ from backstory.v1.inference_pb2 import (
     GetTokenizerResponse,
 )
 from backstory_inference.llama.engine import Engine
-from backstory_inference.llama.generation import Generation
+from backstory_inference.llama.generation import UNREADABLE_CALLS, Generation
 from backstory_inference.llama.grammar import Grammars
 from backstory_inference.llama.model import Model, choose_device
 from backstory_inference.prompt.overhead import measure_overhead
@@ -44,6 +44,8 @@ class LlamaBackend:
         where = "the GPU" if device == "gpu" else f"the CPU ({threads} threads)"
         detail = f"{file.name} on {where}, {self._model.context_tokens} tokens of context"
         log.info("model loaded", extra={"detail": detail, "device": device})
+        if not self._prompts.template.has_readable_calls:
+            log.warning("tools will be refused", extra={"detail": UNREADABLE_CALLS})
 
     async def generate(
         self, request: GenerateRequest, tenant: str

@@ -3,10 +3,12 @@
 import asyncio
 import codecs
 
+from backstory.errors import InvalidArgument
+from backstory.messages import to_dict
 from backstory.v1.inference_pb2 import GenerateRequest, GenerateResponse
 from backstory.v1.message_pb2 import Usage
 from backstory_inference import metrics
-from backstory_inference.answer import THINK_CLOSE, THINK_OPEN, AnswerParser
+from backstory_inference.answer import AnswerParser, Part
 from backstory_inference.llama.grammar import Grammar, Grammars
 from backstory_inference.llama.model import Model
 from backstory_inference.llama.sampler import Sampler
@@ -15,6 +17,11 @@ from backstory_inference.request import answer_limit, callable_tools, must_call
 from backstory_inference.scheduling.scheduler import Sequence
 
 Event = GenerateResponse | Exception
+
+UNREADABLE_CALLS = (
+    "this model writes tool calls in a form that Backstory can't read; "
+    "leave out tools, or run it in llama-server and start with --upstream"
+)
 
 
 class Generation(Sequence):
@@ -28,6 +35,9 @@ class Generation(Sequence):
         prompts: PromptBuilder,
         grammars: Grammars,
     ) -> None:
+        tools = callable_tools(request)
+        if tools and not prompts.template.has_readable_calls:
+            raise InvalidArgument("TOOLS_UNSUPPORTED", UNREADABLE_CALLS, param="tools")
         prompt = prompts.build(request)
         super().__init__(
             tokens=prompt.tokens,
@@ -47,22 +57,24 @@ class Generation(Sequence):
         self._sampler = Sampler(request.sampling, model, self._limit)
         self._characters = codecs.getincrementaldecoder("utf-8")("replace")
 
-        tools, call_format = callable_tools(request), prompts.template.call_format
+        call_format, reasoning = prompt.call_format, prompts.template.reasoning
         self._must_call = must_call(request)
         self._parser = AnswerParser(
             stops=request.sampling.stop,
-            in_reasoning=prompt.starts_in_reasoning,
+            start=prompt.start,
+            reasoning=reasoning,
             call_format=call_format,
-            tool_names={tool.function.name for tool in tools},
-            calls_only=self._must_call,
+            schemas={tool.function.name: to_dict(tool.function.parameters) for tool in tools},
         )
-        self._opener = prompts.call_opener() if tools else []
-        # The control tokens that the parser has to see.
-        self._shown = {*self._opener, *map(model.vocabulary.markers.get, (THINK_OPEN, THINK_CLOSE))}
+        self._opener = prompts.call_opener(call_format) if tools else []
+        # The control tokens that the parser has to see. Inside a call, it sees them all.
+        self._shown = {*self._opener, *prompts.markers_in(*reasoning)}
         self._forced: list[int] = []
 
         strict = any(tool.function.strict for tool in tools)
         self._call_grammar = grammars.for_call(tools, call_format, strict) if tools else None
+        self._wants_json = strict and not call_format.has_json_arguments
+        self._calls_read = 0
         self._grammar: Grammar | None = None
         if self._must_call:
             self._grammar = self._call_grammar
@@ -78,7 +90,11 @@ class Generation(Sequence):
         if token in vocabulary.endings:
             self._finish("stop")
             return
-        if token not in vocabulary.control or token in self._shown:
+        if (
+            token not in vocabulary.control
+            or token in self._shown
+            or self._parser.part is Part.CALLS
+        ):
             self.unsent += self._parser.feed(self._characters.decode(vocabulary.piece(token)))
         if self._parser.stopped or self._follow_grammar():
             self._finish("stop")
@@ -119,19 +135,24 @@ class Generation(Sequence):
 
     def _follow_grammar(self) -> bool:
         """Holds each call that the model begins to its tool's schema. True at the answer's end."""
-        if self._grammar and self._grammar.is_complete:
-            if self._must_call or self._grammar is not self._call_grammar:
-                return True
-            self._grammar = None
-        begun = self._parser.open_call
-        if begun and not self._grammar and self._call_grammar:
+        parser, grammar = self._parser, self._grammar
+        if grammar and (self._must_call or grammar is not self._call_grammar):
+            return grammar.is_complete
+        if parser.calls > self._calls_read or (grammar and grammar.is_complete):
+            self._grammar, self._calls_read = None, parser.calls
+        if self._grammar or not self._call_grammar:
+            return False
+        begun = parser.open_call
+        if begun is None and self._wants_json and parser.has_just_opened_a_call:
+            begun = ""
+        if begun is not None:
             fits = self._call_grammar.restart(begun) and not self._call_grammar.is_complete
             self._grammar = self._call_grammar = self._call_grammar if fits else None
         return False
 
     def _finish(self, reason: str) -> None:
         # Half a call is of no use to anyone, and isn't the answer's text.
-        if not (reason == "length" and self._parser.open_call):
+        if not (reason == "length" and self._parser.part is Part.CALLS):
             self.unsent += self._parser.finish()
         usage = Usage(
             prompt_tokens=self._prompt_tokens,

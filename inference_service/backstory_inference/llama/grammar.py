@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from backstory.errors import InvalidArgument
 from backstory.v1.message_pb2 import Tool
+from backstory_inference.calls import CallFormat
 from backstory_inference.llama.vocabulary import Vocabulary
-from backstory_inference.prompt.tools import CallFormat, openai_tool
+from backstory_inference.prompt.tools import openai_tool
 
 # Free whitespace lets a weak model write nothing else.
 _STYLE = {

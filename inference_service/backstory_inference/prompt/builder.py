@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from backstory.v1.inference_pb2 import GenerateRequest
 from backstory.v1.message_pb2 import Message
-from backstory_inference.answer import THINK_CLOSE, THINK_OPEN
+from backstory_inference.answer import CHANNELS, Part, Reasoning
+from backstory_inference.calls import HARMONY_CALLS, CallFormat
 from backstory_inference.prompt.placeholders import Rendered
 from backstory_inference.prompt.template import ChatTemplate
-from backstory_inference.request import callable_tools, must_call
+from backstory_inference.request import callable_tools, must_call, template_variables
 
 EncodeText = Callable[[str], list[int]]
 
@@ -19,8 +20,9 @@ class Prompt:
     tokens: list[int]
     # How many of the first tokens hold nothing of the user's.
     shared_length: int
-    # Whether the template has already opened the model's reasoning.
-    starts_in_reasoning: bool
+    # The part of the answer that the prompt has already opened.
+    start: Part
+    call_format: CallFormat
 
 
 class PromptBuilder:
@@ -43,18 +45,30 @@ class PromptBuilder:
         rendered = self.render(request)
         tokens = self.encode(rendered)
         shared_length = self._shared_length(request, rendered, tokens)
-        return Prompt(tokens, shared_length, _opens_reasoning(rendered))
+        start = Part.UNDECIDED
+        if must_call(request):
+            start = Part.CALLS
+        elif request.json_schema:
+            start = Part.TEXT if self.template.reasoning is CHANNELS else start
+        elif _opens(self.template.reasoning, rendered):
+            start = Part.REASONING
+        return Prompt(tokens, shared_length, start, self.template.call_format(rendered))
 
     def render(self, request: GenerateRequest) -> Rendered:
         tools = request.tools if callable_tools(request) else ()
         # A grammar holds from the answer's first token, which leaves no place for reasoning.
         constrained = bool(request.json_schema) or must_call(request)
-        rendered = self.template.render(request.messages, tools, thinking=not constrained)
-        if constrained and _opens_reasoning(rendered):
-            rendered = rendered.followed_by(f"{THINK_CLOSE}\n\n")
-        if must_call(request):
-            rendered = rendered.followed_by(self.template.call_format.opener)
-        return rendered
+        variables = template_variables(request) | (
+            {"enable_thinking": False} if constrained else {}
+        )
+        rendered = self.template.render(request.messages, tools, variables)
+        reasoning, call_format = self.template.reasoning, self.template.call_format(rendered)
+        if constrained and reasoning is CHANNELS:
+            channel = "commentary" if must_call(request) else "final"
+            return rendered.followed_by(f"<|channel|>{channel}<|message|>")
+        if constrained and _opens(reasoning, rendered):
+            rendered = rendered.followed_by(f"{reasoning.closer}\n\n")
+        return rendered.followed_by(call_format.opener) if must_call(request) else rendered
 
     def encode(self, rendered: Rendered, *, apart: bool = False) -> list[int]:
         """With `apart`, no token spans the edge of a text: the most that the prompt can cost."""
@@ -63,8 +77,13 @@ class PromptBuilder:
             tokens.insert(0, self._first_token)
         return tokens
 
-    def call_opener(self) -> list[int]:
-        return self._encode(Rendered([self.template.call_format.opener.strip()], []), apart=False)
+    def call_opener(self, call_format: CallFormat) -> list[int]:
+        """Empty where no tokens of its own begin a call."""
+        opener = "" if call_format is HARMONY_CALLS else call_format.opener.strip()
+        return self._encode(Rendered([opener], []), apart=False)
+
+    def markers_in(self, *texts: str) -> set[int]:
+        return {self._markers[marker] for marker in self._marker_pattern.findall("".join(texts))}
 
     def _encode(self, rendered: Rendered, apart: bool) -> list[int]:
         tokens: list[int] = []
@@ -105,5 +124,5 @@ def _starts_with(message: Message, shared: str) -> bool:
     return message.role == "system" and message.content.startswith(shared)
 
 
-def _opens_reasoning(rendered: Rendered) -> bool:
-    return rendered.frame[-1].rstrip().endswith(THINK_OPEN)
+def _opens(reasoning: Reasoning, rendered: Rendered) -> bool:
+    return rendered.frame[-1].rstrip().endswith(reasoning.opener)

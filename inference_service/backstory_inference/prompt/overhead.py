@@ -1,7 +1,9 @@
 """Measures what a chat template adds to a prompt, so that others can count without rendering."""
 
+import json
+import math
 from collections.abc import Sequence
-from itertools import product
+from itertools import pairwise, product
 
 from backstory.errors import InvalidArgument
 from backstory.messages import ROLES
@@ -40,9 +42,15 @@ def measure_overhead(builder: PromptBuilder) -> TemplateOverhead:
     meter = _Meter(builder, overhead)
 
     for role in ROLES:
+        shapes = [s for s in _HISTORIES if role == "tool" or s[-1] not in ("call", "tool")]
         overhead.message[role] = meter.growth(
-            *((_request(shape), _request((*shape, role))) for shape in _HISTORIES)
+            *((_request(shape), _request((*shape, role))) for shape in shapes)
         )
+    # What it takes to go on after a tool's result is counted with that, and not with every message.
+    called = ("system", "user", "call")
+    overhead.message["tool"] += meter.growth(
+        *((_request(called), _request((*called, "tool", role))) for role in ROLES)
+    )
     overhead.tool_call = meter.growth(
         *(
             (_request((*shape, before, *after)), _request((*shape, then, *after)))
@@ -51,6 +59,8 @@ def measure_overhead(builder: PromptBuilder) -> TemplateOverhead:
             for after in ((), ("tool",))
         )
     )
+    loops = [_request(("system", "user", "call", "tool"), keys=keys) for keys in (0, 1, 2)]
+    overhead.argument_key = meter.growth(*pairwise(loops))
     schemas = ("", "{}")
     with_system = [("system",), *(("system", *shape) for shape in _OPENINGS)]
     overhead.prompt = meter.shortfall(
@@ -66,6 +76,9 @@ def measure_overhead(builder: PromptBuilder) -> TemplateOverhead:
     overhead.tool_json_indent = max(indents, default=0)
     overhead.tool = meter.growth((with_tool, _request(("system", "user"), tools=2)))
     overhead.tool += 0 if indents else _SEAMS_OF_A_TOOL
+    wider = [_request(("system", "user"), tools=1, keys=keys) for keys in (1, 2)]
+    # A property has three keys: its name, `type` and `description`.
+    overhead.schema_key = math.ceil(meter.growth((wider[0], wider[1])) / 3)
     overhead.tools = meter.shortfall(
         *(
             _request(shape, tools=1, tool_choice=choice)
@@ -99,13 +112,14 @@ class _Meter:
     def _sum(self, request: GenerateRequest) -> int:
         overhead = self._overhead
         total, texts = overhead.prompt, []
-        if all(message.role != "system" for message in request.messages):
+        if request.messages[0].role != "system":
             total += overhead.default_system
         for message in request.messages:
             total += overhead.message.get(message.role, 0)
             texts.append(message.content)
             for call in message.tool_calls:
                 total += overhead.tool_call
+                total += overhead.argument_key * call.function.arguments.count('":')
                 texts += [call.function.name, call.function.arguments]
         for tool in request.tools:
             total += overhead.tool
@@ -114,16 +128,27 @@ class _Meter:
 
 
 def _request(
-    shape: Sequence[str], tools: int = 0, tool_choice: str = "", json_schema: str = ""
+    shape: Sequence[str],
+    tools: int = 0,
+    tool_choice: str = "",
+    json_schema: str = "",
+    keys: int = 0,
 ) -> GenerateRequest:
     # Empty arguments are written as `{}`, which makes them the dearest.
     call = ToolCall(id="1", function=ToolCall.Function(name="probe"))
     tool = Tool(function=Tool.Function(name="probe", description="probe"))
     tool.function.parameters["type"] = "object"
+    if names := "ab"[:keys]:
+        call.function.arguments = json.dumps(dict.fromkeys(names, "x"))
+        described = {"type": "string", "description": "x"}
+        tool.function.parameters["properties"] = dict.fromkeys(names, described)
     calls = {"call": [call], "calls": [call, call]}
     messages = [
         Message(
-            role="assistant" if role in calls else role, content="x", tool_calls=calls.get(role)
+            role="assistant" if role in calls else role,
+            content="x",
+            tool_call_id="1",
+            tool_calls=calls.get(role),
         )
         for role in shape
     ]

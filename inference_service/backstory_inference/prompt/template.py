@@ -2,21 +2,21 @@
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from backstory.errors import InvalidArgument
 from backstory.v1.message_pb2 import Message, Tool, ToolCall
+from backstory_inference.answer import REASONINGS, THINK
+from backstory_inference.calls import OWN_FORMATS, TAGGED_CALLS, CallFormat
 from backstory_inference.prompt.placeholders import HiddenTexts, Rendered, Turn, to_json
-from backstory_inference.prompt.tools import CallFormat
 from backstory_inference.prompt.turns import (
-    TAGGED_CALLS,
     alternate_roles,
     describe_tools_in_text,
 )
@@ -28,6 +28,10 @@ CHATML = (
     "{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
+_PROBED_ARGUMENTS = {"a": "b c", "n": [1]}
+_JSON_CALL = re.compile(r'\{"name": ?"probe", ?"(arguments|parameters)": ?\{')
+# A marker, and perhaps the start of a list of calls.
+_LAST_MARKER = re.compile(r"(<[^<>\s]+>|\[[A-Z_]+\])\s*\[?\s*\Z")
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class ChatTemplate:
         environment.filters["tojson"] = to_json
         # These tags only mark text for training.
         jinja = re.sub(r"{%(-?)\s*generation\s*(-?)%}", r"{%\1 if true \2%}", source.jinja)
+        # Qwen2.5's GGUF files show the model a call with doubled braces, which it then copies.
+        jinja = re.sub(r"{({[^{}]*<args-json-object>})}", r"\1", jinja)
         try:
             self._template = environment.from_string(jinja.replace("endgeneration", "endif"))
         except TemplateError as error:
@@ -56,37 +62,54 @@ class ChatTemplate:
         self._takes_any_order = self._shows(
             "system", "assistant", "assistant", "system", "user", "user", "assistant"
         )
-        self._own_call_format = self._find_call_format()
-        self.call_format = self._own_call_format or TAGGED_CALLS
+        self.reasoning = next((known for known in REASONINGS if known.opener in jinja), THINK)
+        found, shows_tools = self._find_call_format()
+        self._own_call_format = found if shows_tools else None
+        # A model that was trained on a form of its own keeps to it, whatever the prompt says.
+        self.has_readable_calls = found is not None or "tool_calls" not in jinja
         self.render([Message(role="user", content="Hello")])
 
     def render(
-        self, messages: Sequence[Message], tools: Sequence[Tool] = (), *, thinking: bool = True
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Tool] = (),
+        variables: Mapping[str, Any] = {},
     ) -> Rendered:
         texts = HiddenTexts()
         turns = [texts.hide_message(message) for message in messages]
         schemas = [texts.hide_tool(tool) for tool in tools]
+        variables = texts.hide_variables(dict(variables))
         # Not every template that knows tools accepts every order of calls and results.
         for in_text in (False, True) if self._own_call_format else (True,):
             adapted = describe_tools_in_text(turns, schemas) if in_text else turns
             if not self._takes_any_order:
                 adapted = alternate_roles(adapted, self._takes_system)
             try:
-                output = self._run(adapted, [] if in_text else schemas, thinking=thinking)
+                output = self._run(adapted, [] if in_text else schemas, variables)
             except Exception as error:  # a template is a program, and can fail in any way
                 refusal = error
             else:
-                return texts.reveal(output)
+                return replace(texts.reveal(output), has_tools_in_text=in_text)
         raise _unusable(refusal)
 
+    def call_format(self, rendered: Rendered) -> CallFormat:
+        """The form in which that prompt asks for calls."""
+        own = None if rendered.has_tools_in_text else self._own_call_format
+        return own or TAGGED_CALLS
+
     def _run(
-        self, turns: list[Turn], tools: list[Turn], *, answer: bool = True, thinking: bool = True
+        self,
+        turns: list[Turn],
+        tools: list[Turn],
+        variables: Mapping[str, Any] = {},
+        *,
+        answer: bool = True,
     ) -> str:
         return self._template.render(
+            variables,
             messages=turns,
             **({"tools": tools} if tools else {}),
             add_generation_prompt=answer,
-            **({} if thinking else {"enable_thinking": False}),
             bos_token=self._source.bos,
             eos_token=self._source.eos,
             raise_exception=_refuse,
@@ -102,10 +125,10 @@ class ChatTemplate:
             return False
         return all(turn["content"] in output for turn in turns)
 
-    def _find_call_format(self) -> CallFormat | None:
-        """How the template writes a call, if it shows tools whole and writes calls as JSON."""
+    def _find_call_format(self) -> tuple[CallFormat | None, bool]:
+        """The form that reads the template's own call back, and whether it shows tools whole."""
         texts = HiddenTexts()
-        function = ToolCall.Function(name="probe", arguments='{"a": 1}')
+        function = ToolCall.Function(name="probe", arguments=json.dumps(_PROBED_ARGUMENTS))
         call = Message(role="assistant", tool_calls=[ToolCall(id="1", function=function)])
         asked, answered, called, returned = (
             texts.hide_message(message)
@@ -117,7 +140,8 @@ class ChatTemplate:
             )
         )
         tool = Tool(function=Tool.Function(name="probe"))
-        tool.function.parameters["title"] = "PARAMETERS"
+        described = {"a": {"type": "string", "description": "PARAMETERS"}}
+        tool.function.parameters.update({"type": "object", "properties": described})
         tools = [texts.hide_tool(tool)]
         try:
             answer, calling = (
@@ -125,15 +149,24 @@ class ChatTemplate:
                 for turns in ([asked, answered], [asked, called, returned])
             )
         except Exception:
-            return None
-        found = re.search(r'\{"name": ?"probe", ?"(arguments|parameters)": ?\{"a": 1\}', calling)
-        if not found or "PARAMETERS" not in calling or "RETURNED" not in calling:
-            return None
-        heading = answer.partition("ASKED")[2].partition("ANSWERED")[0]
-        before = calling[: found.start()].partition("ASKED")[2]
-        while not before.startswith(heading):
-            heading = heading[:-1]
-        return CallFormat(before.removeprefix(heading).lstrip(), found[1])
+            return None, False
+        heading = answer.rpartition("ASKED")[2].partition("ANSWERED")[0]
+        written = calling.rpartition("ASKED")[2]
+        for form in (*_json_formats(heading, written), *OWN_FORMATS):
+            read = form.read(written[written.find(form.opener) :], {})
+            if read and (read.name, read.arguments) == ("probe", _PROBED_ARGUMENTS):
+                return form, "PARAMETERS" in calling and "RETURNED" in calling
+        return None, False
+
+
+def _json_formats(heading: str, written: str) -> list[CallFormat]:
+    """`heading` is what comes before any answer. A call's opener is a marker that it lacks."""
+    if not (call := _JSON_CALL.search(written)):
+        return []
+    before = written[: call.start()]
+    if (opener := _LAST_MARKER.search(before)) and opener[1] not in heading:
+        return [CallFormat(opener[0], call[1])]
+    return [CallFormat("", call[1])] if before.strip() == heading.strip() else []
 
 
 def read_template_source(folder: Path) -> TemplateSource:

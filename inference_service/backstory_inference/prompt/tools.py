@@ -1,19 +1,10 @@
-"""Tools as JSON, and the way a model writes a call."""
+"""Tools as JSON."""
 
 import json
-from dataclasses import dataclass
 from typing import Any
 
 from backstory.messages import to_dict
 from backstory.v1.message_pb2 import Tool
-
-
-@dataclass(frozen=True)
-class CallFormat:
-    """A call is `opener`, then `{"name": ..., "<arguments_key>": {...}}`."""
-
-    opener: str
-    arguments_key: str
 
 
 def openai_tool(tool: Tool) -> dict[str, Any]:

@@ -1,10 +1,7 @@
 """Rewrites a conversation for a template that can't take it as it is."""
 
+from backstory_inference.calls import TAGGED_CALLS
 from backstory_inference.prompt.placeholders import Turn
-from backstory_inference.prompt.tools import CallFormat
-
-# The convention that most models have seen in training.
-TAGGED_CALLS = CallFormat("<tool_call>\n", "arguments")
 
 _TOOL_INSTRUCTIONS = (
     "You may call these functions:\n{tools}\n"
@@ -36,6 +33,9 @@ def alternate_roles(turns: list[Turn], keep_system: bool) -> list[Turn]:
             turn = {**turn, "role": "user"}
         if turn["role"] == "assistant" and previous == "system":
             result.append({"role": "user", "content": ""})
+        if turn["role"] == "user" and previous == "tool":
+            # Mistral's templates want an answer in between, and some refuse an empty one.
+            result.append({"role": "assistant", "content": "..."})
         if result and turn["role"] == previous != "tool" and "tool_calls" not in result[-1]:
             result[-1] = _joined(result[-1], turn)
         else:

@@ -41,6 +41,7 @@ class Tokenizer:
         if message.tool_calls or message.parts:
             for _, name, arguments in calls_of(message):
                 tokens += self.overhead.tool_call + self.count(name) + self.count(arguments)
+                tokens += self.overhead.argument_key * _keys(arguments)
             tokens += sum(self._largest_overhead + self.count(t) for t, _ in block_texts(message))
         for call in message.tool_calls:
             # A model that wants its reasoning back reads it again.
@@ -58,7 +59,8 @@ class Tokenizer:
         if not tools:
             return 0
         return self.overhead.tools + sum(
-            self.overhead.tool + self.count(self._as_json(tool)) for tool in tools
+            self.overhead.tool + self.count(text) + self.overhead.schema_key * _keys(text)
+            for text in map(self._as_json, tools)
         )
 
     def _as_json(self, tool: Tool) -> str:
@@ -74,3 +76,7 @@ class Tokenizer:
             ensure_ascii=False,
             indent=self.overhead.tool_json_indent or None,
         )
+
+
+def _keys(json_text: str) -> int:
+    return json_text.count('":')
