@@ -7,9 +7,9 @@ import pytest
 
 from backstory.messages import to_message, to_openai
 from backstory_inference.upstream.conversation import well_formed
-from tests.harness import Stack, eventually
+from tests.harness import Service, Stack, eventually
 from tests.inference import providers as played
-from tests.inference.asking import WEATHER
+from tests.inference.asking import WEATHER, ask
 
 CALL = {"id": "imported-call", "function": {"name": "get_weather", "arguments": "{}"}}
 OTHER_MODELS_LOOP = [
@@ -173,3 +173,55 @@ def test_a_required_call_is_made_where_tool_choice_is_ignored(complete, choice):
 def test_text_never_passes_for_a_required_call(complete):
     error = complete("stubborn", "Hello", tools=[WEATHER], tool_choice="required")
     assert error["code"] == "tool_not_called"
+
+
+SCHEMA = {"type": "object", "properties": {"b": {}, "a": {"default": None}}}
+STRICT_FORMAT = {"name": "pair", "strict": True, "schema": SCHEMA}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"reasoning_effort": "low", "chat_template_kwargs": {"enable_thinking": False, "n": 2}},
+        {"response_format": {"type": "json_object"}},
+        {"response_format": {"type": "json_schema", "json_schema": STRICT_FORMAT}},
+        {"tools": [{"type": "function", "function": WEATHER["function"] | {"strict": True}}]},
+    ],
+)
+def test_what_the_caller_and_the_preset_ask_for_arrives_unchanged(complete, seen, fields):
+    complete("plain-bare", "Hello", **fields)
+    (body,) = seen["plain"]
+    assert {name: body[name] for name in fields} == fields and body["thinking"] == {"budget": 5}
+
+
+def test_the_responses_route_passes_on_the_same(stack, seen, user):
+    text = {"format": {"type": "json_schema", **STRICT_FORMAT}}
+    asked = {"input": "Hello", "user": user, "text": text, "reasoning": {"effort": "high"}}
+    stack.http.post("/v1/responses", json={"model": "plain", **asked}).raise_for_status()
+    (body,) = seen["plain"]
+    assert (body["response_format"]["json_schema"], body["reasoning_effort"]) == (
+        STRICT_FORMAT,
+        "high",
+    )
+
+
+def test_a_caller_cannot_replace_the_upstreams_template(complete):
+    error = complete("plain", "Hello", chat_template_kwargs={"chat_template": "{{ 1 }}"})
+    assert error["code"] == "bad_sampling"
+
+
+@pytest.mark.parametrize(("model", "kept"), [("gemini", "CiQB0e2K"), ("deepseek", "They said")])
+def test_without_memory_the_client_carries_the_providers_fields(complete, seen, model, kept):
+    calls = complete(f"{model}-bare", "Please look", tools=[WEATHER])
+    results = [
+        {"role": "tool", "tool_call_id": c["id"], "content": "Sun"} for c in calls["tool_calls"]
+    ]
+    assert complete(f"{model}-bare", "Please look", calls, *results)["content"] == "Done."
+    assert kept in json.dumps(calling(seen[model][-1]))
+
+
+def test_a_jobs_schema_goes_into_the_prompt_where_only_json_object_is_known(providers, seen):
+    settings = {"upstream_url": providers[0], "model": "deepseek", "model_context_tokens": 999}
+    with Service("inference", **settings) as service:
+        assert ask(service, "Hello", json_schema='{"title": "pair"}').text == "Done."
+    assert "pair" in seen["deepseek"][-1]["messages"][0]["content"]

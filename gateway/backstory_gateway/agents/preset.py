@@ -13,6 +13,7 @@ PositiveCount = Annotated[int, Field(ge=1, lt=2**31)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Penalty = Annotated[float, Field(ge=-2, le=2)]
 Name = Annotated[str, Field(min_length=1, max_length=256)]
+Effort = Annotated[str, Field(pattern=r"^[a-z]{1,32}$")]
 MemoryTool = Literal[
     "add_note", "edit_notes", "read_notes", "search_memory", "fetch_reference", "remember", "forget"
 ]
@@ -40,7 +41,7 @@ class Sampling(StrictModel):
     stop: list[Name] = Field(default=[])
     max_tokens: PositiveCount = 1024
     """The room reserved for the answer; never more than half of the model's context."""
-    reasoning_effort: Annotated[str, Field(pattern=r"^[a-z]{1,32}$")] | None = None
+    reasoning_effort: Effort | None = None
     """How long a model reasons: `none`, `low`, `high`, or any other word that it knows."""
     chat_template_kwargs: dict[Name, Name | bool | Count] | None = None
     """Variables for the chat template, such as `enable_thinking`."""

@@ -1,13 +1,16 @@
 """The body of `POST /v1/chat/completions`, as far as we can honour it."""
 
 import json
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from google.protobuf.struct_pb2 import Struct
 from pydantic import BeforeValidator, Field
 
+from backstory.messages import to_message
 from backstory.v1.context_pb2 import AssembleContextRequest
 from backstory.v1.message_pb2 import Message, Tool
+from backstory.v1.message_pb2 import ToolCall as Call
 from backstory_gateway.access.limits import Limits
 from backstory_gateway.agents.preset import PositiveCount
 from backstory_gateway.openai.options import (
@@ -17,6 +20,7 @@ from backstory_gateway.openai.options import (
     Function,
     Options,
     bad_parameter,
+    format_text,
     validate,
 )
 from backstory_gateway.validation import StrictModel
@@ -46,6 +50,7 @@ class ToolCall(Echoed):
     id: str
     type: Literal["function"] = "function"
     function: FunctionCall
+    extra_content: dict[str, Any] | None = None
 
 
 def _as_parts(content: object) -> object:
@@ -58,6 +63,7 @@ class ChatMessage(Echoed):
     name: str | None = None
     tool_calls: list[ToolCall] | None = None
     tool_call_id: str | None = None
+    reasoning_content: str | None = None
 
 
 class FunctionTool(Echoed):
@@ -67,6 +73,9 @@ class FunctionTool(Echoed):
 
 class JsonSchema(Echoed):
     definition: dict[str, Any] = Field({"type": "object"}, alias="schema")
+    name: str | None = None
+    description: str | None = None
+    strict: bool | None = None
 
 
 class ResponseFormat(StrictModel):
@@ -110,6 +119,9 @@ def parse_completion(body: bytes, limits: Limits) -> Asked[CompletionRequest]:
         options=request.model_copy(update={"messages": [], "tools": []}),
         conversation=conversation,
         json_schema=json_schema,
+        response_format=format_text(
+            request.response_format.type, request.response_format.json_schema
+        ),
         max_tokens=request.max_completion_tokens,
         tool_choice=choice if isinstance(choice, str) else "required",
         required_tool="" if isinstance(choice, str) else choice.function.name,
@@ -132,11 +144,18 @@ def _message(sent: ChatMessage, index: int) -> Message:
         role="system" if sent.role == "developer" else sent.role,
         content="\n".join(texts),
         name=sent.name,
-        tool_calls=[call.model_dump() for call in sent.tool_calls or ()],
+        tool_calls=_calls(sent),
         tool_call_id=sent.tool_call_id,
     )
     message.parts.extend(proto_json.parse(part, Struct) for part in parts)
     return message
+
+
+def _calls(sent: ChatMessage) -> Sequence[Call]:
+    """With what the provider gave the client to send back."""
+    if not sent.tool_calls:
+        return ()
+    return to_message(sent.model_dump(include={"tool_calls", "reasoning_content"})).tool_calls
 
 
 def _json_schema(wanted: ResponseFormat) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from backstory.errors import BackstoryError
+from backstory.messages import to_openai_call
 from backstory.v1.chat_pb2 import ChatResponse
 from backstory.v1.message_pb2 import ToolCall, Usage
 from backstory_gateway.chat.answer import Event
@@ -60,9 +61,7 @@ class CompletionReply:
         async with aclosing(self._events):
             async for event in self._events:
                 if isinstance(event, ToolCall):
-                    function = {"name": event.function.name, "arguments": event.function.arguments}
-                    call = {"id": event.id, "type": "function", "function": function}
-                    yield {"tool_calls": [{"index": calls, **call}]}
+                    yield {"tool_calls": [to_openai_call(event) | {"index": calls}]}
                     calls += 1
                     continue
                 match event.WhichOneof("event"):

@@ -1,5 +1,6 @@
 """What the bodies of the two routes have in common, and how a body is checked."""
 
+import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar
@@ -65,6 +66,8 @@ class Asked(Generic[Body]):
     # Only `messages` and `tools` are set.
     conversation: AssembleContextRequest
     json_schema: str
+    # As JSON text, in the form of chat completions.
+    response_format: str
     max_tokens: int | None
     tool_choice: str
     required_tool: str
@@ -90,6 +93,15 @@ def validate(
         return body.model_validate(kept)
     except ValidationError as invalid:
         raise bad_parameter(*problems(invalid)[0]) from None
+
+
+def format_text(kind: str, json_schema: Echoed | None) -> str:
+    """The `response_format` for an upstream, with the caller's own name and `strict`."""
+    wanted: dict[str, Any] = {"type": kind}
+    if kind == "json_schema" and json_schema:
+        given = json_schema.model_dump(by_alias=True, exclude={"type"}).items()
+        wanted[kind] = {"name": "answer"} | {key: item for key, item in given if item is not None}
+    return "" if kind == "text" else json.dumps(wanted, ensure_ascii=False)
 
 
 def unsupported(name: str, what: str) -> InvalidArgument:

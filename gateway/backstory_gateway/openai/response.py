@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 from backstory.v1.context_pb2 import AssembleContextRequest
 from backstory.v1.message_pb2 import Message, Tool
 from backstory_gateway.access.limits import Limits
-from backstory_gateway.agents.preset import PositiveCount
+from backstory_gateway.agents.preset import Effort, PositiveCount
 from backstory_gateway.openai.options import (
     ANY_JSON_OBJECT,
     Asked,
@@ -16,6 +16,7 @@ from backstory_gateway.openai.options import (
     Function,
     Options,
     bad_parameter,
+    format_text,
     unsupported,
     validate,
 )
@@ -44,6 +45,10 @@ class Text(Echoed):
     format: Format = Format()
 
 
+class Reasoning(Echoed):
+    effort: Effort | None = None
+
+
 def _as_items(sent: object) -> object:
     return [{"role": "user", "content": sent}] if isinstance(sent, str) else sent
 
@@ -62,6 +67,7 @@ class ResponseRequest(Options):
     tools: list[FunctionTool] = Field([])
     tool_choice: Literal["auto", "none", "required"] | FunctionTool = "auto"
     text: Text = Text()
+    reasoning: Reasoning = Reasoning()
     include: list[str] = Field([])
 
 
@@ -84,15 +90,18 @@ def parse_response(body: bytes, limits: Limits) -> Asked[ResponseRequest]:
     json_schema = _json_schema(request.text.format)
     limits.check_schema(len(json_schema.encode()))
     choice = request.tool_choice
-    ours = {
+    ours: dict[str, Any] = {
         "input": [],
         "thread_id": request.thread_id or request.conversation,
         "remember": request.remember if "remember" in request.model_fields_set else request.store,
     }
+    if request.reasoning.effort:
+        ours["reasoning_effort"] = request.reasoning.effort
     return Asked(
         options=request.model_copy(update=ours),
         conversation=conversation,
         json_schema=json_schema,
+        response_format=format_text(request.text.format.type, request.text.format),
         max_tokens=request.max_output_tokens,
         tool_choice=choice if isinstance(choice, str) else "required",
         required_tool="" if isinstance(choice, str) else choice.name,

@@ -87,6 +87,7 @@ def to_turn(
         required_tool=asked.required_tool,
         parallel_tool_calls=body.parallel_tool_calls,
         json_schema=asked.json_schema,
+        response_format=asked.response_format,
     )
 
 
