@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # Downloads go on while llama.cpp compiles.
 TOGETHER := $(MAKE) --no-print-directory --silent --jobs 2
 
-.PHONY: help run cuda test test-long lint format proto requirements setup llama tools buf \
+.PHONY: help run cuda test test-long test-citus lint format proto requirements setup llama tools buf \
 	weights docs bench bench-years bench-documents bench-peers profile chaos
 
 help:
@@ -26,6 +26,9 @@ test: setup ## Run the tests; ARGS holds arguments for pytest
 
 test-long: setup tests/gateway/vercel/node_modules ## Run the tests that take minutes each
 	$(BIN)/pytest -m long $(ARGS)
+
+test-citus: setup ## Run the memory service's tests on Citus; CITUS is a cluster's URL or an installation
+	$(BIN)/pytest --citus $(or $(ARGS),tests/citus tests/memory)
 
 lint: setup ## Check style, types, imports, the contracts and their stubs
 	$(BIN)/ruff check .

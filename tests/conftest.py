@@ -2,10 +2,27 @@
 
 import uuid
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 
-from tests.harness import Postgres, Service, Stack, shared_postgres
+from tests.harness import Postgres, Service, Stack, shared, shared_postgres
+from tests.harness.citus import Citus
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--citus", action="store_true", help="use the cluster that CITUS names")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("citus"):
+        shared.kind = Citus
+        shared_postgres()
+
+
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    is_of_citus = collection_path == Path(__file__).with_name("citus")
+    return True if is_of_citus and not config.getoption("citus") else None
 
 
 @pytest.fixture(scope="session")

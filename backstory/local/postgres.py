@@ -52,7 +52,10 @@ def programs() -> Path:
 class EmbeddedPostgres:
     """The cluster in `data_dir/postgres`. The caller makes sure that nobody else starts it."""
 
-    def __init__(self, data_dir: Path, settings: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, data_dir: Path, settings: Mapping[str, str] | None = None, bin_dir: Path | None = None
+    ) -> None:
+        self._bin_dir = bin_dir
         data_dir = data_dir.resolve()
         self._cluster = data_dir / "postgres"
         self._lock_path = data_dir / "postgres.lock"
@@ -78,7 +81,7 @@ class EmbeddedPostgres:
     def start(self) -> None:
         """Returns once Postgres accepts connections, having created or recovered the cluster."""
         self.stop()
-        bin_dir = programs()
+        bin_dir = self._bin_dir or programs()
         if not self._cluster.exists():
             self._create(bin_dir)
         self._check_version()

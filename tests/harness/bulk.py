@@ -1,5 +1,7 @@
 """A large history without the embedder's time: copies of a small one, vectors and all."""
 
+from uuid import uuid4
+
 from tests.harness.postgres import run_sql
 
 _COPY = """
@@ -31,7 +33,7 @@ INSERT INTO passages (
 INSERT INTO jobs (tenant, user_id, kind, key, payload, run_at)
     SELECT tenant, user_id, 'seal', '', '{{}}', now() FROM owners WHERE user_id = '{user}'
     ON CONFLICT DO NOTHING;
-UPDATE owners SET epoch = gen_random_uuid(), last_seq = last_seq * {times},
+UPDATE owners SET epoch = '{epoch}', last_seq = last_seq * {times},
     last_thread_no = last_thread_no * {times}, message_count = message_count * {times}
     WHERE user_id = '{user}';
 """
@@ -42,4 +44,4 @@ def multiply_history(database_url: str, user: str, times: int) -> None:
 
     A job then seals the copies, as it would after an import.
     """
-    run_sql(_COPY.format(user=user, times=times), database_url)
+    run_sql(_COPY.format(user=user, times=times, epoch=uuid4()), database_url)

@@ -1,7 +1,5 @@
 """A throwaway Postgres."""
 
-import atexit
-import functools
 import shutil
 import signal
 import subprocess
@@ -23,9 +21,9 @@ _SETTINGS = {"fsync": "off", "max_connections": "300"}
 class Postgres(EmbeddedPostgres):
     """A context manager. Keyword arguments are Postgres settings."""
 
-    def __init__(self, **settings: str) -> None:
+    def __init__(self, bin_dir: Path | None = None, **settings: str) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="backstory-test-"))
-        super().__init__(self._folder, _SETTINGS | settings)
+        super().__init__(self._folder, _SETTINGS | settings, bin_dir)
 
     def __enter__(self) -> Self:
         self.start()
@@ -73,11 +71,3 @@ def run_sql(statement: str, url: str) -> str:
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return result.stdout.strip()
-
-
-@functools.cache
-def shared_postgres() -> Postgres:
-    """One server for the whole process. A test that stops Postgres must start its own."""
-    postgres = Postgres()
-    atexit.register(postgres.__exit__)
-    return postgres.__enter__()

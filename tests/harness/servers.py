@@ -22,7 +22,7 @@ from backstory.local.postgres import EmbeddedPostgres
 from backstory.local.process import Child, reserve_port
 from backstory.serving.call import MAX_GRPC_BYTES, PEER_TOKEN_KEY, TENANT_KEY
 from tests.harness import calls
-from tests.harness.postgres import shared_postgres
+from tests.harness.shared import shared_postgres
 from tests.harness.waiting import eventually
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -32,11 +32,7 @@ async def erase_user(database: Database, owner: Owner) -> EraseUserResponse:
 
 async def finish_erasures(database: Database) -> None:
     """Every replica runs it, so an erasure outlives the one that began it. Users take turns."""
-    while True:
-        async with database.all_owners_transaction() as connection:
-            owners = await being_erased(connection)
-        if not owners:
-            return
+    while owners := await being_erased(database):
         for owner in owners:
             await _erase_batch(database, owner)
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -18,7 +18,7 @@ from backstory.serving.settings import Settings
 from backstory_memory.jobs import metrics
 from backstory_memory.jobs.job import Handler, Job, JobGone
 from backstory_memory.storage import jobs
-from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.database import Connection, Database, WorkerUnavailable
 
 log = logging.getLogger(__name__)
 
@@ -82,24 +82,22 @@ class JobRunner:
                 tasks.create_task(_repeat(seconds, sweep))
             while True:
                 self._look.clear()
-                for job in await self._claim():
+                async for job in self._claim():
                     self._running[job.kind].add(job.claim.job_id)
                     tasks.create_task(self._run_job(job))
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._look.wait(), _POLL_SECONDS)
 
-    async def _claim(self) -> list[Job]:
+    async def _claim(self) -> AsyncIterator[Job]:
         room = {kind: _PLACES_FOR_A_KIND - len(ids) for kind, ids in self._running.items()}
         room |= dict.fromkeys(self.declined, 0)
         running = [job_id for ids in self._running.values() for job_id in ids]
         try:
-            async with self._database.all_owners_transaction() as connection:
-                lease = self._settings.job_lease_seconds
-                rows = await jobs.claim_jobs(connection, room, running, lease)
+            lease = self._settings.job_lease_seconds
+            async for claimed in jobs.claim_jobs(self._database, room, running, lease):
+                yield self._job_of(*claimed)
         except Exception as error:
             _log_failure("claiming jobs failed", error)
-            return []
-        return [self._job_of(*claimed) for claimed in rows]
 
     def _job_of(
         self, claim: jobs.JobClaim, kind: str, payload: dict[str, Any], attempt: int
@@ -177,6 +175,9 @@ class JobRunner:
             try:
                 async with self._database.transaction(job.owner) as connection:
                     return await record(connection, job.claim)
+            except WorkerUnavailable:
+                # Waiting would keep the place from other workers' users.
+                return None
             except Unavailable:
                 await asyncio.sleep(_POLL_SECONDS)
             except Exception as error:

@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 
-from backstory_memory.storage.database import Database
+from backstory_memory.storage.database import Database, WorkerUnavailable
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.passages import add_access_counts
 
@@ -24,5 +25,6 @@ class AccessCounts:
     async def flush(self) -> None:
         unwritten, self._unwritten = self._unwritten, defaultdict(Counter)
         for owner, times in unwritten.items():
-            async with self._database.transaction(owner) as connection:
-                await add_access_counts(connection, owner, times)
+            with suppress(WorkerUnavailable):
+                async with self._database.transaction(owner) as connection:
+                    await add_access_counts(connection, owner, times)

@@ -8,6 +8,7 @@ from enum import IntEnum
 
 from backstory.errors import Unavailable
 from backstory_memory.retrieval import metrics
+from backstory_memory.storage.database import WorkerUnavailable
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +47,10 @@ class Breaker:
             self._become(State.PROBING)
         try:
             yield
+        except WorkerUnavailable:
+            # The coordinator answered, and serves other workers' users.
+            self._succeeded(is_probe)
+            raise
         except Unavailable:
             self._failures += 1
             if is_probe or (self._failures >= FAILURES_TO_OPEN and self.state is State.CLOSED):
@@ -56,6 +61,9 @@ class Breaker:
             if is_probe:
                 self._become(State.OPEN)
             raise
+        self._succeeded(is_probe)
+
+    def _succeeded(self, is_probe: bool) -> None:
         self._failures = 0
         if is_probe:
             self._become(State.CLOSED)

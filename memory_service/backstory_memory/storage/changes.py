@@ -19,18 +19,21 @@ async def log_messages(connection: Connection, owner: Owner, seqs: Iterable[int]
 async def log_change(connection: Connection, owner: Owner, changed: Iterable[Span]) -> None:
     if not (spans := merged(changed)):
         return
+    number = await connection.fetchval(
+        "UPDATE owners SET last_change = last_change + 1 WHERE tenant = $1 AND user_id = $2"
+        " RETURNING last_change",
+        *owner,
+    )
     await connection.execute(
         f"""
-        WITH counter AS (
-            UPDATE owners SET last_change = last_change + 1
-            WHERE tenant = $1 AND user_id = $2 RETURNING last_change
-        ), trimmed AS (
+        WITH trimmed AS (
             DELETE FROM changes WHERE tenant = $1 AND user_id = $2
-                AND change_no = (SELECT last_change - {_KEPT} FROM counter)
+                AND change_no = $3::bigint - {_KEPT}
         )
-        INSERT INTO changes SELECT $1, $2, last_change, $3, $4 FROM counter
+        INSERT INTO changes VALUES ($1, $2, $3, $4, $5)
         """,
         *owner,
+        number,
         *zip(*spans, strict=True),
     )
     await unseal(connection, owner, spans)

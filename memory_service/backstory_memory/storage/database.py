@@ -42,7 +42,12 @@ _OUTAGES = (
     asyncpg.InternalClientError,
 )
 _WRITES_REFUSED = (asyncpg.DiskFullError, asyncpg.ReadOnlySQLTransactionError)
+_WORKER_LOST = ("could not commit transaction", "failure on connection marked as essential")
 _STATEMENTS_LOST = (asyncpg.DuplicatePreparedStatementError, asyncpg.InvalidSQLStatementNameError)
+
+
+class WorkerUnavailable(Unavailable):
+    """Citus's coordinator answers, but one of its workers doesn't. Other users may be served."""
 
 
 class DatabaseSettings(Settings):
@@ -98,9 +103,29 @@ class Database:
 
     def all_owners_transaction(self) -> AbstractAsyncContextManager[Connection]:
         """Sees everyone: for claiming jobs and for sweeps, never for a request."""
-        return self._transaction(
-            "SELECT backstory.enter('', ''), set_config('backstory.all_owners', 'on', true)"
-        )
+        return self._transaction("SELECT backstory.enter_all()")
+
+    async def survey(self, table: str, query: str, *lists: list[str]) -> list[dict[str, Any]]:
+        """Looks for work among all owners. `query` reads `{table}` alone, and gives text only.
+
+        While a Citus worker is down, it is run on each shard that answers.
+        """
+        try:
+            async with self.all_owners_transaction() as connection:
+                return list(map(dict, await connection.fetch(query.format(table=table), *lists)))
+        except WorkerUnavailable:
+            pass
+        async with self.all_owners_transaction() as connection:
+            for number, texts in enumerate(lists, 1):
+                literal = await connection.fetchval("SELECT quote_literal($1::text[])", texts)
+                query = query.replace(f"${number}", literal.replace("{", "{{").replace("}", "}}"))
+            shards = await connection.fetch(
+                "SELECT result FROM run_command_on_shards($1::text::regclass, $2) WHERE success",
+                table,
+                f"SELECT coalesce((SELECT json_agg(r) FROM ({query.format(table='%1$s')}) r), '[]')"
+                " WHERE set_config('backstory.all_owners', 'on', true) = 'on'",
+            )
+        return [row for (result,) in shards for row in json.loads(result)]
 
     async def call(self, function: str, owner: Owner, *arguments: object) -> list[asyncpg.Record]:
         """One round trip: a SQL function that takes the owner first, and begins by entering it."""
@@ -182,7 +207,7 @@ class Database:
         except _WRITES_REFUSED as failure:
             self._write_refused_at = time.monotonic()
             state = "has a full disk" if failure.sqlstate == "53100" else "is read-only"
-            raise _unavailable(state) from failure
+            raise _unavailable(state, failure) from failure
         except _STATEMENTS_LOST:
             raise _pooler_in_the_way() from None
         except (*_OUTAGES, asyncpg.InterfaceError) as failure:
@@ -190,12 +215,29 @@ class Database:
             # is also a ValueError means a bad argument, which is a bug of ours.
             if isinstance(failure, ValueError) and not isinstance(failure, OSError):
                 raise
-            raise _unavailable(f"is not answering ({type(failure).__name__})") from failure
+            state = f"is not answering ({type(failure).__name__})"
+            raise _unavailable(state, failure) from failure
+        except asyncpg.InternalServerError as failure:
+            if not _is_a_workers(failure):
+                raise
+            raise _unavailable("did not confirm the commit", failure) from failure
 
 
-def _unavailable(state: str) -> BackstoryError:
-    return Unavailable(
-        "DATABASE_UNAVAILABLE", f"Postgres {state}; retry, with the same request_id for a write"
+def _unavailable(state: str, failure: Exception) -> BackstoryError:
+    remedy = "retry, with the same request_id for a write"
+    if _is_a_workers(failure):
+        return WorkerUnavailable("DATABASE_UNAVAILABLE", f"a Citus worker {state}; {remedy}")
+    return Unavailable("DATABASE_UNAVAILABLE", f"Postgres {state}; {remedy}")
+
+
+def _is_a_workers(failure: Exception) -> bool:
+    """Whether a coordinator says that it lost a worker, or passes on a worker's outage."""
+    if isinstance(failure, asyncpg.InternalServerError):
+        # Citus gives these no code of their own.
+        return str(failure).startswith(_WORKER_LOST)
+    return isinstance(failure, asyncpg.PostgresError) and (
+        "while executing command on" in (getattr(failure, "context", None) or "")
+        or (failure.sqlstate == "08006" and getattr(failure, "severity_en", None) == "ERROR")
     )
 
 

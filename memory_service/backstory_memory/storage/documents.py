@@ -111,15 +111,11 @@ async def insert_document(
 
 async def retire_document(connection: Connection, owner: Owner, name: str) -> bool:
     """Returns whether there was one."""
-    status = await connection.execute(
-        f"""
-        WITH gone AS (DELETE FROM documents WHERE {_NAMED} RETURNING tenant, user_id, thread_no)
-        INSERT INTO retired_versions SELECT * FROM gone
-        """,
-        *owner,
-        name,
-    )
-    return status == "INSERT 0 1"
+    query = f"DELETE FROM documents WHERE {_NAMED} RETURNING thread_no"
+    if (thread_no := await connection.fetchval(query, *owner, name)) is None:
+        return False
+    await connection.execute("INSERT INTO retired_versions VALUES ($1, $2, $3)", *owner, thread_no)
+    return True
 
 
 async def oldest_retired(connection: Connection, owner: Owner) -> tuple[int, float] | None:

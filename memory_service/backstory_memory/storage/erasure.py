@@ -1,6 +1,6 @@
 """Erases a user in batches. `backstory.enter` hides the rows that are left meanwhile."""
 
-from backstory_memory.storage.database import Connection
+from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.owners import Owner
 
 # The tables that can be too large for one cascade, with how many rows go at once.
@@ -22,9 +22,9 @@ async def begin_erasure(connection: Connection, owner: Owner) -> None:
     )
 
 
-async def being_erased(connection: Connection) -> list[Owner]:
-    rows = await connection.fetch("SELECT tenant, user_id FROM owners WHERE erasing")
-    return [Owner(*row) for row in rows]
+async def being_erased(database: Database) -> list[Owner]:
+    rows = await database.survey("owners", "SELECT tenant, user_id FROM {table} WHERE erasing")
+    return [Owner(**row) for row in rows]
 
 
 async def erase_batch(connection: Connection, owner: Owner) -> bool:
@@ -34,7 +34,11 @@ async def erase_batch(connection: Connection, owner: Owner) -> bool:
         return True
     for table, rows in _BATCHES.items():
         batch = f"ARRAY(SELECT ctid FROM {table} {mine} LIMIT {rows})"
-        status = await connection.execute(f"DELETE FROM {table} WHERE ctid = ANY({batch})", *owner)
+        # The owner names the shard. "POSIX" keeps the primary key from being scanned for it.
+        status = await connection.execute(
+            f'DELETE FROM {table} WHERE user_id = $2 COLLATE "POSIX" AND ctid = ANY({batch})',
+            *owner,
+        )
         if status == f"DELETE {rows}":
             return False
     await connection.execute(f"DELETE FROM owners {mine}", *owner)

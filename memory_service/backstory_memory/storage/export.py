@@ -21,7 +21,7 @@ SELECT m.*, t.agent, t.thread_id, {_ID_OF.format("m.parent_seq")} AS parent_id,
     (SELECT times FROM access_counts WHERE {_OF_MESSAGE}) AS access_count,
     (SELECT waits_for IS NULL FROM readings WHERE {_OF_MESSAGE}) AS is_read,
     ARRAY(
-        SELECT (start, finish) FROM passage_marks WHERE {_OF_MESSAGE} AND mark = 'forgotten'
+        SELECT ARRAY[start, finish] FROM passage_marks WHERE {_OF_MESSAGE} AND mark = 'forgotten'
         ORDER BY start, finish
     ) AS forgotten
 FROM messages m, LATERAL (

@@ -13,20 +13,24 @@ async def raise_version(
     connection: Connection, owner: Owner, fact_nos: Collection[int] = ()
 ) -> None:
     """Call it under the owner's lock, after any change to facts, the profile or passages' marks."""
+    version = await connection.fetchval(
+        "UPDATE owners SET facts_version = facts_version + 1 WHERE tenant = $1 AND user_id = $2"
+        " RETURNING facts_version",
+        *owner,
+    )
+    if version is None:
+        return
     await connection.execute(
-        """
-        WITH raised AS (
-            UPDATE owners SET facts_version = facts_version + 1
-            WHERE tenant = $1 AND user_id = $2 RETURNING facts_version
-        ), trimmed AS (
+        f"""
+        WITH trimmed AS (
             DELETE FROM fact_changes WHERE tenant = $1 AND user_id = $2
-                AND version <= (SELECT facts_version FROM raised) - $4
+                AND version <= $3::bigint - {_KEPT_VERSIONS}
         )
-        INSERT INTO fact_changes SELECT $1, $2, facts_version, $3 FROM raised
+        INSERT INTO fact_changes VALUES ($1, $2, $3, $4)
         """,
         *owner,
+        version,
         list(fact_nos),
-        _KEPT_VERSIONS,
     )
 
 

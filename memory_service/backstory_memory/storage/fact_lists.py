@@ -11,6 +11,7 @@ from backstory_memory.storage.database import Connection
 from backstory_memory.storage.owners import SECONDARY, Owner
 from backstory_memory.storage.statements import Slot
 
+_ORDER, _OWN = "ORDER BY stated_at, statement_no", "FILTER (WHERE fact_no = f.fact_no)"
 # The latest statement gives the spelling. Subqueries by whole keys keep the plan linear
 # when the statistics are stale.
 _FACTS = f"""
@@ -18,11 +19,14 @@ _FACTS = f"""
         slot.*
     FROM statements f, LATERAL (
         SELECT bool_or(pinned) AS pinned,
-            sum(access_count) FILTER (WHERE fact_no = f.fact_no) AS access_count,
-            array_agg((value, origin, stated_at, (
+            sum(access_count) {_OWN} AS access_count,
+            array_agg(value {_ORDER}) {_OWN} AS spellings,
+            array_agg(origin {_ORDER}) {_OWN} AS origins,
+            array_agg(stated_at {_ORDER}) {_OWN} AS times,
+            array_agg((
                 SELECT id::text FROM messages
                 WHERE tenant = $1 AND user_id = $2 AND seq = s.message_seq
-            )) ORDER BY stated_at, statement_no) FILTER (WHERE fact_no = f.fact_no) AS sources
+            ) {_ORDER}) {_OWN} AS message_ids
         FROM statements s
         WHERE {SECONDARY} AND type = f.type AND agent = f.agent AND key = f.key
     ) slot
@@ -136,7 +140,7 @@ def _fact(row: asyncpg.Record) -> Fact:
     fact = Fact(
         type=row["type"],
         key=row["key"],
-        value=row["sources"][-1][0],
+        value=row["spellings"][-1],
         agent=row["agent"],
         pinned=row["pinned"] and row["valid_until"] is None,
         access_count=min(row["access_count"], 2**31 - 1),
@@ -145,6 +149,7 @@ def _fact(row: asyncpg.Record) -> Fact:
     if row["valid_until"]:
         fact.valid_until.FromDatetime(row["valid_until"])
     # A message that says it twice is one source.
-    for origin, stated_at, message_id in dict.fromkeys(source[1:] for source in row["sources"]):
+    sources = zip(row["origins"], row["times"], row["message_ids"], strict=True)
+    for origin, stated_at, message_id in dict.fromkeys(sources):
         fact.sources.add(message_id=message_id, origin=origin).stated_at.FromDatetime(stated_at)
     return fact

@@ -186,27 +186,23 @@ async def copy_facts(
     connection: Connection, owner: Owner, originals: Sequence[int], copies: Sequence[int]
 ) -> None:
     """Gives the copies of messages what their originals state, and what is forgotten of them."""
-    await connection.execute(
-        """
-        WITH pair AS (
-            SELECT $1::text AS tenant, $2::text AS user_id, *
-            FROM unnest($3::bigint[], $4::bigint[]) AS seqs (message_seq, copy)
-        ), marks AS (
-            INSERT INTO passage_marks SELECT tenant, user_id, copy, start, finish, mark
-            FROM pair JOIN passage_marks USING (tenant, user_id, message_seq)
-            WHERE mark = 'forgotten'
-        )
+    pairs = "unnest($3::bigint[], $4::bigint[]) AS pair (message_seq, copy)"
+    mine = "USING (message_seq) WHERE tenant = $1 AND user_id = $2"
+    for query in (
+        f"""
+        INSERT INTO passage_marks SELECT tenant, user_id, copy, start, finish, mark
+        FROM {pairs} JOIN passage_marks {mine} AND mark = 'forgotten' ON CONFLICT DO NOTHING
+        """,
+        f"""
         INSERT INTO statements (
             tenant, user_id, type, agent, key, value, denies, origin, stated_at,
             message_seq, start, finish, pinned, unsure
         ) SELECT tenant, user_id, type, agent, key, value, denies, origin, stated_at,
             copy, start, finish, pinned, unsure
-        FROM pair JOIN statements USING (tenant, user_id, message_seq)
+        FROM {pairs} JOIN statements {mine} ON CONFLICT DO NOTHING
         """,
-        *owner,
-        originals,
-        copies,
-    )
+    ):
+        await connection.execute(query, *owner, originals, copies)
     await refresh_messages(connection, owner, copies)
     # For the marks, which are copied even where no statement is.
     await raise_version(connection, owner)

@@ -54,9 +54,8 @@ async def seqs_with(
     gaps = segments.gaps([part.span for part in sealed], segments.EVERY_KEY)
     async with database.transaction(owner) as connection:
         unsealed = await connection.fetch(
-            """
-            SELECT message_seq FROM unnest($3::bigint[], $4::bigint[]) AS span (low, high),
-                LATERAL (SELECT * FROM passages_between($1, $2, low, high) OFFSET 0) p
+            f"""
+            SELECT message_seq FROM {segments.PASSAGES_IN_SPANS}
             WHERE NOT EXISTS (
                 SELECT FROM unnest($5::bytea[]) term WHERE position(term IN terms) = 0
             )

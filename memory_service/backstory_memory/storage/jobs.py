@@ -2,14 +2,14 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
 import asyncpg
 
-from backstory_memory.storage.database import Connection
+from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.owners import Owner
 
 _last_enqueued = -math.inf
@@ -29,6 +29,18 @@ class JobClaim:
 
 
 _CLAIMED = "tenant = $1 AND user_id = $2 AND id = $3 AND claim = $4"
+# Far more than a replica has room for, since others are claiming from the same page.
+_PAGE = 32
+# A job waits for a started twin.
+_DUE = f"""
+SELECT tenant, user_id, id::text, kind FROM {{table}} j
+WHERE kind = ANY($1::text[]) AND failed_at IS NULL AND run_at <= now() AND NOT EXISTS (
+    SELECT FROM {{table}} twin
+    WHERE twin.tenant = j.tenant AND twin.user_id = j.user_id AND twin.kind = j.kind
+        AND twin.key = j.key AND twin.started AND twin.failed_at IS NULL AND NOT j.started
+)
+ORDER BY kind, run_at LIMIT {_PAGE}
+"""
 
 
 async def enqueue(
@@ -65,42 +77,22 @@ def enqueued_within(seconds: float) -> bool:
 
 
 async def claim_jobs(
-    connection: Connection, room: dict[str, int], running: Sequence[UUID], lease_seconds: float
-) -> list[tuple[JobClaim, str, dict[str, Any], int]]:
-    """Leases the oldest due jobs of each kind, up to its `room`. A job waits for a started twin.
-
-    Each comes with its kind, its payload and the number of this attempt.
-    """
-    rows = await connection.fetch(
-        """
-        WITH due AS MATERIALIZED (
-            SELECT oldest.* FROM unnest($1::text[], $2::integer[]) AS room (kind, places),
-            LATERAL (
-                SELECT tenant, user_id, id, run_at FROM jobs j
-                WHERE kind = room.kind AND failed_at IS NULL AND run_at <= now() AND id <> ALL($3)
-                    AND (started OR NOT EXISTS (
-                        SELECT FROM jobs twin
-                        WHERE (twin.tenant, twin.user_id, twin.kind, twin.key)
-                                = (j.tenant, j.user_id, j.kind, j.key)
-                            AND twin.started AND twin.failed_at IS NULL
-                    ))
-                ORDER BY run_at LIMIT room.places FOR UPDATE SKIP LOCKED
-            ) oldest
-        )
-        UPDATE jobs SET started = true, claim = gen_random_uuid(), attempts = attempts + 1,
-            run_at = now() + make_interval(secs => $4)
-        FROM due WHERE (jobs.tenant, jobs.user_id, jobs.id) = (due.tenant, due.user_id, due.id)
-        RETURNING jobs.tenant, jobs.user_id, jobs.id, claim, kind, payload, attempts
-        """,
-        list(room),
-        list(room.values()),
-        running,
-        lease_seconds,
-    )
-    return [
-        (JobClaim(Owner(tenant, user_id), job_id, token), kind, payload, attempt)
-        for tenant, user_id, job_id, token, kind, payload, attempt in rows
-    ]
+    database: Database, room: dict[str, int], running: Collection[UUID], lease_seconds: float
+) -> AsyncIterator[tuple[JobClaim, str, dict[str, Any], int]]:
+    """Leases the oldest due jobs of each kind, up to its `room`, one at a time: Citus can't lock
+    rows across shards. Each comes with its kind, its payload and the number of this attempt."""
+    room = {kind: places for kind, places in room.items() if places > 0}
+    unseen = set(room)
+    while unseen:
+        due = await database.survey("jobs", _DUE, list(unseen))
+        for job in due:
+            owner, job_id, kind = Owner(job["tenant"], job["user_id"]), UUID(job["id"]), job["kind"]
+            if room[kind] and job_id not in running:
+                leased = await database.call("claim_job", owner, job_id, lease_seconds)
+                for token, payload, attempt in leased:
+                    room[kind] -= 1
+                    yield JobClaim(owner, job_id, token), kind, payload, attempt
+        unseen = unseen - {job["kind"] for job in due} if len(due) >= _PAGE else set()
 
 
 async def is_held(connection: Connection, claim: JobClaim) -> bool:
@@ -171,9 +163,8 @@ async def list_failed(
 ) -> list[asyncpg.Record]:
     """In the order of user and id. A `scope` without a user is the whole tenant."""
     return await connection.fetch(
-        """
-        SELECT * FROM jobs
-        WHERE tenant = $1 AND $2 IN ('', user_id) AND failed_at IS NOT NULL
+        f"""
+        SELECT * FROM jobs WHERE {_in_scope(scope)} AND failed_at IS NOT NULL
             AND (user_id, id::text COLLATE "C") > ($3, $4)
         ORDER BY user_id, id LIMIT $5
         """,
@@ -185,12 +176,16 @@ async def list_failed(
 
 async def retry_failed(connection: Connection, scope: Owner, ids: Sequence[UUID] | None) -> int:
     status = await connection.execute(
-        """
+        f"""
         UPDATE jobs SET failed_at = NULL, attempts = 0, run_at = now()
-        WHERE tenant = $1 AND $2 IN ('', user_id) AND failed_at IS NOT NULL
-            AND ($3::uuid[] IS NULL OR id = ANY($3))
+        WHERE {_in_scope(scope)} AND failed_at IS NOT NULL AND ($3::uuid[] IS NULL OR id = ANY($3))
         """,
         *scope,
         ids,
     )
     return int(status.split()[-1])
+
+
+def _in_scope(scope: Owner) -> str:
+    """Only a plain equality keeps a user's query to one shard."""
+    return f"tenant = $1 AND user_id {'=' if scope.user_id else '>'} $2"

@@ -6,6 +6,7 @@ from importlib.resources import files
 import asyncpg
 
 from backstory.errors import FailedPrecondition
+from backstory_memory.storage import citus
 from backstory_memory.storage.database import (
     Connection,
     DatabaseSettings,
@@ -31,22 +32,34 @@ CREATE TABLE IF NOT EXISTS migrations (
 _COMPATIBLE = "-- compatible"
 
 # Made here and not by a migration, because it names the schema where pgvector happens to be.
+# Citus repeats SET LOCAL on the workers that the transaction uses, but not `set_config`.
 _ENTER = """
 CREATE OR REPLACE FUNCTION enter(tenant text, user_id text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM set_config('backstory.tenant', tenant, true),
-        set_config('backstory.user_id', user_id, true),
-        set_config('search_path', {search_path}, true),
-        -- Compiling a query takes longer than any of ours runs.
-        set_config('jit', 'off', true),
-        -- A plan that was made while a table was small is kept after it has grown.
-        set_config('enable_seqscan', 'off', true),
+    PERFORM set_config('search_path', {search_path}, true),
+        set_config('citus.propagate_set_commands', 'local', true),
         CASE WHEN NOT row_security_active('backstory.owners'::regclass)
             THEN set_config('role', '{role}', true)
         END;
-    -- A user who is being erased is swapped for one who can't exist, since the prefix is reserved.
-    PERFORM set_config('backstory.user_id', 'backstory:erased', true) FROM backstory.owners o
-    WHERE o.tenant = enter.tenant AND o.user_id = enter.user_id AND o.erasing;
+    EXECUTE format('SET LOCAL backstory.tenant = %L', tenant);
+    EXECUTE format('SET LOCAL backstory.user_id = %L', user_id);
+    -- Compiling a query takes longer than any of ours runs.
+    SET LOCAL jit = off;
+    -- A plan that was made while a table was small is kept after it has grown.
+    SET LOCAL enable_seqscan = off;
+    IF user_id <> '' THEN
+        PERFORM o.erasing FROM backstory.owners o
+        WHERE o.tenant = enter.tenant AND o.user_id = enter.user_id AND o.erasing;
+        IF FOUND THEN
+            -- This user can't exist, since the prefix is reserved.
+            SET LOCAL backstory.user_id = 'backstory:erased';
+        END IF;
+    END IF;
+END $$;
+CREATE OR REPLACE FUNCTION enter_all() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM backstory.enter('', '');
+    SET LOCAL backstory.all_owners = 'on';
 END $$
 """
 
@@ -63,9 +76,15 @@ async def prepare_schema(settings: DatabaseSettings, *, migrate: bool) -> None:
         connection = await asyncpg.connect(url, timeout=10, statement_cache_size=0)
         try:
             async with connection.transaction():
+                if is_citus := await citus.is_citus(connection):
+                    await citus.check_cluster(connection)
                 if migrate:
-                    await _migrate(connection)
+                    await _migrate(connection, is_citus)
                 await _check(connection)
+            if is_citus:
+                # Only now do the workers have the role.
+                async with connection.transaction():
+                    await citus.check_role(connection)
         except asyncpg.InsufficientPrivilegeError as refusal:
             raise FailedPrecondition(
                 "DATABASE_PRIVILEGE",
@@ -76,7 +95,7 @@ async def prepare_schema(settings: DatabaseSettings, *, migrate: bool) -> None:
             await connection.close()
 
 
-async def _migrate(connection: Connection) -> None:
+async def _migrate(connection: Connection, is_citus: bool) -> None:
     await connection.execute("SELECT pg_advisory_xact_lock($1)", _LOCK)
     if await connection.fetchval("SHOW server_encoding") != "UTF8":
         raise FailedPrecondition(
@@ -84,16 +103,21 @@ async def _migrate(connection: Connection) -> None:
         )
     applied = await _applied(connection)
     pending = {number: sql for number, sql in _migrations().items() if number not in applied}
-    if not pending and not await _lacks_plain_role(connection):
+    if not (
+        pending
+        or await _lacks_plain_role(connection)
+        or (is_citus and await citus.has_local_tables(connection))
+    ):
         return
+    if is_citus:
+        await citus.begin_migration(connection)
     if not await connection.fetchval("SELECT to_regnamespace('backstory')"):
         await connection.execute("CREATE SCHEMA backstory")
     pgvector = await connection.fetchval("SELECT quote_ident($1)", await _ensure_vector(connection))
     search_path = await connection.fetchval(
-        "SELECT quote_literal(set_config('search_path', $1, true)),"
-        " set_config('backstory.all_owners', 'on', true)",
-        f"backstory, {pgvector}",
+        "SELECT quote_literal(set_config('search_path', $1, true))", f"backstory, {pgvector}"
     )
+    await connection.execute("SET LOCAL backstory.all_owners = 'on'")
     await connection.execute(_BOOKKEEPING)
     compatible_with = max(applied.values(), default=0)
     for number, sql in pending.items():
@@ -103,8 +127,13 @@ async def _migrate(connection: Connection) -> None:
         await connection.execute("INSERT INTO migrations VALUES ($1, $2)", number, compatible_with)
         log.info("migrated", extra={"migration": number})
     await connection.execute(_ENTER.format(search_path=search_path, role=PLAIN_ROLE))
+    if is_citus:
+        await citus.distribute(connection)
     if await _skips_row_security(connection):
         await _grant_plain_role(connection, pgvector)
+        if is_citus:
+            # The coordinator connects to the workers as the role that it serves as.
+            await connection.execute(f"ALTER ROLE {PLAIN_ROLE} LOGIN")
 
 
 async def _applied(connection: Connection) -> dict[int, int]:

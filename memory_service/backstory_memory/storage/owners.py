@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from backstory.errors import Unavailable
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 SECONDARY = 'tenant = $1 COLLATE "POSIX" AND user_id = $2 COLLATE "POSIX"'
 # A collection of documents is an owner too. No user's id can begin like this.
 COLLECTION_PREFIX = "backstory:collection:"
+_HAS_ENTERED = "SELECT current_setting('backstory.user_id') = $1"
 _IS_USER = f"NOT erasing AND NOT starts_with(user_id, '{COLLECTION_PREFIX}')"
 
 
@@ -46,13 +47,14 @@ async def lock_owner(connection: "Connection", owner: Owner, *, create: bool) ->
     Without `create`, an erased user stays erased.
     """
     query = "SELECT erasing FROM owners WHERE tenant = $1 AND user_id = $2 FOR NO KEY UPDATE"
-    if create:
-        query = """
-        INSERT INTO owners (tenant, user_id)
-        SELECT $1, $2 WHERE current_setting('backstory.user_id') = $2
-        ON CONFLICT (tenant, user_id) DO UPDATE SET epoch = owners.epoch RETURNING erasing
-        """
     erasing = await connection.fetchval(query, *owner)
+    # No row shows of a user who is being erased, but `enter` has then swapped the id.
+    if create and erasing is None and await connection.fetchval(_HAS_ENTERED, owner.user_id):
+        erasing = await connection.fetchval(
+            "INSERT INTO owners (tenant, user_id) VALUES ($1, $2)"
+            " ON CONFLICT (tenant, user_id) DO UPDATE SET epoch = owners.epoch RETURNING erasing",
+            *owner,
+        )
     if erasing or (create and erasing is None):
         raise Unavailable(
             "USER_BEING_ERASED",
@@ -65,7 +67,7 @@ async def lock_owner(connection: "Connection", owner: Owner, *, create: bool) ->
 async def replace_epoch(connection: "Connection", owner: Owner) -> None:
     """Makes every replica drop what it has cached of this owner."""
     await connection.execute(
-        "UPDATE owners SET epoch = gen_random_uuid() WHERE tenant = $1 AND user_id = $2", *owner
+        "UPDATE owners SET epoch = $3 WHERE tenant = $1 AND user_id = $2", *owner, uuid4()
     )
 
 

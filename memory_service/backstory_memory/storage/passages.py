@@ -19,6 +19,7 @@ from backstory_memory.index.segment import Entry, Span, with_lead
 from backstory_memory.storage.bodies import decode_body
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.owners import SECONDARY, Owner
+from backstory_memory.storage.segments import PASSAGES_IN_SPAN, PASSAGES_IN_SPANS
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX
 
 
@@ -82,7 +83,7 @@ def unpack(rows: Sequence[asyncpg.Record]) -> list[Entry]:
 
 
 async def count_passages(connection: Connection, owner: Owner, span: Span, most: int) -> int:
-    query = "SELECT count(*) FROM (SELECT FROM passages_between($1, $2, $3, $4) LIMIT $5) first"
+    query = f"SELECT count(*) FROM (SELECT 1 FROM {PASSAGES_IN_SPAN} LIMIT $5) first"
     count: int = await connection.fetchval(query, *owner, *span, most)
     return count
 
@@ -90,12 +91,11 @@ async def count_passages(connection: Connection, owner: Owner, span: Span, most:
 async def measure_passages(connection: Connection, owner: Owner, spans: Sequence[Span]) -> Size:
     """It takes a character for a byte, and leaves out the labels."""
     (row,) = await connection.fetch(
-        """
+        f"""
         SELECT count(*), sum(finish - start + length(heading) + length(call)),
             sum(length(word_bits)),
             2 * sum(length(terms) + length(entities)), sum(length(statements))
-        FROM unnest($3::bigint[], $4::bigint[]) AS span (low, high),
-            LATERAL (SELECT * FROM passages_between($1, $2, low, high) OFFSET 0) p
+        FROM {PASSAGES_IN_SPANS}
         """,
         *owner,
         [low for low, _ in spans],

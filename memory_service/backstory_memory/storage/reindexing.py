@@ -9,7 +9,7 @@ from backstory_memory.index.segment import LAST_PART, PART_BITS
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.owners import SECONDARY, Owner
 from backstory_memory.storage.passages import embedding_columns
-from backstory_memory.storage.segments import EVERY_KEY
+from backstory_memory.storage.segments import EVERY_KEY, PASSAGES_IN_SPAN
 
 
 async def announce_recipe(
@@ -102,15 +102,15 @@ async def passages_after(
     return await connection.fetch(
         f"""
         SELECT message_seq << {PART_BITS} | part AS key, message_seq, start, finish,
-            CASE WHEN statements IS NULL AND model = $3 AND (
+            CASE WHEN statements IS NULL AND model = $5 AND (
                 SELECT role FROM messages WHERE tenant = $1 AND user_id = $2 AND seq = message_seq
             ) = 'user' THEN substr(halfvec_send(embedding), 5) END AS vector
-        FROM passages_between($1, $2, $4, $5) ORDER BY message_seq, part LIMIT $6
+        FROM {PASSAGES_IN_SPAN} ORDER BY message_seq, part LIMIT $6
         """,
         *owner,
-        recipe.model,
         after_key + 1,
         EVERY_KEY[1],
+        recipe.model,
         most,
     )
 

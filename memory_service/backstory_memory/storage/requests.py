@@ -1,6 +1,7 @@
 """Retry keys: the reply to a write is kept, and given again in place of a second write."""
 
 import hashlib
+from collections import defaultdict
 from typing import TypeVar
 
 from google.protobuf.message import Message
@@ -59,14 +60,21 @@ async def expire_retry_keys(database: Database) -> None:
     """A `request_id` is honoured for 7 days."""
     while True:
         async with database.all_owners_transaction() as connection:
-            status = await connection.execute(
-                """
-                DELETE FROM requests WHERE (tenant, user_id, request_id) IN (
-                    SELECT tenant, user_id, request_id FROM requests
-                    WHERE created_at < now() - interval '7 days' LIMIT $1 FOR UPDATE SKIP LOCKED
-                )
-                """,
-                _EXPIRED_AT_ONCE,
+            expired = await connection.fetch(
+                "SELECT tenant, user_id, request_id FROM requests"
+                f" WHERE created_at < now() - interval '7 days' LIMIT {_EXPIRED_AT_ONCE}"
             )
-        if status != f"DELETE {_EXPIRED_AT_ONCE}":
+        by_owner = defaultdict(list)
+        for tenant, user_id, request_id in expired:
+            by_owner[Owner(tenant, user_id)].append(request_id)
+        for owner, ids in by_owner.items():
+            # The whole tenant, since a user who is being erased can't be entered.
+            async with database.tenant_transaction(owner.tenant) as connection:
+                await connection.execute(
+                    "DELETE FROM requests WHERE tenant = $1 AND user_id = $2"
+                    " AND request_id = ANY($3) AND created_at < now() - interval '7 days'",
+                    *owner,
+                    ids,
+                )
+        if len(expired) < _EXPIRED_AT_ONCE:
             return

@@ -27,6 +27,14 @@ _SEAL_DELAY_SECONDS = 3
 # A directory's entry covers the terms with one top byte, which is a posting's top byte too.
 _TOP_BYTES = np.arange(-128, 128)
 
+# The owner's passages in a span, as a FROM clause: from $3 to $4, and from columns `low` to `high`.
+_BETWEEN = "passages WHERE tenant = $1 AND user_id = $2 AND passages_between(message_seq, part, {})"
+PASSAGES_IN_SPAN = _BETWEEN.format("$3, $4")
+PASSAGES_IN_SPANS = f"""
+    unnest($3::bigint[], $4::bigint[]) AS span (low, high),
+    LATERAL (SELECT * FROM {_BETWEEN.format("low, high")} OFFSET 0) p
+"""
+
 
 class Scanned(NamedTuple):
     """Part of a history's outline, with each row's Hamming distance from a question."""
@@ -88,10 +96,10 @@ async def write_segment(
     starts = [*sketch.postings.searchsorted(_TOP_BYTES << 56).tolist(), len(sketch.postings)]
     await connection.execute(
         """
-        INSERT INTO segments VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, ARRAY(
-            SELECT CASE WHEN model = $5 THEN binary_quantize(embedding) END
-            FROM passages_between($1, $2, $3, $4) ORDER BY message_seq, part
-        ), $14, $15, $16, $17, $18, $19)
+        INSERT INTO segments VALUES (
+            $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, '{}',
+            $14, $15, $16, $17, $18, $19
+        )
         """,
         *owner,
         *span,
@@ -109,6 +117,18 @@ async def write_segment(
         sketch.statements.tobytes(),
         segment.large_bits.tobytes(),
     )
+    # Apart, since Citus takes no subquery among an insert's values.
+    await connection.execute(
+        f"""
+        UPDATE segments SET signs = ARRAY(
+            SELECT CASE WHEN model = $5 THEN binary_quantize(embedding) END
+            FROM {PASSAGES_IN_SPAN} ORDER BY message_seq, part
+        ) WHERE tenant = $1 AND user_id = $2 AND high = $4
+        """,
+        *owner,
+        *span,
+        model,
+    )
 
 
 async def read_segment(
@@ -117,15 +137,15 @@ async def read_segment(
     """None if it has been unsealed since it was listed."""
     async with database.transaction(owner) as connection:
         row = await connection.fetchrow(
-            """
+            f"""
             SELECT speakers, places, dates, postings, statements, details, labels, codes, texts,
             large_bits, (
                 SELECT string_agg(
                     CASE WHEN long_words THEN shorten_words(word_bits, $6, $7) ELSE word_bits END,
                     ''
                 ) FROM (
-                    SELECT long_words, word_bits FROM passages_between($1, $2, $3, $4)
-                    WHERE model = $5 ORDER BY message_seq, part
+                    SELECT long_words, word_bits FROM {PASSAGES_IN_SPAN}
+                    AND model = $5 ORDER BY message_seq, part
                 ) embedded
             ) AS word_bits
             FROM segments WHERE tenant = $1 AND user_id = $2 AND (low, high, model) = ($3, $4, $5)

@@ -72,17 +72,12 @@ async def _with_head(connection: Connection, owner: Owner, row: asyncpg.Record) 
 
 async def create_thread(connection: Connection, owner: Owner, agent: str, thread_id: str) -> Thread:
     thread_no = await connection.fetchval(
-        """
-        WITH counter AS (
-            UPDATE owners SET last_thread_no = last_thread_no + 1
-            WHERE tenant = $1 AND user_id = $2 RETURNING last_thread_no
-        )
-        INSERT INTO threads (tenant, user_id, thread_no, agent, thread_id)
-        SELECT $1, $2, last_thread_no, $3, $4 FROM counter RETURNING thread_no
-        """,
+        "UPDATE owners SET last_thread_no = last_thread_no + 1"
+        " WHERE tenant = $1 AND user_id = $2 RETURNING last_thread_no",
         *owner,
-        agent,
-        thread_id,
+    )
+    await connection.execute(
+        "INSERT INTO threads VALUES ($1, $2, $3, $4, $5)", *owner, thread_no, agent, thread_id
     )
     return Thread(thread_no, thread_id, None)
 

@@ -93,11 +93,10 @@ CREATE TABLE recipes (
 -- flattened into a join. Just after an import the statistics take any user for empty, and a join
 -- that is planned on them is quadratic.
 
-CREATE FUNCTION passages_between(the_tenant text, the_user text, low bigint, high bigint)
-RETURNS SETOF passages LANGUAGE sql STABLE AS $$
-    SELECT * FROM passages
-    WHERE tenant = the_tenant AND user_id = the_user
-        AND message_seq BETWEEN low >> 20 AND high >> 20
+-- A condition, which the planner inlines. Citus would not see a table that was named in here.
+CREATE FUNCTION passages_between(message_seq bigint, part integer, low bigint, high bigint)
+RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT message_seq BETWEEN low >> 20 AND high >> 20
         AND (message_seq, part) >= (low >> 20, (low & 1048575)::integer)
         AND (message_seq, part) <= (high >> 20, (high & 1048575)::integer)
 $$;
@@ -151,7 +150,8 @@ BEGIN
         CASE WHEN p.message_seq IS DISTINCT FROM lag(p.message_seq) OVER () THEN m.body END
     FROM (
         SELECT p.* FROM unnest(lows, highs) AS span (low, high), LATERAL (
-            SELECT * FROM passages_between(the_tenant, the_user, low, high)
+            SELECT * FROM passages WHERE tenant = the_tenant AND user_id = the_user
+                AND passages_between(message_seq, part, low, high)
             ORDER BY message_seq, part OFFSET 0
         ) p LIMIT most
     ) p, LATERAL (
@@ -183,7 +183,8 @@ BEGIN
         )::smallint
     FROM (
         SELECT p.* FROM unnest(lows, highs) AS span (low, high), LATERAL (
-            SELECT * FROM passages_between(the_tenant, the_user, low, high)
+            SELECT * FROM passages WHERE tenant = the_tenant AND user_id = the_user
+                AND passages_between(message_seq, part, low, high)
             ORDER BY message_seq DESC, part DESC OFFSET 0
         ) p LIMIT most
     ) p, LATERAL (
@@ -245,41 +246,83 @@ END $$;
 -- All that a context needs from Postgres apart from recall: one round trip, and one snapshot.
 -- `tail` is the end of the active branch before `before_depth`: about `max_bytes` of it, and
 -- its last user message, however far back that is. `forgotten` has the ranges that it must not show.
-DROP FUNCTION read_context;
+-- Being STABLE gives its statements the one snapshot. Each reads one table, which Citus plans fastest.
+DROP FUNCTION read_context, read_tail;
 CREATE FUNCTION read_context(
     the_tenant text, the_user text, the_agent text, the_thread text,
     before_depth integer, max_bytes bigint
 ) RETURNS TABLE (
     owner owners, notes text, thread_no integer, summary text, through_depth integer,
     tail backstory.messages[], forgotten bigint[]
-) LANGUAGE plpgsql AS $$
-#variable_conflict use_column
+) LANGUAGE plpgsql STABLE AS $$
 BEGIN
     PERFORM backstory.enter(the_tenant, the_user);
-    RETURN QUERY
-    SELECT o,
-        (
-            SELECT n.content FROM notes n
-            WHERE n.tenant = the_tenant AND n.user_id = the_user AND n.agent = the_agent
-            ORDER BY n.version DESC LIMIT 1
-        ),
-        t.thread_no, s.content, s.through_depth, w.tail,
-        ARRAY(
-            SELECT ARRAY[k.message_seq, k.start, k.finish] FROM passage_marks k
-            WHERE k.tenant = the_tenant AND k.user_id = the_user AND k.mark = 'forgotten'
-                AND k.message_seq BETWEEN (w.tail[cardinality(w.tail)]).seq AND (w.tail[1]).seq
-        )
-    FROM owners o
-    LEFT JOIN threads t ON t.tenant = the_tenant COLLATE "POSIX"
-        AND t.user_id = the_user COLLATE "POSIX" AND t.agent = the_agent AND t.thread_id = the_thread
-    LEFT JOIN LATERAL (
-        SELECT * FROM summaries WHERE tenant = the_tenant AND user_id = the_user
-            AND thread_no = t.thread_no AND through_depth < before_depth
-        OFFSET 0
-    ) s ON true
-    LEFT JOIN LATERAL (
-        SELECT read_tail(the_tenant, the_user, t.thread_no, before_depth, max_bytes) AS tail
-        WHERE t.thread_no IS NOT NULL OFFSET 0
-    ) w ON true
-    WHERE o.tenant = the_tenant AND o.user_id = the_user;
+    SELECT * INTO owner FROM owners WHERE tenant = the_tenant AND user_id = the_user;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+    SELECT content INTO notes FROM notes
+    WHERE tenant = the_tenant AND user_id = the_user AND agent = the_agent
+    ORDER BY version DESC LIMIT 1;
+    SELECT t.thread_no INTO thread_no FROM threads t
+    WHERE tenant = the_tenant COLLATE "POSIX" AND user_id = the_user COLLATE "POSIX"
+        AND agent = the_agent AND thread_id = the_thread;
+    IF FOUND THEN
+        SELECT s.content, s.through_depth INTO summary, through_depth FROM summaries s
+        WHERE tenant = the_tenant AND user_id = the_user AND s.thread_no = read_context.thread_no
+            AND s.through_depth < before_depth;
+        tail := read_tail(the_tenant, the_user, thread_no, before_depth, max_bytes);
+        DECLARE
+            first_seq bigint := (tail[cardinality(tail)]).seq;
+            last_seq bigint := (tail[1]).seq;
+        BEGIN
+            SELECT array_agg(ARRAY[message_seq, start, finish]) INTO forgotten FROM passage_marks
+            WHERE tenant = the_tenant AND user_id = the_user AND mark = 'forgotten'
+                AND message_seq BETWEEN first_seq AND last_seq;
+        END;
+    END IF;
+    forgotten := coalesce(forgotten, '{}');
+    RETURN NEXT;
+END $$;
+
+-- Walks back along the chain, so that its cost doesn't grow with the thread. It goes by pages,
+-- since Citus reads all of a query's rows before it gives the first.
+CREATE FUNCTION read_tail(
+    the_tenant text, the_user text, the_thread_no integer, before_depth integer, max_bytes bigint
+) RETURNS messages[] LANGUAGE plpgsql STABLE SET enable_sort = off AS $$
+DECLARE
+    message messages;
+    tail messages[] := '{}';
+    end_bytes bigint;
+    has_user boolean := false;
+    is_full boolean := false;
+    unread integer := 0;
+BEGIN
+    WHILE unread = 0 LOOP
+        unread := 256;
+        FOR message IN
+            SELECT * FROM messages m
+            WHERE m.tenant = the_tenant COLLATE "POSIX" AND m.user_id = the_user COLLATE "POSIX"
+                AND m.thread_no = the_thread_no AND m.depth < before_depth
+                AND m.active AND NOT m.deleted
+            ORDER BY m.depth DESC LIMIT 256
+        LOOP
+            IF is_full AND has_user THEN
+                RETURN tail;
+            END IF;
+            unread := unread - 1;
+            before_depth := message.depth;
+            CONTINUE WHEN is_full AND message.role <> 'user';
+            -- A large message travels whole only while it may be part of the new turn.
+            IF has_user AND message.reference_summary IS NOT NULL THEN
+                message.codec := 0;
+                message.body := '';
+            END IF;
+            tail := tail || message;
+            end_bytes := coalesce(end_bytes, message.chain_bytes);
+            has_user := has_user OR message.role = 'user';
+            is_full := end_bytes - message.chain_bytes >= max_bytes;
+        END LOOP;
+    END LOOP;
+    RETURN tail;
 END $$;

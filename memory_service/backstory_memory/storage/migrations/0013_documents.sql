@@ -30,11 +30,13 @@ CALL protect('retired_versions');
 
 -- What a read of a collection goes by: one round trip, and one snapshot.
 CREATE FUNCTION read_collection(the_tenant text, the_user text)
-RETURNS TABLE (owner owners, retired integer[]) LANGUAGE plpgsql AS $$
+RETURNS TABLE (owner owners, retired integer[]) LANGUAGE plpgsql STABLE AS $$
 BEGIN
     PERFORM backstory.enter(the_tenant, the_user);
-    RETURN QUERY
-    SELECT o, ARRAY(
-        SELECT thread_no FROM retired_versions WHERE tenant = the_tenant AND user_id = the_user
-    ) FROM owners o WHERE o.tenant = the_tenant AND o.user_id = the_user;
+    SELECT * INTO owner FROM owners WHERE tenant = the_tenant AND user_id = the_user;
+    IF FOUND THEN
+        SELECT coalesce(array_agg(thread_no), '{}') INTO retired FROM retired_versions
+        WHERE tenant = the_tenant AND user_id = the_user;
+        RETURN NEXT;
+    END IF;
 END $$;

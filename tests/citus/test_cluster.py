@@ -1,0 +1,161 @@
+"""What only a cluster can show. `make test-citus` runs these, and then the memory service's."""
+
+import subprocess
+import uuid
+
+import pytest
+
+from backstory.errors import Unavailable
+from backstory.local.postgres import programs
+from tests.harness import ROOT, Service, eventually
+from tests.harness.citus import Citus
+from tests.memory.life import live
+from tests.memory.person import Person
+from tests.ops.test_postgres import contents, fill, migrate, run_documented
+from tests.release.test_stored_data import check
+
+BREAKER = "backstory_memory_breaker_state"
+RELEASE = ROOT / "tests/release/stored/0.1.0"
+UNDISTRIBUTED = """
+SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class
+WHERE relnamespace = 'backstory'::regnamespace AND relkind = 'r' AND oid NOT IN (
+    SELECT logicalrelid FROM pg_dist_partition WHERE colocationid = (
+        SELECT colocationid FROM pg_dist_partition WHERE logicalrelid = 'backstory.owners'::regclass
+    )
+)
+"""
+
+
+def worker_of(person):
+    return person.sql(
+        "SELECT nodename || ':' || nodeport FROM citus_shards WHERE shardid ="
+        f" get_shard_id_for_distribution_column('owners', '{person.user_id}')"
+    )
+
+
+def one_on_each_worker(memory):
+    people = (Person(memory, f"user-{uuid.uuid4().hex}") for _ in range(20))
+    first, second, *_ = sorted({worker_of(person): person for person in people}.items())
+    return first[1], second[1]
+
+
+def test_every_table_of_users_is_distributed_and_each_worker_hides_its_rows(memory, postgres):
+    assert postgres.sql(UNDISTRIBUTED, memory.database_url) == "hash_key migrations recipes"
+    for person in one_on_each_worker(memory):
+        person.append("My locker word is heron")
+        shard = person.sql(
+            f"SELECT get_shard_id_for_distribution_column('owners', '{person.user_id}')"
+        )
+        database = person.sql("SELECT current_database()")
+        worker = postgres.url(database, node=tuple(worker_of(person).rsplit(":", 1)))
+        read = (
+            "SET citus.enable_manual_changes_to_shards = on; SET ROLE backstory_service;"
+            " SET backstory.tenant = '{}'; SET backstory.user_id = '{}';"
+            f" SELECT count(*) FROM backstory.messages_{shard}"
+        )
+        assert postgres.sql(read.format("default", person.user_id), worker) == "1"
+        assert postgres.sql(read.format("default", "another"), worker) == "0"
+        assert postgres.sql(read.format("another", person.user_id), worker) == "0"
+
+
+def test_a_plain_role_distributes_its_data_and_backs_it_up(postgres, user, tmp_path):
+    role = f"plain_{uuid.uuid4().hex[:12]}"
+
+    def managed(url):
+        name = postgres.sql("SELECT current_database()", url)
+        postgres.sql(f"GRANT CREATE ON DATABASE {name} TO {role}; CREATE EXTENSION vector", url)
+        return postgres.url(name, role)
+
+    empty, administrator = postgres.new_database(), postgres.new_database(joined=False)
+    postgres.sql(f"CREATE ROLE {role} LOGIN", empty)
+    url = managed(administrator)
+    with Service("memory", database_url=url) as memory:
+        fill(memory, user)
+        memory.stop()
+        stored = contents(postgres, administrator)
+        postgres.join(administrator)
+        assert (ended := migrate(url)).returncode == 0, ended.stderr
+        assert postgres.sql(UNDISTRIBUTED, url) == "hash_key migrations recipes"
+        assert contents(postgres, administrator) == stored
+        assert postgres.sql("SELECT pg_relation_size('backstory.messages')", url) == "0"
+
+        memory.start()
+        person = Person(memory, user, "other")
+        person.append("It is on the second floor")
+        assert person.search("locker")[0] == "My locker code word is otter"
+        hidden = "SELECT count(*) FROM backstory.messages"
+        assert postgres.sql(hidden, url) == "0"
+
+    stored = contents(postgres, administrator)
+    run_documented("pg_dump", tmp_path, administrator)
+    run_documented("pg_restore", tmp_path, empty)
+    assert postgres.sql(UNDISTRIBUTED, empty) == "hash_key migrations recipes"
+    assert contents(postgres, empty) == stored
+
+
+def test_a_released_database_is_distributed_whole(postgres):
+    url = postgres.new_database(joined=False)
+    restore = [programs() / "pg_restore", "--no-owner", "--no-privileges", "--dbname", url]
+    subprocess.run([*restore, RELEASE / "database.dump"], check=True)
+    postgres.join(url)
+    with Service("memory", database_url=url) as memory:
+        assert postgres.sql(UNDISTRIBUTED, url) == "hash_key migrations recipes"
+        check(Person(memory, "ada"), RELEASE)
+
+
+def test_a_later_migrations_table_is_distributed_too(postgres):
+    url = postgres.new_database()
+    assert migrate(url).returncode == 0
+    postgres.sql("DROP TABLE backstory.notes", url)
+    postgres.sql("DELETE FROM backstory.migrations WHERE number = 5", url)
+    assert (ended := migrate(url)).returncode == 0, ended.stderr
+    assert postgres.sql(UNDISTRIBUTED, url) == "hash_key migrations recipes"
+
+
+def test_an_unfit_cluster_is_refused_with_the_remedy(postgres):
+    url = postgres.new_database()
+    name = postgres.sql("SELECT current_database()", url)
+    last = "SELECT nodename, nodeport FROM pg_dist_node ORDER BY groupid DESC LIMIT 1"
+    worker = postgres.url(name, node=tuple(postgres.sql(last, url).split("|")))
+    assert "give the coordinator's" in migrate(worker).stderr
+
+    postgres.sql(f"ALTER DATABASE {name} SET citus.shard_replication_factor = 2", url)
+    assert "set citus.shard_replication_factor to 1" in migrate(url).stderr
+    postgres.sql(f"ALTER DATABASE {name} RESET citus.shard_replication_factor", url)
+
+    postgres.sql(f"SELECT stop_metadata_sync_to_node(nodename, nodeport) FROM ({last}) n", url)
+    assert "start_metadata_sync_to_all_nodes" in migrate(url).stderr
+    postgres.sql("SELECT start_metadata_sync_to_all_nodes()", url)
+    assert migrate(url).returncode == 0
+
+    postgres.sql(f"REVOKE CONNECT ON DATABASE {name} FROM PUBLIC", url)
+    assert "doesn't let the coordinator in as backstory_service" in migrate(url).stderr
+
+
+def test_a_worker_that_is_down_fails_only_its_own_users(postgres):
+    if not postgres.nodes:
+        pytest.skip("it stops a worker, so CITUS must name an installation and not a URL")
+    with Citus() as cluster, Service("memory", database_url=cluster.new_database()) as memory:
+        lucky, unlucky = one_on_each_worker(memory)
+        unlucky.append("My locker word is otter")
+        (worker,) = [n for n in cluster.nodes if f"{n.socket_dir}:5432" == worker_of(unlucky)]
+        worker.kill()
+
+        for _ in range(8):
+            with pytest.raises(Unavailable):
+                unlucky.search("locker")
+        with pytest.raises(Unavailable, match="Citus worker"):
+            unlucky.append("Hello?")
+        assert memory.metric(BREAKER, dependency="database") == 0
+
+        memory.restart()
+        # Each kind of request, and the jobs that follow them.
+        live(lucky)
+        lines = lucky.export()
+        assert lucky.facts() and lucky.call("ListFailedJobs")["jobs"] == []
+        assert not lucky.context("Where do I live?", thread_id="main")["degraded"]
+        assert not lucky.call("EraseUser")["pending"]
+        assert lucky.restore(lines)["messages"]
+
+        worker.start()
+        assert eventually(lambda: unlucky.search("locker")) == ["My locker word is otter"]
