@@ -31,6 +31,7 @@ PRESETS = {
         "sampling": {"temperature": 0.5, "top_k": 7, "stop": ["END"], "max_tokens": 96},
         "memory": {"tokenizer": "estimate", "recall": {"retrieval": {"index_cache": False}}},
     },
+    "roomy": {"model": "roomy", "memory": {"tokenizer": "estimate"}},
     "discreet": {"memory": {"tools": ["search_memory", "remember", "forget"]}},
     "coloradan": {"time_zone": "America/Denver"},
     "scribe": {

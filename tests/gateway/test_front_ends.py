@@ -1,5 +1,8 @@
 """What Open WebUI and LibreChat send."""
 
+import json
+
+import openai
 import pytest
 
 from tests.gateway.talk import contents, said
@@ -31,6 +34,33 @@ def send(client, user):
 )
 def test_a_container_may_call_its_host_by_name(gateway, host, status):
     assert gateway.http.get("/v1/models", headers={"host": host}).status_code == status
+
+
+def test_three_dozen_tools_fit_or_are_refused_with_the_remedy(send, model, user):
+    sentence = "Finds the notes that the user wrote, by their words or by the day of writing. "
+    properties = {f"field_{n}": {"type": "string", "description": sentence} for n in range(4)}
+    parameters = {"type": "object", "properties": properties, "required": ["field_0"]}
+    function = {"description": sentence * 2, "parameters": parameters}
+    tools = [{"type": "function", "function": function | {"name": f"t{n}"}} for n in range(36)]
+    assert len(json.dumps(tools)) > 28_000  # as Open WebUI's are
+    send(said("Hi"), model="roomy", tools=tools)
+    assert len(model.requests[user][-1].tools) == 36
+    with pytest.raises(openai.BadRequestError, match=r"and tools.*BACKSTORY_MODEL_CONTEXT_TOKENS"):
+        send(said("Hi"), tools=tools)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{"X-OpenWebUI-Chat-Id": "t"}, {"X-Backstory-Thread": "t", "X-Backstory-Resends": "true"}],
+)
+def test_the_first_answer_can_be_regenerated(client, gateway, model, user, headers):
+    for answer in ("Hello.", "Good day."):
+        model.will(user, answer)
+        client.chat.completions.create(
+            model="default", messages=said("Hi"), user=user, extra_headers=headers
+        )
+        assert model.prompt(user)[1:] == [("user", "Hi")]
+        assert contents(gateway, user) == ["Hi", answer]
 
 
 @pytest.mark.parametrize("earlier", [(), ("Hi", "Noted.")])

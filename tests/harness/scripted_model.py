@@ -56,7 +56,8 @@ class ScriptedModel(inference_pb2_grpc.InferenceServiceServicer):
 
     def GetModel(self, request, context):
         device = "upstream" if request.model else "cpu"
-        return GetModelResponse(name="scripted", context_tokens=CONTEXT_TOKENS, device=device)
+        tokens = CONTEXT_TOKENS * (3 if request.model == "roomy" else 1)
+        return GetModelResponse(name="scripted", context_tokens=tokens, device=device)
 
     def Generate(self, request, context):
         user, reason = request.user_id, "stop"

@@ -4,19 +4,19 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
-from backstory.errors import DeadlineExceeded, FailedPrecondition
+from backstory.errors import DeadlineExceeded, FailedPrecondition, InvalidArgument
 from backstory.serving.call import Call
 from backstory.serving.peer import Peer
 from backstory.v1.chat_pb2 import ChatResponse
 from backstory.v1.inference_pb2 import GetModelRequest, GetModelResponse, Sampling
 from backstory.v1.message_pb2 import Message
-from backstory.v1.turn_pb2 import BeginTurnResponse
+from backstory.v1.turn_pb2 import BeginTurnRequest, BeginTurnResponse
 from backstory_gateway.access.limits import TenantQuota, within
 from backstory_gateway.chat.answer import Answer, Event
 from backstory_gateway.chat.context import begin_request, keys_set, start_event
 from backstory_gateway.chat.record import TurnRecord
 from backstory_gateway.chat.request import TurnRequest
-from backstory_gateway.chat.threads import Threads
+from backstory_gateway.chat.threads import HeldThread, Threads
 from backstory_gateway.chat.toolbox import Toolbox
 from backstory_gateway.memory_api import MemoryApi
 
@@ -51,7 +51,7 @@ class Turns:
 
             if turn.agent.remembers:
                 request = begin_request(turn, model, sampling.max_tokens, toolbox.definitions)
-                thread = await self.threads.begin(request, call)
+                thread = await self._begin(request, call)
                 begun = thread.begun
             else:
                 thread, begun = None, _without_memory(turn)
@@ -87,6 +87,21 @@ class Turns:
                     message_id=message_ids[-1] if message_ids else "",
                 )
             )
+
+    async def _begin(self, request: BeginTurnRequest, call: Call) -> HeldThread:
+        try:
+            return await self.threads.begin(request, call)
+        except InvalidArgument as error:
+            if error.reason != "BUDGET_TOO_SMALL":
+                raise
+            # A chat's client names no budget.
+            origin = (
+                "The budget is the model's context, BACKSTORY_MODEL_CONTEXT_TOKENS, "
+                "less the answer's max_tokens"
+            )
+            raise InvalidArgument(
+                error.reason, f"{error.message}. {origin}", **error.details
+            ) from None
 
 
 def _without_memory(turn: TurnRequest) -> BeginTurnResponse:

@@ -56,8 +56,10 @@ def to_turn(
         # A client that speaks our `user_id` could name a thread, so it has probably forgotten to.
         if not is_response and (own_user_id or agent.preset.memory.default_thread):
             thread_id = agent.preset.memory.default_thread or ""
+    # One message alone may be a whole history, as when its first answer is regenerated.
+    always_resends = header(http, "x-backstory-resends", "x-openwebui-chat-id")
     resent_history = bool(
-        thread_id == AUTO_THREAD or asked.after_message_id or unfinished is not None
+        thread_id == AUTO_THREAD or asked.after_message_id or unfinished or always_resends
     ) or not _is_only_the_new_turn(messages)
 
     sampling = body.model_dump(include=set(Sampling.model_fields), exclude_unset=True)
