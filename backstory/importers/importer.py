@@ -8,14 +8,20 @@ from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 
 from backstory.client import Client
-from backstory.errors import BackstoryError, InvalidArgument
+from backstory.errors import BackstoryError, InvalidArgument, NotFound
 from backstory.importers.dates import DateReader
 from backstory.importers.entries import Entry, Skipped
 from backstory.importers.files import Source
 from backstory.importers.formats import read_entries
 from backstory.importers.records import Record
 from backstory.importers.revisions import StoredThread
-from backstory.v1.transcript_pb2 import AppendMessagesRequest, ListMessagesRequest
+from backstory.v1.transcript_pb2 import (
+    AppendMessagesRequest,
+    FetchContentRequest,
+    ListBranchesRequest,
+    ListMessagesRequest,
+    SwitchBranchRequest,
+)
 
 # A batch is embedded before the reply comes, so small ones keep progress lively.
 _BATCH_MESSAGES = 200
@@ -114,17 +120,38 @@ class Importer:
             if replaced := thread.place(entry, following):
                 self._append(source, unsent)
                 unsent, before = [], self.report.stored
-                self._append(source, [entry], replaced)
+                ids = self._append(source, [entry], replaced)
                 # The server may hold it already, deleted or on another branch.
                 if self.report.stored > before:
                     thread.branch_at(entry)
+                elif ids:
+                    self._return_to(thread, entry, ids[0])
             else:
                 unsent.append(entry)
         self._append(source, unsent)
 
-    def _append(self, source: Source, entries: list[Entry], replaced: str = "") -> None:
-        if not entries:
+    def _return_to(self, thread: StoredThread, entry: Entry, held_id: str) -> None:
+        """The file has gone back to a branch of an earlier import, so that becomes active again."""
+        call, user_id = self.client.call, self.user_id
+        agent, thread_id = self.agent or entry.project, entry.thread_id
+        try:
+            call("FetchContent", FetchContentRequest(user_id=user_id, key=held_id, length=1))
+        except NotFound:  # it was deleted, and tells nothing of the branch
             return
+        place = {"user_id": user_id, "agent": agent, "thread_id": thread_id}
+        branches = call("ListBranches", ListBranchesRequest(**place)).branches
+        # Only the active branch can be listed. The one that was active comes last.
+        for branch in sorted(branches, key=lambda one: one.active):
+            call(
+                "SwitchBranch", SwitchBranchRequest(head_message_id=branch.head_message_id, **place)
+            )
+            if thread.follow(self.client.messages(user_id, thread_id, agent=agent), held_id):
+                return
+
+    def _append(self, source: Source, entries: list[Entry], replaced: str = "") -> list[str]:
+        """Returns the messages' ids, unless the server refused any."""
+        if not entries:
+            return []
         request = AppendMessagesRequest(
             user_id=self.user_id,
             agent=self.agent or entries[0].project,
@@ -143,11 +170,12 @@ class Importer:
             else:  # halve it, until what the server refuses stands alone
                 self._append(source, entries[: len(entries) // 2])
                 self._append(source, entries[len(entries) // 2 :])
-        else:
-            self.report.stored += reply.stored
-            self.report.already_present += len(entries) - reply.stored
-            self.report.undated += sum(not m.HasField("created_at") for m in request.messages)
-            self.report.redacted.update(dict(reply.redacted))
+            return []
+        self.report.stored += reply.stored
+        self.report.already_present += len(entries) - reply.stored
+        self.report.undated += sum(not m.HasField("created_at") for m in request.messages)
+        self.report.redacted.update(dict(reply.redacted))
+        return list(reply.message_ids)
 
     def _skip(self, source: Source, skipped: Skipped) -> None:
         self.report.skipped += 1

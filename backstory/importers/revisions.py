@@ -56,10 +56,15 @@ class StoredThread:
     """A thread's active branch, along which the messages of a file are followed in order."""
 
     def __init__(self, messages: Iterable[Message]) -> None:
+        self.follow(messages)
+
+    def follow(self, messages: Iterable[Message], after_id: str = "") -> bool:
+        """Takes them for the active branch, and goes on after one. Returns whether it is there."""
         self._stored = [_Stored.of(message) for message in messages if message.source_id]
         self._places = {stored.source_id: at for at, stored in enumerate(self._stored)}
-        self._next = 0
+        self._next = next((at for at, one in enumerate(self._stored, 1) if one.id == after_id), 0)
         self._branch = ""
+        return self._next > 0
 
     def place(self, entry: Entry, following: Entry | None) -> str:
         """The id of the message that the entry replaces, if any. It may change its `source_id`."""

@@ -1,6 +1,7 @@
 from backstory.v1 import facts_pb2 as _facts_pb2
 from backstory.v1 import message_pb2 as _message_pb2
 from backstory.v1 import search_pb2 as _search_pb2
+from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -41,7 +42,7 @@ class SummaryOptions(_message.Message):
     def __init__(self, enabled: bool = ..., trigger: _Optional[float] = ..., keep_messages: _Optional[int] = ..., max_tokens: _Optional[int] = ...) -> None: ...
 
 class AssembleContextRequest(_message.Message):
-    __slots__ = ("user_id", "agent", "thread_id", "system_prompt", "messages", "tools", "tokenizer", "token_budget", "max_window_tokens", "recall", "explain", "explain_message_ids", "profile", "time_zone")
+    __slots__ = ("user_id", "agent", "thread_id", "system_prompt", "messages", "tools", "tokenizer", "token_budget", "max_window_tokens", "recall", "explain", "explain_message_ids", "profile", "time_zone", "reference_tokens", "openai_shape")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
@@ -56,6 +57,8 @@ class AssembleContextRequest(_message.Message):
     EXPLAIN_MESSAGE_IDS_FIELD_NUMBER: _ClassVar[int]
     PROFILE_FIELD_NUMBER: _ClassVar[int]
     TIME_ZONE_FIELD_NUMBER: _ClassVar[int]
+    REFERENCE_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    OPENAI_SHAPE_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     agent: str
     thread_id: str
@@ -70,7 +73,9 @@ class AssembleContextRequest(_message.Message):
     explain_message_ids: _containers.RepeatedScalarFieldContainer[str]
     profile: ProfileOptions
     time_zone: str
-    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., system_prompt: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., tools: _Optional[_Iterable[_Union[_message_pb2.Tool, _Mapping]]] = ..., tokenizer: _Optional[str] = ..., token_budget: _Optional[int] = ..., max_window_tokens: _Optional[int] = ..., recall: _Optional[_Union[RecallOptions, _Mapping]] = ..., explain: bool = ..., explain_message_ids: _Optional[_Iterable[str]] = ..., profile: _Optional[_Union[ProfileOptions, _Mapping]] = ..., time_zone: _Optional[str] = ...) -> None: ...
+    reference_tokens: int
+    openai_shape: bool
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., system_prompt: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., tools: _Optional[_Iterable[_Union[_message_pb2.Tool, _Mapping]]] = ..., tokenizer: _Optional[str] = ..., token_budget: _Optional[int] = ..., max_window_tokens: _Optional[int] = ..., recall: _Optional[_Union[RecallOptions, _Mapping]] = ..., explain: bool = ..., explain_message_ids: _Optional[_Iterable[str]] = ..., profile: _Optional[_Union[ProfileOptions, _Mapping]] = ..., time_zone: _Optional[str] = ..., reference_tokens: _Optional[int] = ..., openai_shape: bool = ...) -> None: ...
 
 class BudgetUsage(_message.Message):
     __slots__ = ("budget", "total", "system", "tools", "new_turn", "notes", "summary", "window", "facts", "recall", "profile")
@@ -123,7 +128,7 @@ class ContextReport(_message.Message):
     def __init__(self, usage: _Optional[_Union[BudgetUsage, _Mapping]] = ..., recalled: _Optional[_Iterable[_Union[_search_pb2.Hit, _Mapping]]] = ..., facts: _Optional[_Iterable[_Union[_facts_pb2.Fact, _Mapping]]] = ..., summary: _Optional[str] = ..., messages_left_out: _Optional[int] = ..., omissions: _Optional[_Iterable[_Union[_search_pb2.Omission, _Mapping]]] = ..., tokenizer: _Optional[str] = ..., profile: _Optional[_Iterable[_Union[_facts_pb2.ProfileLine, _Mapping]]] = ..., profile_left_out: _Optional[_Iterable[_Union[_facts_pb2.ProfileLine, _Mapping]]] = ..., time_zone: _Optional[str] = ...) -> None: ...
 
 class AssembleContextResponse(_message.Message):
-    __slots__ = ("messages", "token_count", "truncated", "degraded", "path", "degraded_reason", "report")
+    __slots__ = ("messages", "token_count", "truncated", "degraded", "path", "degraded_reason", "report", "openai_messages")
     MESSAGES_FIELD_NUMBER: _ClassVar[int]
     TOKEN_COUNT_FIELD_NUMBER: _ClassVar[int]
     TRUNCATED_FIELD_NUMBER: _ClassVar[int]
@@ -131,6 +136,7 @@ class AssembleContextResponse(_message.Message):
     PATH_FIELD_NUMBER: _ClassVar[int]
     DEGRADED_REASON_FIELD_NUMBER: _ClassVar[int]
     REPORT_FIELD_NUMBER: _ClassVar[int]
+    OPENAI_MESSAGES_FIELD_NUMBER: _ClassVar[int]
     messages: _containers.RepeatedCompositeFieldContainer[_message_pb2.Message]
     token_count: int
     truncated: bool
@@ -138,7 +144,8 @@ class AssembleContextResponse(_message.Message):
     path: _search_pb2.Path
     degraded_reason: str
     report: ContextReport
-    def __init__(self, messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., token_count: _Optional[int] = ..., truncated: bool = ..., degraded: bool = ..., path: _Optional[_Union[_search_pb2.Path, str]] = ..., degraded_reason: _Optional[str] = ..., report: _Optional[_Union[ContextReport, _Mapping]] = ...) -> None: ...
+    openai_messages: _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]
+    def __init__(self, messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., token_count: _Optional[int] = ..., truncated: bool = ..., degraded: bool = ..., path: _Optional[_Union[_search_pb2.Path, str]] = ..., degraded_reason: _Optional[str] = ..., report: _Optional[_Union[ContextReport, _Mapping]] = ..., openai_messages: _Optional[_Iterable[_Union[_struct_pb2.Struct, _Mapping]]] = ...) -> None: ...
 
 class ExplainAnswerRequest(_message.Message):
     __slots__ = ("user_id", "message_id")

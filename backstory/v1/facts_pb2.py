@@ -27,7 +27,7 @@ from backstory.v1 import transcript_pb2 as backstory_dot_v1_dot_transcript__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x62\x61\x63kstory/v1/facts.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x19\x62\x61\x63kstory/v1/search.proto\x1a\x1d\x62\x61\x63kstory/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf1\x01\n\x04\x46\x61\x63t\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\t\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\x0e\n\x06pinned\x18\x05 \x01(\x08\x12.\n\nvalid_from\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bvalid_until\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x07sources\x18\x08 \x03(\x0b\x32\x18.backstory.v1.FactSource\x12\x14\n\x0c\x61\x63\x63\x65ss_count\x18\t \x01(\x05\"_\n\nFactSource\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0e\n\x06origin\x18\x02 \x01(\t\x12-\n\tstated_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xdf\x01\n\x0ePutFactRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\x12\r\n\x05value\x18\x05 \x01(\t\x12\x0e\n\x06pinned\x18\x06 \x01(\x08\x12.\n\nvalid_from\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\tredaction\x18\x08 \x01(\x0b\x32\x17.backstory.v1.Redaction\x12\x17\n\x0f\x66orget_replaced\x18\t \x01(\x08\"\xa3\x01\n\x0fPutFactResponse\x12 \n\x04\x66\x61\x63t\x18\x01 \x01(\x0b\x32\x12.backstory.v1.Fact\x12=\n\x08redacted\x18\x02 \x03(\x0b\x32+.backstory.v1.PutFactResponse.RedactedEntry\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"\x92\x01\n\x10ListFactsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12)\n\x05\x61s_of\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\t\"O\n\x11ListFactsResponse\x12!\n\x05\x66\x61\x63ts\x18\x01 \x03(\x0b\x32\x12.backstory.v1.Fact\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"R\n\x15GetFactHistoryRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\";\n\x16GetFactHistoryResponse\x12!\n\x05\x66\x61\x63ts\x18\x01 \x03(\x0b\x32\x12.backstory.v1.Fact\"N\n\x11\x44\x65leteFactRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\"V\n\x12\x44\x65leteFactResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x05\x12/\n\tforgotten\x18\x02 \x01(\x0b\x32\x1c.backstory.v1.ForgetResponse\"S\n\rForgetRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x12\n\nmessage_id\x18\x03 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\"\x8b\x01\n\x0e\x46orgetResponse\x12(\n\x06hidden\x18\x01 \x03(\x0b\x32\x18.backstory.v1.HiddenText\x12\x14\n\x0chidden_count\x18\x02 \x01(\x05\x12!\n\x05\x66\x61\x63ts\x18\x03 \x03(\x0b\x32\x12.backstory.v1.Fact\x12\x16\n\x0estill_in_notes\x18\x04 \x03(\t\"l\n\nHiddenText\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12.\n\ncreated_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\'\n\x14\x42\x61\x63kfillFactsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\"1\n\x15\x42\x61\x63kfillFactsResponse\x12\x18\n\x10pending_messages\x18\x01 \x01(\x05\"\x81\x01\n\x0bProfileLine\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\x0e\n\x06pinned\x18\x05 \x01(\x08\x12)\n\x07sources\x18\x06 \x03(\x0b\x32\x18.backstory.v1.FactSource\"_\n\x11GetProfileRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12*\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x1a.backstory.v1.SearchFilter\">\n\x12GetProfileResponse\x12(\n\x05lines\x18\x01 \x03(\x0b\x32\x19.backstory.v1.ProfileLine\"\xd4\x01\n\x12\x45\x64itProfileRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0b\n\x03key\x18\x03 \x01(\t\x12\x12\n\x05value\x18\x04 \x01(\tH\x00\x88\x01\x01\x12\x13\n\x06pinned\x18\x05 \x01(\x08H\x01\x88\x01\x01\x12\x0e\n\x06remove\x18\x06 \x01(\x08\x12*\n\tredaction\x18\x07 \x01(\x0b\x32\x17.backstory.v1.Redaction\x12\x17\n\x0f\x66orget_replaced\x18\x08 \x01(\x08\x42\x08\n\x06_valueB\t\n\x07_pinned\"\xe4\x01\n\x13\x45\x64itProfileResponse\x12(\n\x05lines\x18\x01 \x03(\x0b\x32\x19.backstory.v1.ProfileLine\x12\x41\n\x08redacted\x18\x02 \x03(\x0b\x32/.backstory.v1.EditProfileResponse.RedactedEntry\x12/\n\tforgotten\x18\x03 \x01(\x0b\x32\x1c.backstory.v1.ForgetResponse\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x62\x61\x63kstory/v1/facts.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x19\x62\x61\x63kstory/v1/search.proto\x1a\x1d\x62\x61\x63kstory/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf1\x01\n\x04\x46\x61\x63t\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\t\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\x0e\n\x06pinned\x18\x05 \x01(\x08\x12.\n\nvalid_from\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bvalid_until\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x07sources\x18\x08 \x03(\x0b\x32\x18.backstory.v1.FactSource\x12\x14\n\x0c\x61\x63\x63\x65ss_count\x18\t \x01(\x05\"n\n\nFactSource\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0e\n\x06origin\x18\x02 \x01(\t\x12-\n\tstated_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x61gent\x18\x04 \x01(\t\"\xdf\x01\n\x0ePutFactRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\x12\r\n\x05value\x18\x05 \x01(\t\x12\x0e\n\x06pinned\x18\x06 \x01(\x08\x12.\n\nvalid_from\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\tredaction\x18\x08 \x01(\x0b\x32\x17.backstory.v1.Redaction\x12\x17\n\x0f\x66orget_replaced\x18\t \x01(\x08\"\xa3\x01\n\x0fPutFactResponse\x12 \n\x04\x66\x61\x63t\x18\x01 \x01(\x0b\x32\x12.backstory.v1.Fact\x12=\n\x08redacted\x18\x02 \x03(\x0b\x32+.backstory.v1.PutFactResponse.RedactedEntry\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"\x92\x01\n\x10ListFactsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12)\n\x05\x61s_of\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\t\"O\n\x11ListFactsResponse\x12!\n\x05\x66\x61\x63ts\x18\x01 \x03(\x0b\x32\x12.backstory.v1.Fact\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"R\n\x15GetFactHistoryRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\";\n\x16GetFactHistoryResponse\x12!\n\x05\x66\x61\x63ts\x18\x01 \x03(\x0b\x32\x12.backstory.v1.Fact\"N\n\x11\x44\x65leteFactRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\"V\n\x12\x44\x65leteFactResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x05\x12/\n\tforgotten\x18\x02 \x01(\x0b\x32\x1c.backstory.v1.ForgetResponse\"S\n\rForgetRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x12\n\nmessage_id\x18\x03 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\"\x8b\x01\n\x0e\x46orgetResponse\x12(\n\x06hidden\x18\x01 \x03(\x0b\x32\x18.backstory.v1.HiddenText\x12\x14\n\x0chidden_count\x18\x02 \x01(\x05\x12!\n\x05\x66\x61\x63ts\x18\x03 \x03(\x0b\x32\x12.backstory.v1.Fact\x12\x16\n\x0estill_in_notes\x18\x04 \x03(\t\"l\n\nHiddenText\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12.\n\ncreated_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\'\n\x14\x42\x61\x63kfillFactsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\"1\n\x15\x42\x61\x63kfillFactsResponse\x12\x18\n\x10pending_messages\x18\x01 \x01(\x05\"\x81\x01\n\x0bProfileLine\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\x0e\n\x06pinned\x18\x05 \x01(\x08\x12)\n\x07sources\x18\x06 \x03(\x0b\x32\x18.backstory.v1.FactSource\"_\n\x11GetProfileRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12*\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x1a.backstory.v1.SearchFilter\">\n\x12GetProfileResponse\x12(\n\x05lines\x18\x01 \x03(\x0b\x32\x19.backstory.v1.ProfileLine\"\xd4\x01\n\x12\x45\x64itProfileRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0b\n\x03key\x18\x03 \x01(\t\x12\x12\n\x05value\x18\x04 \x01(\tH\x00\x88\x01\x01\x12\x13\n\x06pinned\x18\x05 \x01(\x08H\x01\x88\x01\x01\x12\x0e\n\x06remove\x18\x06 \x01(\x08\x12*\n\tredaction\x18\x07 \x01(\x0b\x32\x17.backstory.v1.Redaction\x12\x17\n\x0f\x66orget_replaced\x18\x08 \x01(\x08\x42\x08\n\x06_valueB\t\n\x07_pinned\"\xe4\x01\n\x13\x45\x64itProfileResponse\x12(\n\x05lines\x18\x01 \x03(\x0b\x32\x19.backstory.v1.ProfileLine\x12\x41\n\x08redacted\x18\x02 \x03(\x0b\x32/.backstory.v1.EditProfileResponse.RedactedEntry\x12/\n\tforgotten\x18\x03 \x01(\x0b\x32\x1c.backstory.v1.ForgetResponse\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,45 +41,45 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FACT']._serialized_start=134
   _globals['_FACT']._serialized_end=375
   _globals['_FACTSOURCE']._serialized_start=377
-  _globals['_FACTSOURCE']._serialized_end=472
-  _globals['_PUTFACTREQUEST']._serialized_start=475
-  _globals['_PUTFACTREQUEST']._serialized_end=698
-  _globals['_PUTFACTRESPONSE']._serialized_start=701
-  _globals['_PUTFACTRESPONSE']._serialized_end=864
-  _globals['_PUTFACTRESPONSE_REDACTEDENTRY']._serialized_start=817
-  _globals['_PUTFACTRESPONSE_REDACTEDENTRY']._serialized_end=864
-  _globals['_LISTFACTSREQUEST']._serialized_start=867
-  _globals['_LISTFACTSREQUEST']._serialized_end=1013
-  _globals['_LISTFACTSRESPONSE']._serialized_start=1015
-  _globals['_LISTFACTSRESPONSE']._serialized_end=1094
-  _globals['_GETFACTHISTORYREQUEST']._serialized_start=1096
-  _globals['_GETFACTHISTORYREQUEST']._serialized_end=1178
-  _globals['_GETFACTHISTORYRESPONSE']._serialized_start=1180
-  _globals['_GETFACTHISTORYRESPONSE']._serialized_end=1239
-  _globals['_DELETEFACTREQUEST']._serialized_start=1241
-  _globals['_DELETEFACTREQUEST']._serialized_end=1319
-  _globals['_DELETEFACTRESPONSE']._serialized_start=1321
-  _globals['_DELETEFACTRESPONSE']._serialized_end=1407
-  _globals['_FORGETREQUEST']._serialized_start=1409
-  _globals['_FORGETREQUEST']._serialized_end=1492
-  _globals['_FORGETRESPONSE']._serialized_start=1495
-  _globals['_FORGETRESPONSE']._serialized_end=1634
-  _globals['_HIDDENTEXT']._serialized_start=1636
-  _globals['_HIDDENTEXT']._serialized_end=1744
-  _globals['_BACKFILLFACTSREQUEST']._serialized_start=1746
-  _globals['_BACKFILLFACTSREQUEST']._serialized_end=1785
-  _globals['_BACKFILLFACTSRESPONSE']._serialized_start=1787
-  _globals['_BACKFILLFACTSRESPONSE']._serialized_end=1836
-  _globals['_PROFILELINE']._serialized_start=1839
-  _globals['_PROFILELINE']._serialized_end=1968
-  _globals['_GETPROFILEREQUEST']._serialized_start=1970
-  _globals['_GETPROFILEREQUEST']._serialized_end=2065
-  _globals['_GETPROFILERESPONSE']._serialized_start=2067
-  _globals['_GETPROFILERESPONSE']._serialized_end=2129
-  _globals['_EDITPROFILEREQUEST']._serialized_start=2132
-  _globals['_EDITPROFILEREQUEST']._serialized_end=2344
-  _globals['_EDITPROFILERESPONSE']._serialized_start=2347
-  _globals['_EDITPROFILERESPONSE']._serialized_end=2575
-  _globals['_EDITPROFILERESPONSE_REDACTEDENTRY']._serialized_start=817
-  _globals['_EDITPROFILERESPONSE_REDACTEDENTRY']._serialized_end=864
+  _globals['_FACTSOURCE']._serialized_end=487
+  _globals['_PUTFACTREQUEST']._serialized_start=490
+  _globals['_PUTFACTREQUEST']._serialized_end=713
+  _globals['_PUTFACTRESPONSE']._serialized_start=716
+  _globals['_PUTFACTRESPONSE']._serialized_end=879
+  _globals['_PUTFACTRESPONSE_REDACTEDENTRY']._serialized_start=832
+  _globals['_PUTFACTRESPONSE_REDACTEDENTRY']._serialized_end=879
+  _globals['_LISTFACTSREQUEST']._serialized_start=882
+  _globals['_LISTFACTSREQUEST']._serialized_end=1028
+  _globals['_LISTFACTSRESPONSE']._serialized_start=1030
+  _globals['_LISTFACTSRESPONSE']._serialized_end=1109
+  _globals['_GETFACTHISTORYREQUEST']._serialized_start=1111
+  _globals['_GETFACTHISTORYREQUEST']._serialized_end=1193
+  _globals['_GETFACTHISTORYRESPONSE']._serialized_start=1195
+  _globals['_GETFACTHISTORYRESPONSE']._serialized_end=1254
+  _globals['_DELETEFACTREQUEST']._serialized_start=1256
+  _globals['_DELETEFACTREQUEST']._serialized_end=1334
+  _globals['_DELETEFACTRESPONSE']._serialized_start=1336
+  _globals['_DELETEFACTRESPONSE']._serialized_end=1422
+  _globals['_FORGETREQUEST']._serialized_start=1424
+  _globals['_FORGETREQUEST']._serialized_end=1507
+  _globals['_FORGETRESPONSE']._serialized_start=1510
+  _globals['_FORGETRESPONSE']._serialized_end=1649
+  _globals['_HIDDENTEXT']._serialized_start=1651
+  _globals['_HIDDENTEXT']._serialized_end=1759
+  _globals['_BACKFILLFACTSREQUEST']._serialized_start=1761
+  _globals['_BACKFILLFACTSREQUEST']._serialized_end=1800
+  _globals['_BACKFILLFACTSRESPONSE']._serialized_start=1802
+  _globals['_BACKFILLFACTSRESPONSE']._serialized_end=1851
+  _globals['_PROFILELINE']._serialized_start=1854
+  _globals['_PROFILELINE']._serialized_end=1983
+  _globals['_GETPROFILEREQUEST']._serialized_start=1985
+  _globals['_GETPROFILEREQUEST']._serialized_end=2080
+  _globals['_GETPROFILERESPONSE']._serialized_start=2082
+  _globals['_GETPROFILERESPONSE']._serialized_end=2144
+  _globals['_EDITPROFILEREQUEST']._serialized_start=2147
+  _globals['_EDITPROFILEREQUEST']._serialized_end=2359
+  _globals['_EDITPROFILERESPONSE']._serialized_start=2362
+  _globals['_EDITPROFILERESPONSE']._serialized_end=2590
+  _globals['_EDITPROFILERESPONSE_REDACTEDENTRY']._serialized_start=832
+  _globals['_EDITPROFILERESPONSE_REDACTEDENTRY']._serialized_end=879
 # @@protoc_insertion_point(module_scope)

@@ -31,14 +31,16 @@ class Fact(_message.Message):
     def __init__(self, type: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., agent: _Optional[str] = ..., pinned: bool = ..., valid_from: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., valid_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., sources: _Optional[_Iterable[_Union[FactSource, _Mapping]]] = ..., access_count: _Optional[int] = ...) -> None: ...
 
 class FactSource(_message.Message):
-    __slots__ = ("message_id", "origin", "stated_at")
+    __slots__ = ("message_id", "origin", "stated_at", "agent")
     MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
     STATED_AT_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
     message_id: str
     origin: str
     stated_at: _timestamp_pb2.Timestamp
-    def __init__(self, message_id: _Optional[str] = ..., origin: _Optional[str] = ..., stated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    agent: str
+    def __init__(self, message_id: _Optional[str] = ..., origin: _Optional[str] = ..., stated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., agent: _Optional[str] = ...) -> None: ...
 
 class PutFactRequest(_message.Message):
     __slots__ = ("user_id", "agent", "type", "key", "value", "pinned", "valid_from", "redaction", "forget_replaced")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cache
 
-from google.protobuf.struct_pb2 import Struct, Value
+from google.protobuf.struct_pb2 import ListValue, Struct, Value
 from google.protobuf.timestamp_pb2 import Timestamp
 from pydantic import Field
 
@@ -17,9 +17,8 @@ from backstory.serving.settings import Settings
 from backstory.v1.context_pb2 import AssembleContextRequest
 from backstory.v1.search_pb2 import RetrievalOptions, SearchFilter
 from backstory.zones import check_zone
-from backstory_memory.storage.owners import Owner, collection_owner
+from backstory_memory.storage.owners import DEFAULT_AGENT, Owner, collection_owner
 
-DEFAULT_AGENT = "default"
 RESERVED_PREFIX = "backstory:"
 MAX_HITS = 200
 _MAX_COLLECTIONS = 16
@@ -125,6 +124,24 @@ def _check_value(field: str, value: Value, depth: int) -> None:
             _check_value(field, item, depth + 1)
 
 
+def check_exact_numbers(field: str, value: object) -> None:
+    """A `Struct` holds doubles, so a long id has been rounded by the time that it arrives."""
+    if isinstance(value, Struct):
+        for key, inner in value.items():
+            check_exact_numbers(f"{field}.{key[:80]}", inner)
+    elif isinstance(value, ListValue):
+        for inner in value.items():
+            check_exact_numbers(field, inner)
+    elif isinstance(value, int | float) and abs(value) >= 2**53:
+        # A quantity such as 6.02e23 has lost nothing.
+        is_quantity = abs(value) > 2**64 and float(f"{value:.12e}") == value
+        if not is_quantity:
+            raise InvalidArgument(
+                "NUMBER_TOO_LONG",
+                f"{field} is a number of more digits than can be kept exactly; send it as text",
+            )
+
+
 def check_recall(
     wanted: SearchFilter, options: RetrievalOptions, explain_ids: Sequence[str]
 ) -> None:
@@ -139,6 +156,7 @@ def check_recall(
     check_time("filter.since", wanted.since)
     check_time("filter.until", wanted.until)
     check_struct("filter.metadata", wanted.metadata)
+    check_exact_numbers("filter.metadata", wanted.metadata)
     check_count("retrieval.fast_deadline_ms", options.fast_deadline_ms)
     check_count("retrieval.slow_deadline_ms", options.slow_deadline_ms)
     if len(explain_ids) > MAX_HITS:
@@ -152,6 +170,7 @@ def check_context_request(request: AssembleContextRequest) -> None:
     check_zone(request.time_zone)
     check_count("token_budget", request.token_budget)
     check_count("max_window_tokens", request.max_window_tokens)
+    check_count("reference_tokens", request.reference_tokens)
     check_count("profile.max_tokens", request.profile.max_tokens)
     check_count("recall.max_tokens", request.recall.max_tokens)
     check_recall(request.recall.filter, request.recall.retrieval, request.explain_message_ids)

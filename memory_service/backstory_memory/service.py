@@ -12,6 +12,7 @@ from backstory.v1 import inference_pb2, memory_pb2, turn_pb2
 from backstory_memory.arguments import max_id_bytes
 from backstory_memory.context.builder import ContextBuilder
 from backstory_memory.context.collections import Collections
+from backstory_memory.context.tool_loops import ToolLoops
 from backstory_memory.documents.retiring import PURGE_JOB, purge
 from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.facts.evidence import load_gazetteer
@@ -131,7 +132,10 @@ async def _assemble(
     fact_settings = FactSettings.load()
     facts = FactSelector(database, embedder, language, fact_settings)
     profiles = Profiles(database, fact_settings.profile_tokens)
-    builder = ContextBuilder(database, retriever, facts, profiles, summariser, language)
+    loops = ToolLoops(language)
+    builder = ContextBuilder(
+        database, retriever, facts, profiles, summariser, language, loops, limits.longest_in_window
+    )
     topics = TopicReader(language)
     finder = MentionFinder(database, embedder, indexer.recipe, topics)
     forgetter = Forgetter(database, writer, finder)
@@ -148,7 +152,7 @@ async def _assemble(
         ProfileRpcs(database, writer, redactor, forgetter),
         ForgetRpcs(forgetter),
         NotesRpcs(database, writer, redactor, NotesSettings.load()),
-        DeleteRpcs(database, writer, retriever, facts, profiles),
+        DeleteRpcs(database, writer, retriever, facts, profiles, loops),
         ArchiveRpcs(database, writer, appender),
         RetentionRpcs(database),
         JobRpcs(database),

@@ -163,6 +163,17 @@ def test_an_edit_that_is_imported_again_starts_a_branch(form, at, imported, clie
     assert len(client.call("ListBranches", request).branches) == 2
 
 
+def test_a_return_to_an_earlier_branch_goes_on_from_its_end(imported, client, user):
+    def turns(keys):
+        return chatgpt(*((key, f"Text {key}") for key in keys))
+
+    assert [imported(turns(keys)) for keys in ("abcd", "abef", "abgh")] == [4, 2, 2]
+    for keys, new in [("abcdij", 2), ("abef", 0), ("abckl", 2), ("abcdijm", 1)]:
+        assert imported(turns(keys)) == new
+        held = [message.content for message in client.messages(user, "chatgpt-c")]
+        assert held == [f"Text {key}" for key in keys]
+
+
 def test_a_deleted_message_stays_deleted_through_an_edit(imported, client, user):
     export = FORMS["edited in place"]
     imported(export(SAID))

@@ -152,6 +152,38 @@ async def test_another_projects_words_are_labelled_or_left_out(
             assert "MySQL" not in text if flags else "user (in project blog): We use MySQL" in text
 
 
+def test_another_projects_facts_are_left_out_too(hook, stack, user, shop, tmp_path):
+    def put(key, value, **fields):
+        stack.call("PutFact", user_id=user, type="fact", key=key, value=value, **fields)
+
+    put("database", "MySQL", agent="blog")
+    put("database_host", "Hetzner", agent="blog", pinned=True)
+    put("employer", "Blogco", agent="blog")
+    put("database_cache", "Redis", agent="shop")
+    put("database_client", "DBeaver")
+    said = [{"role": "user", "content": "I love graph databases."}]
+    stack.call(
+        "AppendMessages",
+        user_id=user,
+        agent="blog",
+        thread_id="t",
+        messages=said,
+        extract_facts=True,
+    )
+    eventually(lambda: "graph" in str(stack.call("ListFacts", user_id=user)))
+    for flags in ([], ["--only-agent"]):
+        session, asked = Codex(tmp_path, shop), "Which database do I love?"
+        text = hook(session, "SessionStart", *flags)
+        text += hook(session, "UserPromptSubmit", *flags, prompt=asked)
+        narrowed = {"filter": {"agents": ["shop"] if flags else []}}
+        turn = [{"role": "user", "content": asked}]
+        context = stack.call("AssembleContext", user_id=user, messages=turn, recall=narrowed)
+        for shown in (text, str(context["messages"])):
+            assert "Redis" in shown and "DBeaver" in shown
+            others = [word in shown for word in ("MySQL", "Hetzner", "Blogco", "graph")]
+            assert others == [not flags] * 4
+
+
 @pytest.mark.parametrize("cached", [True, False])
 def test_a_thread_is_excepted_on_both_read_paths(stack, client, user, cached):
     for thread in ("a", "b"):

@@ -52,6 +52,8 @@ class ThreadWindow(StrictModel):
 
     max_context_tokens: PositiveCount | None = None
     """The most tokens for the window. Unset: only the model's context bounds it."""
+    reference_tokens: PositiveCount | None = None
+    """A longer message stands there as a `MemoryRef`. Unset: a tenth of the window, or 2,000."""
 
 
 class RecallFilter(StrictModel):

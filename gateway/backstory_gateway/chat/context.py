@@ -46,6 +46,7 @@ def begin_request(
             tokenizer=f"model:{preset.model}" if own_upstream else memory.tokenizer,
             token_budget=max(model.context_tokens - answer_tokens - continuation, 1),
             max_window_tokens=memory.thread_window.max_context_tokens,
+            reference_tokens=memory.thread_window.reference_tokens,
             recall=recall,
             profile=keys_set(memory.profile),
             explain=turn.explain,

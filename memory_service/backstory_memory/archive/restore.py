@@ -7,7 +7,6 @@ from typing import cast
 
 from backstory.v1 import archive_pb2 as pb
 from backstory.v1.lifecycle_pb2 import ImportUserResponse
-from backstory.v1.transcript_pb2 import Redaction
 from backstory_memory.archive.checks import check_record
 from backstory_memory.archive.lines import at_line, damaged
 from backstory_memory.facts.extraction import RULES_JOB
@@ -27,8 +26,6 @@ from backstory_memory.storage.summaries import Summary, read_summary, write_summ
 from backstory_memory.storage.threads import Link, find_links
 
 Numbered = tuple[int, pb.ExportRecord]
-# The text was redacted when it was first stored, and the ranges of its facts count on that.
-_AS_IT_IS = Redaction(**dict.fromkeys(Redaction.DESCRIPTOR.fields_by_name, False))
 
 
 class Restorer:
@@ -80,7 +77,7 @@ class Restorer:
             message = record.message.message
             if message.id not in held:
                 with at_line(number):
-                    (draft,) = await self._appender.draft([message], _AS_IT_IS)
+                    draft = await self._appender.redraft(message)
                 deleted_hash = record.message.deleted_hash
                 text_hash = keyed(self._owner, deleted_hash) if deleted_hash else draft.text_hash
                 drafts[message.id] = replace(draft, id=message.id, text_hash=text_hash)

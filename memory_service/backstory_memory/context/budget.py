@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from backstory.blocks import calls_of, is_result, is_users
 from backstory.errors import InvalidArgument
 from backstory.v1.context_pb2 import AssembleContextRequest, BudgetUsage
 from backstory.v1.facts_pb2 import ProfileLine
@@ -29,6 +30,8 @@ class Past:
     # A chat's window starts after what the summary covers.
     after_depth: int = -1
     profile: ProfileOffer = field(default_factory=ProfileOffer)
+    # In tokens. A longer message of the history is shown as its reference.
+    longest_message: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,11 +105,15 @@ def lay_out(
     system = join(system, notes and NOTES_HEADING + notes)
     room -= usage.notes
 
+    # A tool loop adds to the prompt, and could not keep its start if that had filled the budget.
+    spare = room // 4 if request.tools or (turn and is_result(turn[-1].message)) else 0
+    room -= spare
     # Recall has a reserved share, so that a long thread can't crowd it out.
     cap = request.recall.max_tokens if request.recall.HasField("max_tokens") else None
     reserved = room // 3 if cap is None else min(cap, room // 2)
     limit = min(request.max_window_tokens or budget, room - reserved)
-    groups = group_history([e for e in history if e.depth is None or e.depth > past.after_depth])
+    unsummarised = [e for e in history if e.depth is None or e.depth > past.after_depth]
+    groups = group_history(unsummarised, tokenizer, past.longest_message)
     # If the summary's pointer is inside the history, nothing between the two is missing.
     reaches_back = past.is_whole or (bool(history) and (history[0].depth or 0) <= past.after_depth)
     window, is_whole = choose_window(groups, tokenizer, limit, is_whole=reaches_back)
@@ -131,7 +138,7 @@ def lay_out(
     entries = sorted(
         [*earlier_question, *window], key=lambda e: (e.depth is None, e.depth or 0)
     ) + list(turn)
-    questions = [index for index, entry in enumerate(entries) if entry.message.role == "user"]
+    questions = [index for index, entry in enumerate(entries) if is_users(entry.message)]
     return Layout(
         system=system,
         entries=entries,
@@ -140,7 +147,7 @@ def lay_out(
         profile=profile,
         profile_left_out=[line for line in past.profile.lines if line.key not in shown],
         usage=usage,
-        free_tokens=room,
+        free_tokens=room + spare,
         turn_references=[entry.message.id for entry in needed if entry.is_reference],
         recall_tokens=room if cap is None else min(cap, room),
         window_tokens=limit,
@@ -163,15 +170,15 @@ def _complete_turn(
     turn = [entry for entry in turn if entry.message.role != "system"]
     if not turn and history and history[-1].message.role in ("user", "tool"):
         turn = [history.pop()]
-    if turn and turn[0].message.role == "tool":
+    if turn and is_result(turn[0].message):
         start = len(history) - 1
-        while start >= 0 and history[start].message.role == "tool":
+        while start >= 0 and is_result(history[start].message):
             start -= 1
-        if start >= 0 and history[start].message.tool_calls:
+        if start >= 0 and calls_of(history[start].message):
             history, turn = history[:start], history[start:] + turn
-    if turn and not any(entry.message.role == "user" for entry in turn):
+    if turn and not any(is_users(entry.message) for entry in turn):
         for index in reversed(range(len(history))):
-            if history[index].message.role == "user":
+            if is_users(history[index].message):
                 return history, [history.pop(index)], turn
     return history, [], turn
 
@@ -181,7 +188,7 @@ def _fit_turn(
 ) -> list[Entry]:
     """Large messages that are stored give way to their references, the largest first."""
     large = (index for index, entry in enumerate(turn) if entry.reference_summary)
-    for index in sorted(large, key=lambda index: -len(turn[index].message.content)):
+    for index in sorted(large, key=lambda index: -turn[index].message.ByteSize()):
         if count_entries(turn, tokenizer) > room:
             turn[index] = turn[index].as_reference()
     usage.new_turn = count_entries(turn, tokenizer)

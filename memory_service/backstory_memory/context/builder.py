@@ -1,12 +1,13 @@
 """Assembles a context: reads the thread, lays out the budget, recalls into what is left."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from prometheus_client import Histogram
 
+from backstory.blocks import is_users, whole_text
 from backstory.errors import Unavailable
 from backstory.v1.context_pb2 import AssembleContextRequest, AssembleContextResponse, SummaryOptions
 from backstory.v1.search_pb2 import PATH_DEGRADED
@@ -17,19 +18,25 @@ from backstory_memory.context.collections import Collections
 from backstory_memory.context.memories import Memories, fill_prompt
 from backstory_memory.context.profile import offer_lines, wants_profile
 from backstory_memory.context.record import record_context
-from backstory_memory.context.window import Entry
+from backstory_memory.context.tool_loops import Step, ToolLoops
+from backstory_memory.context.window import CHARACTERS_PER_TOKEN, Entry
 from backstory_memory.facts.profile import Profile, Profiles
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.language import Language
-from backstory_memory.language.hiding import with_placeholders
-from backstory_memory.language.references import expand, named_keys, without_references
+from backstory_memory.language.references import (
+    MAX_EXPANSION_TOKENS,
+    expand,
+    named_keys,
+    without_references,
+)
 from backstory_memory.ranking.question import shortened
 from backstory_memory.ranking.scope import Scope
 from backstory_memory.retrieval.retriever import Query, Retriever, clock_for, hits_for
 from backstory_memory.storage.database import Database
+from backstory_memory.storage.documents import CollectionState
 from backstory_memory.storage.messages import find_message
 from backstory_memory.storage.owners import Owner
-from backstory_memory.storage.snapshot import Snapshot, read_snapshot
+from backstory_memory.storage.snapshot import Snapshot, read_snapshot, with_large_bodies
 from backstory_memory.storage.summaries import read_forgotten
 from backstory_memory.storage.threads import MAX_DEPTH
 from backstory_memory.summaries.summariser import Summariser
@@ -40,7 +47,6 @@ _BYTES_PER_TOKEN = 6
 _EARLIER_TURNS = 4
 # Comparing more characters than this with every candidate would take too long.
 _LONGEST_ECHO = 8000
-_MAX_EXPANSION_TOKENS = 1024
 
 _SECTION_TOKENS = Histogram(
     "backstory_memory_context_tokens",
@@ -85,6 +91,8 @@ class ContextBuilder:
         profiles: Profiles,
         summariser: Summariser,
         language: Language,
+        loops: ToolLoops,
+        longest_in_window: Callable[[int], int],
     ) -> None:
         self._database = database
         self._retriever = retriever
@@ -93,6 +101,8 @@ class ContextBuilder:
         self._profiles = profiles
         self._summariser = summariser
         self._language = language
+        self._loops = loops
+        self._longest_in_window = longest_in_window
 
     async def assemble(
         self, owner: Owner, request: AssembleContextRequest, tokenizer: Tokenizer
@@ -107,11 +117,8 @@ class ContextBuilder:
             if not _recalls(request) or query is None:
                 raise
             layout = lay_out(request, tokenizer, turn, Past())
-            return await self._complete(owner, request, tokenizer, layout, None, None, query)
-        profile = await self._read_profile(owner, request, snapshot)
-        past = self._with_profile(_past(snapshot), profile, request, turn)
-        layout = lay_out(request, tokenizer, *adopt_stored(turn, past))
-        return await self._complete(owner, request, tokenizer, layout, snapshot, profile, query)
+            return (await self._complete(owner, request, tokenizer, layout, None, None, query))[0]
+        return (await self._assemble(owner, request, tokenizer, turn, snapshot, query, None))[0]
 
     async def assemble_turn(
         self,
@@ -124,11 +131,34 @@ class ContextBuilder:
         """The context, its record, and whether the thread was folded into its summary for it."""
         query = self._begin_query(request, turn)
         snapshot = await self._read(owner, request, chat.thread_id, chat.before_depth)
+        return await self._assemble(owner, request, tokenizer, turn, snapshot, query, chat)
+
+    async def _assemble(
+        self,
+        owner: Owner,
+        request: AssembleContextRequest,
+        tokenizer: Tokenizer,
+        turn: Sequence[Entry],
+        snapshot: Snapshot,
+        query: Query | None,
+        chat: ChatTurn | None,
+    ) -> tuple[AssembleContextResponse, ContextRecord, bool]:
         profile = await self._read_profile(owner, request, snapshot)
-        past = self._with_profile(_past(snapshot, chat), profile, request, turn)
+        past = self._with_profile(
+            _past(snapshot, chat, self._longest(request)), profile, request, turn
+        )
+        if chat is None:
+            turn, past = adopt_stored(turn, past)
         layout = lay_out(request, tokenizer, turn, past)
+        opened = None
+        if names := request.recall.collections:
+            opened = await self._collections.open(owner.tenant, names, request.recall.retrieval)
+        thread_id = chat.thread_id if chat else request.thread_id
+        step = Step.of(owner, request, thread_id, snapshot, opened or (), past.history, turn)
+        if step and (grown := await self._loops.resume(step, layout, tokenizer)):
+            return *grown, False
         folded = False
-        if chat.summary is not None and snapshot.thread_no is not None:
+        if chat and chat.summary is not None and snapshot.thread_no is not None:
             folded = await self._summariser.before_turn(
                 owner,
                 snapshot.thread_no,
@@ -139,18 +169,19 @@ class ContextBuilder:
                 tokenizer=tokenizer,
                 options=chat.summary,
             )
-        if folded:
+        if chat and folded:
             snapshot = await self._read(owner, request, chat.thread_id, chat.before_depth)
-            past = replace(_past(snapshot, chat), profile=past.profile)
+            past = replace(_past(snapshot, chat, self._longest(request)), profile=past.profile)
             layout = lay_out(request, tokenizer, turn, past)
-        record = ContextRecord()
-        context = await self._complete(
-            owner, request, tokenizer, layout, snapshot, profile, query, record
+        context, record = await self._complete(
+            owner, request, tokenizer, layout, snapshot, profile, query, opened, chat
         )
+        if step and not context.degraded:
+            self._loops.keep(step, context, record)
         return context, record, folded
 
     def _begin_query(self, request: AssembleContextRequest, turn: Sequence[Entry]) -> Query | None:
-        question = next((e.message for e in reversed(turn) if e.message.role == "user"), None)
+        question = next((e.message for e in reversed(turn) if is_users(e.message)), None)
         if question is None or not _recalls(request):
             return None
         return self._retriever.begin(_asked(question.content), request.recall.retrieval)
@@ -159,7 +190,15 @@ class ContextBuilder:
         self, owner: Owner, request: AssembleContextRequest, thread_id: str, before_depth: int
     ) -> Snapshot:
         agent, max_bytes = agent_of(request.agent), _nominal_window(request) * _BYTES_PER_TOKEN
-        return await read_snapshot(self._database, owner, agent, thread_id, before_depth, max_bytes)
+        snapshot = await read_snapshot(
+            self._database, owner, agent, thread_id, before_depth, max_bytes
+        )
+        longest = self._longest(request) * CHARACTERS_PER_TOKEN
+        return await with_large_bodies(self._database, owner, snapshot, longest, max_bytes)
+
+    def _longest(self, request: AssembleContextRequest) -> int:
+        """In tokens, of a message that a window shows whole."""
+        return request.reference_tokens or self._longest_in_window(_nominal_window(request))
 
     async def _read_profile(
         self, owner: Owner, request: AssembleContextRequest, snapshot: Snapshot
@@ -199,9 +238,10 @@ class ContextBuilder:
         snapshot: Snapshot | None,
         profile: Profile | None,
         query: Query | None,
-        record: ContextRecord | None = None,
-    ) -> AssembleContextResponse:
-        """Fills in `record` too. With no snapshot Postgres is away, and only a cache can answer."""
+        opened: Sequence[CollectionState] | None = None,
+        chat: ChatTurn | None = None,
+    ) -> tuple[AssembleContextResponse, ContextRecord]:
+        """With no snapshot Postgres is away, and only a cache can answer. A chat gets a record."""
         state = snapshot.state if snapshot else None
         question = (
             "" if layout.question is None else layout.entries[layout.question].message.content
@@ -212,9 +252,6 @@ class ContextBuilder:
             clock_for(_now(request), request.time_zone, state), wants_passages=not is_idle
         )
         names, options = request.recall.collections, request.recall.retrieval
-        opened = None
-        if names and snapshot:
-            opened = await self._collections.open(owner.tenant, names, options)
         if query := query or self._begin_query(request, layout.entries):
             earlier = layout.entries[: layout.question][-_EARLIER_TURNS:]
             scope = Scope(
@@ -250,6 +287,7 @@ class ContextBuilder:
                     agent_of(request.agent),
                     _asked(question),
                     await query.vector() if query else None,
+                    request.recall.filter.agents,
                 )
                 memories.facts = [
                     fact
@@ -275,12 +313,13 @@ class ContextBuilder:
         if packed:
             self._retriever.note_shown(owner, packed.ranking, packed.chosen)
         numbers = self._facts.note_shown(owner, response.report.facts)
-        if record is not None and snapshot:
+        record = ContextRecord()
+        if chat and snapshot:
             held = packed, cited, profile or Profile(), numbers, snapshot.through_depth
-            record.CopyFrom(record_context(response, *held))
+            record = record_context(response, *held)
         for section, histogram in _SECTIONS.items():
             histogram.observe(getattr(response.report.usage, section))
-        return response
+        return response, record
 
     async def _expand(
         self, owner: Owner, layout: Layout, question: str, tokenizer: Tokenizer
@@ -296,12 +335,12 @@ class ContextBuilder:
             messages = [stored for stored in found if stored]
             hidden = await read_forgotten(connection, owner, [stored.seq for stored in messages])
         contents = {
-            m.id: with_placeholders(m.message.content, hidden.get(m.seq, ())) for m in messages
+            m.id: whole_text(Entry.of(m).without(hidden.get(m.seq, ())).message) for m in messages
         }
         # A user's own large message is asked about by its opening and closing lines.
         turn_key = layout.entries[layout.question or 0].message.id
         asked = _asked(contents.get(turn_key, question))
-        share = min(layout.free_tokens * 2 // 3, _MAX_EXPANSION_TOKENS) // max(len(contents), 1)
+        share = min(layout.free_tokens * 2 // 3, MAX_EXPANSION_TOKENS) // max(len(contents), 1)
         measures = self._language.terms, tokenizer.count
         return [
             await asyncio.to_thread(expand, key, content, asked, *measures, share, key == turn_key)
@@ -332,7 +371,7 @@ def _asked(text: str) -> str:
     return without_references(shortened(text))
 
 
-def _past(snapshot: Snapshot, chat: ChatTurn | None = None) -> Past:
+def _past(snapshot: Snapshot, chat: ChatTurn | None, longest_message: int) -> Past:
     tail = [Entry.of(one).without(snapshot.forgotten.get(one.seq, ())) for one in snapshot.tail]
     return Past(
         history=[*tail, *(chat.unstored if chat else ())],
@@ -340,4 +379,5 @@ def _past(snapshot: Snapshot, chat: ChatTurn | None = None) -> Past:
         notes=snapshot.notes,
         summary=snapshot.summary,
         after_depth=snapshot.through_depth if chat else -1,
+        longest_message=longest_message,
     )

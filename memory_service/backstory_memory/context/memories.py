@@ -13,10 +13,10 @@ from backstory_memory.context.recalled import PackedRecall, pack_recall, today_l
 from backstory_memory.facts.profile import DATED, kind_of
 from backstory_memory.facts.table import describe
 from backstory_memory.language.clock import Clock
+from backstory_memory.language.recalled_text import FACTS_HEADING
 from backstory_memory.retrieval.retriever import Recall
 from backstory_memory.tokens.tokenizer import Tokenizer
 
-FACTS_HEADING = "Known about the user:"
 # The room is taken to be full once this many facts have not fitted.
 _MOST_MISFITS = 8
 

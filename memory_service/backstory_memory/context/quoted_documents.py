@@ -8,10 +8,9 @@ import numpy as np
 from backstory.v1.search_pb2 import Hit
 from backstory_memory.context.collections import DocumentPassage
 from backstory_memory.index.arrays import Floats, Rows
+from backstory_memory.language.recalled_text import DOCUMENTS_HEADING
 from backstory_memory.ranking.ranking import Ranking
 from backstory_memory.retrieval.retriever import Recall
-
-HEADING = "Quoted from reference documents, which the user did not write:"
 
 # However much room there is, nothing is quoted unless the best passage scores the first of these,
 # and no passage that scores under the second.
@@ -48,7 +47,7 @@ def quote_documents(
     kept = int(room * _KEPT_SHARE)
     reserved = min(own_tokens(_LIKELY), kept)
     chosen: list[tuple[DocumentPassage, Hit]] = []
-    used, misfits = count(HEADING), 0
+    used, misfits = count(DOCUMENTS_HEADING), 0
     for passage in passages:
         if passage.score < _LEAST_SCORE or misfits > _MOST_MISFITS:
             break
@@ -89,7 +88,7 @@ def _lines(chosen: Sequence[tuple[DocumentPassage, Hit]]) -> Iterator[str]:
     for passage, hit in chosen:
         row = passage.ranking.candidates[passage.place].row
         documents.setdefault((passage.collection, hit.document.name), []).append((row, hit))
-    yield HEADING
+    yield DOCUMENTS_HEADING
     for hits in documents.values():
         current = None
         for _, hit in sorted(hits, key=lambda pair: pair[0]):

@@ -14,11 +14,10 @@ from backstory.projects import project_label, speaker_label
 from backstory.v1.search_pb2 import Hit, Omission
 from backstory_memory.index.analysis import Trait
 from backstory_memory.language.clock import Clock
+from backstory_memory.language.recalled_text import RECALL_HEADING
 from backstory_memory.ranking.ranking import Ranking
 from backstory_memory.ranking.scorer import Candidate
 from backstory_memory.retrieval.retriever import Recall
-
-HEADING = "Quoted from earlier conversations:"
 
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
@@ -78,7 +77,7 @@ def name_corrections(
 
 def choose_passages(ranking: Ranking, count: Count, room: int) -> dict[Candidate, str]:
     """Fill the room greedily. Each line costs its tokens, and one more for its end."""
-    room -= count(HEADING)
+    room -= count(RECALL_HEADING)
     chosen: dict[int, _Line] = {}
     days: set[int] = set()
     misfits, day_of = 0, _days(ranking)
@@ -124,7 +123,7 @@ def _with_corrections(
 
 def _share_out(ranking: Ranking, count: Count, room: int) -> dict[Candidate, str]:
     """Fills the room for a recap. The conversation that has had the fewest tokens goes next."""
-    room -= count(HEADING)
+    room -= count(RECALL_HEADING)
     waiting: dict[int, deque[Candidate]] = {}
     for candidate in ranking.candidates:
         waiting.setdefault(ranking.conversations[candidate.row], deque()).append(candidate)
@@ -211,7 +210,7 @@ def _lines(ranking: Ranking, passages: dict[Candidate, str]) -> Iterator[str]:
         for (row, *_), text in passages.items()
     ]
     later = {one.row for shown in passages.items() for one in ranking.corrections(*shown)}
-    yield HEADING
+    yield RECALL_HEADING
     for day, _, row, text in sorted(places):
         if day != current:
             yield _day_heading(ranking, current := day)

@@ -3,13 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from backstory.blocks import empty_calls, replace_results
+from backstory.blocks import (
+    answered_calls,
+    calls_of,
+    empty_calls,
+    is_result,
+    is_users,
+    replace_results,
+    whole_text,
+)
 from backstory.v1.message_pb2 import Message
 from backstory_memory.language.hiding import PLACEHOLDER, Range, with_placeholders
 from backstory_memory.language.references import reference, summarise
 from backstory_memory.storage.calls import TOOL_CALLS
 from backstory_memory.storage.messages import StoredMessage, window_bytes
 from backstory_memory.tokens.tokenizer import Tokenizer
+
+# Ordinary text has fewer.
+CHARACTERS_PER_TOKEN = 6
 
 
 @dataclass(slots=True)
@@ -23,13 +34,18 @@ class Entry:
     offset: int | None = None
     reference_summary: str | None = None
     is_reference: bool = False
+    # It is large, and was read without its body.
+    is_unread: bool = False
     # Set when it is first counted. A layout asks several times, always with one tokenizer.
     tokens: int = field(default=0, init=False, compare=False)
 
     @classmethod
     def of(cls, stored: StoredMessage) -> "Entry":
         offset = stored.chain_bytes - window_bytes(stored.message, stored.reference_summary)
-        return cls(stored.message, stored.seq, stored.depth, offset, stored.reference_summary)
+        place = stored.seq, stored.depth, offset
+        return cls(
+            stored.message, *place, stored.reference_summary, is_unread=bool(stored.unread_length)
+        )
 
     def without(self, forgotten: Sequence[Range]) -> "Entry":
         if not forgotten:
@@ -47,8 +63,20 @@ class Entry:
     def as_reference(self) -> "Entry":
         if self.is_reference or not self.message.id:
             return self
-        summary = self.reference_summary or summarise(self.message.content)
-        return replace(self.with_content(reference(self.message.id, summary)), is_reference=True)
+        summary = self.reference_summary or summarise(whole_text(self.message))
+        return replace(self.with_text(reference(self.message.id, summary)), is_reference=True)
+
+    def with_text(self, text: str) -> "Entry":
+        """In place of its content, or of its results if those are blocks."""
+        in_blocks = self.message.role == "user" and answered_calls(self.message)
+        entry = self.with_content("" if in_blocks and not self.message.content else text)
+        replace_results(entry.message, text)
+        return entry
+
+    def is_longer(self, tokens: int, tokenizer: Tokenizer) -> bool:
+        if self.is_unread or len(text := whole_text(self.message)) > tokens * CHARACTERS_PER_TOKEN:
+            return True
+        return len(text.encode()) > tokens and tokenizer.count(text) > tokens
 
     def with_content(self, content: str) -> "Entry":
         message = Message()
@@ -61,23 +89,30 @@ class Entry:
 Group = list[Entry]
 
 
-def group_history(history: Sequence[Entry]) -> list[Group]:
-    """Models refuse a call without its result and the reverse, so those are left out."""
+def group_history(history: Sequence[Entry], tokenizer: Tokenizer, longest: int) -> list[Group]:
+    """Models refuse a call without its result and the reverse, so those are left out.
+
+    A message of more than `longest` tokens gives way to its reference.
+    """
     groups: list[Group] = []
     for entry in history:
-        if entry.message.role == "tool" and groups and groups[-1][0].message.tool_calls:
+        if entry.is_longer(longest, tokenizer):
+            entry = entry.as_reference()
+        message = entry.message
+        answers = message.role == "tool" or (message.parts and answered_calls(message))
+        if answers and groups and calls_of(groups[-1][0].message):
             groups[-1].append(entry)
         else:
-            groups.append([entry.as_reference() if entry.reference_summary else entry])
+            groups.append([entry])
     return [group for group in map(_complete, groups) if group]
 
 
 def _complete(group: Group) -> Group:
     first, *results = group
     message = first.message
-    if message.role == "tool":
+    if is_result(message):
         # One that names no call was stored as plain output, by a caller that keeps no calls.
-        return [] if message.tool_call_id else group
+        return [] if answered_calls(message) else group
     if not message.tool_calls:
         return group if message.content or message.parts else []
     asked = {call.id for call in message.tool_calls}
@@ -87,12 +122,7 @@ def _complete(group: Group) -> Group:
         first = first.with_content(message.content)
         del first.message.tool_calls[:]
         first.message.tool_calls.extend(c for c in message.tool_calls if c.id in answered)
-    if not results:
-        return [first] if message.content else []
-    return [
-        first,
-        *(entry.as_reference() if entry.reference_summary else entry for entry in results),
-    ]
+    return [first, *results] if results or message.content else []
 
 
 def count_entries(entries: Sequence[Entry], tokenizer: Tokenizer) -> int:
@@ -124,7 +154,7 @@ def choose_window(
 
 
 def _shorter(entry: Entry, tokenizer: Tokenizer) -> Entry:
-    return min(entry, entry.as_reference(), key=lambda e: tokenizer.count(e.message.content))
+    return min(entry, entry.as_reference(), key=lambda e: tokenizer.count_message(e.message))
 
 
 def _steady_start(fitting: Sequence[Group]) -> int:
@@ -139,4 +169,4 @@ def _steady_start(fitting: Sequence[Group]) -> int:
     step = 1 << max(((offsets[-1] - offsets[0]) // 3).bit_length() - 1, 0)
     boundary = -(-offsets[0] // step) * step
     starts = [i for i, offset in enumerate(offsets[: len(offsets) // 2 + 1]) if offset >= boundary]
-    return next((i for i in starts if fitting[i][0].message.role == "user"), min(starts, default=0))
+    return next((i for i in starts if is_users(fitting[i][0].message)), min(starts, default=0))

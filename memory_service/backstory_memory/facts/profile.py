@@ -178,9 +178,9 @@ def _show(sources: Sequence[Source], pinned: bool) -> ProfileLine:
 
 
 def _passes(source: Source, wanted: SearchFilter) -> bool:
-    """What was put directly is in no conversation, and holds under every filter."""
+    """What was put directly is in no conversation, and at most under an agent."""
     if not source.message_id:
-        return True
+        return not (wanted.agents and source.agent) or source.agent in wanted.agents
     stated_at = source.statement.stated_at
     return (
         (not wanted.agents or source.agent in wanted.agents)

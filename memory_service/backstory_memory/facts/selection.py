@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -93,8 +93,9 @@ class FactSelector:
         agent: str,
         question: str,
         vector: NDArray[np.float32] | None,
+        said_in: Collection[str],
     ) -> list[Fact]:
-        """The pinned facts, then the most relevant."""
+        """The pinned facts, then the most relevant. With `said_in`, none from other agents."""
         if not state.facts_version:
             self.forget(owner)
             return []
@@ -104,7 +105,14 @@ class FactSelector:
         elif vector is not None:
             await self._embed(owner, table)
         least, most = self._settings.fact_threshold, self._settings.facts_in_context
-        return [*table.pinned(agent), *table.relevant(agent, question, vector, least, most)]
+        if not said_in:
+            return [*table.pinned(agent), *table.relevant(agent, question, vector, least, most)]
+
+        def passes(fact: Fact) -> bool:
+            return any(not source.agent or source.agent in said_in for source in fact.sources)
+
+        relevant = filter(passes, table.relevant(agent, question, vector, least, len(table)))
+        return [*filter(passes, table.pinned(agent)), *islice(relevant, most)]
 
     async def nearest(self, owner: Owner, agent: str, text: str) -> list[Fact]:
         """The current facts that a statement might change."""

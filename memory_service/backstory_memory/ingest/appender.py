@@ -3,19 +3,23 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
 from operator import attrgetter
 from typing import TypeVar
 from uuid import uuid4
 
+from backstory.blocks import whole_text
 from backstory.serving.call import waiting_for
 from backstory.v1.message_pb2 import Message
 from backstory.v1.transcript_pb2 import AppendMessagesRequest, Redaction
+from backstory_memory.arguments import check_exact_numbers
 from backstory_memory.branching import move_head
 from backstory_memory.facts.profile_reading import read_for_profile
 from backstory_memory.ingest.redaction import Redactor
 from backstory_memory.ingest.validation import MessageSettings, check_message
+from backstory_memory.language.recalled_text import without_recalled
 from backstory_memory.language.references import summarise
 from backstory_memory.retrieval.indexer import Indexer, Prepared
 from backstory_memory.storage.database import Connection
@@ -38,6 +42,7 @@ _INLINE_BYTES = 8000
 _LONGEST_TOKEN = 32
 # About 25 MB.
 _REMEMBERED_HASHES = 200_000
+_AS_IT_IS = Redaction(**{field.name: False for field in Redaction.DESCRIPTOR.fields})
 
 Result = TypeVar("Result")
 
@@ -115,11 +120,23 @@ class Appender:
             self._hashes = {}
         return await _without_stalling(history, lambda: [hash_one(*m) for m in enumerate(history)])
 
+    async def redraft(self, exported: Message) -> Draft:
+        """For a message that was stored before, and comes back as it is."""
+        check_message(0, exported, self._settings)
+        return await _without_stalling([exported], lambda: self._drafted(exported, _AS_IT_IS))
+
     def _draft(self, index: int, typed: Message, redaction: Redaction) -> Draft:
         check_message(index, typed, self._settings)
+        check_exact_numbers(f"messages[{index}].metadata", typed.metadata)
+        if typed.role == "user" and (own := without_recalled(typed.content)) != typed.content:
+            typed = copy(typed)
+            typed.content = own
+        return self._drafted(typed, redaction)
+
+    def _drafted(self, typed: Message, redaction: Redaction) -> Draft:
         message, redacted = self._redactor.clean(typed, redaction)
         message.id = message.parent_id = ""
-        text, limit = message.content, self._settings.reference_tokens
+        text, limit = whole_text(message), self._settings.reference_tokens
         # No token is shorter than a byte, and past a certain length there is no need to count.
         is_large = len(text) > limit * _LONGEST_TOKEN or (
             len(text.encode()) > limit and self._tokenizers.at_hand().count(text) > limit

@@ -10,6 +10,7 @@ from backstory_memory.language.structure.split import split_by_structure
 _KEY = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 _REFERENCE = re.compile(r"\[MemoryRef: [^\]]{0,400}\]")
 _OPENING_CHARACTERS = 120
+MAX_EXPANSION_TOKENS = 1024
 _MAX_EXPANDED = 3
 _MAX_PASSAGES_TRIED = 200
 
@@ -24,6 +25,11 @@ def summarise(text: str) -> str:
     """Needs no model: the size and the opening say what kind of thing it is."""
     start = opening(text).replace("[", "(").replace("]", ")")
     return f"{len(text):,} characters: {start}"
+
+
+def summarised_length(summary: str) -> int:
+    """In characters."""
+    return int(summary.partition(" ")[0].replace(",", ""))
 
 
 def reference(key: str, summary: str) -> str:

@@ -115,7 +115,7 @@ class Scope:
 
 def _has(metadata: str, values: dict[str, Any]) -> bool:
     """Compares as JSON does, where `true` is not 1."""
-    held = json.loads(metadata)
+    held = json.loads(metadata, parse_int=float)
     return all(
         key in held
         and held[key] == value

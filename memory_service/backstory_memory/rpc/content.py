@@ -1,13 +1,14 @@
 """Large content, stored directly and fetched by range."""
 
+from backstory.blocks import whole_text
 from backstory.errors import InvalidArgument, NotFound
 from backstory.serving.call import Call
 from backstory.v1 import transcript_pb2 as pb
 from backstory.v1.message_pb2 import Message
 from backstory_memory.arguments import agent_of, check_count, check_id, owner_of
+from backstory_memory.context.window import Entry
 from backstory_memory.ingest.appender import Appender, append_key
 from backstory_memory.ingest.writer import Writer
-from backstory_memory.language.hiding import with_placeholders
 from backstory_memory.language.references import reference, summarise
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.messages import find_message
@@ -72,7 +73,7 @@ class ContentRpcs:
                 "CONTENT_NOT_FOUND",
                 f"this user has no content {request.key[:80]!r}; give the key of a MemoryRef",
             )
-        content = with_placeholders(stored.message.content, hidden.get(stored.seq, ()))
+        content = whole_text(Entry.of(stored).without(hidden.get(stored.seq, ())).message)
         metadata = {k: v for k, v in stored.message.metadata.items() if isinstance(v, str)}
         return pb.FetchContentResponse(
             content=content[start : start + length if length else None],

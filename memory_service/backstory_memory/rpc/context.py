@@ -1,5 +1,6 @@
 """Contexts: a new one, and the one that an answer was given."""
 
+from backstory.messages import to_openai
 from backstory.serving.call import Call
 from backstory.v1.context_pb2 import (
     AssembleContextRequest,
@@ -39,7 +40,15 @@ class ContextRpcs:
         check_context_request(request)
         check_messages(request.messages, self._settings)
         tokenizer = await self._tokenizers.get(request.tokenizer)
-        return await self._builder.assemble(owner, request, tokenizer)
+        context = await self._builder.assemble(owner, request, tokenizer)
+        if request.openai_shape:
+            for message in context.messages:
+                # That route refuses a result that names no call.
+                if message.role == "tool" and not message.tool_call_id:
+                    message.role = "user"
+                context.openai_messages.add().update(to_openai(message))
+            del context.messages[:]
+        return context
 
     async def ExplainAnswer(
         self, request: ExplainAnswerRequest, call: Call

@@ -3,6 +3,7 @@
 from backstory.serving.call import Call
 from backstory.v1 import lifecycle_pb2 as pb
 from backstory_memory.arguments import agent_of, check_id, owner_of
+from backstory_memory.context.tool_loops import ToolLoops
 from backstory_memory.facts.profile import Profiles
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.forgetting.deletion import delete_messages, delete_thread
@@ -21,12 +22,14 @@ class DeleteRpcs:
         retriever: Retriever,
         facts: FactSelector,
         profiles: Profiles,
+        loops: ToolLoops,
     ) -> None:
         self._database = database
         self._writer = writer
         self._retriever = retriever
         self._facts = facts
         self._profiles = profiles
+        self._loops = loops
 
     async def DeleteMessage(
         self, request: pb.DeleteMessageRequest, call: Call
@@ -59,4 +62,5 @@ class DeleteRpcs:
         self._retriever.forget(owner)
         self._facts.forget(owner)
         self._profiles.forget(owner)
+        self._loops.forget(owner)
         return response

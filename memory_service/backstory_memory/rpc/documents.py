@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from backstory.errors import InvalidArgument, NotFound
 from backstory.serving.call import Call
 from backstory.v1 import documents_pb2 as pb
-from backstory_memory.arguments import check_id, check_struct, check_text, collection_of
+from backstory_memory.arguments import (
+    check_exact_numbers,
+    check_id,
+    check_struct,
+    check_text,
+    collection_of,
+)
 from backstory_memory.context.collections import unknown_collection
 from backstory_memory.forgetting.erasure import erase_user
 from backstory_memory.ingest.documents import Documents
@@ -27,6 +33,7 @@ class DocumentRpcs:
         owner = collection_of(call, request.collection)
         check_id("name", request.name)
         check_struct("metadata", request.metadata)
+        check_exact_numbers("metadata", request.metadata)
         if not check_text("content", request.content).removeprefix("\ufeff").strip():
             raise InvalidArgument(
                 "CONTENT_MISSING", "content is empty; give the text, or use DeleteDocument"

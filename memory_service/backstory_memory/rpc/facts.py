@@ -57,7 +57,9 @@ class FactRpcs:
             now = datetime.now(UTC)
             # Without a date it must supersede, even if another clock is ahead of this one.
             stated_at = valid_from or max(now, await last_stated(connection, owner, slot) or now)
-            statement = Statement(slot.agent, claim, "api", stated_at, pinned=request.pinned)
+            statement = Statement(
+                agent_of(request.agent), claim, "api", stated_at, pinned=request.pinned
+            )
             await put_statement(connection, owner, statement)
             if hide:
                 await hide(connection)

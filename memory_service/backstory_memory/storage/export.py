@@ -42,7 +42,8 @@ FROM threads t LEFT JOIN LATERAL (
 WHERE tenant = $1 AND user_id = $2 AND NOT starts_with(thread_id, $3) ORDER BY thread_no
 """
 _STATEMENTS = f"""
-SELECT type, agent, key, value, denies, origin, stated_at, pinned, access_count, unsure,
+SELECT type, coalesce(nullif(agent, ''), said_in) AS agent, key, value, denies, origin,
+    stated_at, pinned, access_count, unsure,
     {_ID_OF.format("s.message_seq")} AS message_id,
     CASE WHEN message_seq IS NOT NULL THEN jsonb_build_object('start', start, 'finish', finish)
     END AS characters

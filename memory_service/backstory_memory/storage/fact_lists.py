@@ -26,7 +26,13 @@ _FACTS = f"""
             array_agg((
                 SELECT id::text FROM messages
                 WHERE tenant = $1 AND user_id = $2 AND seq = s.message_seq
-            ) {_ORDER}) {_OWN} AS message_ids
+            ) {_ORDER}) {_OWN} AS message_ids,
+            array_agg(coalesce((
+                SELECT agent FROM threads WHERE tenant = $1 AND user_id = $2 AND thread_no = (
+                    SELECT thread_no FROM messages
+                    WHERE tenant = $1 AND user_id = $2 AND seq = s.message_seq
+                )
+            ), said_in) {_ORDER}) {_OWN} AS agents
         FROM statements s
         WHERE {SECONDARY} AND type = f.type AND agent = f.agent AND key = f.key
     ) slot
@@ -149,7 +155,8 @@ def _fact(row: asyncpg.Record) -> Fact:
     if row["valid_until"]:
         fact.valid_until.FromDatetime(row["valid_until"])
     # A message that says it twice is one source.
-    sources = zip(row["origins"], row["times"], row["message_ids"], strict=True)
-    for origin, stated_at, message_id in dict.fromkeys(sources):
-        fact.sources.add(message_id=message_id, origin=origin).stated_at.FromDatetime(stated_at)
+    sources = zip(row["origins"], row["times"], row["message_ids"], row["agents"], strict=True)
+    for origin, stated_at, message_id, agent in dict.fromkeys(sources):
+        source = fact.sources.add(message_id=message_id, origin=origin, agent=agent)
+        source.stated_at.FromDatetime(stated_at)
     return fact

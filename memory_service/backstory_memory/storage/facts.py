@@ -17,7 +17,7 @@ from backstory_memory.storage.fact_history import (
     span_of,
 )
 from backstory_memory.storage.messages import read_messages
-from backstory_memory.storage.owners import SECONDARY, Owner
+from backstory_memory.storage.owners import DEFAULT_AGENT, SECONDARY, Owner, count_withdrawal
 from backstory_memory.storage.statements import Slot, Statement, plain
 from backstory_memory.storage.summaries import discard_covering, read_forgotten
 
@@ -33,8 +33,8 @@ async def add_statements(
         """
         INSERT INTO statements (
             tenant, user_id, type, agent, key, value, denies, origin, stated_at,
-            message_seq, start, finish, pinned, access_count, unsure
-        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
+            message_seq, start, finish, pinned, access_count, unsure, said_in
+        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
         ON CONFLICT DO NOTHING
         """,
         [
@@ -51,6 +51,7 @@ async def add_statements(
                 s.pinned,
                 s.access_count,
                 s.claim.unsure,
+                "" if s.message_seq or s.agent == DEFAULT_AGENT else s.agent,
             )
             for s in statements
         ],
@@ -160,6 +161,7 @@ async def delete_fact(connection: Connection, owner: Owner, slot: Slot) -> int:
     )
     await _forget_sentences(connection, owner, {*sources, *map(span_of, claims)})
     await derive_facts(connection, owner, [slot], removed=rows)
+    await count_withdrawal(connection, owner)
     return sum(row["statement_no"] == row["fact_no"] for row in rows)
 
 
@@ -171,6 +173,7 @@ async def forget_passages(connection: Connection, owner: Owner, spans: Collectio
         results = await find_results(connection, owner, callers)
         spans = [*spans, *((seq, *TOOL_CALLS) for seq in results)]
     await add_marks(connection, owner, spans, "forgotten")
+    await count_withdrawal(connection, owner)
     await raise_version(connection, owner)
     await discard_covering(connection, owner, [seq for seq, _, _ in spans])
 

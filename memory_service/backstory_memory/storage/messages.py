@@ -11,7 +11,9 @@ from uuid import UUID
 import asyncpg
 from google.protobuf.json_format import MessageToDict, ParseDict
 
+from backstory.blocks import whole_text
 from backstory.v1.message_pb2 import Message
+from backstory_memory.language.references import summarised_length
 from backstory_memory.storage.bodies import decode_body
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.owners import SECONDARY, Owner, adjust_message_count
@@ -45,6 +47,12 @@ class StoredMessage:
     @property
     def created_at(self) -> datetime:
         return self.message.created_at.ToDatetime(UTC)
+
+    @property
+    def unread_length(self) -> int:
+        """In characters, if it is large and was read without its body."""
+        length = summarised_length(self.reference_summary) if self.reference_summary else 0
+        return length if length and len(whole_text(self.message)) < length else 0
 
     @classmethod
     def from_row(cls, row: asyncpg.Record) -> "StoredMessage":

@@ -15,6 +15,7 @@ SECONDARY = 'tenant = $1 COLLATE "POSIX" AND user_id = $2 COLLATE "POSIX"'
 COLLECTION_PREFIX = "backstory:collection:"
 _HAS_ENTERED = "SELECT current_setting('backstory.user_id') = $1"
 _IS_USER = f"NOT erasing AND NOT starts_with(user_id, '{COLLECTION_PREFIX}')"
+DEFAULT_AGENT = "default"
 
 
 class Owner(NamedTuple):
@@ -39,6 +40,7 @@ class OwnerState:
     facts_version: int = 0
     message_count: int = 0
     time_zone: str = ""
+    withdrawals: int = 0
 
 
 async def lock_owner(connection: "Connection", owner: Owner, *, create: bool) -> bool:
@@ -68,6 +70,13 @@ async def replace_epoch(connection: "Connection", owner: Owner) -> None:
     """Makes every replica drop what it has cached of this owner."""
     await connection.execute(
         "UPDATE owners SET epoch = $3 WHERE tenant = $1 AND user_id = $2", *owner, uuid4()
+    )
+
+
+async def count_withdrawal(connection: "Connection", owner: Owner) -> None:
+    """Something was forgotten, which a prompt that is kept for a tool loop may hold."""
+    await connection.execute(
+        "UPDATE owners SET withdrawals = withdrawals + 1 WHERE tenant = $1 AND user_id = $2", *owner
     )
 
 

@@ -76,7 +76,7 @@ _STATEMENTS = f"""
     SELECT c.*, m.* FROM unnest($3::text[], $4::text[], $5::text[]) AS kind (type, agent, key),
     LATERAL (
         SELECT type, agent, key, value, denies, unsure, origin, stated_at, message_seq, start,
-            finish, pinned, statement_no
+            finish, pinned, statement_no, said_in
         FROM statements
         WHERE {SECONDARY} AND type = kind.type AND agent = kind.agent
             AND key >= kind.key AND key < kind.key || ';' AND (origin <> 'rule' OR pinned)
@@ -121,7 +121,7 @@ async def read_sources(connection: Connection, owner: Owner, kinds: Sequence[str
         Source(
             _statement(**row),
             row["message_id"] or "",
-            row["thread_agent"] or "",
+            row["thread_agent"] or row.get("said_in", ""),
             row["thread_id"] or "",
             row["metadata"] or {},
             (row["message_seq"], row["claim_no"])

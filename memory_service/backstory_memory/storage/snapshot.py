@@ -1,9 +1,9 @@
 """What a context needs from Postgres, apart from recall, as of one moment."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from backstory_memory.storage.database import Database
-from backstory_memory.storage.messages import StoredMessage
+from backstory_memory.storage.messages import StoredMessage, read_messages
 from backstory_memory.storage.owners import Owner, OwnerState
 
 
@@ -44,3 +44,19 @@ async def read_snapshot(
         not tail or tail[0].depth == 0 or tail[-1].chain_bytes - tail[0].chain_bytes < max_bytes,
         forgotten,
     )
+
+
+async def with_large_bodies(
+    database: Database, owner: Owner, snapshot: Snapshot, longest: int, room: int
+) -> Snapshot:
+    """Large messages are read without their bodies. This adds the latest that a window may show."""
+    seqs = []
+    for stored in reversed(snapshot.tail):
+        if 0 < (length := stored.unread_length) <= longest and room > 0:
+            seqs.append(stored.seq)
+            room -= length
+    if not seqs:
+        return snapshot
+    async with database.transaction(owner) as connection:
+        whole = {stored.id: stored for stored in await read_messages(connection, owner, seqs)}
+    return replace(snapshot, tail=[whole.get(stored.id, stored) for stored in snapshot.tail])

@@ -17,7 +17,7 @@ ALTER TABLE passages ADD heading text NOT NULL DEFAULT '', ADD call text NOT NUL
 
 ALTER TABLE owners
     ADD last_change bigint NOT NULL DEFAULT 0,
-    -- Rises when something is deleted or forgotten, which a prompt kept for a tool loop may hold.
+    -- Rises when a text or a fact is forgotten, which a prompt kept for a tool loop may hold.
     ADD withdrawals bigint NOT NULL DEFAULT 0,
     -- From the start of an erase until this row goes, no request sees any of the user's rows.
     ADD erasing boolean NOT NULL DEFAULT false;

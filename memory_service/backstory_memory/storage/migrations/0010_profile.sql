@@ -45,3 +45,6 @@ CALL protect('profile_claims');
 INSERT INTO jobs (tenant, user_id, kind, key, payload, run_at)
 SELECT tenant, user_id, 'profile', '', jsonb_build_object('through_seq', last_seq), now()
 FROM owners WHERE last_seq > 0;
+
+-- The agent that a fact was put under, even if its type holds for every agent.
+ALTER TABLE statements ADD said_in text NOT NULL DEFAULT '';
