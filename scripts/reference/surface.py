@@ -22,6 +22,7 @@ _CLASSES = {
     "backstory": ("AsyncClient", "BufferedWriter", "Client", "Context"),
     "backstory.frameworks.autogen": ("MemoryContext",),
     "backstory.frameworks.langgraph": ("MemoryMiddleware",),
+    "backstory.frameworks.openai_agents": ("MemorySession",),
 }
 
 

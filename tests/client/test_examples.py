@@ -14,6 +14,7 @@ PRINTS = {
     "grpcurl.sh": "finish",
     "langgraph_agent.py": "Biscuit",
     "mcp_tools.py": "Biscuit",
+    "openai_agents_sdk.py": "Biscuit",
     "openai_chat.py": "Recalled: .*Biscuit",
     "own_model.py": "Recalled: .*Biscuit",
     "node/grpc_chat.js": r"Paris(?s:.*)\[finished",

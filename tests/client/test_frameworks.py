@@ -1,5 +1,8 @@
 """The real frameworks. Their models are scripted, since the small one picks no tool on cue."""
 
+import pytest
+from agents import Agent, RunConfig, Runner, function_tool
+from agents.testing import ScriptedModel, assistant_message, function_call
 from autogen_agentchat.agents import AssistantAgent
 from autogen_core import FunctionCall
 from autogen_core.models import CreateResult, RequestUsage, UserMessage
@@ -11,6 +14,7 @@ from langchain_core.messages import AIMessage
 from backstory import AsyncClient
 from backstory.frameworks.autogen import MemoryContext
 from backstory.frameworks.langgraph import MemoryMiddleware
+from backstory.frameworks.openai_agents import MemorySession
 
 LOG = "The build went well. " * 300 + "The linker failed on frobnicate. " + "All is well. " * 400
 
@@ -83,3 +87,72 @@ def test_langgraph_takes_a_note_and_a_new_thread_sees_it(client, user):
     assert state["messages"][0].text == "What should you call me?"
     roles = [message.role for message in client.messages(user, "a")]
     assert roles == ["user", "assistant", "tool", "assistant"]
+
+
+async def run_agent(agent, given, session, streamed=False):
+    config = RunConfig(call_model_input_filter=session.recall, tracing_disabled=True)
+    if not streamed:
+        return await Runner.run(agent, given, session=session, run_config=config)
+    result = Runner.run_streamed(agent, given, session=session, run_config=config)
+    async for _ in result.stream_events():
+        pass
+    return result
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+async def test_an_openai_agent_keeps_to_its_budget_and_recalls_elsewhere(stack, user, streamed):
+    calls = [function_call("read_log", {}, call_id=call_id) for call_id in ("c1", "c2")]
+    answers = [[assistant_message(text)] for text in ("Read.", "Biscuit.", "Yes.")]
+    model = ScriptedModel([calls, *answers])
+    agent = Agent("helper", instructions="Be brief.", model=model, tools=[function_tool(read_log)])
+    first, question = "My dog Biscuit ate the build. Ring 415-555-0134.", "What is my dog called?"
+    async with AsyncClient(stack.address) as client:
+        monday, friday = (MemorySession(client, user, day, token_budget=900) for day in "ab")
+        await run_agent(agent, first, monday, streamed)
+        asked, *steps = model.last_call.input
+        assert asked["content"].endswith(first)
+        assert [step["call_id"] for step in steps] == ["c1", "c2", "c1", "c2"]
+        assert steps[-1]["output"].startswith("[MemoryRef: ")
+
+        await run_agent(agent, question, friday, streamed)
+        (asked,) = model.last_call.input
+        assert "Biscuit" in asked["content"] and asked["content"].endswith(question)
+        assert model.last_call.system_instructions.startswith("Be brief.")
+
+        await run_agent(agent, question, friday, streamed)
+        assert [item["role"] for item in model.last_call.input] == ["user", "assistant", "user"]
+        stored = [item["content"] for item in await friday.get_items()]
+        assert stored == [question, "Biscuit.", question, "Yes."]
+        assert (await monday.get_items(2))[0]["output"] == LOG
+
+
+async def test_an_openai_agent_goes_on_after_an_approval_with_a_new_session(stack, user):
+    model = ScriptedModel(
+        [[function_call("read_log", {}, call_id="c1")], [assistant_message("Ok")]]
+    )
+    agent = Agent("helper", model=model, tools=[function_tool(read_log, needs_approval=True)])
+    async with AsyncClient(stack.address) as client:
+        paused = await run_agent(agent, "Read the log.", MemorySession(client, user, "a"))
+        state, session = paused.to_state(), MemorySession(client, user, "a")
+        state.approve(paused.interruptions[0])
+        await run_agent(agent, state, session)
+        kinds = ["user", "function_call", "function_call_output"]
+        assert [item.get("role") or item["type"] for item in model.last_call.input] == kinds
+        assert len(await session.get_items()) == 4
+
+
+async def test_an_openai_session_gives_back_pops_and_clears_its_items(stack, user):
+    image = {"type": "input_image", "image_url": "data:image/png;base64,AAAA", "detail": "low"}
+    items = [
+        {"role": "user", "content": [{"type": "input_text", "text": "Look"}, image]},
+        {"type": "function_call", "call_id": "c1", "name": "zoom", "arguments": "{}"},
+        {"type": "function_call", "call_id": "c2", "name": "crop", "arguments": "{}"},
+    ]
+    async with AsyncClient(stack.address) as client:
+        session = MemorySession(client, user, "a")
+        await session.add_items([*items, {"type": "reasoning", "id": "r1", "summary": []}])
+        assert await session.get_items() == items and await session.get_items(0) == []
+        assert await session.pop_item() == items[2]
+        assert await session.get_items() == items[:2]
+        await session.clear_session()
+        assert await session.get_items() == [] and await session.pop_item() is None
