@@ -1,7 +1,7 @@
 """Memory for the OpenAI Agents SDK: a session, and an input filter that recalls."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from agents import FunctionTool, TResponseInputItem
 from agents.memory import SessionABC
@@ -70,7 +70,7 @@ class MemorySession(SessionABC):
         *kept, popped = _to_items(to_openai(messages[-1]))
         await self._client.delete_message(self._user_id, messages[-1].id)
         await self.add_items(kept)
-        return popped
+        return cast(TResponseInputItem, popped)
 
     async def clear_session(self) -> None:
         await self._client.delete_thread(self._user_id, self.session_id, agent=self._agent)

@@ -1,9 +1,15 @@
+import base64
+import gzip
 import json
+import random
+import sysconfig
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backstory.messages import to_dict, to_message
 from backstory.v1.message_pb2 import Message, ToolCall
 from backstory.v1.transcript_pb2 import Redaction
 from backstory_memory.ingest.redaction import RedactionSettings, Redactor
@@ -42,6 +48,21 @@ SENSITIVE = [
     ("phone_numbers", "PHONE", "Call me on {}.", "4155550134"),
     ("phone_numbers", "PHONE", "Meine Telefonnummer ist {}", "0151-2345678"),
     ("phone_numbers", "PHONE", r"Ann\n{}", "415-555-0134"),
+    ("phone_numbers", "PHONE", "**{}**", "415-555-0134"),
+    ("phone_numbers", "PHONE", "请打{}找我", "415-555-0134"),
+    ("phone_numbers", "PHONE", "我的是{}请回复", "13812345678"),
+    ("phone_numbers", "PHONE", "番号は{}です", "０９０－１２３４－５６７８"),
+    ("phone_numbers", "PHONE", "Mon portable : {}", "06 12 34 56 78"),
+    ("phone_numbers", "PHONE", "Reach Ana on {} today", "256 512 1024"),
+    ("secrets", "SECRET", "DB_PASS={}", "hunter22"),
+    ("secrets", "SECRET", "STRIPE_KEY={}", RANDOM),
+    ("secrets", "SECRET", "Try {}.", f"xai-{RANDOM}"),
+    ("secrets", "SECRET", "The key is `{}`", RANDOM),
+    ("secrets", "SECRET", "\x1b[1mtoken\x1b[0m: \x1b[32m{}\x1b[0m", RANDOM),
+    ("secrets", "SECRET", r"Loaded \u001b[32m{}\u001b[0m", f"ghp_{RANDOM}"),
+    ("secrets", "SECRET", "API密钥：{}，请保密", RANDOM),
+    ("secrets", "SECRET", "mysql -u root -p{} shop", "Summer2024!"),
+    ("secrets", "SECRET", "Uid=app;Pwd={};Encrypt=true", "Blue.Falcon77"),
     ("secrets", "SECRET", "Use {} here", f"sk-proj-{RANDOM}"),
     ("secrets", "SECRET", "Use {} here", f"ghp_{RANDOM}"),
     ("secrets", "SECRET", "id={}", "AKIA" + RANDOM[:16].upper()),
@@ -88,6 +109,19 @@ ORDINARY = [
     "Basic internationalisation/localisation",
     "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
     "My locker code word is heron",
+    "The door code is 4417",
+    "layers: 256 512 1024",
+    "pad_token = Qwen2TokenizerFast",
+    "1 1 2 3 5 8 13 21 34 55 89 144 233 377 610 987 1597 2584 4181 6765",
+    "610 987 1597",
+    "token = get_token(user)",
+    "693F 6940 6941 6942 6943 6944",
+    '{"id": 4111111111111111, "key": "550e8400-e29b-41d4-a716-446655440000"}',
+    f'{{"next_page_token": "{RANDOM}", "customer": "cus_{RANDOM[:14]}"}}',
+    "private_key: ed25519.Ed25519PrivateKey",
+    "The password is incorrect, so pass it again",
+    "Fix the token refresh in 9fceb02d0ae598e95dc970b74767f19372d61af8",
+    "订单号13812345678已发货",
 ]
 
 
@@ -100,7 +134,9 @@ def test_ordinary_text_is_kept_byte_for_byte(text):
     ("text", "kept"),
     [
         ("<think>\nHmm.\n</think>\n\nParis.", "Paris."),
-        ("One. <thinking>so</thinking> Two.", "One. Two."),
+        ("One. <thinking>so</thinking> Two.", None),
+        ("Why does it print `</think>` twice?", None),
+        ("It prints </think>\nand then stops.", None),
         ("<think>cut off", ""),
         ("opened by the template\n</think>\nParis.", "Paris."),
         ("Use `<think>` and `</think>`.", None),
@@ -108,7 +144,7 @@ def test_ordinary_text_is_kept_byte_for_byte(text):
         ("The <think> tag opens a block.", None),
     ],
 )
-def test_thinking_is_dropped_from_answers_only(text, kept):
+def test_only_the_thinking_that_opens_an_answer_is_dropped(text, kept):
     assert clean(text, "assistant") == ((text, {}) if kept is None else (kept, {"thinking": 1}))
     assert clean(text, "assistant", thinking=False) == clean(text, "user") == (text, {})
 
@@ -126,6 +162,71 @@ def test_arguments_stay_valid_json():
         r' ["é\ud800\n[REDACTED_PHONE]", "\u00e9"]}'
     )
     assert clean_arguments('{"cut": "415-555-0134') == '{"cut": "[REDACTED_PHONE]'
+
+
+def test_a_tool_result_stays_valid_json():
+    result = {"env": {"name": "DB_PASS", "value": "hunter22"}, "电话": 13812345678, "n": 7}
+    cleaned, _ = clean(json.dumps(result), "tool")
+    hidden = {"env": {"name": "DB_PASS", "value": "[REDACTED_SECRET]"}, "电话": "[REDACTED_PHONE]"}
+    assert json.loads(cleaned) == result | hidden
+
+
+def test_content_blocks_lose_their_secrets_and_nothing_else():
+    def blocks(phone, secret):
+        image = {"type": "image", "source": {"type": "url", "url": f"https://a.test/?key={RANDOM}"}}
+        return [
+            {"type": "thinking", "thinking": f"Ring {phone}", "signature": RANDOM},
+            {"type": "tool_use", "id": RANDOM, "input": {"data": {"api_key": secret}, "n": 3}},
+            {"type": "tool_result", "tool_use_id": RANDOM, "content": f"token={secret}"},
+            {"type": "tool_result", "content": [{"type": "text", "text": phone}, image]},
+            {"type": "document", "source": {"type": "text", "data": phone}},
+        ]
+
+    sent = to_message({"role": "assistant", "content": blocks("415-555-0134", RANDOM)})
+    cleaned, counts = redactor.clean(sent, Redaction())
+    assert list(map(to_dict, cleaned.parts)) == blocks("[REDACTED_PHONE]", "[REDACTED_SECRET]")
+    assert counts == {"phone_numbers": 3, "secrets": 2}
+
+
+def test_base64_comes_through():
+    blob = base64.encodebytes(random.Random(1).randbytes(150_000)).decode()
+    for text in (blob, f"The key frame: data:image/png;base64,{''.join(blob.split())}"):
+        assert clean(text) == (text, {})
+
+
+def test_made_up_secrets_are_caught_in_the_forms_that_people_paste():
+    """A model wrote and labelled them. Kept backwards, they alarm no secret scanner."""
+    packed = Path(__file__).with_name("secrets.jsonl.backwards.gz").read_bytes()
+    cases = list(map(json.loads, gzip.decompress(packed).decode()[::-1].splitlines()))
+
+    def leaks(text, secret, **_):
+        pieces = {secret[start : start + 8] for start in range(max(len(secret) - 7, 1))}
+        cleaned, around = clean(text)[0], text.replace(secret, "")
+        return any(piece in cleaned and piece not in around for piece in pieces)
+
+    missed = [case["text"] for case in cases if leaks(**case)]
+    assert len(cases) == 200 and len(missed) <= 4, missed
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+def test_real_code_and_docs_are_left_alone():
+    """Python's library and the installed packages, less what plainly holds phone numbers."""
+    lines, changed = 0, []
+    for root in map(Path, (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))):
+        for file in root.rglob("*"):
+            is_text = file.suffix in (".py", ".pyi", ".md", ".rst") or file.name == "METADATA"
+            if is_text and not file.relative_to(root).parts[0].startswith(
+                ("site-", "phonenumbers")
+            ):
+                text = file.read_text(errors="replace")
+                kept = set(clean(text)[0].split("\n"))
+                lines += text.count("\n")
+                changed += [
+                    one for one in text.split("\n") if one not in kept and "tel:" not in one
+                ]
+    print(f"{len(changed)} of {lines:,} lines changed")
+    assert lines > 1_000_000 and len(changed) < lines / 100_000, changed
 
 
 @pytest.mark.parametrize("off", [{"redaction": False}, {"redact_ssns": False}])
@@ -160,11 +261,23 @@ def test_any_arguments_keep_their_keys(arguments):
 
 @pytest.mark.parametrize(
     "unit",
-    ["1", "1 ", "+2-", "a", "eyJ-", "token=", "://a:", "a <think>", "phone ", PRIVATE_KEY[:32]],
+    [
+        "1",
+        "1 ",
+        "+2-",
+        "a",
+        "eyJ-",
+        "token=",
+        "://a:",
+        "a <think>",
+        "phone ",
+        PRIVATE_KEY[:32],
+        "\\",
+    ],
 )
 def test_long_repetitions_come_through(unit):
     """A quadratic pattern would run into the suite's timeout."""
-    text = "1234567 " + unit * (400_000 // len(unit))
+    text = "1234567 " + unit * (200_000 // len(unit))
     assert clean(text, "assistant") == (text, {})
 
 

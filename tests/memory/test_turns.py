@@ -111,6 +111,30 @@ def test_the_model_sees_the_turn_as_typed_and_storage_does_not(person):
     assert "0134" not in person.said()[0]
 
 
+def test_the_model_sees_a_resent_history_as_it_was_sent(person):
+    arguments, result = '{"to": "415-555-0134"}', "DB_PASS=hunter22"
+    call = {"id": "c1", "function": {"name": "read", "arguments": arguments}}
+    history = [
+        "Call (415) 555-0134",
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c1", "content": result},
+        "Done",
+    ]
+    for turn in (["Thanks"], ["Thanks", "Ok", "Again?"]):
+        shown = person.resend(*history, *turn, answer="Ok")["context"]["messages"]
+        assert [shown[0]["content"], shown[2]["content"]] == [history[0], result]
+        assert shown[1]["tool_calls"][0]["function"]["arguments"] == arguments
+    assert "555-0134" not in str(person.transcript()) and result not in str(person.transcript())
+    assert "555-0134" not in str(person.begin("And from storage?")["context"])
+
+
+def test_a_turn_too_large_to_show_is_quoted_as_it_was_sent(person):
+    file = "All is well here.\n" * 900 + "The plumber is on 415-555-0134.\n" + "So it goes.\n" * 900
+    begun = person.begin(file + "How do I reach the plumber?", context={"token_budget": 1000})
+    assert "MemoryRef" in text_of(begun["context"]) and "415-555-0134" in text_of(begun["context"])
+    assert "415-555-0134" not in person.said()[0]
+
+
 def test_a_resent_history_is_stored_once_without_prompt_or_recall(person):
     person.append("My locker word is heron", thread_id="last week")
     history = []

@@ -1,7 +1,7 @@
 """Assembles a context: reads the thread, lays out the budget, recalls into what is left."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -10,6 +10,7 @@ from prometheus_client import Histogram
 from backstory.blocks import is_users, whole_text
 from backstory.errors import Unavailable
 from backstory.v1.context_pb2 import AssembleContextRequest, AssembleContextResponse, SummaryOptions
+from backstory.v1.message_pb2 import Message
 from backstory.v1.search_pb2 import PATH_DEGRADED
 from backstory.v1.turn_pb2 import ContextRecord
 from backstory_memory.arguments import agent_of
@@ -23,6 +24,7 @@ from backstory_memory.context.window import CHARACTERS_PER_TOKEN, Entry
 from backstory_memory.facts.profile import Profile, Profiles
 from backstory_memory.facts.selection import FactSelector
 from backstory_memory.language import Language
+from backstory_memory.language.hiding import Range
 from backstory_memory.language.references import (
     MAX_EXPANSION_TOKENS,
     expand,
@@ -34,7 +36,7 @@ from backstory_memory.ranking.scope import Scope
 from backstory_memory.retrieval.retriever import Query, Retriever, clock_for, hits_for
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.documents import CollectionState
-from backstory_memory.storage.messages import find_message
+from backstory_memory.storage.messages import StoredMessage, find_message
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.snapshot import Snapshot, read_snapshot, with_large_bodies
 from backstory_memory.storage.summaries import read_forgotten
@@ -76,6 +78,8 @@ class ChatTurn:
 
     thread_id: str
     before_depth: int
+    # The request's messages that are stored, by their seq, without redaction.
+    sent: Mapping[int, Message]
     # Resent messages that come before the turn and are not stored.
     unstored: Sequence[Entry]
     # None when the thread must not be folded.
@@ -296,7 +300,7 @@ class ContextBuilder:
                     and not (profile and profile.outdates(fact))
                 ]
             if snapshot:
-                memories.expansions = await self._expand(owner, layout, question, tokenizer)
+                memories.expansions = await self._expand(owner, layout, question, tokenizer, chat)
         except Unavailable:
             missing = "postgres is late or down: no facts or references"
 
@@ -322,7 +326,12 @@ class ContextBuilder:
         return response, record
 
     async def _expand(
-        self, owner: Owner, layout: Layout, question: str, tokenizer: Tokenizer
+        self,
+        owner: Owner,
+        layout: Layout,
+        question: str,
+        tokenizer: Tokenizer,
+        chat: ChatTurn | None,
     ) -> list[str]:
         """The relevant parts of the references that the turn names, or had to be replaced by."""
         whole = {entry.message.id for entry in layout.entries if not entry.is_reference}
@@ -334,9 +343,7 @@ class ContextBuilder:
             found = [await find_message(connection, owner, key) for key in keys]
             messages = [stored for stored in found if stored]
             hidden = await read_forgotten(connection, owner, [stored.seq for stored in messages])
-        contents = {
-            m.id: whole_text(Entry.of(m).without(hidden.get(m.seq, ())).message) for m in messages
-        }
+        contents = {m.id: whole_text(_entry(m, hidden, chat).message) for m in messages}
         # A user's own large message is asked about by its opening and closing lines.
         turn_key = layout.entries[layout.question or 0].message.id
         asked = _asked(contents.get(turn_key, question))
@@ -371,8 +378,17 @@ def _asked(text: str) -> str:
     return without_references(shortened(text))
 
 
+def _entry(
+    stored: StoredMessage, forgotten: Mapping[int, Sequence[Range]], chat: ChatTurn | None
+) -> Entry:
+    """What is forgotten is a range of the stored text, so that text is shown even if resent."""
+    if ranges := forgotten.get(stored.seq):
+        return Entry.of(stored).without(ranges)
+    return Entry.of(stored).as_sent(chat.sent.get(stored.seq) if chat else None)
+
+
 def _past(snapshot: Snapshot, chat: ChatTurn | None, longest_message: int) -> Past:
-    tail = [Entry.of(one).without(snapshot.forgotten.get(one.seq, ())) for one in snapshot.tail]
+    tail = [_entry(one, snapshot.forgotten, chat) for one in snapshot.tail]
     return Past(
         history=[*tail, *(chat.unstored if chat else ())],
         is_whole=snapshot.is_whole,

@@ -60,6 +60,19 @@ class Entry:
         # A reference quotes its message's opening.
         return replace(entry, reference_summary=self.reference_summary and "partly forgotten")
 
+    def as_sent(self, sent: Message | None) -> "Entry":
+        """Without redaction, if this request holds the message. Its calls keep their stored ids."""
+        if sent is None:
+            return self
+        entry = self.with_content(sent.content)
+        del entry.message.parts[:]
+        entry.message.parts.extend(sent.parts)
+        for call, original in zip(entry.message.tool_calls, sent.tool_calls, strict=False):
+            stored_id = call.id
+            call.MergeFrom(original)
+            call.id = stored_id
+        return entry
+
     def as_reference(self) -> "Entry":
         if self.is_reference or not self.message.id:
             return self

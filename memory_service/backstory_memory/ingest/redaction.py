@@ -3,9 +3,10 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 
 import prometheus_client
+from google.protobuf.struct_pb2 import Struct
 from pydantic import Field
 
 from backstory.messages import to_dict
@@ -14,19 +15,26 @@ from backstory.v1.message_pb2 import Message
 from backstory.v1.transcript_pb2 import Redaction
 from backstory_memory.ingest import sensitive
 
-# By the field names of `Redaction`. Secrets go first, since one can hold what looks like a number.
-_DETECTORS = {
-    "secrets": ("[REDACTED_SECRET]", sensitive.SECRETS),
-    "card_numbers": ("[REDACTED_CARD]", sensitive.CARD_NUMBERS),
-    "ssns": ("[REDACTED_SSN]", sensitive.SSNS),
-    "phone_numbers": ("[REDACTED_PHONE]", sensitive.PHONE_NUMBERS),
+_PLACEHOLDERS = {
+    "secrets": "[REDACTED_SECRET]",
+    "card_numbers": "[REDACTED_CARD]",
+    "ssns": "[REDACTED_SSN]",
+    "phone_numbers": "[REDACTED_PHONE]",
 }
 _KINDS = [field.name for field in Redaction.DESCRIPTOR.fields]
-_SEVEN_DIGITS = re.compile(r"[0-9](?:[^0-9a-z]{0,2}[0-9]){6}")
-_JSON_SCALAR = re.compile(r'("(?>(?:[^"\\]++|\\.)*)")(\s*+:)?|-?[0-9][0-9.eE+-]*')
-_THINKING_TAG = re.compile(r"```|<(/?)(think|thinking|reasoning)>")
-_QUOTING = re.compile(r"(?:[`'\"]|</?[a-z]*)\Z")
-_SPACE = re.compile(r"\s*")
+_JSON_SCALAR = re.compile(r'"(?>(?:[^"\\]++|\\.)*)"|-?[0-9][0-9.eE+-]*')
+# Of a content block: what a provider must get back exactly, and images, audio and files.
+_OPAQUE = {
+    *("type", "id", "tool_use_id", "call_id", "signature", "encrypted_content", "encrypted_index"),
+    *("data", "url", "image_url", "input_audio", "file", "file_data", "file_id", "file_url"),
+}
+_THINKING = re.compile(r"\s*<(think|thinking|reasoning)>(?s:.*?)(?:</\1>\s*|\Z)")
+# Some chat templates open the block themselves, so the answer only closes it.
+_CLOSING_TAG = re.compile(r"(?<![`'\" ])</(?:think|thinking|reasoning)>\n\s*")
+_MENTION = re.compile(r"```|</?(?:think|thinking|reasoning)>")
+
+# Where a text starts and ends, and what takes its place.
+_Edit = tuple[int, int, str]
 
 _REDACTIONS = prometheus_client.Counter(
     "backstory_memory_redactions", "Texts removed from incoming messages.", ["kind"]
@@ -41,7 +49,9 @@ class RedactionSettings(Settings):
     redact_ssns: bool = Field(True, description="Redact US social security numbers.")
     redact_card_numbers: bool = Field(True, description="Redact payment card numbers.")
     redact_secrets: bool = Field(True, description="Redact API keys, tokens and private keys.")
-    redact_thinking: bool = Field(True, description="Drop `<think>` blocks from answers.")
+    redact_thinking: bool = Field(
+        True, description="Drop the `<think>` block that opens an answer."
+    )
     redact_system_prompts: bool = Field(True, description="Store system messages without text.")
 
 
@@ -68,13 +78,12 @@ class Redactor:
         cleaned.content = _redact(cleaned.content, kinds, counts)
         for call in cleaned.tool_calls:
             if call.function.arguments:
-                call.function.arguments = _redact_json(call.function.arguments, kinds, counts)
+                call.function.arguments = _redact(call.function.arguments, kinds, counts)
             # Reasoning may repeat what the user typed.
-            for struct in (call.provider_fields, call.provider_message_fields):
-                if struct.fields:
-                    struct.update(
-                        json.loads(_redact_json(json.dumps(to_dict(struct)), kinds, counts))
-                    )
+            for fields in (call.provider_fields, call.provider_message_fields):
+                _redact_struct(fields, kinds, counts)
+        for part in cleaned.parts:
+            _redact_block(part, kinds, counts)
 
         counts = +counts
         for kind, count in counts.items():
@@ -83,70 +92,75 @@ class Redactor:
 
 
 def _redact(text: str, kinds: Collection[str], counts: Counter[str]) -> str:
-    has_number = _SEVEN_DIGITS.search(text) is not None
-    for kind, (placeholder, detectors) in _DETECTORS.items():
-        if kind in kinds and (has_number or kind == "secrets"):
-            for detector in detectors:
-                text, found = detector.redact(text, placeholder)
-                counts[kind] += found
-    return text
+    found = sensitive.find(text, kinds)
+    if not found:
+        return text
+    counts.update(finding.kind for finding in found)
+    edits = [(start, end, _PLACEHOLDERS[kind]) for start, end, kind in found]
+    pieces, copied = [], 0
+    for start, end, placeholder in _within_scalars(text, edits) if _is_json(text) else edits:
+        pieces += [text[copied:start], placeholder]
+        copied = end
+    return "".join([*pieces, text[copied:]])
 
 
-def _redact_json(document: str, kinds: Collection[str], counts: Counter[str]) -> str:
-    """Works on one string or number at a time, so that the document stays valid."""
+def _is_json(text: str) -> bool:
     try:
-        json.loads(document, parse_int=str)
+        return isinstance(json.loads(text, parse_int=str), dict | list)
     except (ValueError, RecursionError):
-        return _redact(document, kinds, counts)
-    label = ""
+        return False
 
-    def redact_scalar(match: re.Match[str]) -> str:
-        nonlocal label
-        text: str = json.loads(match[1]) if match[1] else match[0]
-        # A value is read after its key, which may say what it is: `"phone": "5550134"`.
-        if match[2]:
-            label, cleaned = re.sub(r"[^A-Za-z]", " ", text[-32:]), _redact(text, kinds, counts)
-        else:
-            cleaned = _redact(f"{label}: {text}", kinds, counts).partition(": ")[2]
-        if cleaned == text:
-            return match[0]
-        # A lone surrogate can only be written as an escape.
-        literal = json.dumps(cleaned, ensure_ascii=False).encode(errors="backslashreplace").decode()
-        return literal + (match[2] or "")
 
-    return _JSON_SCALAR.sub(redact_scalar, document)
+def _within_scalars(document: str, edits: Sequence[_Edit]) -> Iterator[_Edit]:
+    """Keeps a document valid: an edit stays inside its string, and a number becomes a string."""
+    first = 0
+    for scalar in _JSON_SCALAR.finditer(document):
+        while edits[first][1] <= scalar.start():
+            if (first := first + 1) == len(edits):
+                return
+        for index in range(first, len(edits)):
+            start, end, placeholder = edits[index]
+            if start >= scalar.end():
+                break
+            if not scalar[0].startswith('"'):
+                yield *scalar.span(), f'"{placeholder}"'
+                break
+            start, end = max(start, scalar.start() + 1), min(end, scalar.end() - 1)
+            if start < end:
+                yield start, end, placeholder
+
+
+def _redact_struct(struct: Struct, kinds: Collection[str], counts: Counter[str]) -> None:
+    """Reads it as one document, since a key says what its value is."""
+    if struct.fields:
+        document = json.dumps(to_dict(struct), sort_keys=True)
+        if (cleaned := _redact(document, kinds, counts)) != document:
+            struct.Clear()
+            struct.update(json.loads(cleaned))
+
+
+def _redact_block(block: Struct, kinds: Collection[str], counts: Counter[str]) -> None:
+    """Redacts every text of a content block, whatever its type, and the blocks inside it."""
+    # A plain-text document keeps its text where other sources keep base64.
+    is_text = "type" in block and block["type"] == "text"
+    for key, field in block.fields.items():
+        if key in _OPAQUE and not (key == "data" and is_text):
+            continue
+        if key == "input" and field.HasField("struct_value"):
+            _redact_struct(field.struct_value, kinds, counts)
+            continue
+        for value in field.list_value.values or [field]:
+            if value.string_value:
+                value.string_value = _redact(value.string_value, kinds, counts)
+            elif value.HasField("struct_value"):
+                _redact_block(value.struct_value, kinds, counts)
 
 
 def _drop_thinking(text: str) -> tuple[str, int]:
-    """Tags that are quoted, or in a block of code, are being talked about, and stay."""
-    kept: list[str] = []
-    copied = position = dropped = 0
-    in_code = mentioned = False
-    never_closed: set[str] = set()
-    while tag := _THINKING_TAG.search(text, position):
-        start, position = tag.span()
-        is_closing, name = tag.groups()
-        if not name:
-            in_code = not in_code
-        elif in_code or _QUOTING.search(text, max(start - 12, copied), start):
-            mentioned = True
-        elif is_closing:
-            # Some chat templates open the block themselves, so the answer only closes it.
-            if not mentioned and text.startswith("\n", position):
-                kept, dropped = [], dropped + 1
-                copied = position = _after_space(text, position)
-        elif name not in never_closed and (end := text.find(f"</{name}>", position)) >= 0:
-            kept.append(text[copied:start])
-            dropped += 1
-            copied = position = _after_space(text, end + len(f"</{name}>"))
-        elif not mentioned and not "".join([*kept, text[copied:start]]).strip():
-            return "", dropped + 1  # cut off while thinking
-        else:
-            never_closed.add(name)
-            mentioned = True
-    return "".join([*kept, text[copied:]]), dropped
-
-
-def _after_space(text: str, position: int) -> int:
-    space = _SPACE.match(text, position)
-    return space.end() if space else position
+    """Only what opens the answer. A tag that comes later is being talked about."""
+    position = dropped = 0
+    if (closing := _CLOSING_TAG.search(text)) and not _MENTION.search(text, 0, closing.start()):
+        position, dropped = closing.end(), 1
+    while block := _THINKING.match(text, position):
+        position, dropped = block.end(), dropped + 1
+    return text[position:], dropped

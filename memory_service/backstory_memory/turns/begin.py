@@ -98,6 +98,7 @@ class Turns:
             begun.thread_id,
             before_depth=_window_end(begun, start),
             unstored=[*begun.detour, *map(Entry, unstored)],
+            sent={one.seq: sent for one, sent in zip(begun.messages, ask.messages, strict=False)},
             summary=None if request.read_only else request.summary,
         )
         try:
