@@ -1,7 +1,5 @@
 """The inference service's Prometheus metrics."""
 
-import time
-
 from prometheus_client import Counter, Gauge, Histogram
 
 from backstory.serving.server import LATENCY_BUCKETS
@@ -53,8 +51,7 @@ class Pace:
         self._first = FIRST_TOKEN.labels(priority(background))
         self._last_at = arrived_at
 
-    def token(self) -> None:
-        now = time.monotonic()
-        (BETWEEN_TOKENS if self.tokens else self._first).observe(now - self._last_at)
+    def token(self, at: float) -> None:
+        (BETWEEN_TOKENS if self.tokens else self._first).observe(at - self._last_at)
         self.tokens += 1
-        self._last_at = now
+        self._last_at = at

@@ -16,8 +16,8 @@ from backstory_inference.scheduling.prefix_cache import PrefixCache
 from backstory_inference.scheduling.scheduler import Scheduler
 
 # Each message wakes three processes, which take their cores from the model. So after a stream's
-# first token, text is sent no more often than a reader could notice.
-_SEND_INTERVAL_SECONDS = 0.05
+# first token, text is sent ten times a second. The engine's upkeep waits for those moments too.
+_SEND_INTERVAL_SECONDS = 0.1
 # Waking this often keeps the count of free cores fresh for the next request.
 _IDLE_SECONDS = 1
 
@@ -27,12 +27,13 @@ class Engine:
         self._model = model
         self._cache = cache
         self._cores = cores
-        self._threads = 0
+        self._threads = model.max_threads
         self._scheduler = Scheduler[Generation](model, cache, model.limits)
         self._loop = asyncio.get_running_loop()
         # None stops the thread.
         self._commands: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._sent_at = 0.0
+        self._batch_sizes: list[int] = []
         self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
         self._thread.start()
 
@@ -53,10 +54,6 @@ class Engine:
 
     def _run(self) -> None:
         while self._obey_commands():
-            self._cache.expire()
-            if (threads := self._cores.count()) != self._threads:
-                self._threads = threads
-                self._model.use_threads(threads)
             try:
                 self._step()
             except Exception as error:
@@ -66,11 +63,17 @@ class Engine:
                     generation.fail(error)
                     self._scheduler.remove(generation, keep=False)
                 self._send(failed)
-            self._report()
+            now = time.monotonic()
+            if now - self._sent_at >= _SEND_INTERVAL_SECONDS or not self._scheduler.running:
+                self._sent_at = now
+                self._send(self._scheduler.running)
+                self._keep_up()
 
     def _obey_commands(self) -> bool:
         """Sleeps while there is no work. False once the thread has been told to stop."""
         is_idle = not (self._scheduler.running or self._scheduler.waiting)
+        if not is_idle and self._commands.empty():
+            return True
         with suppress(Empty):
             command = self._commands.get(is_idle, _IDLE_SECONDS)
             while command:
@@ -82,7 +85,7 @@ class Engine:
     def _step(self) -> None:
         if not (step := self._scheduler.next_step()):
             return
-        metrics.BATCH_SIZE.observe(len(step))
+        self._batch_sizes.append(len(step))
         rows = self._model.read(step)
         for generation, count in step.items():
             generation.read += count
@@ -91,20 +94,23 @@ class Engine:
                 generation.advance(row)
             except Exception as error:
                 generation.fail(error)
-        if time.monotonic() - self._sent_at >= _SEND_INTERVAL_SECONDS:
-            self._sent_at = time.monotonic()
-            self._send(self._scheduler.running)
-        else:
-            self._send(each for each in rows if each.is_finished or each.pace.tokens == 1)
-        for generation in rows:
+        if urgent := [each for each in rows if each.is_finished or each.written == 1]:
+            self._send(urgent)
+        for generation in urgent:
             if generation.is_finished:
                 self._scheduler.remove(generation)
 
     def _send(self, generations: Iterable[Generation]) -> None:
-        if parcels := [(each.outbox, each.take_events()) for each in generations if each.unsent]:
+        if parcels := [(one.outbox, new) for one in generations if (new := one.take_events())]:
             self._loop.call_soon_threadsafe(_deliver, parcels)
 
-    def _report(self) -> None:
+    def _keep_up(self) -> None:
+        self._cache.expire()
+        if (threads := self._cores.count()) != self._threads:
+            self._threads = threads
+            self._model.use_threads(threads)
+        while self._batch_sizes:
+            metrics.BATCH_SIZE.observe(self._batch_sizes.pop())
         metrics.RUNNING.set(len(self._scheduler.running))
         metrics.WAITING.set(len(self._scheduler.waiting))
         metrics.KV_TOKENS.set(sum(generation.read for generation in self._scheduler.running))

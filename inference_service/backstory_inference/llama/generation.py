@@ -2,6 +2,7 @@
 
 import asyncio
 import codecs
+import time
 
 from backstory.errors import InvalidArgument
 from backstory.messages import to_dict
@@ -47,8 +48,10 @@ class Generation(Sequence):
         )
         # Unbounded, so that a slow reader stalls nobody; `max_tokens` limits what it can hold.
         self.outbox: asyncio.Queue[Event] = asyncio.Queue()
-        self.unsent: list[Event] = []
-        self.pace = metrics.Pace(self.background, self.arrived_at)
+        self._unsent: list[Event] = []
+        # When each of the last tokens was chosen, for those that the parser hasn't had yet.
+        self._unparsed: list[float] = []
+        self._pace = metrics.Pace(self.background, self.arrived_at)
         self.is_finished = False
 
         self._model = model
@@ -59,6 +62,8 @@ class Generation(Sequence):
 
         call_format, reasoning = prompt.call_format, prompts.template.reasoning
         self._must_call = must_call(request)
+        # Whether the text so far can change the next token, or end the answer.
+        self._is_watched = bool(tools or request.json_schema or request.sampling.stop)
         self._parser = AnswerParser(
             stops=request.sampling.stop,
             start=prompt.start,
@@ -81,41 +86,55 @@ class Generation(Sequence):
         elif request.json_schema:
             self._grammar = grammars.for_schema(request.json_schema)
 
+    @property
+    def written(self) -> int:
+        return len(self.tokens) - self._prompt_tokens
+
     def advance(self, row: int) -> None:
         """Picks the next token from a row of the model's logits."""
         token = self._choose(row)
         self.tokens.append(token)
-        self.pace.token()
-        vocabulary = self._model.vocabulary
-        if token in vocabulary.endings:
+        self._unparsed.append(time.monotonic())
+        if token in self._model.vocabulary.endings:
             self._finish("stop")
             return
-        if (
-            token not in vocabulary.control
-            or token in self._shown
-            or self._parser.part is Part.CALLS
-        ):
-            self.unsent += self._parser.feed(self._characters.decode(vocabulary.piece(token)))
-        if self._parser.stopped or self._follow_grammar():
-            self._finish("stop")
-        elif self.pace.tokens == self._limit:
+        if self._is_watched:
+            self._parse()
+            if self._parser.stopped or self._follow_grammar():
+                self._finish("stop")
+                return
+        if self.written == self._limit:
             self._finish("length")
 
     def fail(self, error: Exception) -> None:
-        self.unsent.append(error)
+        self._parse()
+        self._unsent.append(error)
         self.is_finished = True
 
     def take_events(self) -> list[Event]:
         """Those not yet sent, with neighbouring pieces of text joined."""
+        self._parse()
         events: list[Event] = []
-        for event in self.unsent:
+        for event in self._unsent:
             match events[-1:], event:
                 case [GenerateResponse() as last], GenerateResponse() if last.text and event.text:
                     last.text += event.text
                 case _:
                     events.append(event)
-        self.unsent = []
+        self._unsent = []
         return events
+
+    def _parse(self) -> None:
+        """A step empties the CPU's caches, so this costs far less once for several tokens."""
+        vocabulary, times, data = self._model.vocabulary, self._unparsed, b""
+        self._unparsed = []
+        for token, at in zip(self.tokens[len(self.tokens) - len(times) :], times, strict=True):
+            self._pace.token(at)
+            is_shown = token in self._shown or self._parser.part is Part.CALLS
+            if token not in vocabulary.endings and (is_shown or token not in vocabulary.control):
+                data += vocabulary.piece(token)
+        if data:
+            self._unsent += self._parser.feed(self._characters.decode(data))
 
     def _choose(self, row: int) -> int:
         if self._forced:
@@ -124,7 +143,7 @@ class Generation(Sequence):
             return self._sampler.sample(row)
         logits = self._model.logits(row)
         # An answer that must follow a schema may still be a call instead.
-        may_call = self._opener and not self._must_call and not self.pace.tokens
+        may_call = self._opener and not self._must_call and not self.written
         if may_call and logits.argmax() == self._opener[0]:
             self._grammar, self._forced = None, self._opener[1:]
             return self._opener[0]
@@ -151,16 +170,17 @@ class Generation(Sequence):
         return False
 
     def _finish(self, reason: str) -> None:
+        self._parse()
         # Half a call is of no use to anyone, and isn't the answer's text.
         if not (reason == "length" and self._parser.part is Part.CALLS):
-            self.unsent += self._parser.finish()
+            self._unsent += self._parser.finish()
         usage = Usage(
             prompt_tokens=self._prompt_tokens,
-            completion_tokens=self.pace.tokens,
+            completion_tokens=self.written,
             cached_tokens=self.cached,
         )
         reason = "tool_calls" if self._parser.calls else reason
-        self.unsent += [
+        self._unsent += [
             GenerateResponse(finish=GenerateResponse.Finish(reason=reason, usage=usage))
         ]
         self.is_finished = True

@@ -62,7 +62,8 @@ class Model:
         self._model: Any = llama.llama_model_load_from_file(bytes(path), options)
         if not self._model:
             raise _load_failure(f"{path} can't be loaded", "check that it is a whole GGUF file")
-        self._vocabulary_size = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(self._model))
+        size = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(self._model))
+        self._row_type = ctypes.c_float * size
 
         trained = llama.llama_model_n_ctx_train(self._model)
         self.context_tokens = settings.model_context_tokens or min(trained, _DEFAULT_CONTEXT_TOKENS)
@@ -113,7 +114,8 @@ class Model:
     def logits(self, row: int) -> NDArray[np.float32]:
         """A view that the samplers read too."""
         pointer: Any = llama.llama_get_logits_ith(self.context, row)
-        return np.ctypeslib.as_array(pointer, (self._vocabulary_size,))
+        # `np.ctypeslib.as_array` takes several times as long.
+        return np.frombuffer(self._row_type.from_address(ctypes.addressof(pointer.contents)), "f")
 
     def use_threads(self, threads: int) -> None:
         llama.llama_set_n_threads(self.context, threads, threads)

@@ -116,7 +116,7 @@ class UpstreamBackend:
                 except (AttributeError, LookupError, TypeError, ValueError):
                     raise self._client.broken("sent a chunk that isn't in OpenAI's form") from None
                 if events:
-                    pace.token()
+                    pace.token(time.monotonic())
                 for event in events:
                     yield event
         if not reader.reason:
