@@ -5,6 +5,7 @@ from statistics import median
 import pytest
 
 from backstory.errors import Unavailable
+from backstory.v1.inference_pb2 import GenerateResponse
 from tests.memory.person import Person, text_of
 
 SMALL = {"token_budget": 900, "max_window_tokens": 400, "recall": {"max_tokens": 200}}
@@ -93,12 +94,17 @@ def test_the_turn_goes_on_when_the_model_writes_nothing_usable(scripted, user, a
     assert "crates" in summary and "Mars" not in summary
 
 
-def test_a_models_summary_is_used_where_the_thread_supports_it(scripted, user):
+@pytest.mark.parametrize("reasons_first", [False, True])
+def test_a_models_summary_is_used_where_the_thread_supports_it(scripted, user, reasons_first):
     service, model = scripted
     service.restart()
     person = Person(service, user)
     person.append(*map(chatter, range(24)))
     written = "The crew sailed to Ghent, Oslo and Lima with crates.\nThe crew sailed to Perth."
+    if reasons_first:
+        model.will(
+            user, GenerateResponse(reasoning="Hm"), GenerateResponse(finish={"reason": "length"})
+        )
     model.will(user, written)
     assert turn(person, "Go on")["context"]["report"]["summary"].startswith(written)
 
