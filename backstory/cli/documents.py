@@ -90,6 +90,8 @@ def run_sync(arguments: argparse.Namespace) -> int:
         )
         if report.missing:
             print(f"Kept {len(report.missing):,} whose file is gone; --delete removes them.")
+        if report.indexing:
+            print(f"Large documents that are being indexed in the background: {report.indexing:,}.")
         if report.pending_passages:
             print(f"{report.pending_passages:,} passages are being embedded in the background.")
     return 1 if report.skipped else 0

@@ -20,6 +20,7 @@ class Report:
     unchanged: int = 0
     deleted: int = 0
     pending_passages: int = 0
+    indexing: int = 0
     # The documents that have no file, and were kept.
     missing: list[str] = field(default_factory=list)
     # Why each file or folder was skipped.
@@ -63,6 +64,7 @@ def sync_folder(
             continue
         report.stored += 1
         report.pending_passages += reply.pending_passages
+        report.indexing += reply.document.indexing
     for name in held:
         if any(map(Path(name).is_relative_to, report.skipped)) or _is_left_out(name, exclude):
             continue

@@ -27,7 +27,7 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x62\x61\x63kstory/v1/documents.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1d\x62\x61\x63kstory/v1/transcript.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa9\x01\n\x08\x44ocument\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x08metadata\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0e\n\x06sha256\x18\x03 \x01(\t\x12\x12\n\nsize_bytes\x18\x04 \x01(\x05\x12\x10\n\x08passages\x18\x05 \x01(\x05\x12.\n\nupdated_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"-\n\nCollection\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tdocuments\x18\x02 \x01(\x05\"\x9e\x01\n\x12PutDocumentRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x03 \x01(\t\x12)\n\x08metadata\x18\x04 \x01(\x0b\x32\x17.google.protobuf.Struct\x12*\n\tredaction\x18\x05 \x01(\x0b\x32\x17.backstory.v1.Redaction\"\xf7\x01\n\x13PutDocumentResponse\x12(\n\x08\x64ocument\x18\x01 \x01(\x0b\x32\x16.backstory.v1.Document\x12\x0f\n\x07\x63hanged\x18\x02 \x01(\x08\x12\x17\n\x0freused_passages\x18\x03 \x01(\x05\x12\x18\n\x10pending_passages\x18\x04 \x01(\x05\x12\x41\n\x08redacted\x18\x05 \x03(\x0b\x32/.backstory.v1.PutDocumentResponse.RedactedEntry\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"6\n\x12GetDocumentRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"P\n\x13GetDocumentResponse\x12(\n\x08\x64ocument\x18\x01 \x01(\x0b\x32\x16.backstory.v1.Document\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\t\"Q\n\x14ListDocumentsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"[\n\x15ListDocumentsResponse\x12)\n\tdocuments\x18\x01 \x03(\x0b\x32\x16.backstory.v1.Document\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"9\n\x15\x44\x65leteDocumentRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\")\n\x16\x44\x65leteDocumentResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x08\"?\n\x16ListCollectionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"a\n\x17ListCollectionsResponse\x12-\n\x0b\x63ollections\x18\x01 \x03(\x0b\x32\x18.backstory.v1.Collection\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"-\n\x17\x44\x65leteCollectionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\"+\n\x18\x44\x65leteCollectionResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x62\x61\x63kstory/v1/documents.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1d\x62\x61\x63kstory/v1/transcript.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x01\n\x08\x44ocument\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x08metadata\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0e\n\x06sha256\x18\x03 \x01(\t\x12\x12\n\nsize_bytes\x18\x04 \x01(\x05\x12\x10\n\x08passages\x18\x05 \x01(\x05\x12.\n\nupdated_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08indexing\x18\x07 \x01(\x08\"-\n\nCollection\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tdocuments\x18\x02 \x01(\x05\"\x9e\x01\n\x12PutDocumentRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x03 \x01(\t\x12)\n\x08metadata\x18\x04 \x01(\x0b\x32\x17.google.protobuf.Struct\x12*\n\tredaction\x18\x05 \x01(\x0b\x32\x17.backstory.v1.Redaction\"\xf7\x01\n\x13PutDocumentResponse\x12(\n\x08\x64ocument\x18\x01 \x01(\x0b\x32\x16.backstory.v1.Document\x12\x0f\n\x07\x63hanged\x18\x02 \x01(\x08\x12\x17\n\x0freused_passages\x18\x03 \x01(\x05\x12\x18\n\x10pending_passages\x18\x04 \x01(\x05\x12\x41\n\x08redacted\x18\x05 \x03(\x0b\x32/.backstory.v1.PutDocumentResponse.RedactedEntry\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"6\n\x12GetDocumentRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"P\n\x13GetDocumentResponse\x12(\n\x08\x64ocument\x18\x01 \x01(\x0b\x32\x16.backstory.v1.Document\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\t\"Q\n\x14ListDocumentsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"[\n\x15ListDocumentsResponse\x12)\n\tdocuments\x18\x01 \x03(\x0b\x32\x16.backstory.v1.Document\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"9\n\x15\x44\x65leteDocumentRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\")\n\x16\x44\x65leteDocumentResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x08\"?\n\x16ListCollectionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"a\n\x17ListCollectionsResponse\x12-\n\x0b\x63ollections\x18\x01 \x03(\x0b\x32\x18.backstory.v1.Collection\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"-\n\x17\x44\x65leteCollectionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\"+\n\x18\x44\x65leteCollectionResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,33 +37,33 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PUTDOCUMENTRESPONSE_REDACTEDENTRY']._loaded_options = None
   _globals['_PUTDOCUMENTRESPONSE_REDACTEDENTRY']._serialized_options = b'8\001'
   _globals['_DOCUMENT']._serialized_start=141
-  _globals['_DOCUMENT']._serialized_end=310
-  _globals['_COLLECTION']._serialized_start=312
-  _globals['_COLLECTION']._serialized_end=357
-  _globals['_PUTDOCUMENTREQUEST']._serialized_start=360
-  _globals['_PUTDOCUMENTREQUEST']._serialized_end=518
-  _globals['_PUTDOCUMENTRESPONSE']._serialized_start=521
-  _globals['_PUTDOCUMENTRESPONSE']._serialized_end=768
-  _globals['_PUTDOCUMENTRESPONSE_REDACTEDENTRY']._serialized_start=721
-  _globals['_PUTDOCUMENTRESPONSE_REDACTEDENTRY']._serialized_end=768
-  _globals['_GETDOCUMENTREQUEST']._serialized_start=770
-  _globals['_GETDOCUMENTREQUEST']._serialized_end=824
-  _globals['_GETDOCUMENTRESPONSE']._serialized_start=826
-  _globals['_GETDOCUMENTRESPONSE']._serialized_end=906
-  _globals['_LISTDOCUMENTSREQUEST']._serialized_start=908
-  _globals['_LISTDOCUMENTSREQUEST']._serialized_end=989
-  _globals['_LISTDOCUMENTSRESPONSE']._serialized_start=991
-  _globals['_LISTDOCUMENTSRESPONSE']._serialized_end=1082
-  _globals['_DELETEDOCUMENTREQUEST']._serialized_start=1084
-  _globals['_DELETEDOCUMENTREQUEST']._serialized_end=1141
-  _globals['_DELETEDOCUMENTRESPONSE']._serialized_start=1143
-  _globals['_DELETEDOCUMENTRESPONSE']._serialized_end=1184
-  _globals['_LISTCOLLECTIONSREQUEST']._serialized_start=1186
-  _globals['_LISTCOLLECTIONSREQUEST']._serialized_end=1249
-  _globals['_LISTCOLLECTIONSRESPONSE']._serialized_start=1251
-  _globals['_LISTCOLLECTIONSRESPONSE']._serialized_end=1348
-  _globals['_DELETECOLLECTIONREQUEST']._serialized_start=1350
-  _globals['_DELETECOLLECTIONREQUEST']._serialized_end=1395
-  _globals['_DELETECOLLECTIONRESPONSE']._serialized_start=1397
-  _globals['_DELETECOLLECTIONRESPONSE']._serialized_end=1440
+  _globals['_DOCUMENT']._serialized_end=328
+  _globals['_COLLECTION']._serialized_start=330
+  _globals['_COLLECTION']._serialized_end=375
+  _globals['_PUTDOCUMENTREQUEST']._serialized_start=378
+  _globals['_PUTDOCUMENTREQUEST']._serialized_end=536
+  _globals['_PUTDOCUMENTRESPONSE']._serialized_start=539
+  _globals['_PUTDOCUMENTRESPONSE']._serialized_end=786
+  _globals['_PUTDOCUMENTRESPONSE_REDACTEDENTRY']._serialized_start=739
+  _globals['_PUTDOCUMENTRESPONSE_REDACTEDENTRY']._serialized_end=786
+  _globals['_GETDOCUMENTREQUEST']._serialized_start=788
+  _globals['_GETDOCUMENTREQUEST']._serialized_end=842
+  _globals['_GETDOCUMENTRESPONSE']._serialized_start=844
+  _globals['_GETDOCUMENTRESPONSE']._serialized_end=924
+  _globals['_LISTDOCUMENTSREQUEST']._serialized_start=926
+  _globals['_LISTDOCUMENTSREQUEST']._serialized_end=1007
+  _globals['_LISTDOCUMENTSRESPONSE']._serialized_start=1009
+  _globals['_LISTDOCUMENTSRESPONSE']._serialized_end=1100
+  _globals['_DELETEDOCUMENTREQUEST']._serialized_start=1102
+  _globals['_DELETEDOCUMENTREQUEST']._serialized_end=1159
+  _globals['_DELETEDOCUMENTRESPONSE']._serialized_start=1161
+  _globals['_DELETEDOCUMENTRESPONSE']._serialized_end=1202
+  _globals['_LISTCOLLECTIONSREQUEST']._serialized_start=1204
+  _globals['_LISTCOLLECTIONSREQUEST']._serialized_end=1267
+  _globals['_LISTCOLLECTIONSRESPONSE']._serialized_start=1269
+  _globals['_LISTCOLLECTIONSRESPONSE']._serialized_end=1366
+  _globals['_DELETECOLLECTIONREQUEST']._serialized_start=1368
+  _globals['_DELETECOLLECTIONREQUEST']._serialized_end=1413
+  _globals['_DELETECOLLECTIONRESPONSE']._serialized_start=1415
+  _globals['_DELETECOLLECTIONRESPONSE']._serialized_end=1458
 # @@protoc_insertion_point(module_scope)

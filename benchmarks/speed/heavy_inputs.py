@@ -53,6 +53,10 @@ async def heavy_inputs(rig: Rig) -> AsyncIterator[HeavyInput]:
     with_facts = [_context(SENDER, texts.question()) for _ in range(50)]
     yield HeavyInput(f"Contexts of a user with {rig.usual:,} facts", cycle(with_facts))
     yield HeavyInput(f"Erasing {size}", [_rpc("EraseUser", user_id=USER)])
+    # Last, since it is embedded for minutes afterwards.
+    document = texts.page(11 * 10**6).encode()[: 10 * 2**20].decode(errors="ignore")
+    put = _rpc("PutDocument", collection=SENDER, name="manual", content=document)
+    yield HeavyInput("A 10 MiB document", [put])
 
 
 async def _regenerates(rig: Rig) -> list[Request]:

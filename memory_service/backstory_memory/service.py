@@ -26,8 +26,9 @@ from backstory_memory.forgetting.forgetter import Forgetter
 from backstory_memory.forgetting.mentions import MentionFinder
 from backstory_memory.forgetting.retention import RetentionSettings, apply_retention
 from backstory_memory.forgetting.topics import TopicReader
+from backstory_memory.heavy_work import WORKER
 from backstory_memory.ingest.appender import Appender
-from backstory_memory.ingest.documents import Documents
+from backstory_memory.ingest.documents import DOCUMENT_JOB, Documents
 from backstory_memory.ingest.redaction import RedactionSettings, Redactor
 from backstory_memory.ingest.transcript import Transcript
 from backstory_memory.ingest.validation import MessageSettings
@@ -71,7 +72,7 @@ from backstory_memory.turns.begin import Turns
 from backstory_memory.turns.finish import Answers
 
 _SWEEP_SECONDS = 3600
-# A read lets go of the GIL dozens of times. Beside a thread that works through a large message,
+# A read lets go of the GIL dozens of times. Beside a thread that works through a long text,
 # Python's default would have it wait 5 ms to get it back each time.
 _GIL_SECONDS = 0.0002
 
@@ -82,6 +83,7 @@ async def serve() -> None:
     max_id_bytes()  # so that a bad value stops the start
     server = InnerServer("memory", settings, RequestLimits.load())
     async with AsyncExitStack() as held:
+        held.callback(WORKER.close)
         await prepare_schema(storage, migrate=storage.migrate_at_start)
         database = held.enter_context(closing(await Database.open(storage)))
         await load_hash_key(database, settings.hash_key)
@@ -136,6 +138,7 @@ async def _assemble(
     builder = ContextBuilder(
         database, retriever, facts, profiles, summariser, language, loops, limits.longest_in_window
     )
+    documents = Documents(database, writer, redactor, indexer)
     topics = TopicReader(language)
     finder = MentionFinder(database, embedder, indexer.recipe, topics)
     forgetter = Forgetter(database, writer, finder)
@@ -147,7 +150,7 @@ async def _assemble(
         ContextRpcs(database, builder, tokenizers, limits),
         BranchRpcs(database, writer, transcript),
         ContentRpcs(database, writer, appender),
-        DocumentRpcs(database, Documents(database, writer, redactor, indexer), retriever),
+        DocumentRpcs(database, documents, retriever),
         FactRpcs(database, writer, redactor, forgetter, fact_settings),
         ProfileRpcs(database, writer, redactor, forgetter),
         ForgetRpcs(forgetter),
@@ -172,6 +175,7 @@ async def _assemble(
     runner.register(PROFILE_JOB, read_stored_history)
     runner.every(FLUSH_SECONDS, retriever.access_counts.flush)
     runner.register(PURGE_JOB, purge)
+    runner.register(DOCUMENT_JOB, documents.index_in_background)
     runner.register(TIERS_JOB, tiers.run_job)
     runner.register(SUMMARY_JOB, summariser.run_job)
     runner.register(MODEL_SUMMARY_JOB, summariser.run_job)

@@ -240,6 +240,48 @@ def test_a_large_document_is_found_by_its_words_and_embedded_behind_the_reply(sh
     assert shelf.search("airship")[0] == "The zeppelin is in the attic."
 
 
+def huge(word):
+    """Over 1 MiB, in three batches of passages."""
+    return (
+        f"# First\nThe {word} opens it.\n{sections(450)}{' ' * 2**20}\n# Last\nThe {word} ends it."
+    )
+
+
+def test_a_huge_document_is_indexed_behind_the_reply_and_replaces_at_once(shelf, replica):
+    shelf.put("door", "The heron opens it.\n\n# Last\nThe heron ends it.")
+    document = shelf.put("door", huge("walrus"))["document"]
+    assert document["indexing"] and not document["passages"]
+    assert shelf.call("GetDocument", name="door")["content"] == huge("walrus")
+    reader = Person(replica, "reader")
+
+    def has_changed():
+        options = {"hybrid": False, "slow_deadline_ms": 0, "fast_deadline_ms": 0}
+        reply = reader.call(
+            "Search", query="opens ends", collections=[shelf.name], retrieval=options
+        )
+        words = [hit["text"].split()[1] for hit in reply["hits"] if hit["text"].endswith(" it.")]
+        assert words == ["walrus"] * 2 or (words == ["heron"] * 2 and reply["degraded"])
+        return "walrus" in words
+
+    eventually(has_changed)
+    (document,) = shelf.call("ListDocuments")["documents"]
+    assert (document["indexing"], document["passages"]) == (False, 452)
+    shelf.call("DeleteCollection")
+
+
+def test_a_huge_document_can_be_replaced_or_deleted_while_it_is_indexed(shelf):
+    for name in ("door", "gate"):
+        shelf.put(name, "The heron opens it.")
+        shelf.put(name, huge("walrus"))
+        shelf.put(name, huge("otter"))
+    shelf.put("door", "The newt opens it.")
+    shelf.call("DeleteDocument", name="gate")
+    assert shelf.search("opens") == ["The newt opens it."]
+    shelf.purge()
+    assert shelf.search("opens") == ["The newt opens it."]
+    assert shelf.owner.sql("SELECT count(*) FROM messages WHERE {mine}") == "1"
+
+
 def test_reindexing_keeps_a_documents_passages_whole(shelf):
     text = " ".join(f"Sentence {n} is about the lighthouse keeper." for n in range(20))
     shelf.put("story", text)
@@ -273,6 +315,7 @@ def test_users_share_one_cached_copy(shelf, replica):
         ({"content": " \n"}, "CONTENT_MISSING"),
         ({"content": "a\0b"}, "NUL_IN_TEXT"),
         ({"content": "a" * (10 * 2**20 + 1)}, "DOCUMENT_TOO_LARGE"),
+        ({"content": "# a\n" * 100_002}, "DOCUMENT_TOO_LARGE"),
         ({"metadata": {"note": "a" * 3000}}, "METADATA_TOO_LARGE"),
     ],
 )

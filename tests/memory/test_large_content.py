@@ -1,6 +1,6 @@
 import pytest
 
-from backstory.errors import NotFound
+from backstory.errors import InvalidArgument, NotFound
 from tests.memory.person import text_of
 
 LINES = [f"Step {n} of the build went as it should, and took a little while." for n in range(160)]
@@ -52,3 +52,14 @@ def test_stored_content_is_fetched_searched_and_deleted_by_its_key(person):
     person.call("DeleteMessage", message_id=key)
     with pytest.raises(NotFound):
         person.call("FetchContent", key=key)
+
+
+def test_a_large_write_is_checked_and_redacted_like_a_small_one(person, memory):
+    name = "backstory_memory_redactions_total"
+    text, before = f"{LOG * 8} Call 415-555-0134.", memory.metric(name, kind="phone_numbers")
+    with pytest.raises(InvalidArgument, match=r"messages\[1\].role"):
+        person.append(text, {"role": "robot"})
+    person.append(text)
+    assert person.search("call")[0].endswith("Call [REDACTED_PHONE].")
+    assert memory.metric(name, kind="phone_numbers") == before + 1
+    person.call("EraseUser")

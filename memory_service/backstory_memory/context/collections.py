@@ -17,6 +17,7 @@ from backstory_memory.storage.database import Database
 from backstory_memory.storage.documents import CollectionState, read_collection
 from backstory_memory.storage.owners import COLLECTION_PREFIX, collection_owner
 
+_INDEXING = "a large document is still being indexed"
 _UNREACHABLE = "postgres is late or down: no documents"
 
 
@@ -88,18 +89,18 @@ class Collections:
                 WEIGHTS,
                 wanted,
             )
-            for owner, state, retired in opened
+            for owner, state, retired, _ in opened
         ]
         done = [await recalls[0]] if len(recalls) == 1 else await asyncio.gather(*recalls)
         passages, reason = [], ""
-        for (owner, *_), recall in zip(opened, done, strict=True):
+        for (owner, *_, is_indexing), recall in zip(opened, done, strict=True):
             name, ranking = owner.user_id.removeprefix(COLLECTION_PREFIX), recall.ranking
             passages += [
                 DocumentPassage(candidate.score, name, ranking, place)
                 for place, candidate in enumerate(ranking.candidates[:wanted])
             ]
-            if recall.degraded_reason:
-                reason = f"in the collection {name!r}, {recall.degraded_reason}"
+            if cause := recall.degraded_reason or (_INDEXING if is_indexing else ""):
+                reason = f"in the collection {name!r}, {cause}"
         return DocumentRecall(sorted(passages, key=lambda passage: -passage.score), reason)
 
     async def _read(self, tenant: str, names: Sequence[str]) -> list[CollectionState]:

@@ -5,7 +5,6 @@ text. All three are searched, since "30 days" means little without "Refunds" abo
 """
 
 import re
-from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from backstory.v1.message_pb2 import Message
@@ -18,11 +17,14 @@ _WORD = re.compile(r"[^\W_]+")
 _NAME_WORDS = 12
 
 
-def passages_of(name: str, content: str) -> Iterator[Message]:
+def passages_of(name: str, content: str) -> list[str]:
     words = _WORD.findall(name.removesuffix(PurePosixPath(name).suffix))
     title = " ".join(words[-_NAME_WORDS:])
-    for heading, text in split_document(content):
-        yield Message(role=_ROLE, content=f"{title}\n{heading}\n{text}")
+    return [f"{title}\n{heading}\n{text}" for heading, text in split_document(content)]
+
+
+def as_message(passage: str) -> Message:
+    return Message(role=_ROLE, content=passage)
 
 
 def excerpt_of(stored: str) -> Excerpt:

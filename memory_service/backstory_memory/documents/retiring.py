@@ -2,7 +2,7 @@
 
 from backstory_memory.jobs.job import Job
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.documents import oldest_retired, remove_passages, retire_document
+from backstory_memory.storage.documents import oldest_retired, remove_passages, retire_version
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.owners import Owner
 
@@ -13,11 +13,12 @@ _GRACE_SECONDS = 30
 _BATCH, _PER_VERSION = 2000, 20
 
 
-async def retire(connection: Connection, owner: Owner, name: str) -> bool:
-    """Returns whether there was such a document. Call it under the collection's lock."""
-    if found := await retire_document(connection, owner, name):
-        await enqueue(connection, owner, PURGE_JOB, delay_seconds=_GRACE_SECONDS)
-    return found
+async def retire(connection: Connection, owner: Owner, *thread_nos: int | None) -> None:
+    """Call it under the collection's lock."""
+    for thread_no in thread_nos:
+        if thread_no is not None:
+            await retire_version(connection, owner, thread_no)
+            await enqueue(connection, owner, PURGE_JOB, delay_seconds=_GRACE_SECONDS)
 
 
 async def purge(job: Job) -> None:

@@ -1,10 +1,10 @@
 """Keeps the profile's claims in step with the transcript."""
 
-import asyncio
 from collections.abc import Sequence
 
 from backstory_memory.facts.profile_rules import KINDS, read_profile_claims
 from backstory_memory.facts.voice import in_own_voice
+from backstory_memory.heavy_work import work_on
 from backstory_memory.jobs.job import Job
 from backstory_memory.storage import profile
 from backstory_memory.storage.database import Connection
@@ -16,8 +16,6 @@ from backstory_memory.storage.statements import Claim, Slot, Statement
 # A migration queues it for each history that was stored before there were profiles.
 PROFILE_JOB = "profile"
 _BATCH_MESSAGES = 500
-# Less text than this is read faster than a thread can be handed it.
-_INLINE_CHARACTERS = 1000
 
 Claimed = list[tuple[StoredMessage, list[Claim]]]
 
@@ -48,14 +46,13 @@ async def read_stored_history(job: Job) -> None:
 async def _read(messages: Sequence[StoredMessage]) -> Claimed:
     # A large message is pasted material, and not the user's own words.
     said = [m for m in messages if m.message.role == "user" and m.reference_summary is None]
+    texts = [stored.message.content for stored in said]
+    read = zip(said, await work_on(sum(map(len, texts)), _claims_of, texts), strict=True)
+    return [(stored, claims) for stored, claims in read if any(map(_is_shown, claims))]
 
-    def read_all() -> Claimed:
-        read = [(m, read_profile_claims(m.message.content)) for m in said]
-        return [(stored, claims) for stored, claims in read if any(map(_is_shown, claims))]
 
-    if sum(len(stored.message.content) for stored in said) < _INLINE_CHARACTERS:
-        return read_all()
-    return await asyncio.to_thread(read_all)
+def _claims_of(texts: Sequence[str]) -> list[list[Claim]]:
+    return [read_profile_claims(text) for text in texts]
 
 
 async def _store(connection: Connection, owner: Owner, claimed: Claimed) -> None:

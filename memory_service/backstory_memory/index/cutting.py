@@ -2,14 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime
+from functools import cache
 
 import numpy as np
 
 from backstory.blocks import Call, block_texts, calls_of
 from backstory.v1.message_pb2 import Message
 from backstory_memory.index.analysis import TERM, Analyser, Passage, Trait
+from backstory_memory.language import Language
 from backstory_memory.language.passages import PASSAGE_BYTES, clean_passage
 from backstory_memory.language.references import opening
 from backstory_memory.language.structure.blobs import find_blobs, without_blobs
@@ -22,8 +24,17 @@ _SHOWN_OF_A_CALL = 120
 _MOST_PADDING = 4000
 
 
-def cut_message(analyser: Analyser, message: Message, *, uncut: bool) -> list[Passage]:
-    """With `uncut` it is one passage, as those of a collection are."""
+def cut_messages(language: str, messages: Sequence[Message], uncut: bool) -> list[list[Passage]]:
+    """With `uncut` each is one passage, as those of a collection are."""
+    return [_cut(_analyser(language), message, uncut) for message in messages]
+
+
+@cache
+def _analyser(language: str) -> Analyser:
+    return Analyser(Language(language))
+
+
+def _cut(analyser: Analyser, message: Message, uncut: bool) -> list[Passage]:
     body, day = message.content, day_of(message)
     pieces = [Piece(0, len(body))]
     if not uncut:

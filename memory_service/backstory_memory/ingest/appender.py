@@ -2,12 +2,11 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from itertools import accumulate, groupby
+from itertools import groupby
 from operator import attrgetter
-from typing import TypeVar
 from uuid import uuid4
 
 from backstory.blocks import whole_text
@@ -17,7 +16,8 @@ from backstory.v1.transcript_pb2 import AppendMessagesRequest, Redaction
 from backstory_memory.arguments import check_exact_numbers
 from backstory_memory.branching import move_head
 from backstory_memory.facts.profile_reading import read_for_profile
-from backstory_memory.ingest.redaction import Redactor
+from backstory_memory.heavy_work import work_on
+from backstory_memory.ingest.redaction import Redactor, count_redactions
 from backstory_memory.ingest.validation import MessageSettings, check_message
 from backstory_memory.language.recalled_text import without_recalled
 from backstory_memory.language.references import summarise
@@ -31,20 +31,20 @@ from backstory_memory.storage.messages import (
     window_bytes,
 )
 from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.passages import BATCH_ROWS
 from backstory_memory.storage.requests import RetryKey
 from backstory_memory.storage.threads import Link, Thread, set_head
 from backstory_memory.tiers import Tiers
 from backstory_memory.tokens.tokenizers import Tokenizers
 
-# Less text than this is cleaned faster than a thread can be handed it.
-_INLINE_BYTES = 8000
 # In characters, on average, even in a text that is mostly indentation.
 _LONGEST_TOKEN = 32
 # About 25 MB.
 _REMEMBERED_HASHES = 200_000
-_AS_IT_IS = Redaction(**{field.name: False for field in Redaction.DESCRIPTOR.fields})
+NOTHING_REDACTED = Redaction(**{field.name: False for field in Redaction.DESCRIPTOR.fields})
 
-Result = TypeVar("Result")
+# With its place in the request, for an error to name.
+_Numbered = tuple[int, Message]
 
 
 @dataclass(slots=True)
@@ -99,50 +99,45 @@ class Appender:
     async def draft(
         self, messages: Sequence[Message], redaction: Redaction, part: slice = slice(None)
     ) -> list[Draft]:
-        indexes = range(len(messages))[part]
-        return await _without_stalling(
-            messages[part], lambda: [self._draft(i, messages[i], redaction) for i in indexes]
-        )
+        return await self._draft(list(enumerate(messages))[part], redaction)
+
+    async def redraft(self, exported: Message) -> Draft:
+        """For a message that was stored before, and comes back as it is."""
+        return (await self._draft([(0, exported)], None))[0]
 
     async def hash_history(
         self, owner: Owner, history: Sequence[Message], redaction: Redaction
     ) -> list[bytes]:
         """The text hashes that drafts would have. A message seen before is not drafted again."""
-        scope = hash((owner, redaction.SerializeToString()))
-
-        def hash_one(index: int, message: Message) -> bytes:
-            key = hash((scope, message.SerializeToString(deterministic=True)))
-            if (known := self._hashes.get(key)) is None:
-                known = self._hashes[key] = self._draft(index, message, redaction).text_hash
-            return known
-
         if len(self._hashes) > _REMEMBERED_HASHES:
             self._hashes = {}
-        return await _without_stalling(history, lambda: [hash_one(*m) for m in enumerate(history)])
+        scope, known = hash((owner, redaction.SerializeToString())), self._hashes
+        keys = [hash((scope, one.SerializeToString(deterministic=True))) for one in history]
+        unseen = [(index, history[index]) for index, key in enumerate(keys) if key not in known]
+        for (index, _), draft in zip(unseen, await self._clean(unseen, redaction), strict=True):
+            known[keys[index]] = draft.text_hash
+        return [known[key] for key in keys]
 
-    async def redraft(self, exported: Message) -> Draft:
-        """For a message that was stored before, and comes back as it is."""
-        check_message(0, exported, self._settings)
-        return await _without_stalling([exported], lambda: self._drafted(exported, _AS_IT_IS))
+    async def _draft(
+        self, numbered: Sequence[_Numbered], redaction: Redaction | None
+    ) -> list[Draft]:
+        drafts, limit = await self._clean(numbered, redaction), self._settings.reference_tokens
+        for draft in drafts:
+            count_redactions(draft.redacted)
+            text = whole_text(draft.message)
+            # No token is shorter than a byte, and past a certain length there is no need to count.
+            if len(text) > limit * _LONGEST_TOKEN or (
+                len(text.encode()) > limit
+                and await asyncio.to_thread(self._tokenizers.at_hand().count, text) > limit
+            ):
+                draft.reference_summary = summarise(text)
+        return drafts
 
-    def _draft(self, index: int, typed: Message, redaction: Redaction) -> Draft:
-        check_message(index, typed, self._settings)
-        check_exact_numbers(f"messages[{index}].metadata", typed.metadata)
-        if typed.role == "user" and (own := without_recalled(typed.content)) != typed.content:
-            typed = copy(typed)
-            typed.content = own
-        return self._drafted(typed, redaction)
-
-    def _drafted(self, typed: Message, redaction: Redaction) -> Draft:
-        message, redacted = self._redactor.clean(typed, redaction)
-        message.id = message.parent_id = ""
-        text, limit = whole_text(message), self._settings.reference_tokens
-        # No token is shorter than a byte, and past a certain length there is no need to count.
-        is_large = len(text) > limit * _LONGEST_TOKEN or (
-            len(text.encode()) > limit and self._tokenizers.at_hand().count(text) > limit
-        )
-        summary = summarise(text) if is_large else None
-        return Draft(str(uuid4()), message, text_hash(message), redacted, summary)
+    async def _clean(
+        self, numbered: Sequence[_Numbered], redaction: Redaction | None
+    ) -> list[Draft]:
+        size = sum(message.ByteSize() for _, message in numbered)
+        return await work_on(size, _cleaned, self._settings, self._redactor, numbered, redaction)
 
     async def index(self, drafts: Sequence[Draft]) -> None:
         """Splits and embeds. Call it before `attach`, so that no lock is held meanwhile."""
@@ -186,16 +181,34 @@ class Appender:
         self, connection: Connection, owner: Owner, placed: Sequence[tuple[StoredMessage, Draft]]
     ) -> None:
         messages = [stored for stored, _ in placed]
-        await insert_messages(connection, owner, messages)
-        await self._indexer.store(connection, owner, [(s, d.prepared or []) for s, d in placed])
+        for start in range(0, len(placed), BATCH_ROWS):
+            batch = [(s, d.prepared or []) for s, d in placed[start : start + BATCH_ROWS]]
+            await insert_messages(connection, owner, [stored for stored, _ in batch])
+            await self._indexer.store(connection, owner, batch)
         await read_for_profile(connection, owner, messages)
         for _, of_thread in groupby(messages, attrgetter("thread_no")):
             await self._tiers.after_append(connection, owner, list(of_thread))
 
 
-async def _without_stalling(messages: Sequence[Message], work: Callable[[], Result]) -> Result:
-    is_small = all(size < _INLINE_BYTES for size in accumulate(m.ByteSize() for m in messages))
-    return work() if is_small else await asyncio.to_thread(work)
+def _cleaned(
+    settings: MessageSettings,
+    redactor: Redactor,
+    numbered: Sequence[_Numbered],
+    redaction: Redaction | None,
+) -> list[Draft]:
+    """Checks and redacts. Without `redaction` they were stored before, and stay as they are."""
+    drafts = []
+    for index, typed in numbered:
+        check_message(index, typed, settings)
+        if redaction is not None:
+            check_exact_numbers(f"messages[{index}].metadata", typed.metadata)
+            if typed.role == "user" and (own := without_recalled(typed.content)) != typed.content:
+                typed = copy(typed)
+                typed.content = own
+        message, redacted = redactor.without_counting(typed, redaction or NOTHING_REDACTED)
+        message.id = message.parent_id = ""
+        drafts.append(Draft(str(uuid4()), message, text_hash(message), redacted, None))
+    return drafts
 
 
 def place_after(

@@ -65,6 +65,14 @@ class Redactor:
 
     def clean(self, message: Message, redaction: Redaction) -> tuple[Message, Counter[str]]:
         """A cleaned copy, and how many texts of each kind it lost."""
+        cleaned, counts = self.without_counting(message, redaction)
+        count_redactions(counts)
+        return cleaned, counts
+
+    def without_counting(
+        self, message: Message, redaction: Redaction
+    ) -> tuple[Message, Counter[str]]:
+        """For a worker process, whose metrics nobody reads."""
         chosen = self._defaults | {field.name: on for field, on in redaction.ListFields()}
         kinds = {kind for kind, on in chosen.items() if on}
         cleaned, counts = Message(), Counter[str]()
@@ -85,10 +93,12 @@ class Redactor:
         for part in cleaned.parts:
             _redact_block(part, kinds, counts)
 
-        counts = +counts
-        for kind, count in counts.items():
-            _REDACTIONS.labels(kind).inc(count)
-        return cleaned, counts
+        return cleaned, +counts
+
+
+def count_redactions(counts: Counter[str]) -> None:
+    for kind, count in counts.items():
+        _REDACTIONS.labels(kind).inc(count)
 
 
 def _redact(text: str, kinds: Collection[str], counts: Counter[str]) -> str:

@@ -15,9 +15,10 @@ from backstory.v1.message_pb2 import Message
 from backstory.zones import day_in
 from backstory_memory.encoders.base import AnyEmbedder
 from backstory_memory.encoders.embedder import Embedder
+from backstory_memory.heavy_work import work_on
 from backstory_memory.index.analysis import VERSION, Analyser, Passage
 from backstory_memory.index.arrays import Floats
-from backstory_memory.index.cutting import cut_message, day_of, name_call, searched_text
+from backstory_memory.index.cutting import cut_messages, day_of, name_call, searched_text
 from backstory_memory.index.recipe import Recipe
 from backstory_memory.index.vectors import word_bits
 from backstory_memory.language import Language
@@ -91,8 +92,9 @@ class Indexer:
 
         With `uncut` each message is one passage, as those of a collection are.
         """
-        cut = partial(cut_message, self._analyser, uncut=uncut)
-        splits = await self._embedder.in_turns(cut, messages, threads=1)
+        # Only fitting wants it `whole`, and there no read is kept waiting.
+        size = 0 if whole else sum(message.ByteSize() for message in messages)
+        splits = await work_on(size, cut_messages, self._analyser.language.name, messages, uncut)
         made = [passage for passages in splits for passage in passages]
         wanted: dict[int, _Range] = {}
         first = 0

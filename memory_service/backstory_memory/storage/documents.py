@@ -1,7 +1,7 @@
 """Collections and their documents. The migration that made the tables explains their layout."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import asyncpg
 
@@ -9,6 +9,7 @@ from backstory.v1.documents_pb2 import Document
 from backstory_memory.index.recipe import Recipe
 from backstory_memory.storage.changes import log_messages
 from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.owners import (
     COLLECTION_PREFIX,
     SECONDARY,
@@ -17,7 +18,9 @@ from backstory_memory.storage.owners import (
     adjust_message_count,
 )
 
-_DESCRIPTION = "name, metadata, sha256, octet_length(content) AS size_bytes, passages, updated_at"
+_DESCRIPTION = """
+name, metadata, sha256, octet_length(content) AS size_bytes, passages, updated_at, indexing
+"""
 _NAMED = "tenant = $1 AND user_id = $2 AND name = $3"
 
 
@@ -26,8 +29,16 @@ class CollectionState(NamedTuple):
 
     owner: Owner
     state: OwnerState
-    # The threads of the versions that were replaced or deleted, and are still stored.
+    # The threads of the versions that were replaced or deleted, or are still being indexed.
     retired: Sequence[int]
+    is_indexing: bool
+
+
+class Versions(NamedTuple):
+    """The threads of a document."""
+
+    recalled: int | None
+    being_indexed: int | None
 
 
 def _described(row: asyncpg.Record) -> Document:
@@ -37,7 +48,7 @@ def _described(row: asyncpg.Record) -> Document:
 async def read_collection(database: Database, owner: Owner) -> CollectionState | None:
     for row in await database.call("read_collection", owner):
         state = OwnerState(*(row["owner"][name] for name in OwnerState.__slots__))
-        return CollectionState(owner, state, row["retired"])
+        return CollectionState(owner, state, row["retired"], row["indexing"])
     return None
 
 
@@ -94,35 +105,86 @@ async def insert_document(
     content: str,
     metadata: dict[str, Any],
     sha256: str,
-    passages: int,
+    passages: int | None,
+    earlier_no: int | None = None,
 ) -> Document:
+    """Without `passages` the version is hidden, until `publish_version`."""
+    if passages is None:
+        query = "INSERT INTO retired_versions VALUES ($1, $2, $3, NULL)"
+        await connection.execute(query, *owner, thread_no)
     (row,) = await connection.fetch(
-        f"INSERT INTO documents VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING {_DESCRIPTION}",
+        f"INSERT INTO documents VALUES ($1, $2, $3, $4, $5, $6, $7, $8, now(), $9, $10)"
+        f" RETURNING {_DESCRIPTION}",
         *owner,
         name,
         thread_no,
         content,
         metadata,
         sha256,
-        passages,
+        passages or 0,
+        passages is None,
+        earlier_no,
     )
     return _described(row)
 
 
-async def retire_document(connection: Connection, owner: Owner, name: str) -> bool:
-    """Returns whether there was one."""
-    query = f"DELETE FROM documents WHERE {_NAMED} RETURNING thread_no"
-    if (thread_no := await connection.fetchval(query, *owner, name)) is None:
-        return False
-    await connection.execute("INSERT INTO retired_versions VALUES ($1, $2, $3)", *owner, thread_no)
-    return True
+async def remove_document(connection: Connection, owner: Owner, name: str) -> Versions | None:
+    """Its versions are left for the caller to retire."""
+    query = f"DELETE FROM documents WHERE {_NAMED} RETURNING thread_no, indexing, earlier_no"
+    if (row := await connection.fetchrow(query, *owner, name)) is None:
+        return None
+    latest, indexing, earlier = row
+    return Versions(earlier, latest) if indexing else Versions(latest, None)
+
+
+async def retire_version(connection: Connection, owner: Owner, thread_no: int) -> None:
+    await connection.execute(
+        "INSERT INTO retired_versions VALUES ($1, $2, $3)"
+        " ON CONFLICT (tenant, user_id, thread_no) DO UPDATE SET retired_at = excluded.retired_at",
+        *owner,
+        thread_no,
+    )
+
+
+async def is_latest(connection: Connection, owner: Owner, name: str, thread_no: int) -> bool:
+    """Whether this version is the one that waits to be indexed."""
+    query = f"SELECT true FROM documents WHERE {_NAMED} AND thread_no = $4 AND indexing"
+    return bool(await connection.fetchval(query, *owner, name, thread_no))
+
+
+async def last_passage(
+    connection: Connection, owner: Owner, thread_no: int
+) -> StoredMessage | None:
+    row = await connection.fetchrow(
+        f"SELECT * FROM messages WHERE {SECONDARY} AND thread_no = $3 AND depth >= 0"
+        " ORDER BY depth DESC LIMIT 1",
+        *owner,
+        thread_no,
+    )
+    return StoredMessage.from_row(row) if row else None
+
+
+async def publish_version(
+    connection: Connection, owner: Owner, name: str, passages: int
+) -> int | None:
+    """Shows the version that was indexed. Returns the earlier one, for the caller to retire."""
+    query = f"SELECT thread_no, earlier_no FROM documents WHERE {_NAMED}"
+    ((latest, earlier),) = await connection.fetch(query, *owner, name)
+    query = (
+        f"UPDATE documents SET (passages, indexing, earlier_no) = ($4, false, NULL) WHERE {_NAMED}"
+    )
+    await connection.execute(query, *owner, name, passages)
+    query = "DELETE FROM retired_versions WHERE tenant = $1 AND user_id = $2 AND thread_no = $3"
+    await connection.execute(query, *owner, latest)
+    return cast(int | None, earlier)
 
 
 async def oldest_retired(connection: Connection, owner: Owner) -> tuple[int, float] | None:
     """Its thread, and how many seconds ago it was retired."""
     row = await connection.fetchrow(
         "SELECT thread_no, extract(epoch FROM clock_timestamp() - retired_at)::float8"
-        " FROM retired_versions WHERE tenant = $1 AND user_id = $2 ORDER BY retired_at LIMIT 1",
+        " FROM retired_versions WHERE tenant = $1 AND user_id = $2"
+        " AND retired_at IS NOT NULL ORDER BY retired_at LIMIT 1",
         *owner,
     )
     return (row[0], row[1]) if row else None

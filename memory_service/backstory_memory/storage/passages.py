@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Mapping, Sequence
 from datetime import UTC
+from itertools import islice
 
 import asyncpg
 import numpy as np
@@ -22,31 +23,28 @@ from backstory_memory.storage.owners import SECONDARY, Owner
 from backstory_memory.storage.segments import PASSAGES_IN_SPAN, PASSAGES_IN_SPANS
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX
 
+# Handling this many rows holds the event loop for a few milliseconds.
+BATCH_ROWS = 200
+
 
 async def insert_passages(
     connection: Connection, owner: Owner, recipe: Recipe, by_seq: Mapping[int, Sequence[Passage]]
 ) -> None:
-    await connection.executemany(
-        """
-        INSERT INTO passages (
-            tenant, user_id, message_seq, part, start, finish, traits, periods, terms, entities,
-            recipe, model, embedding, word_bits, statements, heading, call
-        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
-        """,
-        [
-            (
-                *owner,
-                seq,
-                part,
-                *one[:6],
-                *embedding_columns(recipe, *one[6:9]),
-                one.heading,
-                one.call,
-            )
-            for seq, passages in by_seq.items()
-            for part, one in enumerate(passages)
-        ],
+    rows = (
+        (*owner, seq, part, *one[:6], *embedding_columns(recipe, *one[6:9]), one.heading, one.call)
+        for seq, passages in by_seq.items()
+        for part, one in enumerate(passages)
     )
+    while batch := list(islice(rows, BATCH_ROWS)):
+        await connection.executemany(
+            """
+            INSERT INTO passages (
+                tenant, user_id, message_seq, part, start, finish, traits, periods, terms, entities,
+                recipe, model, embedding, word_bits, statements, heading, call
+            ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+            """,
+            batch,
+        )
 
 
 def embedding_columns(
