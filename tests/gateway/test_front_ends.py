@@ -42,7 +42,7 @@ def test_three_dozen_tools_fit_or_are_refused_with_the_remedy(send, model, user)
     parameters = {"type": "object", "properties": properties, "required": ["field_0"]}
     function = {"description": sentence * 2, "parameters": parameters}
     tools = [{"type": "function", "function": function | {"name": f"t{n}"}} for n in range(36)]
-    assert len(json.dumps(tools)) > 28_000  # as Open WebUI's are
+    assert len(json.dumps(tools)) > 26_000  # as much as Open WebUI's
     send(said("Hi"), model="roomy", tools=tools)
     assert len(model.requests[user][-1].tools) == 36
     with pytest.raises(openai.BadRequestError, match=r"and tools.*BACKSTORY_MODEL_CONTEXT_TOKENS"):

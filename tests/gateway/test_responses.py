@@ -141,15 +141,17 @@ def test_calls_are_answered_however_the_client_keeps_its_history(
     ]
     results = [{"type": "function_call_output", "call_id": c.id, "output": "Rain"} for c in calls]
     references = [{"type": "item_reference", "id": item.id} for item in (thought, text)]
+    brief = {"role": "developer", "content": "Be brief."}
     histories = {
-        "by id": {"input": results, "previous_response_id": asked.id},
-        "whole": {"input": [*said("Weather?"), *asked.output, *results]},
-        "by reference": {"input": [*said("Weather?"), *references, *wanted, *results]},
+        "by id": {"input": [brief, *results], "previous_response_id": asked.id},
+        "whole": {"input": [brief, *said("Weather?"), *asked.output, *results]},
+        "by reference": {"input": [brief, *said("Weather?"), *references, *wanted, *results]},
     }
     assert respond(tools=[WEATHER], **histories[way]).thread_id == asked.thread_id
     thread = ["Weather?", "Looking.", "Rain", "Rain", "Noted."]
     assert contents(gateway, user, asked.thread_id) == thread
     assert turns_seen(model, user) == thread[:-1]
+    assert model.prompt(user)[0][1].endswith("Be brief.")
 
 
 def test_an_agent_that_is_run_again_answers_its_own_call(respond, model, user):

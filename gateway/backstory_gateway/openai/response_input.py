@@ -38,6 +38,7 @@ def unknown_response() -> InvalidArgument:
 
 def read_items(items: Sequence[Item]) -> tuple[list[Message], str]:
     """The messages, and the stored answer that they follow if an item refers to one."""
+    instructions: list[Message] = []
     messages: list[Message] = []
     after, last_kind = "", ""
     for index, item in enumerate(items):
@@ -47,18 +48,22 @@ def read_items(items: Sequence[Item]) -> tuple[list[Message], str]:
             continue
         if kind == "item_reference":
             # The thread holds that answer, with its calls, and all that came before it.
-            after = answer_of(_text(item, "id", place))
-            messages = [message for message in messages if message.role == "system"]
+            after, messages = answer_of(_text(item, "id", place)), []
+        elif (message := _message(kind, item, place)).role == "system":
+            instructions.append(message)
+        elif messages and _is_one_answer(messages[-1], message):
+            messages[-1].MergeFrom(message)
         else:
-            message = _message(kind, item, place)
-            is_one_answer = "function_call" in (kind, last_kind) and message.role == "assistant"
-            if is_one_answer and messages and messages[-1].role == "assistant":
-                messages[-1].content += message.content
-                messages[-1].tool_calls.extend(message.tool_calls)
-            else:
-                messages.append(message)
+            messages.append(message)
         last_kind = kind
-    return messages, after
+    return instructions + messages, after
+
+
+def _is_one_answer(first: Message, second: Message) -> bool:
+    """An answer's text and each of its calls come as items of their own."""
+    if not first.role == second.role == "assistant":
+        return False
+    return bool(second.tool_calls or (first.tool_calls and not first.content))
 
 
 def _message(kind: object, item: Item, place: str) -> Message:
