@@ -24,7 +24,7 @@ cuda: .venv/.server ## Compile llama.cpp for NVIDIA GPUs; `make run` then uses t
 test: setup ## Run the tests; ARGS holds arguments for pytest
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
-test-long: setup tests/gateway/vercel/node_modules ## Run the tests that take minutes each
+test-long: setup examples/typescript/node_modules tests/gateway/vercel/node_modules ## Run the tests that take minutes each
 	$(BIN)/pytest -m long $(ARGS)
 
 test-citus: setup ## Run the memory service's tests on Citus; CITUS is a cluster's URL or an installation
@@ -60,7 +60,7 @@ weights: .venv/.dev ## Fit the built-in ranking weights; DATA names folders of l
 	$(BIN)/python -m benchmarks.datasets $(DATA) | $(BIN)/backstory fit /dev/stdin \
 		--output memory_service/backstory_memory/ranking/weights.json
 
-docs: .venv/.dev ## Generate the reference pages, and the record of the public surface
+docs: .venv/.dev ## Generate the reference pages, openapi.json, and the record of the public surface
 	$(BIN)/python -m scripts.reference
 
 bench: setup ## Measure recall and speed; DATA names sets of labelled conversations

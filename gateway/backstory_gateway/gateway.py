@@ -25,6 +25,7 @@ from backstory_gateway.settings import GatewaySettings
 from backstory_gateway.web.endpoint import Guard
 from backstory_gateway.web.mcp import McpDoor
 from backstory_gateway.web.memories import memories_routes
+from backstory_gateway.web.openapi import OPENAPI_ROUTE
 from backstory_gateway.web.probes import Probes
 from backstory_gateway.web.rpc_routes import rpc_route
 from backstory_gateway.web.server import HttpServer
@@ -80,6 +81,7 @@ class Gateway:
             *memories_routes(guard, memory_api),
             self._mcp.route,
             *self._probes.routes(),
+            OPENAPI_ROUTE,
             *console.routes(),
         ]
 

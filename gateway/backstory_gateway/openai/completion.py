@@ -59,7 +59,9 @@ def _as_parts(content: object) -> object:
 
 class ChatMessage(Echoed):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: Annotated[list[dict[str, Any]], BeforeValidator(_as_parts)] = Field([])
+    content: Annotated[
+        list[dict[str, Any]], BeforeValidator(_as_parts, str | list[dict[str, Any]] | None)
+    ] = Field([])
     name: str | None = None
     tool_calls: list[ToolCall] | None = None
     tool_call_id: str | None = None
@@ -93,7 +95,7 @@ def _as_list(stop: object) -> object:
 
 class CompletionRequest(Options):
     messages: Annotated[list[ChatMessage], Field(min_length=1)]
-    stop: Annotated[list[str], BeforeValidator(_as_list)] = Field([])
+    stop: Annotated[list[str], BeforeValidator(_as_list, str | list[str])] = Field([])
     max_completion_tokens: PositiveCount | None = None
     stream_options: StreamOptions = StreamOptions()
     tools: list[FunctionTool] = Field([])

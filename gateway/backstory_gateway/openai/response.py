@@ -58,10 +58,10 @@ def _as_id(conversation: object) -> object:
 
 
 class ResponseRequest(Options):
-    input: Annotated[list[Item], BeforeValidator(_as_items)]
+    input: Annotated[list[Item], BeforeValidator(_as_items, str | list[Item])]
     instructions: str | None = None
     previous_response_id: str | None = None
-    conversation: Annotated[str, BeforeValidator(_as_id)] = ""
+    conversation: Annotated[str, BeforeValidator(_as_id, str | dict[str, str])] = ""
     store: bool = True
     max_output_tokens: PositiveCount | None = None
     tools: list[FunctionTool] = Field([])
