@@ -54,7 +54,7 @@ LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-hea
 	--no-emit-package llama-cpp-python pyproject.toml
 requirements: .venv/.dev ## Pin the dependencies again after a change in pyproject.toml
 	$(LOCK) --all-extras --group dev --output-file requirements-dev.txt
-	$(LOCK) --extra server --constraint requirements-dev.txt --output-file requirements.txt
+	$(LOCK) --extra server --extra tracing --constraint requirements-dev.txt --output-file requirements.txt
 
 weights: .venv/.dev ## Fit the built-in ranking weights; DATA names folders of labelled conversations
 	$(BIN)/python -m benchmarks.datasets $(DATA) | $(BIN)/backstory fit /dev/stdin \

@@ -17,6 +17,7 @@ x-settings: &settings
   BACKSTORY_HOST: 0.0.0.0
   BACKSTORY_PEER_TOKEN: ${PEER_TOKEN:?set it in .env}
   BACKSTORY_INFERENCE_ADDRESS: inference:50051
+  OTEL_EXPORTER_OTLP_ENDPOINT: ${OTEL_EXPORTER_OTLP_ENDPOINT:-}
 
 services:
   gateway:

@@ -4,7 +4,7 @@ RUN python -m venv /opt/venv
 ENV PATH=/opt/venv/bin:$PATH
 WORKDIR /src
 COPY . .
-RUN pip install --no-cache-dir --constraint requirements.txt ".[gateway]"
+RUN pip install --no-cache-dir --constraint requirements.txt ".[gateway,tracing]"
 
 FROM python:3.12-slim-bookworm
 COPY --from=build /opt/venv /opt/venv

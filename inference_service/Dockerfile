@@ -7,7 +7,7 @@ RUN python -m venv /opt/venv
 ENV PATH=/opt/venv/bin:$PATH
 WORKDIR /src
 COPY . .
-RUN pip install --no-cache-dir --constraint requirements.txt ".[inference]"
+RUN pip install --no-cache-dir --constraint requirements.txt ".[inference,tracing]"
 
 FROM python:3.12-bookworm AS build-cpu
 RUN python -m venv /opt/venv
@@ -20,7 +20,7 @@ COPY scripts scripts
 COPY backstory/paths.py backstory/
 RUN python -m scripts.install_llama
 COPY . .
-RUN pip install --no-cache-dir --constraint requirements.txt ".[inference,llama]"
+RUN pip install --no-cache-dir --constraint requirements.txt ".[inference,llama,tracing]"
 
 FROM nvidia/cuda:${CUDA_VERSION}-devel-ubuntu24.04 AS build-cuda
 RUN apt-get update && apt-get install -y --no-install-recommends python3-venv
@@ -32,7 +32,7 @@ COPY scripts scripts
 COPY backstory/paths.py backstory/
 RUN python -m scripts.install_llama --cuda
 COPY . .
-RUN pip install --no-cache-dir --constraint requirements.txt ".[inference,llama]"
+RUN pip install --no-cache-dir --constraint requirements.txt ".[inference,llama,tracing]"
 
 FROM nvidia/cuda:${CUDA_VERSION}-runtime-ubuntu24.04 AS cuda
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates libgomp1 python3 \

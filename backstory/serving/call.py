@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+from backstory.serving.tracing import stage
+
 DEFAULT_TENANT = "default"
 TENANT_KEY = "backstory-tenant-bin"
 RUN_ID_KEY = "backstory-run-id"
@@ -41,9 +43,10 @@ class Call:
 
 @contextmanager
 def waiting_for(what: str) -> Iterator[None]:
-    """Names `what` in the error that the caller gets if the call's deadline passes in here."""
+    """Names `what` in a trace, and in the caller's error if the call's deadline passes in here."""
     try:
-        yield
+        with stage(what):
+            yield
     except asyncio.CancelledError as cancelled:
         cancelled.add_note(what)
         raise

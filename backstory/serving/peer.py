@@ -16,6 +16,7 @@ from backstory.errors import ResourceExhausted, Unavailable, from_rpc_error
 from backstory.serving.call import PEER_TOKEN_KEY, RUN_ID_KEY, TENANT_KEY, Call
 from backstory.serving.replicas import HEALTH_SECONDS, Replica, Replicas
 from backstory.serving.settings import ServerSettings
+from backstory.serving.tracing import trace_headers
 
 Response = TypeVar("Response", bound=Message)
 
@@ -128,6 +129,7 @@ class Peer:
             (TENANT_KEY, call.tenant.encode()),
             (RUN_ID_KEY, call.run_id),
             (PEER_TOKEN_KEY, self._token),
+            *trace_headers(),
         )
         if (stub := replica.stubs.get(method)) is None:
             kind, path = self._methods[method]

@@ -12,6 +12,7 @@ import uvloop
 from backstory.errors import BackstoryError, InvalidArgument, Unavailable
 from backstory.serving.logs import configure_logs
 from backstory.serving.settings import ServerSettings
+from backstory.serving.tracing import configure_tracing
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ def run_service(name: str, main: Callable[[], Coroutine[None, None, None]]) -> N
     configure_logs(name, "info")
     try:
         configure_logs(name, ServerSettings.load().log_level)
+        configure_tracing(name)
         uvloop.run(main())
     except BackstoryError as error:
         log.error("cannot start", extra={"reason": error.reason, "detail": error.message})

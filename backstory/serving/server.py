@@ -18,6 +18,7 @@ from grpc_reflection.v1alpha import reflection
 from prometheus_client import Counter, Histogram
 
 from backstory.errors import BackstoryError, InvalidArgument, to_trailers
+from backstory.serving import tracing
 from backstory.serving.call import MAX_GRPC_BYTES, Call, current_run_id
 from backstory.serving.limits import RequestLimits
 from backstory.serving.process import port_taken
@@ -142,7 +143,7 @@ class GrpcServer:
                 ) from None
 
         async def unary(request: Any, context: Context) -> Any:
-            async with self._serving(method.name, context) as call:
+            async with self._serving(method, context) as call:
                 if method.client_streaming:
                     parsed = (parse(data) async for data in request)
                     return (await handle(parsed, call)).SerializeToString()
@@ -150,7 +151,7 @@ class GrpcServer:
 
         async def stream(request: bytes, context: Context) -> None:
             async with (
-                self._serving(method.name, context) as call,
+                self._serving(method, context) as call,
                 aclosing(handle(parse(request), call)) as responses,
             ):
                 async for response in responses:
@@ -167,20 +168,22 @@ class GrpcServer:
         return grpc.unary_unary_rpc_method_handler(unary)
 
     @asynccontextmanager
-    async def _serving(self, method: str, context: Context) -> AsyncIterator[Call]:
+    async def _serving(self, method: MethodDescriptor, context: Context) -> AsyncIterator[Call]:
         started, code = time.monotonic(), grpc.StatusCode.CANCELLED
         try:
-            metadata: Any = context.invocation_metadata() or ()
-            call = await self._authenticate(dict(metadata))
-            if (remaining := context.time_remaining()) is not None:
-                call = replace(call, deadline=started + remaining)
-            current_run_id.set(call.run_id)
-            yield call
+            sent: Any = context.invocation_metadata() or ()
+            with tracing.request(method.full_name, metadata := dict(sent)):
+                call = await self._authenticate(metadata)
+                if (remaining := context.time_remaining()) is not None:
+                    call = replace(call, deadline=started + remaining)
+                current_run_id.set(call.run_id)
+                tracing.annotate("backstory.run_id", call.run_id)
+                yield call
             code = grpc.StatusCode.OK
         except Exception as failure:
             error = as_backstory_error(failure)
             code = error.code
             await context.abort(code, error.message, to_trailers(error))
         finally:
-            self._calls(method, code.name).inc()
-            self._seconds(method).observe(time.monotonic() - started)
+            self._calls(method.name, code.name).inc()
+            self._seconds(method.name).observe(time.monotonic() - started)

@@ -1,11 +1,13 @@
 """The gRPC handlers, which are the same for every back end."""
 
 import hashlib
+import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Protocol
 
 from backstory.errors import BackstoryError
+from backstory.serving import tracing
 from backstory.serving.call import Call
 from backstory.v1.inference_pb2 import (
     GenerateRequest,
@@ -44,12 +46,13 @@ class InferenceService:
     async def Generate(
         self, request: GenerateRequest, call: Call
     ) -> AsyncGenerator[GenerateResponse, None]:
-        is_finished = False
+        is_finished, arrived_at, first_at = False, time.monotonic(), 0.0
         try:
             check_request(request)
             with self._admission.place(request.background):
                 async with aclosing(self._backend.generate(request, call.tenant)) as events:
                     async for event in events:
+                        first_at = first_at or time.monotonic()
                         if is_finished := event.HasField("finish"):
                             _count_tokens(event.finish.usage)
                         yield event
@@ -63,6 +66,10 @@ class InferenceService:
                 timed_out = left is not None and left < _DEADLINE_SLACK_SECONDS
                 metrics.CANCELLATIONS.labels("deadline" if timed_out else "caller").inc()
             raise
+        finally:
+            tracing.past_stage("first token", arrived_at, first_at or time.monotonic())
+            if first_at:
+                tracing.past_stage("decode", first_at, time.monotonic())
 
     async def GetModel(self, request: GetModelRequest, call: Call) -> GetModelResponse:
         return await self._backend.describe(request.model)
@@ -77,6 +84,8 @@ class InferenceService:
 
 
 def _count_tokens(usage: Usage) -> None:
+    tracing.annotate("gen_ai.usage.input_tokens", usage.prompt_tokens)
+    tracing.annotate("gen_ai.usage.output_tokens", usage.completion_tokens)
     metrics.TOKENS.labels("prompt").inc(usage.prompt_tokens)
     metrics.TOKENS.labels("cached").inc(usage.cached_tokens)
     metrics.TOKENS.labels("completion").inc(usage.completion_tokens)

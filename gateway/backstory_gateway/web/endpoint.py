@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from backstory import errors
 from backstory.errors import BackstoryError
+from backstory.serving import tracing
 from backstory.serving.call import Call, current_run_id
 from backstory.serving.server import as_backstory_error
 from backstory_gateway import metrics
@@ -105,6 +106,12 @@ class _Endpoint:
     is_search: bool = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        with tracing.request(f"{request.method} {self.path}", request.headers):
+            await self._serve(request, send)
+
+    async def _serve(self, request: Request, send: Send) -> None:
+        scope, receive = request.scope, request.receive
         started, status, run_id = time.monotonic(), _CLIENT_LEFT, ""
 
         async def send_and_note(message: Any) -> None:
@@ -116,7 +123,6 @@ class _Endpoint:
             await send(message)
 
         try:
-            request = Request(scope, receive)
             current_run_id.set("")
             call = await self.guard.admit(request)
             current_run_id.set(run_id := call.run_id)
@@ -131,12 +137,15 @@ class _Endpoint:
         except Exception as failure:
             await self.fail(_counted(failure))(scope, receive, send_and_note)
         finally:
+            tracing.annotate("backstory.run_id", run_id)
+            tracing.annotate("http.response.status_code", status)
             _requests(self.path, status).inc()
             _seconds(self.path).observe(time.monotonic() - started)
 
 
 def _counted(failure: Exception) -> BackstoryError:
     error = as_backstory_error(failure)
+    tracing.note_failure(error)
     metrics.REFUSALS.labels(error.reason).inc()
     return error
 

@@ -9,6 +9,7 @@ from prometheus_client import Histogram
 
 from backstory.blocks import is_users, whole_text
 from backstory.errors import Unavailable
+from backstory.serving.tracing import stage
 from backstory.v1.context_pb2 import AssembleContextRequest, AssembleContextResponse, SummaryOptions
 from backstory.v1.message_pb2 import Message
 from backstory.v1.search_pb2 import PATH_DEGRADED
@@ -304,7 +305,8 @@ class ContextBuilder:
         except Unavailable:
             missing = "postgres is late or down: no facts or references"
 
-        response, packed, cited = fill_prompt(layout, memories, tokenizer)
+        with stage("pack"):
+            response, packed, cited = fill_prompt(layout, memories, tokenizer)
         if request.explain:
             response.report.profile_left_out.extend(layout.profile_left_out)
         else:

@@ -11,6 +11,7 @@ from uuid import uuid4
 
 from backstory.blocks import whole_text
 from backstory.serving.call import waiting_for
+from backstory.serving.tracing import stage
 from backstory.v1.message_pb2 import Message
 from backstory.v1.transcript_pb2 import AppendMessagesRequest, Redaction
 from backstory_memory.arguments import check_exact_numbers
@@ -137,7 +138,10 @@ class Appender:
         self, numbered: Sequence[_Numbered], redaction: Redaction | None
     ) -> list[Draft]:
         size = sum(message.ByteSize() for _, message in numbered)
-        return await work_on(size, _cleaned, self._settings, self._redactor, numbered, redaction)
+        with stage("redact"):
+            return await work_on(
+                size, _cleaned, self._settings, self._redactor, numbered, redaction
+            )
 
     async def index(self, drafts: Sequence[Draft]) -> None:
         """Splits and embeds. Call it before `attach`, so that no lock is held meanwhile."""

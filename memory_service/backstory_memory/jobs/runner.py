@@ -12,6 +12,7 @@ from uuid import UUID
 from pydantic import Field
 
 from backstory.errors import BackstoryError, Unavailable
+from backstory.serving import tracing
 from backstory.serving.call import current_run_id, new_run_id
 from backstory.serving.logs import describe_error
 from backstory.serving.settings import Settings
@@ -128,7 +129,8 @@ class JobRunner:
         if job.attempt > attempts:
             return "failed", partial(jobs.fail_job, error=_CRASHED, attempts=attempts)
         try:
-            await self._run_under_lease(job)
+            with tracing.request(f"job {job.kind}"):
+                await self._run_under_lease(job)
         except JobGone:
             return "gone", jobs.finish_job
         except Exception as error:

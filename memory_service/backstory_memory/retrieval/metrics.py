@@ -2,6 +2,7 @@
 
 from prometheus_client import Counter, Gauge, Histogram
 
+from backstory.serving.tracing import TimedStage
 from backstory.v1.search_pb2 import PATH_DEGRADED, PATH_FAST, PATH_SLOW
 
 _PREFIX = "backstory_memory"
@@ -41,6 +42,9 @@ PATHS = {
     PATH_SLOW: SECONDS.labels("slow"),
     PATH_DEGRADED: SECONDS.labels("degraded"),
 }
-STAGES = {stage: STAGE_SECONDS.labels(stage) for stage in ("embed", "fetch", "rank", "rerank")}
+STAGES = {
+    stage: TimedStage(stage, STAGE_SECONDS.labels(stage))
+    for stage in ("embed", "fetch", "rank", "rerank")
+}
 for result in ("hit", "behind", "miss"):
     CACHE_LOOKUPS.labels(result)
