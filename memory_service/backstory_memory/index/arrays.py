@@ -10,6 +10,8 @@ Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
 
+_SAMPLE_STEP = 13
+
 
 class Column:
     def __init__(self, dtype: DTypeLike, *shape: int) -> None:
@@ -54,3 +56,23 @@ def distinct(rows: Rows) -> Rows:
     """Sorted, and each once. `np.unique` is far slower."""
     ordered = np.sort(rows, axis=None)
     return ordered[firsts(ordered)]
+
+
+def highest(scores: NDArray[Any], count: int) -> Rows:
+    """The places of the `count` highest scores, and of any that tie with those, in order."""
+    if len(scores) <= count:
+        return np.arange(len(scores))
+    if len(scores) > 4 * _SAMPLE_STEP * count:
+        # A sample gives a bar that few pass, which spares sorting a copy of them all.
+        sample = scores[::_SAMPLE_STEP]
+        places = np.flatnonzero(scores >= np.partition(sample, -count)[-count])
+        scores = scores[places]
+        return places[scores >= np.partition(scores, -count)[-count]]
+    return np.flatnonzero(scores >= np.partition(scores, -count)[-count])
+
+
+def last_places(chosen: Mask, count: int) -> Rows:
+    """Where the last `count` are true. They are usually near the end."""
+    start = max(len(chosen) - _SAMPLE_STEP * count, 0)
+    places = start + np.flatnonzero(chosen[start:])
+    return (places if len(places) >= count or not start else np.flatnonzero(chosen))[-count:]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from backstory_memory.index.arrays import Floats, Mask, Rows, distinct, firsts
+from backstory_memory.index.arrays import Floats, Mask, Rows, distinct, firsts, highest, last_places
 from backstory_memory.index.outline import NO_ROW, Outline
 from backstory_memory.index.postings import rarity
 from backstory_memory.index.vectors import FAR, likeness
@@ -140,7 +140,7 @@ class Candidates:
             spoken_of = outline.speak_of(self._question.periods, slice(None))
             seeds.append(self._best_among(then | spoken_of))
         reached = outline.windows(np.concatenate(seeds)).reshape(-1)
-        rows = distinct(np.concatenate([reached, np.flatnonzero(eligible)[-self.quota :]]))
+        rows = distinct(np.concatenate([reached, last_places(eligible, self.quota)]))
         return rows.compress((rows != NO_ROW) & eligible[rows])
 
     def best(self, rows: Rows | None, scores: NDArray[Any], count: int = 0) -> Rows:
@@ -153,8 +153,7 @@ class Candidates:
             return np.arange(len(scores)) if rows is None else rows
         taken = count + self.quota
         while True:
-            taken = min(taken, len(scores))
-            at = np.flatnonzero(scores >= np.partition(scores, -taken)[-taken])
+            at = highest(scores, taken)
             # The bits of a positive float sort as it does.
             ranks = scores[at].astype(np.float32).view(np.int32).astype(np.int64)
             leading = np.sort(ranks << 32 | (at if rows is None else rows[at]))[::-1] & _LOW_HALF
