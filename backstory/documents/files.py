@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import re
 from pathlib import Path
 
 from backstory.errors import InvalidArgument
@@ -11,6 +12,10 @@ from backstory.local.extras import require_extras
 _TEXT = {".md", ".markdown", ".mdx", ".txt", ".text", ".rst", ""}
 # By the names of MarkItDown's converters.
 _CONVERTED = {".html": "Html", ".htm": "Html", ".xhtml": "Html", ".pdf": "Pdf", ".docx": "Docx"}
+# A prompt would pay for every backslash, and for the end of every line that was wrapped to a width.
+_MARKDOWN = {"escape_underscores": False, "wrap": True, "wrap_width": None}
+# A link to another page of the same site means nothing to a model. Its words stay.
+_INNER_LINK = re.compile(r'\[([^][]*)\]\((?:[\w./-]+\.x?html?|(?=#))(?:#\S*?)?(?: "[^"]*")?\)')
 
 
 def read_file(path: Path, encoding: str | None = None) -> str:
@@ -49,10 +54,11 @@ def _convert(data: bytes, suffix: str) -> str:
     # Picked by name, since MarkItDown's own choice falls back to reading a damaged file as text.
     converter = getattr(converters, f"{_CONVERTED[suffix]}Converter")()
     try:
-        text: str = converter.convert(io.BytesIO(data), StreamInfo(extension=suffix)).markdown
+        info = StreamInfo(extension=suffix)
+        text: str = converter.convert(io.BytesIO(data), info, **_MARKDOWN).markdown
     except Exception as failure:  # each parser beneath it has errors of its own
         raise unreadable(
             f"it is damaged, locked or not a {suffix} file ({type(failure).__name__})"
         ) from None
     # A PDF gives NUL for a glyph that has no character.
-    return text.replace("\0", "\ufffd")
+    return _INNER_LINK.sub(r"\1", text).replace("\0", "\ufffd")

@@ -109,6 +109,13 @@ def test_html_pdf_and_word_are_read_with_their_headings(sync, client, user, tmp_
     }
 
 
+def test_html_keeps_only_the_links_that_lead_somewhere(sync, client, user):
+    inner, outer = '<a href="faq.html#vat" title="FAQ">vat_rate</a>', "https://shop.example/a.html"
+    sync({"tax.html": f'<p>Set the\n{inner} on <a href="{outer}">this page</a>.</p>'.encode()})
+    (hit,) = client.search(user, "vat_rate", collections=[user])
+    assert hit.text == f"Set the vat_rate on [this page]({outer})."
+
+
 def test_a_context_draws_on_a_document_and_on_an_earlier_message(sync, backstory, client, user):
     sync({"refunds.md": b"# Refunds\nBroken goods are refunded within 14 days."})
     client.append(user, "monday", [{"role": "user", "content": "My teapot came broken."}])
