@@ -1,21 +1,18 @@
 """Measures recall, speed and generation, and prints the tables of docs/benchmarks.md."""
 
 import argparse
-from contextlib import closing
 from pathlib import Path
 
 import uvloop
 
-from benchmarks.ablation import measure_ablation
-from benchmarks.client import Gateway
+from benchmarks.ablation import fit_folds, index_sets, measure_ablation
 from benchmarks.datasets import read_sets
 from benchmarks.generation import measure_generation
-from benchmarks.recall import Sets, measure_recall
+from benchmarks.recall import measure_recall
 from benchmarks.speed.groups import GROUPS, measure_speed
 from benchmarks.speed.sizes import add_size_arguments, sizes
 from benchmarks.texts import Texts
 from benchmarks.tiers import measure_tiers
-from tests.harness import Stack
 
 _PARTS = ("recall", "speed", "generation", "ablation", "tiers")
 
@@ -34,21 +31,17 @@ def main() -> None:
     arguments = parser.parse_args()
     messages, ingested = sizes(parser, arguments)
     sets = read_sets(arguments.data)
+    corpora = index_sets(sets) if {"recall", "ablation"} & set(arguments.only) else {}
     if "recall" in arguments.only:
-        uvloop.run(_recall(sets))
+        uvloop.run(measure_recall(sets, fit_folds(corpora)))
     if groups := [name for name in GROUPS if {name, "speed"} & set(arguments.only)]:
         uvloop.run(measure_speed(groups, Texts(sets), messages, ingested))
     if "generation" in arguments.only:
         measure_generation(Texts(sets))
     if "ablation" in arguments.only:
-        measure_ablation(sets)
+        measure_ablation(corpora)
     if "tiers" in arguments.only:
         measure_tiers(sets)
-
-
-async def _recall(sets: Sets) -> None:
-    with Stack() as stack, closing(Gateway(stack.http_url)) as gateway:
-        await measure_recall(gateway, sets)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,20 @@
-"""Recall with each conversation left out of the fit, and with signals left out of the scorer."""
+"""Recall in one process: with parts of the data left out of the fit, and of the scorer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from statistics import fmean
+
+import numpy as np
 
 from backstory.v1.search_pb2 import PATH_FAST
 from backstory_memory.context.recalled import pack_recall
 from backstory_memory.encoders.embedder import Embedder
-from backstory_memory.fitting.corpus import Corpus, build_corpus
+from backstory_memory.fitting.corpus import Asked, Corpus
 from backstory_memory.fitting.fit import fit_weights
-from backstory_memory.fitting.labelled import Conversation
 from backstory_memory.language import Language
+from backstory_memory.ranking.candidates import match
 from backstory_memory.ranking.ranking import Ranking
 from backstory_memory.ranking.scope import Scope
 from backstory_memory.ranking.scorer import Weights
@@ -19,62 +23,98 @@ from backstory_memory.retrieval.settings import RetrievalSettings
 from benchmarks.client import BUDGET
 from benchmarks.recall import Sets
 from benchmarks.report import print_table, progress
-from benchmarks.scoring import count_tokens, in_context, recall_at_10
+from benchmarks.scoring import count_tokens, fuse_ranks, in_context
 
-# What the small model's template adds to a prompt of one message.
-_TEMPLATE_TOKENS = 32
-_ABLATIONS = {
-    "`words`": ["words"],
-    "`neighbours`": ["neighbours"],
-    "`words` and `neighbours`": ["words", "neighbours"],
-    "`priors`": ["priors"],
-    "`dates`": ["dates"],
-    "`speaker` and `entities`": ["speaker", "entities"],
-    "`keywords`": ["keywords"],
-}
+Corpora = Mapping[str, Sequence[Corpus]]
+# Gives the text that it recalls for a question into so many tokens.
+Recaller = Callable[[Asked, Scope, int], str]
+
+_FOLDS = 3
+# About what the small model's template, today's date and a profile take, and a turn's wrapping.
+_OTHER_TOKENS, _TURN_TOKENS = 70, 5
+_FUSED = 50
 
 
-def measure_ablation(sets: Sets) -> None:
+def index_sets(sets: Sets) -> Corpora:
     settings = RetrievalSettings.load()
     language = Language(settings.language)
     with closing(Embedder(settings.embedding_model, settings.embedding_threads)) as embedder:
-        corpora = {
-            name: [build_corpus(conversation, embedder, language) for conversation in conversations]
+        return {
+            name: [Corpus(conversation, embedder, language) for conversation in conversations]
             for name, conversations in sets.items()
         }
-    everything = [corpus for of_set in corpora.values() for corpus in of_set]
 
-    def row(title: str, weights: Sequence[Weights], hybrid: bool = True) -> list[object]:
-        """A set's nth conversation is scored with the nth weights."""
-        progress(f"ablation: {title}")
-        cells: list[object] = [title]
-        for name, conversations in sets.items():
-            scored = zip(conversations, corpora[name], weights, strict=False)
-            figures = [pair for each in scored for pair in _score(*each, hybrid)]
-            cells += map(fmean, zip(*figures, strict=True))
-        return cells
 
-    folds = range(max(map(len, sets.values())))
-    left_out = [
-        fit_weights([c for of_set in corpora.values() for n, c in enumerate(of_set) if n != fold])
-        for fold in folds
+def fit_folds(corpora: Corpora) -> list[Weights]:
+    """The nth leaves out the nth history of each set, and every third one after it."""
+    progress("fitting without each history")
+    numbered = [pair for of_set in corpora.values() for pair in enumerate(of_set)]
+    return [
+        fit_weights([corpus for number, corpus in numbered if number % _FOLDS != fold])
+        for fold in range(_FOLDS)
     ]
-    built_in = [Weights.load() for _ in folds]
-    rows = [row("The built-in weights", built_in), row("Left out of the fit", left_out)]
-    for title, without in _ABLATIONS.items():
-        rows.append(row(f"Without {title}", [fit_weights(everything, without)] * len(folds)))
-    rows.append(row("Without vectors (`hybrid` off)", built_in, hybrid=False))
-    header = [f"{name}, {figure}" for name in sets for figure in ("R@10", "in context")]
-    print_table("Ablation", ["Scorer", *header], rows)
 
 
-def _score(
-    conversation: Conversation, corpus: Corpus, weights: Weights, hybrid: bool
-) -> Iterator[tuple[float, float]]:
-    for labelled, asked in zip(conversation.questions, corpus.questions, strict=True):
-        question = asked.question if hybrid else asked.question.without_meaning()
-        room = BUDGET - _TEMPLATE_TOKENS - count_tokens(labelled.question)
-        ranking = Ranking(corpus.index, question, weights, Scope(), hits_for(room))
-        ids = [corpus.ids[ranking.sources[candidate.row].seq] for candidate in ranking.candidates]
-        packed = pack_recall(Recall(ranking, PATH_FAST), count_tokens, room)
-        yield recall_at_10(labelled, ids), in_context(labelled, conversation, packed.text)
+def measure_ablation(corpora: Corpora) -> None:
+    def row(title: str, recaller_for: Callable[[str], Recaller]) -> list[object]:
+        progress(f"ablation: {title}")
+        figures = [fmean(_score(corpora[name], recaller_for(name))) for name in corpora]
+        return [title, *figures, fmean(figures)]
+
+    def fitted_without(name: str) -> Recaller:
+        others = [corpus for other in corpora if other != name for corpus in corpora[other]]
+        return partial(_ranked, fit_weights(others))
+
+    built_in = partial(_ranked, Weights.load())
+
+    def without_vectors(asked: Asked, scope: Scope, room: int) -> str:
+        return built_in(replace(asked, question=asked.question.without_meaning()), scope, room)
+
+    rows = [
+        row("The built-in weights", lambda _: built_in),
+        row("Without vectors (`hybrid` off)", lambda _: without_vectors),
+        row("Plain rank fusion", lambda _: _fused),
+    ]
+    if len(corpora) > 1:
+        rows.insert(1, row("The whole set left out of the fit", fitted_without))
+    print_table("Ablation", ["Scorer", *corpora, "Mean"], rows)
+
+
+def _score(corpora: Sequence[Corpus], recall: Recaller) -> Iterator[float]:
+    for corpus in corpora:
+        for asked in corpus.replay():
+            window, text = _window(corpus, asked), asked.labelled.question
+            room = BUDGET - _OTHER_TOKENS - sum(map(count_tokens, (text, *window.values())))
+            scope = Scope(thread_no=asked.thread_no, shown=window.keys(), asked=text)
+            context = " ".join([recall(asked, scope, room), *window.values()])
+            yield in_context(asked.labelled, corpus.conversation, context)
+
+
+def _window(corpus: Corpus, asked: Asked) -> dict[int, str]:
+    """By seq, the last messages of the question's thread that fit a quarter of the budget."""
+    window, room = {}, BUDGET // 4
+    for seq in np.unique(asked.index.seqs(asked.index["thread"] == asked.thread_no))[::-1].tolist():
+        text = corpus.conversation.messages[seq].content
+        if (room := room - count_tokens(text) - _TURN_TOKENS) < 0:
+            break
+        window[seq] = text
+    return window
+
+
+def _ranked(weights: Weights, asked: Asked, scope: Scope, room: int) -> str:
+    ranking = Ranking(asked.index, asked.question, weights, scope, hits_for(room))
+    return pack_recall(Recall(ranking, PATH_FAST), count_tokens, room).text
+
+
+def _fused(asked: Asked, scope: Scope, room: int) -> str:
+    """BM25 and cosines over the same passages. It pays for no date or speaker."""
+    question, index = asked.question, asked.index
+    scores = [match(index, question).keywords[:-1]]
+    if question.probe:
+        scores.append(index.cosines(np.arange(len(index)), question.probe))
+    rows, kept = fuse_ranks(scores), []
+    for row in rows[~np.isin(index.seqs(rows), list(scope.shown))][:_FUSED].tolist():
+        if (tokens := count_tokens(index.text(row)) + 1) <= room:
+            kept.append(row)
+            room -= tokens
+    return " ".join(map(index.text, sorted(kept)))

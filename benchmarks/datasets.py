@@ -1,6 +1,6 @@
-"""Reads LoCoMo and BEAM into labelled conversations. Their labels are their authors'.
+"""Reads public sets into labelled conversations. Their labels are their authors'.
 
-`python -m benchmarks.datasets FOLDER...` writes them as JSON Lines, for `backstory fit`.
+`python -m benchmarks.datasets PATH...` writes them as JSON Lines, for `backstory fit`.
 """
 
 import gzip
@@ -12,10 +12,16 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from backstory_memory.fitting.labelled import Conversation, read_conversations
+from backstory_memory.fitting.labelled import Conversation, LabelledQuestion, read_conversations
 
 _UNANSWERABLE = 5
 Json = dict[str, Any]
+
+
+class QuotedQuestion(LabelledQuestion):
+    # To show this sentence is to show the evidence.
+    quote: str = ""
+    kind: str = ""
 
 
 def read_sets(paths: Iterable[Path]) -> dict[str, list[Conversation]]:
@@ -47,9 +53,8 @@ def _labelled(messages: list[Json], cited: list[tuple[str, set[str]]]) -> Conver
 
 
 def _history(history: Json) -> Conversation:
-    """Evidence comes in pieces, each a list of messages that say the same. The first is taken."""
-    cited = [(q["question"], {piece[0] for piece in q["evidence"]}) for q in history["questions"]]
-    return _labelled(history["messages"], cited)
+    questions = [QuotedQuestion.model_validate(question) for question in history["questions"]]
+    return Conversation(messages=history["messages"], questions=questions)
 
 
 def _locomo(path: Path) -> tuple[list[Json], list[tuple[str, set[str]]]]:
@@ -119,6 +124,6 @@ def _time(text: str, layout: str) -> datetime:
 
 
 if __name__ == "__main__":
-    for folder in sys.argv[1:]:
-        for conversation in read_set(Path(folder)):
+    for path in sys.argv[1:]:
+        for conversation in read_set(Path(path)):
             print(conversation.model_dump_json())

@@ -28,9 +28,9 @@ from backstory_memory.language import Language
 from backstory_memory.retrieval.settings import RetrievalSettings
 from benchmarks.client import BUDGET, Json
 from benchmarks.datasets import read_set
-from benchmarks.recall import store
+from benchmarks.recall import History
 from benchmarks.report import percentile_ms, print_table, progress
-from benchmarks.scoring import count_tokens, in_context
+from benchmarks.scoring import count_tokens, fuse_ranks, in_context
 from benchmarks.speed.replica import Replica, is_fast
 from benchmarks.upstream import mock_upstream
 from tests.harness import run_sql
@@ -38,8 +38,8 @@ from tests.harness.bulk import multiply_history
 
 _COLLECTION, _OWNER = "manual", "backstory:collection:manual"
 _USERS = 200
-# The usual constants of BM25, and of reciprocal rank fusion (Cormack et al., 2009).
-_K1, _B, _FUSION_K = 1.2, 0.75, 60
+# The usual constants of BM25.
+_K1, _B = 1.2, 0.75
 _PASSAGES = f"""
 SET search_path = backstory;
 SELECT json_build_array(convert_from(m.body, 'UTF8'), p.embedding::text::json, t.thread_id)
@@ -71,12 +71,8 @@ class RankFusion:
             rarity = math.log(1 + (len(times) - holders + 0.5) / (holders + 0.5))
             keywords += rarity * times / (times + _K1 * (1 - _B + _B * lengths / lengths.mean()))
         cosines = self._vectors @ self.embedder.embed(question).vector
-        fused = sum(
-            (scores > 0) / (_FUSION_K + 1 + (-scores).argsort().argsort())
-            for scores in (keywords, cosines)
-        )
         context = question
-        for row in (-fused).argsort()[:20]:
+        for row in fuse_ranks((keywords, cosines))[:20]:
             heading, text = excerpt_of(self.texts[row])
             longer = f"{context}\n[{self._names[row]}: {heading}]\n{text}"
             context = longer if count_tokens(longer) <= BUDGET else context
@@ -168,7 +164,7 @@ async def measure(replica: Replica, arguments: argparse.Namespace) -> None:
     passages = len(fusion.texts)
     add("Files stored, skipped; passages", f"{report.stored}, {len(report.skipped)}; {passages:,}")
     for number, conversation in enumerate(conversations):
-        await store(replica.gateway, f"user-{number}", conversation)
+        await History(replica.gateway, f"user-{number}", conversation).store(conversation.messages)
     for user, title in (("nobody", "no history"), ("user-0", "a history")):
         contexts = [prompt_of((await ask(replica, user, one, shared=True))[0]) for one in asked]
         add(f"Answer inside {BUDGET:,} tokens, {title}", share_answered(questions, contexts))

@@ -1,19 +1,26 @@
-"""Recall through the gateway: at three budgets, and on the slow path alone."""
+"""Recall through the gateway, with each history left out of the fit: three budgets, two paths."""
 
+import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import groupby
 from statistics import fmean
 
-from backstory_memory.fitting.labelled import Conversation
-from benchmarks.client import BUDGET, Gateway, Json
-from benchmarks.report import percentile_ms, print_table, progress
-from benchmarks.scoring import count_tokens, in_context, recall_at_10
+from backstory.errors import InvalidArgument
+from backstory_memory.fitting.labelled import Conversation, LabelledMessage, LabelledQuestion
+from backstory_memory.ranking.scorer import Weights
+from benchmarks.client import BUDGET, Gateway
+from benchmarks.report import print_table, progress
+from benchmarks.scoring import count_prompt, in_context, recall_at_10
+from tests.harness import Stack
 
 Sets = Mapping[str, Sequence[Conversation]]
 # The budget, and whether the index cache may serve.
-_RUNS = ((256, True), (BUDGET, True), (4096, True), (BUDGET, False))
+_RUNS = {"256": (256, True), "1,024": (BUDGET, True), "4,096": (4096, True)}
+_RUNS["1,024, slow path"] = BUDGET, False
 
 
 @dataclass
@@ -23,67 +30,90 @@ class Tally:
     seconds: list[float] = field(default_factory=list)
     over: int = 0
     degraded: int = 0
-    fast: int = 0
-
-    def figures(self) -> tuple[float, ...]:
-        times = (percentile_ms(self.seconds, percent) for percent in (50, 95))
-        return fmean(self.ranked), fmean(self.shown), *times
 
 
-async def measure_recall(gateway: Gateway, sets: Sets) -> None:
-    rows = []
-    for name, conversations in sets.items():
-        tallies: dict[tuple[int, bool], Tally] = defaultdict(Tally)
-        for number, conversation in enumerate(conversations):
-            progress(f"recall: {name} {number + 1}")
-            user = f"{name}-{number}"
-            labels, _ = await store(gateway, user, conversation)
-            for run in _RUNS:
-                await ask(gateway, user, conversation, labels, tallies[run], *run)
-            await gateway.call("EraseUser", user_id=user)
-        for (budget, cached), t in tallies.items():
-            path = "default" if cached else "slow alone"
-            counts = len(t.shown), t.over, t.degraded, t.fast
-            rows.append((name, budget, path, *t.figures(), *counts))
-    header = "Set", "Budget", "Path", "R@10", "In context", "p50, ms", "p95, ms"
-    print_table("Recall", (*header, "Questions", "Over", "Degraded", "Fast"), rows)
+class History:
+    """A conversation as one user's, who is asked each question at its time."""
 
+    def __init__(self, gateway: Gateway, user: str, conversation: Conversation) -> None:
+        self.store_seconds = 0.0
+        self._gateway, self._user, self._conversation = gateway, user, conversation
+        # The conversation's own id for each stored one.
+        self._labels: dict[str, str] = {}
 
-async def store(
-    gateway: Gateway, user: str, conversation: Conversation
-) -> tuple[dict[str, str], float]:
-    """The conversation's own id for each stored one, and the seconds that storing took."""
-    threads: dict[str, list[Json]] = defaultdict(list)
-    for message in conversation.messages:
-        threads[message.thread_id].append(message.model_dump(mode="json", exclude={"thread_id"}))
-    labels, started = {}, time.perf_counter()
-    for thread, messages in threads.items():
-        ids = await gateway.append(user, thread, messages)
-        labels.update(zip(ids, (message["id"] for message in messages), strict=True))
-    return labels, time.perf_counter() - started
+    async def questions(self) -> AsyncIterator[LabelledQuestion]:
+        for said, question in self._conversation.in_order():
+            await self.store(self._conversation.messages[said])
+            yield question
 
+    async def store(self, messages: Sequence[LabelledMessage]) -> None:
+        started = time.perf_counter()
+        for thread, run in groupby(messages, lambda message: message.thread_id):
+            batch = [message.model_dump(mode="json", exclude={"thread_id"}) for message in run]
+            labels = [message.pop("id") for message in batch]
+            ids = await self._gateway.append(self._user, thread, batch)
+            self._labels.update(zip(ids, labels, strict=True))
+        self.store_seconds += time.perf_counter() - started
 
-async def ask(
-    gateway: Gateway,
-    user: str,
-    conversation: Conversation,
-    labels: Mapping[str, str],
-    tally: Tally,
-    budget: int = BUDGET,
-    cached: bool = True,
-) -> None:
-    for question in conversation.questions:
-        text = question.question
-        found = await gateway.call(
-            "Search", user_id=user, query=text, retrieval={"index_cache": cached}
+    async def search(self, question: LabelledQuestion, tally: Tally) -> None:
+        now = {"now": question.asked_at.isoformat()} if question.asked_at else {}
+        found = await self._gateway.call(
+            "Search", user_id=self._user, query=question.question, **now
         )
-        tally.ranked.append(
-            recall_at_10(question, [labels[h["message_id"]] for h in found["hits"]])
-        )
-        reply, seconds = await gateway.context(user, text, budget=budget, cached=cached)
-        texts = [message["content"] for message in reply["messages"]]
-        tally.shown.append(in_context(question, conversation, " ".join(texts)))
-        tally.seconds.append(seconds)
-        tally.over += sum(map(count_tokens, texts)) > budget
+        ids = [self._labels[hit["message_id"]] for hit in found["hits"]]
+        tally.ranked.append(recall_at_10(question, ids))
+
+    async def ask(
+        self, question: LabelledQuestion, tally: Tally, budget: int = BUDGET, cached: bool = True
+    ) -> None:
+        turn = {"role": "user", "content": question.question}
+        if question.asked_at:
+            turn["created_at"] = question.asked_at.isoformat()
+        started = time.perf_counter()
+        try:
+            reply = await self._gateway.call(
+                "AssembleContext",
+                user_id=self._user,
+                thread_id=question.thread_id or "questions",
+                messages=[turn],
+                token_budget=budget,
+                max_window_tokens=budget // 4,
+                recall={"retrieval": {"index_cache": cached}},
+            )
+        except InvalidArgument as error:
+            if error.reason != "BUDGET_TOO_SMALL":
+                raise
+            tally.shown.append(0)
+            return
+        tally.seconds.append(time.perf_counter() - started)
+        context = " ".join(message["content"] for message in reply["messages"])
+        tally.shown.append(in_context(question, self._conversation, context))
+        tally.over += count_prompt(reply["messages"]) > budget
         tally.degraded += reply["degraded"]
-        tally.fast += reply["path"] == "PATH_FAST"
+
+
+async def measure_recall(sets: Sets, left_out: Sequence[Weights]) -> None:
+    """The weights are taken in turn for the histories of each set."""
+    tallies: dict[tuple[str, str], Tally] = defaultdict(Tally)
+    for fold, weights in enumerate(left_out):
+        with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+            print(weights.model_dump_json(), file=file, flush=True)
+            stack = Stack(ranking_weights=file.name, summary_wait_seconds=0)
+            with stack, closing(Gateway(stack.http_url)) as gateway:
+                for name, conversations in sets.items():
+                    progress(f"recall: {name}, part {fold + 1} of {len(left_out)}")
+                    for number, conversation in enumerate(conversations[fold :: len(left_out)]):
+                        history = History(gateway, f"{name}-{number}", conversation)
+                        async for question in history.questions():
+                            await history.search(question, tallies[name, "Search"])
+                            for title, run in _RUNS.items():
+                                await history.ask(question, tallies[name, title], *run)
+    rows: list[Sequence[object]] = []
+    for title in _RUNS:
+        of_sets = [tallies[name, title] for name in sets]
+        shown = [fmean(tally.shown) for tally in of_sets]
+        faults = sum(t.over for t in of_sets), sum(t.degraded for t in of_sets)
+        rows.append((title, *shown, fmean(shown), *faults))
+    ranked = [fmean(tallies[name, "Search"].ranked) for name in sets]
+    rows.append(("R@10 of `Search`", *ranked, fmean(ranked), "", ""))
+    print_table("Recall", ("Budget", *sets, "Mean", "Over", "Degraded"), rows)

@@ -6,7 +6,9 @@ import subprocess
 import sys
 import tempfile
 from contextlib import closing
+from itertools import count
 from pathlib import Path
+from statistics import fmean
 
 import psutil
 import uvloop
@@ -18,9 +20,9 @@ from backstory_memory.fitting.labelled import Conversation
 from backstory_memory.language.passages import split_passages
 from backstory_memory.retrieval.settings import RetrievalSettings
 from benchmarks.client import BUDGET, Gateway, Json
-from benchmarks.datasets import read_set
-from benchmarks.recall import Tally, ask, store
-from benchmarks.report import print_table, progress
+from benchmarks.datasets import read_sets
+from benchmarks.recall import History, Tally
+from benchmarks.report import percentile_ms, print_table, progress
 from benchmarks.scoring import count_tokens, in_context, recall_at_10
 from tests.harness import Postgres, Stack
 
@@ -35,16 +37,18 @@ Row = tuple[object, ...]
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench-peers DATA=...", description=__doc__)
-    parser.add_argument("data", nargs="+", type=Path, help="folders of LoCoMo or BEAM")
-    parser.add_argument("--conversations", type=int, help="only the first of each folder")
+    parser.add_argument("data", nargs="+", type=Path, help="see docs/benchmarks.md")
+    parser.add_argument("--conversations", type=int, help="only the first of each set")
+    systems = ["Backstory", *_PEERS]
+    parser.add_argument("--only", nargs="+", choices=systems, default=systems)
     arguments = parser.parse_args()
-    pythons = {name: _install(name) for name in _PEERS}
-    for path in arguments.data:
-        conversations = read_set(path)[: arguments.conversations]
-        rows = [uvloop.run(_backstory(conversations))]
-        rows += [_peer(name, python, conversations) for name, python in pythons.items()]
+    pythons = {name: _install(name) for name in _PEERS if name in arguments.only}
+    for name, conversations in read_sets(arguments.data).items():
+        first = conversations[: arguments.conversations]
+        rows = [uvloop.run(_backstory(first))] if "Backstory" in arguments.only else []
+        rows += [_peer(peer, python, first) for peer, python in pythons.items()]
         header = "System", "R@10", "In context", "p50, ms", "p95, ms", "Stored a second", "MiB"
-        print_table(f"Peers on {path.stem}", header, rows)
+        print_table(f"Peers on {name}", header, rows)
 
 
 def _install(name: str) -> Path:
@@ -58,11 +62,13 @@ def _install(name: str) -> Path:
 async def _backstory(conversations: list[Conversation]) -> Row:
     progress("Backstory")
     tally, seconds = Tally(), 0.0
-    with Stack() as stack, closing(Gateway(stack.http_url)) as gateway:
+    with Stack(summary_wait_seconds=0) as stack, closing(Gateway(stack.http_url)) as gateway:
         for number, conversation in enumerate(conversations):
-            labels, taken = await store(gateway, str(number), conversation)
-            await ask(gateway, str(number), conversation, labels, tally)
-            seconds += taken
+            history = History(gateway, str(number), conversation)
+            async for question in history.questions():
+                await history.search(question, tally)
+                await history.ask(question, tally)
+            seconds += history.store_seconds
         parts = (psutil.Process(stack.service_pid(name)) for name in ("memory", "gateway"))
         mib = sum(part.memory_info().rss for part in parts) / 2**20
     return _row("Backstory", tally, conversations, seconds, mib)
@@ -70,18 +76,17 @@ async def _backstory(conversations: list[Conversation]) -> Row:
 
 def _peer(name: str, python: Path, conversations: list[Conversation]) -> Row:
     progress(name)
-    items = [_items(conversation) for conversation in conversations]
-    model = RetrievalSettings.load().embedding_model
+    steps = [_steps(conversation) for conversation in conversations]
+    settings = RetrievalSettings.load()
+    model = settings.embedding_model
     with tempfile.TemporaryDirectory() as folder, Postgres() as postgres:
         job = {
             "folder": folder,
             "database_url": postgres.new_database(),
             "weights": hf_hub_download(model, "onnx/model_quantized.onnx"),
             "tokenizer": hf_hub_download(model, "tokenizer.json"),
-            "conversations": [
-                {"user": f"user-{n}", "items": its, "questions": [q.question for q in c.questions]}
-                for n, (c, its) in enumerate(zip(conversations, items, strict=True))
-            ],
+            "threads": settings.embedding_threads,
+            "conversations": steps,
         }
         asked, answered = Path(folder, "job.json"), Path(folder, "results.json")
         asked.write_text(json.dumps(job))
@@ -90,13 +95,14 @@ def _peer(name: str, python: Path, conversations: list[Conversation]) -> Row:
         results = json.loads(answered.read_text())
 
     tally = Tally()
-    for conversation, its, result in zip(
-        conversations, items, results["conversations"], strict=True
+    for conversation, of_one, result in zip(
+        conversations, steps, results["conversations"], strict=True
     ):
-        for question, (found, seconds) in zip(
-            conversation.questions, result["answers"], strict=True
+        items = [item for step in of_one for item in step["items"]]
+        for (_, question), (found, seconds) in zip(
+            conversation.in_order(), result["answers"], strict=True
         ):
-            hits = [its[number] for number in found]
+            hits = [items[number] for number in found]
             tally.ranked.append(recall_at_10(question, [hit["id"] for hit in hits]))
             tally.shown.append(in_context(question, conversation, _packed(hits)))
             tally.seconds.append(seconds)
@@ -104,17 +110,29 @@ def _peer(name: str, python: Path, conversations: list[Conversation]) -> Row:
     return _row(name, tally, conversations, seconds, results["peak_mib"])
 
 
-def _items(conversation: Conversation) -> list[Json]:
-    """Long messages are cut as Backstory cuts them, or none would fit the budget."""
+def _steps(conversation: Conversation) -> list[Json]:
+    """Each question, and the items to store before it.
+
+    Long messages are cut as Backstory cuts them, or none would fit the budget.
+    """
+    numbers = count()
     return [
         {
-            "id": message.id,
-            "role": message.role,
-            "created_at": message.created_at.isoformat(),
-            "text": f"{message.name or message.role}: {message.content[start:finish]}",
+            "question": question.question,
+            "asked_at": question.asked_at and question.asked_at.isoformat(),
+            "items": [
+                {
+                    "number": next(numbers),
+                    "id": message.id,
+                    "role": message.role,
+                    "created_at": message.created_at.isoformat(),
+                    "text": f"{message.name or message.role}: {message.content[start:finish]}",
+                }
+                for message in conversation.messages[said]
+                for start, finish in split_passages(message.content)
+            ],
         }
-        for message in conversation.messages
-        for start, finish in split_passages(message.content)
+        for said, question in conversation.in_order()
     ]
 
 
@@ -130,7 +148,8 @@ def _packed(hits: list[Json]) -> str:
 
 def _row(name: str, tally: Tally, stored: list[Conversation], seconds: float, mib: float) -> Row:
     rate = sum(len(conversation.messages) for conversation in stored) / seconds
-    return name, *tally.figures(), round(rate), round(mib)
+    times = (percentile_ms(tally.seconds, percent) for percent in (50, 95))
+    return name, fmean(tally.ranked), fmean(tally.shown), *times, round(rate), round(mib)
 
 
 if __name__ == "__main__":

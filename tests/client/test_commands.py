@@ -77,6 +77,8 @@ def test_weights_are_fitted_on_ones_own_conversations(run, tmp_path):
         return {"messages": said, "questions": asked}
 
     good = conversation("kayak", "violin", "toaster"), conversation("ladder", "parrot", "tent")
+    early = {"question": "Any boat?", "evidence": [[0, 1]], "after": 1, "asked_at": "2024-02-01"}
+    good[0]["questions"].append(early)
     run("backstory", "fit", write_lines(tmp_path / "labels.jsonl", *good))
     weights = json.loads((tmp_path / "weights.json").read_text())
     assert weights["between_people"]["keywords"]["signals"]["keywords"] > 0

@@ -57,6 +57,19 @@ def test_an_answer_is_found_through_its_question(person, find):
     assert "Yes, last Tuesday!" in [hit["text"] for hit in find("passport renewal", limit=3)]
 
 
+def test_a_turn_that_carries_on_favours_how_the_work_began(person, find):
+    began = "I want to walk the Camino in May."
+    for text in (began, "Are wool socks good on the Camino?", "Should I take poles on the Camino?"):
+        person.append(text, "Here is what I would do.", thread_id="camino")
+    apart(person, *SMALL_TALK)
+    asked = "What gear is left to buy for the Camino?"
+    bare, carrying_on = (
+        next(hit for hit in find(turn, explain=True) if hit["text"] == began)["score_terms"]
+        for turn in (asked, f"Hello again. The boots came. {asked}")
+    )
+    assert carrying_on["priors"] > bare["priors"] + 0.5
+
+
 def test_threads_that_interleave_rank_as_if_they_did_not(person, memory):
     threads = {"a": SMALL_TALK[:3], "b": SMALL_TALK[3:]}
     other = Person(memory, person.user_id + "-other")

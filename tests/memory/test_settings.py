@@ -1,5 +1,7 @@
 """One service with many defaults changed, each of which must show."""
 
+import json
+
 import pytest
 
 from backstory.errors import FailedPrecondition
@@ -21,7 +23,10 @@ def model():
 @pytest.fixture(scope="module")
 def changed(model, tmp_path_factory):
     weights = tmp_path_factory.mktemp("weights") / "weights.json"
-    weights.write_text(BUILT_IN_WEIGHTS.read_text().replace('"pinned": 1.5', '"pinned": 7'))
+    fitted = json.loads(BUILT_IN_WEIGHTS.read_text().replace('"pinned": 1.5', '"pinned": 7'))
+    # Files that version 0.1 fitted have no such part.
+    del fitted["carrying_on"]
+    weights.write_text(json.dumps(fitted))
     with Service(
         "memory",
         inference_address=model.address,

@@ -17,7 +17,8 @@ DIMENSIONS = 384
 Item = dict[str, Any]
 
 _options = onnxruntime.SessionOptions()
-_options.intra_op_num_threads = 1
+_options.intra_op_num_threads = JOB["threads"]
+_options.add_session_config_entry("session.intra_op.allow_spinning", "0")
 _session = onnxruntime.InferenceSession(JOB["weights"], _options)
 _tokenizer = Tokenizer.from_file(JOB["tokenizer"])
 _tokenizer.no_padding()
@@ -31,16 +32,17 @@ def embed(text: str) -> list[float]:
     return list((total / np.linalg.norm(total)).tolist())
 
 
-def run(store: Callable[[str, list[Item]], None], find: Callable[[str, str], list[int]]) -> None:
-    """`find` gives the numbers of the best items."""
+def run(store: Callable[[str, list[Item]], None], find: Callable[[str, Item], list[int]]) -> None:
+    """`find` gives the numbers of the best items for a step's question."""
     results = []
-    for conversation in JOB["conversations"]:
-        user, started = conversation["user"], time.perf_counter()
-        store(user, conversation["items"])
-        stored, answers = time.perf_counter() - started, []
-        for question in conversation["questions"]:
+    for number, steps in enumerate(JOB["conversations"]):
+        user, stored, answers = f"user-{number}", 0.0, []
+        for step in steps:
             started = time.perf_counter()
-            answers.append((find(user, question), time.perf_counter() - started))
+            store(user, step["items"])
+            asked = time.perf_counter()
+            answers.append((find(user, step), time.perf_counter() - asked))
+            stored += asked - started
         results.append({"store_seconds": stored, "answers": answers})
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     mib = peak / (2**20 if sys.platform == "darwin" else 2**10)

@@ -40,9 +40,9 @@ def retain(user: str, items: list[Item]) -> None:
         {
             "content": item["text"],
             "event_date": datetime.fromisoformat(item["created_at"]),
-            "document_id": str(number),
+            "document_id": str(item["number"]),
         }
-        for number, item in enumerate(items)
+        for item in items
     ]
     for start in range(0, len(contents), 100):
         batch = contents[start : start + 100]
@@ -51,8 +51,11 @@ def retain(user: str, items: list[Item]) -> None:
         )
 
 
-def recall(user: str, question: str) -> list[int]:
-    asking = engine.recall_async(user, question, max_tokens=2048, request_context=RequestContext())
+def recall(user: str, step: Item) -> list[int]:
+    now = datetime.fromisoformat(step["asked_at"]) if step["asked_at"] else None
+    asking = engine.recall_async(
+        user, step["question"], max_tokens=2048, question_date=now, request_context=RequestContext()
+    )
     return [int(fact.document_id) for fact in loop.run_until_complete(asking).results]
 
 

@@ -27,13 +27,13 @@ memory.embedding_model = Embedder()
 
 
 def add(user: str, items: list[Item]) -> None:
-    for number, item in enumerate(items):
+    for item in items:
         message = {"role": item["role"], "content": item["text"]}
-        memory.add([message], user_id=user, infer=False, metadata={"number": number})
+        memory.add([message], user_id=user, infer=False, metadata={"number": item["number"]})
 
 
-def find(user: str, question: str) -> list[int]:
-    found = memory.search(question, filters={"user_id": user}, top_k=50, threshold=0)
+def find(user: str, step: Item) -> list[int]:
+    found = memory.search(step["question"], filters={"user_id": user}, top_k=50, threshold=0)
     return [hit["metadata"]["number"] for hit in found["results"]]
 
 

@@ -26,7 +26,7 @@ _WRAPPING = 40
 # What a passage loses for each better one from the same message.
 _REPEAT_PENALTY = 3.0
 # 1 would pack by odds for each token. A little more did better on long messages.
-_SIZE_PENALTY = 1.5
+_SIZE_PENALTY = 1.3
 _SMALLEST_LINE_TOKENS = 8
 # In tokens: a day's heading and a short sentence.
 _SMALLEST_SHARE = 36

@@ -7,7 +7,7 @@ from pathlib import Path
 from backstory.errors import BackstoryError, InvalidArgument
 from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.encoders.scale import DEFAULT_MODEL
-from backstory_memory.fitting.corpus import build_corpus
+from backstory_memory.fitting.corpus import Corpus
 from backstory_memory.fitting.fit import fit_weights
 from backstory_memory.fitting.labelled import read_conversations
 from backstory_memory.language import Language
@@ -30,7 +30,7 @@ def fit(labelled: Path, output: Path) -> None:
     with closing(embedder):
         for number, conversation in enumerate(conversations, 1):
             print(f"Embedding conversation {number} of {len(conversations)}", file=sys.stderr)
-            corpora.append(build_corpus(conversation, embedder, language))
+            corpora.append(Corpus(conversation, embedder, language))
     output.write_text(fit_weights(corpora).model_dump_json(indent=2) + "\n")
     print(f"Wrote {output}. Name it in BACKSTORY_RANKING_WEIGHTS to use it.")
 

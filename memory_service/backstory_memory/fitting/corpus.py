@@ -2,14 +2,15 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from backstory.v1.message_pb2 import Message
 from backstory_memory.encoders.embedder import Embedder
-from backstory_memory.fitting.labelled import Conversation
+from backstory_memory.fitting.labelled import Conversation, LabelledQuestion
 from backstory_memory.index.analysis import Analyser
 from backstory_memory.index.index import Index
-from backstory_memory.index.segment import PART_BITS, Entry, pack, with_lead
+from backstory_memory.index.segment import PART_BITS, Entry, Segment, pack, with_lead
 from backstory_memory.language import Language
 from backstory_memory.language.clock import Clock
 from backstory_memory.ranking.question import Question, shortened
@@ -18,52 +19,62 @@ from backstory_memory.retrieval.indexer import Indexer
 
 @dataclass(frozen=True, slots=True)
 class Asked:
+    labelled: LabelledQuestion
     question: Question
-    evidence: frozenset[str]
-
-
-@dataclass(frozen=True, slots=True)
-class Corpus:
+    # As it was at the time. It grows when the next question is taken.
     index: Index
-    # The label of the message with each seq.
-    ids: list[str]
-    questions: list[Asked]
+    # Set if it continues a thread.
+    thread_no: int | None
 
 
-def build_corpus(conversation: Conversation, embedder: Embedder, language: Language) -> Corpus:
-    analyser, said = Analyser(language), conversation.messages
-    messages = [Message(role=one.role, name=one.name, content=one.content) for one in said]
-    for message_to_index, message in zip(messages, said, strict=True):
-        message_to_index.created_at.FromDatetime(message.created_at)
-    prepared = asyncio.run(Indexer(embedder, language).prepare(messages, whole=True))
-    index = Index(analyser, embedder.dimensions)
-    threads: dict[str, int] = {}
-    depths = Counter[str]()
-    entries = []
-    for seq, (message, passages) in enumerate(zip(said, prepared, strict=True)):
-        thread, text = message.thread_id, message.content
-        place = threads.setdefault(thread, len(threads)), depths[thread], True
-        origin = message.role, message.name, 0, False, round(message.created_at.timestamp() * 1e6)
-        source = bytes(16), ("", thread, ""), 0, len(text)
-        for part, one in enumerate(passages):
-            start, finish, traits, *analysis, vector, words, stated = one[:9]
-            passage = start, traits, with_lead(text[start:finish], "", one.heading), vector, words
-            key = seq << PART_BITS | part
-            outline = key, *place, *origin, *analysis, True, stated
-            entries.append(Entry._make((*outline, *source, *passage)))
-        depths[thread] += 1
-    if entries:
-        index.extend(pack(entries, embedder.dimensions))
-    index.settle()
+class Corpus:
+    """A message's seq is its place in the conversation."""
 
-    clock = Clock(max(message.created_at for message in said))
-    questions = [
-        Asked(
-            Question.read(analyser, labelled.question, clock).with_meaning(
-                analyser, embedder.read_question(shortened(labelled.question))
-            ),
-            frozenset(labelled.evidence),
-        )
-        for labelled in conversation.questions
-    ]
-    return Corpus(index, [message.id for message in said], questions)
+    def __init__(self, conversation: Conversation, embedder: Embedder, language: Language) -> None:
+        self.conversation = conversation
+        self._analyser, self._dimensions = Analyser(language), embedder.dimensions
+        threads = dict.fromkeys(message.thread_id for message in conversation.messages)
+        self._threads = {thread: number for number, thread in enumerate(threads)}
+        # Each question, and what the index gains before it.
+        self._steps: list[tuple[Segment | None, LabelledQuestion, Question]] = []
+        entries = list(self._entries(Indexer(embedder, language)))
+        for said, labelled in conversation.in_order():
+            added = [entry for of_message in entries[said] for entry in of_message]
+            latest = max(message.created_at for message in conversation.messages[: said.stop])
+            text, clock = labelled.question, Clock(labelled.asked_at or latest)
+            question = Question.read(self._analyser, text, clock).with_meaning(
+                self._analyser, embedder.read_question(shortened(text))
+            )
+            self._steps.append(
+                (pack(added, self._dimensions) if added else None, labelled, question)
+            )
+
+    def replay(self) -> Iterator[Asked]:
+        index = Index(self._analyser, self._dimensions)
+        for segment, labelled, question in self._steps:
+            if segment:
+                index.extend(segment)
+                index.settle()
+            yield Asked(labelled, question, index, self._threads.get(labelled.thread_id))
+
+    def _entries(self, indexer: Indexer) -> Iterator[list[Entry]]:
+        said = self.conversation.messages
+        messages = [Message(role=one.role, name=one.name, content=one.content) for one in said]
+        for message_to_index, message in zip(messages, said, strict=True):
+            message_to_index.created_at.FromDatetime(message.created_at)
+        prepared = asyncio.run(indexer.prepare(messages, whole=True))
+        depths = Counter[str]()
+        for seq, (message, passages) in enumerate(zip(said, prepared, strict=True)):
+            thread, text = message.thread_id, message.content
+            place = self._threads[thread], depths[thread], True
+            time = round(message.created_at.timestamp() * 1e6)
+            origin = message.role, message.name, 0, False, time
+            source = bytes(16), ("", thread, ""), 0, len(text)
+            entries = []
+            for part, one in enumerate(passages):
+                start, end, traits, *analysis, vector, words, stated = one[:9]
+                outline = seq << PART_BITS | part, *place, *origin, *analysis, True, stated
+                passage = start, traits, with_lead(text[start:end], "", one.heading), vector, words
+                entries.append(Entry._make((*outline, *source, *passage)))
+            depths[thread] += 1
+            yield entries

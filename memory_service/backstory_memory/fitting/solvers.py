@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Matrix = NDArray[np.float64]
-_STEPS = 16
+_STEPS, _CLOSE_ENOUGH = 16, 0.02
 
 
 class Choice(NamedTuple):
@@ -20,29 +20,30 @@ class Choice(NamedTuple):
     weight: float
 
 
-def fit_listwise(choices: Sequence[Choice], prior: Matrix, ridge: float) -> Matrix:
+def fit_listwise(choices: Sequence[Choice], prior: Matrix, ridge: Matrix, least: Matrix) -> Matrix:
     """Minimises a softmax loss (Cao et al., 2007), in which evidence competes only with the rest.
 
-    A message is found if any of its passages is, so their chances add up. The ridge draws the
-    weights towards `prior`.
+    A message is found if any of its passages is, so their chances add up. The ridge draws each
+    weight towards its `prior`, and none goes below its `least`.
     """
-    spread = np.vstack([choice.signals - choice.signals.mean(axis=0) for choice in choices]).std(0)
-    penalty = np.diag(ridge * sum(choice.weight for choice in choices) * (spread**2 + 1e-3))
-    weights = prior.copy()
+    weights = np.maximum(prior, least)
     for _ in range(_STEPS):
-        slope, curve = penalty @ (weights - prior), penalty.copy()
+        slope, curve = ridge * (weights - prior), np.diag(ridge)
         for signals, wanted, weight in choices:
             sums = signals @ weights
             odds = np.exp(sums - sums.max()) + 1e-300
-            target = _shares(odds * wanted)
-            actual = _shares(odds * (wanted | ~wanted.any(axis=0)))
-            slope += weight * (actual - target).mean(axis=0) @ signals
-            means = actual @ signals
-            second = (signals.T * actual.mean(axis=0)) @ signals
-            curve += weight * (second - means.T @ means / len(means))
-        step = np.linalg.solve(curve, slope)
+            target = _shares(odds * wanted).mean(axis=0)
+            actual = _shares(odds * (wanted | ~wanted.any(axis=0))).mean(axis=0)
+            slope += weight * (actual - target) @ signals
+            centred = signals - actual @ signals
+            curve += (centred.T * (weight * actual)) @ centred
+        free, step = (weights > least) | (slope < 0), np.zeros(len(weights))
+        step[free] = np.linalg.solve(curve[np.ix_(free, free)], slope[free])
         # A full step overshoots while the chances are still flat.
-        weights -= step / max(1, float(np.abs(step * spread).sum()))
+        step /= max(1, float(np.sqrt(step @ slope / sum(choice.weight for choice in choices))))
+        before, weights = weights, np.maximum(weights - step, least)
+        if np.abs(weights - before).max() < _CLOSE_ENOUGH:
+            break
     return weights
 
 

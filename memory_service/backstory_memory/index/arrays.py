@@ -67,7 +67,7 @@ def highest(scores: NDArray[Any], count: int) -> Rows:
         sample = scores[::_SAMPLE_STEP]
         places = np.flatnonzero(scores >= np.partition(sample, -count)[-count])
         scores = scores[places]
-        return places[scores >= np.partition(scores, -count)[-count]]
+        return places.compress(scores >= np.partition(scores, -count)[-count])
     return np.flatnonzero(scores >= np.partition(scores, -count)[-count])
 
 

@@ -14,6 +14,9 @@ from backstory_memory.ranking.candidates import Matches
 from backstory_memory.ranking.question import Question
 from backstory_memory.ranking.signals import Signals
 
+# In characters.
+_SHORT = 40
+
 
 def measure_closely(index: Index, question: Question, matches: Matches, rows: Rows) -> Signals:
     around, term_shares = index.windows(rows), matches.statistics.term_shares
@@ -29,9 +32,9 @@ def measure_closely(index: Index, question: Question, matches: Matches, rows: Ro
     if question.vector is None or not question.word_terms:
         return signals
 
-    shares = _word_shares(question, matches)
     best = _best_matches(index, question, near)[places]
     own = best[2]
+    shares = _word_shares(question, matches, own.max(axis=0))
     words = own @ shares
     usual = words.sum() / len(words)
     before = np.where(around[1] == NO_ROW, usual, best[1] @ shares)
@@ -45,6 +48,7 @@ def measure_closely(index: Index, question: Question, matches: Matches, rows: Ro
     signals["words_session"] = _best_of_group(own, sessions) @ shares
     is_answer = (index["traits"][around[1]] & Trait.QUESTION.value) > 0
     signals["answers_match"] = is_answer * (before - usual)
+    signals["short_answer"] = signals["answers_match"] * (index["message_size"][rows] <= _SHORT)
     # A passage that resembles every candidate, as small talk does, says little about this question.
     signals["generic"] = index.likeness(rows).sum(axis=1) / len(rows)
     return signals
@@ -60,11 +64,12 @@ def _terms_held(index: Index, matches: Matches, near: Rows) -> Floats:
     return held
 
 
-def _word_shares(question: Question, matches: Matches) -> Floats:
-    """A word counts as much as the rarest of its terms."""
+def _word_shares(question: Question, matches: Matches, nearest: Floats) -> Floats:
+    """A word counts as much as the rarest of its terms, and less if no candidate comes near it."""
     known = dict(zip(question.terms.tolist(), matches.statistics.term_shares.tolist(), strict=True))
     usual = 1 / max(len(known), 1)
     shares = np.array([max(known.get(t, usual) for t in terms) for terms in question.word_terms])
+    shares *= np.maximum(nearest, 0.1) ** 2
     weights: Floats = (shares / shares.sum()).astype(np.float32)
     return weights
 

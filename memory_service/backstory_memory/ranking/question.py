@@ -19,6 +19,7 @@ from backstory_memory.language.terms import has_unspaced_script
 _MOST_CHARACTERS = 2000
 _MOST_TERMS = 64
 _MOST_WORDS = 32
+_SEVERAL_SENTENCES = 3
 # How much the turns before a follow-up count, beside its own words.
 _EARLIER_SHARE = 0.7
 
@@ -39,6 +40,8 @@ class Question:
     # It names a time that is over.
     asks_past: bool
     purpose: Purpose
+    # It is a turn of several sentences, and not a bare question or request.
+    carries_on: bool
     # How much of it the embedder can read, from 0 to 1, and of any other text.
     readability: float = 1
     reads: Readability | None = None
@@ -74,6 +77,7 @@ class Question:
             analyser.language.asks_what_assistant_said(text),
             bool(occasion.places) or (bool(periods) and max(periods) < today.toordinal()),
             purpose_of(text),
+            sum(bool(text[a:b].strip()) for a, b in sentence_ranges(text)) >= _SEVERAL_SENTENCES,
         )
 
     @property

@@ -20,6 +20,8 @@ _OF_THE_REVERSED = 0.9
 # Midway through a thread, the best passages are in the window and uncounted, and a turn mostly goes
 # on with their subject. So those that are ranked count this many times.
 _MIDWAY = 3
+# The answers that the passages must be expected to hold, for statements to count half.
+_HALFWAY = 0.7
 _LONGEST_CHAIN = 4
 # In characters. Less of a passage than this is not worth leaving out, and news needs its setting.
 _SHORT_REST, _SHORT_PASSAGE, _SHORT_NEWS = 60, 160, 240
@@ -59,7 +61,7 @@ class RankedStatements:
         is_wary = is_midway or is_between_people
         # The more answers the passages are expected to hold, the more the rest gives way to them.
         answers = sum(scores.values()) * (_MIDWAY if is_wary else 1)
-        yielding = 1 / (1 + answers**3)
+        yielding = 1 / (1 + (answers / _HALFWAY) ** 3)
         own, self._terms = weigh(said, question, matches, yielding, deduplicate=index.deduplicate)
         own[marked(index, said.places, "outdated")] = 0
         asked_for = np.maximum(own, [scores.get(row, 0) for row in rows])

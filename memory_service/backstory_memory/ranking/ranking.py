@@ -25,7 +25,7 @@ from backstory_memory.ranking.interaction import measure_closely
 from backstory_memory.ranking.question import Question
 from backstory_memory.ranking.ranked_statements import RankedStatements
 from backstory_memory.ranking.scope import Exclusion, Scope
-from backstory_memory.ranking.scorer import Candidate, Scorer, Weights
+from backstory_memory.ranking.scorer import Candidate, Scorer, Weights, kind_of
 from backstory_memory.ranking.signals import (
     Signals,
     discount_unreadable,
@@ -113,8 +113,7 @@ class Ranking:
         self._excluded[index.forgotten(pool)] = Exclusion.FORGOTTEN
         if not len(pool := pool[self._excluded[pool] == Exclusion.NONE.value]):
             return
-        has_assistant = matches.statistics.has_assistant
-        scorers = weights.with_assistant if has_assistant else weights.between_people
+        scorers = weights.of(kind_of(question, has_assistant=matches.statistics.has_assistant))
         signals = measure(index, question, matches, pool, scope.thread_no)
         if index.unembedded:
             guess_unembedded(signals, index["embedded"][pool], signals["keywords"])

@@ -1,6 +1,7 @@
 """Weighs a candidate's signals, and turns the sum into a score from 0 to 1."""
 
 import math
+from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -103,11 +104,30 @@ class Scorers(_Part):
         return Scorer(signals=self.shortlist.signals | coverage, calibration=calibration)
 
 
+class Kind(StrEnum):
+    """Each kind of read has weights of its own."""
+
+    WITH_ASSISTANT = "with_assistant"
+    # The turn goes on with some work, and needs its background more than one answer.
+    CARRYING_ON = "carrying_on"
+    BETWEEN_PEOPLE = "between_people"
+
+
+def kind_of(question: Question, *, has_assistant: bool) -> Kind:
+    if not has_assistant:
+        return Kind.BETWEEN_PEOPLE
+    return Kind.CARRYING_ON if question.carries_on else Kind.WITH_ASSISTANT
+
+
 class Weights(_Part):
-    """The weights file. Long answers from an assistant make a history of another kind."""
+    """The weights file."""
 
     with_assistant: Scorers
+    carrying_on: Scorers | None = None
     between_people: Scorers
+
+    def of(self, kind: Kind) -> Scorers:
+        return getattr(self, kind) or self.with_assistant
 
     @classmethod
     def load(cls, path: Path | None = None) -> "Weights":

@@ -14,7 +14,8 @@ from backstory_memory.ranking.question import Question
 
 Signals = dict[str, Floats | Mask]
 
-_PLACES = ("_2_before", "_before", "", "_after", "_2_after")
+# The lines of a window that have signals of their own.
+_PLACES = ("_2_before", "_before", "", "_after")
 _TRAITS = ((Trait.QUESTION, "question"), (Trait.FIRST_PERSON, "first_person"))
 # In bytes. Longer is better only up to a point, or long answers would crowd out the rest.
 _SHORT, _LONG_ENOUGH = 20, 220
@@ -27,9 +28,9 @@ _MANY_ACCESSES = 20
 _FAMILIES = {
     "keywords": "coverage every_keyword",
     "words": "words_unweighted words_before words_exchange words_window words_session",
-    "neighbours": "coverage_window follows_question answers_match "
+    "neighbours": "coverage_window answers_match short_answer "
     + " ".join(name + place for name in ("keywords", "meaning") for place in _PLACES if place),
-    "dates": "said_then said_near_period speaks_of_period says_when names_period",
+    "dates": "said_then said_in_period said_near_period speaks_of_period says_when names_period",
     "priors": "length long_message question first_person opens_thread generic assistant "
     "assistant_asked_for turn_to_speak",
 }
@@ -43,7 +44,7 @@ def family_of(signal: str) -> str:
 def measure(
     index: Index, question: Question, matches: Matches, rows: Rows, thread_no: int | None
 ) -> Signals:
-    around = index.windows(rows)
+    around = index.windows(rows)[: len(_PLACES)]
     missing = around == NO_ROW
     keywords = matches.keywords[around]
     signals = _by_place("keywords", keywords / max(keywords.max(), 1e-3), missing)
@@ -54,7 +55,6 @@ def measure(
     signals["entities"] = matches.entities[rows]
     signals["speaker"] = matches.named_speakers[index["speaker"][rows]]
     signals["opens_thread"] = missing[1]
-    signals["follows_question"] = _has(index["traits"][around[1]], Trait.QUESTION) & ~missing[1]
     signals |= _priors(index, question, rows)
     signals |= _dates(index, question, rows)
     if question.occasion.is_of_talk:
@@ -75,7 +75,7 @@ def discount_unreadable(signals: Signals, index: Index, question: Question, rows
         shares = np.ones(len(rows), np.float32)
         shares[doubted] = [question.reads.of(index.text(row)) for row in rows[doubted].tolist()]
         for name in signals:
-            if name.startswith(("meaning", "words", "answers_match")):
+            if name.startswith(("meaning", "words", "answers_match", "short_answer")):
                 signals[name] = signals[name] * shares
 
 
@@ -120,6 +120,7 @@ def _dates(index: Index, question: Question, rows: Rows) -> Signals:
     )
     days_off = np.maximum(np.maximum(periods[:, 0] - day, day - periods[:, 1]), 0).min(axis=0)
     return {
+        "said_in_period": days_off == 0,
         "said_near_period": np.exp(-days_off / _NEARBY_DAYS),
         "speaks_of_period": index.speak_of(question.periods, rows),
     }

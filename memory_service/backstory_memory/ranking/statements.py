@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backstory_memory.index.arrays import Floats, Mask, Rows, firsts
+from backstory_memory.index.arrays import Floats, Mask, Rows, firsts, highest
 from backstory_memory.index.index import Index
 from backstory_memory.index.outline import Outline
 from backstory_memory.index.statements import NO_SUBJECT
@@ -36,21 +36,23 @@ def by_cues(values: Mapping[Cue, float]) -> Floats:
 
 _NEEDS = {
     Purpose.IMPERSONAL: _Need(0.05, 0.4, 0.35, 0.25),
-    Purpose.PAST: _Need(0.02, 0.3, 0.3, 0.25),
+    Purpose.PAST: _Need(0.01, 0.3, 0.3, 0.25),
     Purpose.PRESENT: _Need(0.05, 0.3, 0.25, 0.5),
-    Purpose.OTHER: _Need(0.15, 0.25, 0.1, 1),
-    Purpose.ADVICE: _Need(0.25, 0.2, 0.05, 1.5),
+    Purpose.OTHER: _Need(0.5, 0.25, 0.1, 1),
+    Purpose.ADVICE: _Need(0.7, 0.2, 0.05, 1.5),
 }
+# A turn of several sentences gives its own circumstances, and mostly needs what led up to it.
+_CARRYING_ON = _Need(0.05, 0.25, 0.1, 0.5)
 # A confidence is shown only if the turn is about it.
 LEAST_FOR_A_CONFIDENCE = 0.2
 # In log odds.
-_MEANING, _KEYWORDS, _REPEAT = 8.0, 1.0, -1.0
-_CUES = by_cues({Cue.LASTING: 1.6, Cue.CONFIDENCE: 1.6, Cue.REASON: 0.7})
+_MEANING, _KEYWORDS, _REPEAT = 8.0, 1.0, -2.0
+_CUES = by_cues({Cue.LASTING: 1.6, Cue.CONFIDENCE: 1.6, Cue.REASON: 1.6})
 # The odds that none of them matters, so that a far one gains nothing by being the nearest.
 _NONE = 20.0
 # Beyond this cosine a statement is on the turn's own subject, where passages do better.
 _NEAR_ENOUGH = 0.35
-_ALIKE, _SAME, _MOST_REPEATS = 0.7, 0.93, 3
+_ALIKE, _SAME, _MOST_REPEATS = 0.55, 0.93, 3
 # Choosing goes by signs alone. It adds these for cues, which keeps every nearness above zero, and
 # for a reversal on the subject of a near statement.
 _HEAD_START, _FOR_A_SUBJECT = _CUES / _MEANING + 4, np.float32(0.5)
@@ -61,6 +63,11 @@ _COMPARED_PER_CANDIDATE = 6
 # The chance that what a turn is about has changed, and that the turn needs to know.
 CHANGED = {Purpose.PRESENT: 0.5, Purpose.OTHER: 0.1, Purpose.ADVICE: 0.1}
 _MAY_CORRECT, _REVERSAL = (Cue.CHANGE | Cue.NEWS).value, Cue.REVERSAL.value
+
+
+def _need(question: Question) -> _Need:
+    is_open = question.purpose in (Purpose.ADVICE, Purpose.OTHER)
+    return _CARRYING_ON if is_open and question.carries_on else _NEEDS[question.purpose]
 
 
 def choose_statements(
@@ -79,11 +86,12 @@ def choose_statements(
         nearness = matches.keywords.take(every_row)
     nearness += _HEAD_START.take(every_cue)
     nearness *= eligible.take(every_row)
-    is_compared = nearness >= _least_of_best(nearness, _COMPARED_PER_CANDIDATE * quota)
-    places = ((is_compared | (every_cue & _REVERSAL > 0)) & (nearness > 0)).nonzero()[0]
+    is_compared = every_cue & _REVERSAL > 0
+    is_compared[highest(nearness, _COMPARED_PER_CANDIDATE * quota)] = True
+    places = (is_compared & (nearness > 0)).nonzero()[0]
     rows, cues, nearness = every_row[places].astype(np.intp), every_cue[places], nearness[places]
 
-    wanted = round(_NEEDS[question.purpose].statements * quota)
+    wanted = round(_need(question).statements * quota)
     wanted_changes = quota if question.purpose == Purpose.PRESENT else quota // 3
     near = _best(candidates, rows, nearness, wanted)
     is_spoken_of = np.zeros(2**16, np.bool_)
@@ -99,17 +107,15 @@ def choose_statements(
     return chosen
 
 
-def _least_of_best(scores: Floats, count: int) -> float:
-    return float(np.partition(scores, -count)[-count]) if len(scores) > count else 0
-
-
 def _best(candidates: Candidates, rows: Rows, scores: Floats, count: int) -> Mask:
     """Which statements are the best, with copies of a passage counted once."""
     if len(rows) <= count:
         return np.ones(len(rows), np.bool_)
     chosen = np.sort(candidates.best(rows, scores, count))
     scores = scores * (chosen.take(chosen.searchsorted(rows), mode="clip") == rows)
-    is_best: Mask = scores >= max(_least_of_best(scores, count), 1e-6)
+    is_best = np.zeros(len(rows), np.bool_)
+    is_best[highest(scores, count)] = True
+    is_best &= scores > 0
     return is_best
 
 
@@ -163,7 +169,7 @@ def weigh(
     said: Said, question: Question, matches: Matches, yielding: float, *, deduplicate: bool
 ) -> tuple[Floats, dict[str, Floats]]:
     """Each one's chance of bearing on the turn, and the terms of its log odds."""
-    need, cues = _NEEDS[question.purpose], said.cues
+    need, cues = _need(question), said.cues
     least = np.where(_CUES[cues] > 0, need.least_if_lasting, need.least)
     least[cues & Cue.CONFIDENCE.value > 0] = max(need.least_if_lasting, LEAST_FOR_A_CONFIDENCE)
     is_about = said.cosines >= least
