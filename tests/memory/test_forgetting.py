@@ -253,3 +253,21 @@ def test_a_correction_can_forget_what_it_replaces(person, method, fields):
     assert "I live in York." in person.search("York")
     history = person.call("GetFactHistory", type="fact", key="home")["facts"]
     assert [fact["value"] for fact in history] == ["York", "LEEDS", "Porto"]
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "old", "kept"),
+    [
+        ("I'm allergic to peanuts and sesame.", "allergy:peanuts", "peanuts", "sesame"),
+        ("I work as a nurse at Siemens.", "job", "nurse", "Siemens"),
+    ],
+)
+def test_a_correction_spares_the_other_fact_of_a_clause(person, text, key, old, kept):
+    person.append(text)
+    person.call("EditProfile", key=key, value="other", forget_replaced=True)
+    restored = Person(person.server, f"{person.user_id}-restored")
+    restored.restore(person.export())
+    restored.await_jobs()
+    for one in (person, restored):
+        assert {line["value"] for line in one.call("GetProfile")["lines"]} == {"other", kept}
+        assert kept in one.search(text)[0] and old not in str(one.search(text))

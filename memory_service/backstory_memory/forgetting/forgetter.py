@@ -1,5 +1,6 @@
 """Forgets a fact or a statement: hides the clauses that say it, and takes back its facts."""
 
+import re
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -66,6 +67,10 @@ class Forgetter:
 
         async def hide(connection: Connection) -> None:
             await self._catch_up(connection, owner, plan)
+            for one in await forgotten.stated_in(connection, owner, list(plan.mentions.messages)):
+                is_twin = one.denies and plain(one.value) == plain(value)
+                if one.slot not in slots and not is_twin and _is_hidden(one, plan.mentions):
+                    _spare(one, plan.mentions, value)
             await _hide(connection, owner, plan)
 
         return hide
@@ -266,6 +271,17 @@ async def _hide(connection: Connection, owner: Owner, plan: _Plan) -> None:
     await facts.forget_passages(connection, owner, spans)
     if echoes := _echoes(plan.topics):
         await forgotten.tell_running_turns(connection, owner, echoes)
+
+
+def _spare(stated: Stated, mentions: Mentions, value: str) -> None:
+    """Where a clause states a second fact, such as another allergy, only `value` is hidden."""
+    stored = mentions.messages[stated.message_seq or 0]
+    ranges = mentions.ranges[stored.seq]
+    # A partner's value adds the relation: "Ana (wife)".
+    words = re.compile(re.escape(value.partition(" (")[0]), re.IGNORECASE)
+    for start, finish in [(a, b) for a, b in ranges if a < stated.finish and stated.start < b]:
+        ranges.remove((start, finish))
+        ranges.update(one.span() for one in words.finditer(stored.message.content, start, finish))
 
 
 def _echoes(topics: Sequence[Topic]) -> set[Terms]:
