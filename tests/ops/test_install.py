@@ -1,5 +1,6 @@
 """Backstory as it is installed, away from the checkout."""
 
+import re
 import subprocess
 import sys
 
@@ -25,11 +26,23 @@ def install(folder, requirement):
     return str(folder / "bin/backstory")
 
 
+def install_as_documented(folder):
+    """With the pip that Python ships, which takes fewer kinds of URL than uv does."""
+    line = re.search(r'pip install "(.+)"', (ROOT / "docs/operations.md").read_text())
+    requirement = line[1].replace("/path/to/checkout", str(ROOT))
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    command = [folder / "bin/pip", "install", "--quiet", "--find-links", wheel_dir(), requirement]
+    subprocess.run(command, cwd=folder, check=True)
+    return str(folder / "bin/backstory")
+
+
 @pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_an_installed_server_answers_a_chat(source, tmp_path, user, monkeypatch):
-    url = built_wheel(tmp_path).as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
-    stack = Stack()
-    stack.command[0] = install(tmp_path / "environment", f"backstory[server] @ {url}")
+    stack, folder = Stack(), tmp_path / "environment"
+    if source == "wheel":
+        stack.command[0] = install(folder, f"backstory[server] @ {built_wheel(tmp_path).as_uri()}")
+    else:
+        stack.command[0] = install_as_documented(folder)
     monkeypatch.chdir(tmp_path)
     with stack:
         assert "Paris" in answer(stack, user)
