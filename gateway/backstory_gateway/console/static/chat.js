@@ -49,6 +49,7 @@ function composerState() {
 }
 
 async function deleteMessage({ id, role, content }) {
+  if (isBusy()) return;
   const answer = role === "user" ? " An answer to it stays, and can be deleted too." : "";
   const text = `“${excerpt(content)}” goes for good, with all that was learnt from it.${answer}`;
   if (!(await confirmed("Delete this message?", text, "Delete"))) return;
@@ -80,14 +81,13 @@ const remarkOf = (message, turn) => message === turn.at(-1) && remarks.get([plac
 async function explain(turn) {
   const { id, role, content } = turn.at(-1);
   const wouldBe = !server.has_model && role === "user" && id === messages.at(-1)?.id;
-  let reply = {};
-  if (role === "assistant") reply = memory("ExplainAnswer", { user_id: place.user, message_id: id });
-  if (wouldBe) {
+  try {
+    if (role === "assistant") return await memory("ExplainAnswer", { user_id: place.user, message_id: id });
     const asked = { messages: [{ id, role, content }], time_zone: timeZone, explain: true };
-    reply = memory("AssembleContext", { ...storedThread(), ...asked });
+    return wouldBe ? await memory("AssembleContext", { ...storedThread(), ...asked }) : {};
+  } catch {
+    return {}; // The thread can be read without it, and a message may be too long for any context.
   }
-  // The thread can be read without its margins, and a message may be too long for any context.
-  return Promise.resolve(reply).catch(() => ({}));
 }
 
 function showThreadBar() {

@@ -56,7 +56,8 @@ function choice({ name, documents }) {
     return showDocuments();
   };
   const ariaPressed = String(name === field.value);
-  return el("button", { name: `collection ${name}`, onclick, ariaPressed }, el("bdi", {}, name), " ", el("small", {}, documents.toLocaleString()));
+  const label = [el("bdi", {}, name), " ", el("small", {}, documents.toLocaleString())];
+  return el("button", { name: `collection ${name}`, onclick, ariaPressed }, label);
 }
 
 export async function showDocuments() {

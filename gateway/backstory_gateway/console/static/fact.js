@@ -52,14 +52,15 @@ async function periodsOf(user_id, item) {
   // Correcting `dog:rex` ends it and begins `dog:max`, at the same instant.
   const { type, valid_from } = facts.at(-1);
   const before = await listAll("ListFacts", "facts", { user_id, type, as_of: new Date(new Date(valid_from) - 1) });
-  const ended = before.filter((one) => one.valid_until === valid_from && one.key !== item.key && kindOf(one) === kindOf(item));
-  return [...facts.reverse(), ...ended];
+  const others = before.filter((one) => one.key !== item.key && kindOf(one) === kindOf(item));
+  return [...facts.reverse(), ...others.filter((one) => one.valid_until === valid_from)];
 }
 
 function history(user_id, periods) {
   const timeline = el("ol.timeline");
-  const load = async () => timeline.replaceChildren(...(await Promise.all(periods.map((one) => period(user_id, one)))));
-  return el("details.history", { ontoggle: ({ target }) => target.open && load() }, el("summary", {}, "History"), timeline);
+  const ontoggle = async ({ target }) =>
+    target.open && timeline.replaceChildren(...(await Promise.all(periods.map((one) => period(user_id, one)))));
+  return el("details.history", { ontoggle }, el("summary", {}, "History"), timeline);
 }
 
 /** `item.slot` names its fact, which a line of the profile may lack. `actionsOf` takes the row's body. */

@@ -49,7 +49,8 @@ async function update(item, change) {
 }
 
 async function forget(item) {
-  const text = `“${excerpt(item.value)}” and its history go for good. Messages that say it stay in their threads, but those words are never recalled again.`;
+  const text = `“${excerpt(item.value)}” and its history go for good. ` +
+    "Messages that say it stay in their threads, but those words are never recalled again.";
   if (!(await confirmed(`Forget this ${labelOf(item)}?`, text, "Forget"))) return;
   const { forgotten } = item.isLine
     ? await editLine(item.key, { remove: true })
@@ -79,7 +80,7 @@ function actionsOf(item, body, isPast) {
   };
   return [
     !isPast && editButton(body, edit),
-    !isPast && action("Pin", pin, { ariaPressed: String(item.pinned), title: "A pinned line is the last to be left out" }),
+    !isPast && action("Pin", pin, { ariaPressed: String(item.pinned), title: "Always tell the model" }),
     action("Forget", () => forget(item)),
   ];
 }
@@ -98,7 +99,7 @@ export async function showFacts() {
   };
   const groups = [
     ...group("Profile", items.filter(({ isLine }) => isLine)),
-    ...Object.entries(HEADINGS).flatMap(([type, heading]) => group(heading, items.filter((item) => item.type === type))),
+    ...Object.keys(HEADINGS).flatMap((type) => group(HEADINGS[type], items.filter((item) => item.type === type))),
   ];
   const none = date ? "Nothing was known on that day." : "Nothing yet. Say “I live in Porto” in a chat.";
   keepingFocus(() => list.replaceChildren(...(groups.length ? groups : [el("p.empty", {}, none)])), list);
@@ -126,7 +127,8 @@ async function add() {
   form.reset();
   byId("as-of").value = "";
   await showFacts();
-  byId("fact-status").textContent = known ? `Changed “${labelOf(known)}”, which was “${excerpt(known.value)}”.` : "Added.";
+  const changed = known && `Changed “${labelOf(known)}”, which was “${excerpt(known.value)}”.`;
+  byId("fact-status").textContent = changed ?? "Added.";
 }
 
 byId("as-of").addEventListener("change", showFacts);

@@ -39,6 +39,7 @@ function passage(hit, corrections = []) {
   const source = hit.document
     ? dotted(hit.document.name, hit.document.heading)
     : dotted(hit.name || hit.role, day(hit.created_at));
+  const onclick = () => (followed = hit);
   return el(
     "li.passage",
     {},
@@ -47,7 +48,7 @@ function passage(hit, corrections = []) {
       "p.source",
       {},
       // A document or stored content belongs to no thread.
-      hit.thread_id ? el("a", { href: threadLink(hit), title: "Open in its thread", onclick: () => (followed = hit) }, source) : source,
+      hit.thread_id ? el("a", { href: threadLink(hit), title: "Open in its thread", onclick }, source) : source,
       corrections.length > 0 ? el("span.tag", {}, "corrected") : hit.outdated && el("span.tag", {}, "outdated"),
     ),
     why(hit),
@@ -61,7 +62,11 @@ export function passages(hits) {
   const earliest = hits.filter((later) => !hits.some((hit) => corrects(later, hit)));
   const placed = new Set(earliest);
   const after = (hit) =>
-    hits.flatMap((later) => (corrects(later, hit) && !placed.has(later) && placed.add(later) ? [later, ...after(later)] : []));
+    hits.flatMap((later) => {
+      if (placed.has(later) || !corrects(later, hit)) return [];
+      placed.add(later);
+      return [later, ...after(later)];
+    });
   const items = earliest.map((hit) => passage(hit, after(hit)));
   // Messages with several hits each can correct one another in a circle.
   return [...items, ...hits.filter((hit) => !placed.has(hit)).map((hit) => passage(hit))];
