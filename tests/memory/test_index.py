@@ -2,6 +2,7 @@
 
 import random
 import struct
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -269,3 +270,21 @@ def test_a_history_of_750_000_is_served_inside_the_caches_bound_and_erased():
         assert memory.metric("backstory_memory_index_cache_bytes") < 2**20
         assert person.call("EraseUser")["messages"] > 750_000 and not person.search("ferry")
         eventually(lambda: not person.call("EraseUser")["pending"], timeout=600)
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+def test_reads_of_a_large_history_stay_right_beside_its_writes(person):
+    person.append(*chatter(random.Random(0), 500))
+    multiply_history(person.server.database_url, person.user_id, 320)
+    eventually(lambda: person.sql("SELECT count(*) FROM jobs WHERE {mine}") == "0", timeout=600)
+    person.warm()
+
+    def write_and_read(number):
+        text = f"The code of locker L{number} is {number * 7919}"
+        person.append(text, thread_id=f"locker-{number}")
+        reply = person.call("Search", query=f"locker L{number}", retrieval=CACHED)
+        return reply["path"] == "PATH_FAST" and reply["hits"][0]["text"] == text
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(write_and_read, range(100, 220)))

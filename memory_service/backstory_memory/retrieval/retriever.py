@@ -52,6 +52,8 @@ for _reason in _DEGRADED_REASONS:
 _TOKENS_PER_HIT = 64
 # A passage that merely fills a context's room doesn't count as used.
 _USED_SCORE = 0.25
+# In passages. Scanning more would hold up other users' reads for longer than a read takes.
+_LARGE_INDEX = 150_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -184,7 +186,10 @@ class Retriever:
             return question
 
         found = await self._paths.find(Read(owner, state, options, at_hand, scope, wanted, ()))
-        ranking = Ranking(found.index, question, weights, scope, wanted, found.statistics)
+        ranking = await _without_stalling(
+            partial(Ranking, found.index, question, weights, scope, wanted, found.statistics),
+            found.index,
+        )
         trouble = found.trouble
         if question.vector is not None and not found.index["embedded"][ranking.rows].all():
             trouble = trouble or "reindexing"
@@ -233,9 +238,8 @@ class Retriever:
         with metrics.STAGES["embed"].time():
             question = await asked()
         with metrics.STAGES["rank"].time():
-            ranking = Ranking(
-                index, question, self._weights, scope, wanted, found.statistics, words
-            )
+            rank = partial(Ranking, index, question, self._weights, scope, wanted)
+            ranking = await _without_stalling(partial(rank, found.statistics, words), index)
         metrics.DUPLICATES.inc(ranking.duplicates)
         if query.options.hybrid and question.vector is None and question.readability:
             trouble = trouble or "embedder_failed"
@@ -280,3 +284,14 @@ class Retriever:
             links = await find_links(connection, owner, ids)
         seqs = {link.id: link.seq for link in links.values() if not link.deleted}
         return {message_id: seqs.get(message_id) for message_id in ids}
+
+
+async def _without_stalling(rank: Callable[[], Ranking], index: Index) -> Ranking:
+    """A large index is ranked in a thread. If a write changes it meanwhile, that work is void."""
+    if len(index) >= _LARGE_INDEX:
+        revision = index.revision
+        ranking = asyncio.ensure_future(asyncio.to_thread(rank))
+        await asyncio.gather(ranking, return_exceptions=True)
+        if index.revision == revision:
+            return ranking.result()
+    return rank()
