@@ -31,6 +31,7 @@ _CACHED_FACTS = 50_000
 # until a sweep has embedded them.
 _EMBEDDED_AT_ONCE, _EMBEDDED_IN_A_SWEEP = 16, 500
 _SWEEP_SECONDS = 5
+_ADDED_AT_ONCE = 50
 _NEAREST, _LEAST_NEARNESS = 8, 0.1
 # A question is nearer to a sentence than to a key and a value.
 _SENTENCES = {
@@ -159,11 +160,14 @@ class FactSelector:
             current = await read_current(connection, owner, self._embedder.name, changed)
         if changed is None:
             table = self._new_table()
-            await asyncio.to_thread(table.add, current)
+            # A thread would fight other users' reads for the GIL, where this lets them go first.
+            while some := list(islice(current, _ADDED_AT_ONCE)):
+                table.add(some)
+                await asyncio.sleep(0)
             known.table = table
         else:
             known.table.remove(changed)
-            known.table.add(current)
+            known.table.add(list(current))
         known.state = state
 
     def _new_table(self) -> FactTable:
@@ -182,7 +186,9 @@ class FactSelector:
         if not rows:
             return
         try:
-            vectors = await self._embedder.embed_texts([_sentence(table.facts[r]) for r in rows])
+            sentences = [_sentence(table.facts[row]) for row in rows]
+            is_many = len(rows) > _EMBEDDED_AT_ONCE
+            vectors = await self._embedder.embed_texts(sentences, in_background=is_many)
         except Exception:
             log.warning("embedding facts failed", exc_info=True)
             return

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backstory.v1.facts_pb2 import Fact
+from backstory_memory.index.vectors import hamming, sign_bytes
 from backstory_memory.language import Language
 from backstory_memory.storage.fact_lists import CurrentFact
 from backstory_memory.storage.statements import Slot
@@ -46,7 +47,7 @@ class FactTable:
         self._stated = np.zeros(0, np.int64)
         self._term_share = np.zeros(0, np.float32)
         self._vectors = np.zeros((0, dimensions), np.float32)
-        self._bits = _sign_bits(self._vectors)
+        self._signs = np.zeros((0, sign_bytes(dimensions)), np.uint8)
 
     def __len__(self) -> int:
         return len(self.facts)
@@ -88,7 +89,7 @@ class FactTable:
             self._rows_of_term[term] = np.array(rows) if held is None else np.append(held, rows)
 
     def set_vector(self, row: int, vector: NDArray[Any]) -> None:
-        self._vectors[row], self._bits[:, row] = vector, _sign_bits(vector[None])[:, 0]
+        self._vectors[row], self._signs[row] = vector, np.packbits(vector > 0)
         self.unembedded.discard(row)
 
     def pinned(self, agent: str) -> list[Fact]:
@@ -130,8 +131,7 @@ class FactTable:
         best = rows[np.argpartition(-words[rows] - rows * 1e-9, _BY_WORDS)[:_BY_WORDS]]
         if vector is None:
             return best
-        differing = np.bitwise_count(self._bits[:, : len(self)] ^ _sign_bits(vector[None]))
-        distances = differing.sum(axis=0, dtype=np.int32)[rows]
+        distances = hamming(np.packbits(vector > 0)[None], self._signs[: len(self)])[0, rows]
         return np.union1d(best, rows[np.argpartition(distances, _SHORTLIST)[:_SHORTLIST]])
 
     def _in_scope(self, agent: str) -> NDArray[np.bool_]:
@@ -146,14 +146,7 @@ class FactTable:
         self._agents, self._pinned = np.pad(self._agents, more), np.pad(self._pinned, more)
         self._stated, self._term_share = np.pad(self._stated, more), np.pad(self._term_share, more)
         self._vectors = np.pad(self._vectors, (more, (0, 0)))
-        self._bits = np.pad(self._bits, ((0, 0), more))
-
-
-def _sign_bits(vectors: NDArray[Any]) -> NDArray[np.uint64]:
-    """A column of 64-bit words for each vector."""
-    signs = np.zeros((len(vectors), -(-vectors.shape[1] // 64) * 64), np.bool_)
-    signs[:, : vectors.shape[1]] = vectors > 0
-    return np.packbits(signs, axis=1).view(np.uint64).T
+        self._signs = np.pad(self._signs, (more, (0, 0)))
 
 
 def _slot(fact: Fact) -> Slot:

@@ -1,6 +1,6 @@
 """Reads facts with their sources, and records their use."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -88,8 +88,8 @@ async def read_history(connection: Connection, owner: Owner, slot: Slot) -> list
 
 async def read_current(
     connection: Connection, owner: Owner, model: str, numbers: Collection[int] | None = None
-) -> list[CurrentFact]:
-    """Every agent's, oldest first: all, or those that have these numbers."""
+) -> Iterator[CurrentFact]:
+    """Every agent's, oldest first: all, or those that have these numbers. Built lazily."""
     query = f"{_FACTS} AND f.valid_until IS NULL"
     if numbers is None:
         rows = await connection.fetch(f"{query} ORDER BY f.statement_no", *owner)
@@ -100,12 +100,12 @@ async def read_current(
             *owner,
             sorted(numbers),
         )
-    return [
+    return (
         CurrentFact(
             row["statement_no"], _fact(row), row["vector"] if row["model"] == model else b""
         )
         for row in rows
-    ]
+    )
 
 
 async def read_numbered(connection: Connection, owner: Owner, numbers: Sequence[int]) -> list[Fact]:
