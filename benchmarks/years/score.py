@@ -46,7 +46,7 @@ class Scorer:
     async def score(self, people: Sequence[Person]) -> list[Outcome]:
         try:
             await asyncio.gather(*map(self._store, people))
-            await self._wait_for_jobs()
+            await wait_for_jobs(self._url)
             return [
                 outcome
                 for person in people
@@ -126,14 +126,15 @@ class Scorer:
             if fact["key"].partition(":")[0] in _GUARDED_KEYS
         }
 
-    async def _wait_for_jobs(self) -> None:
-        await asyncio.sleep(_GAUGE_AGE_SECONDS)
-        deadline = time.monotonic() + _JOBS_SECONDS
-        async with httpx.AsyncClient(base_url=self._url, trust_env=False, timeout=60) as http:
-            while _pending_jobs((await http.get("/metrics")).raise_for_status().text):
-                if time.monotonic() > deadline:
-                    raise TimeoutError(f"jobs are still pending after {_JOBS_SECONDS} s")
-                await asyncio.sleep(1)
+
+async def wait_for_jobs(url: str) -> None:
+    await asyncio.sleep(_GAUGE_AGE_SECONDS)
+    deadline = time.monotonic() + _JOBS_SECONDS
+    async with httpx.AsyncClient(base_url=url, trust_env=False, timeout=60) as http:
+        while _pending_jobs((await http.get("/metrics")).raise_for_status().text):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"jobs are still pending after {_JOBS_SECONDS} s")
+            await asyncio.sleep(1)
 
 
 def _pending_jobs(metrics: str) -> float:
