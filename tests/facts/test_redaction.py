@@ -115,6 +115,7 @@ ORDINARY = [
     "1 1 2 3 5 8 13 21 34 55 89 144 233 377 610 987 1597 2584 4181 6765",
     "610 987 1597",
     "token = get_token(user)",
+    "password = PasswordField('Password', validators=[DataRequired()])",
     "693F 6940 6941 6942 6943 6944",
     '{"id": 4111111111111111, "key": "550e8400-e29b-41d4-a716-446655440000"}',
     f'{{"next_page_token": "{RANDOM}", "customer": "cus_{RANDOM[:14]}"}}',

@@ -111,7 +111,8 @@ def assigned(text: str, start: int, end: int, is_password: bool) -> Iterator[Spa
     is_joined = first == match.end("suffix") and text[start].isascii()
     if is_joined or ("\n" in match["gap"] and ":" not in (sign, words.rstrip()[-1:])):
         return
-    if sign == "," and not (match["field"] or follows(_FIRST_ARGUMENT, text, start)):
+    is_argument = not is_bare and follows(_FIRST_ARGUMENT, text, start)
+    if sign == "," and not (match["field"] or is_argument):
         return
     if is_bare:
         cut = _BARE_END.search(value)
