@@ -44,7 +44,7 @@ def test_every_table_of_users_is_distributed_and_each_worker_hides_its_rows(memo
     for person in one_on_each_worker(memory):
         person.append("My locker word is heron")
         shard = person.sql(
-            f"SELECT get_shard_id_for_distribution_column('owners', '{person.user_id}')"
+            f"SELECT get_shard_id_for_distribution_column('messages', '{person.user_id}')"
         )
         database = person.sql("SELECT current_database()")
         worker = postgres.url(database, node=tuple(worker_of(person).rsplit(":", 1)))

@@ -85,7 +85,7 @@ class Database:
                 timeout=_CONNECT_SECONDS,
                 command_timeout=settings.database_timeout_seconds,
                 statement_cache_size=_PREPARED if settings.database_prepared_statements else 0,
-                init=_register_codecs,
+                init=_prepare_connection,
                 reset=_keep_session,
                 server_settings={"application_name": "backstory"},
             )
@@ -281,7 +281,15 @@ async def vector_schema(connection: Connection) -> str | None:
     return schema
 
 
-async def _register_codecs(connection: Any) -> None:
+async def _prepare_connection(connection: Any) -> None:
+    # These last for the session, but only speed depends on them. While Citus hides shards from the
+    # catalogue, the driver's look-up of a type takes most of a second. And by default a request
+    # would hold its connection for 30 s, waiting for a worker that has vanished.
+    await connection.execute(
+        "SELECT set_config('citus.override_table_visibility', 'off', false),"
+        f" set_config('citus.node_connection_timeout', '{_CONNECT_SECONDS}s', false)"
+        " FROM pg_extension WHERE extname = 'citus'"
+    )
     await register_vector(connection, schema=await vector_schema(connection) or "public")
     # Binary, because a row that travels as one value can't mix formats. Byte 1 is jsonb's version.
     await connection.set_type_codec(
