@@ -2,16 +2,21 @@
 
 import subprocess
 import uuid
+from contextlib import closing
 
 import pytest
 
 from backstory.errors import Unavailable
 from backstory.local.postgres import programs
+from backstory_memory.storage import jobs
+from backstory_memory.storage.database import Database, DatabaseSettings
+from backstory_memory.storage.migrate import prepare_schema
+from backstory_memory.storage.owners import Owner, lock_owner
 from tests.harness import ROOT, Service, eventually
 from tests.harness.citus import Citus
 from tests.memory.life import live
-from tests.memory.person import Person
-from tests.ops.test_postgres import contents, fill, migrate, run_documented
+from tests.memory.person import Person, text_of
+from tests.ops.test_postgres import contents, migrate, run_documented
 from tests.release.test_stored_data import check
 
 BREAKER = "backstory_memory_breaker_state"
@@ -23,6 +28,11 @@ WHERE relnamespace = 'backstory'::regnamespace AND relkind = 'r' AND oid NOT IN 
         SELECT colocationid FROM pg_dist_partition WHERE logicalrelid = 'backstory.owners'::regclass
     )
 )
+"""
+SOME_ROWS = """
+INSERT INTO backstory.owners SELECT 'default', 'u' || n FROM generate_series(1, 20) AS n;
+INSERT INTO backstory.notes
+SELECT 'default', 'u' || n, 'default', 1, 'Note ' || n FROM generate_series(1, 20) AS n
 """
 
 
@@ -58,39 +68,41 @@ def test_every_table_of_users_is_distributed_and_each_worker_hides_its_rows(memo
         assert postgres.sql(read.format("another", person.user_id), worker) == "0"
 
 
-def test_a_plain_role_distributes_its_data_and_backs_it_up(postgres, user, tmp_path):
+def test_a_plain_role_distributes_its_data_and_serves_it(postgres):
     role = f"plain_{uuid.uuid4().hex[:12]}"
-
-    def managed(url):
-        name = postgres.sql("SELECT current_database()", url)
-        postgres.sql(f"GRANT CREATE ON DATABASE {name} TO {role}; CREATE EXTENSION vector", url)
-        return postgres.url(name, role)
-
-    empty, administrator = postgres.new_database(), postgres.new_database(joined=False)
-    postgres.sql(f"CREATE ROLE {role} LOGIN", empty)
-    url = managed(administrator)
-    with Service("memory", database_url=url) as memory:
-        fill(memory, user)
-        memory.stop()
-        stored = contents(postgres, administrator)
-        postgres.join(administrator)
-        assert (ended := migrate(url)).returncode == 0, ended.stderr
-        assert postgres.sql(UNDISTRIBUTED, url) == "hash_key migrations recipes"
-        assert contents(postgres, administrator) == stored
-        assert postgres.sql("SELECT pg_relation_size('backstory.messages')", url) == "0"
-
-        memory.start()
-        person = Person(memory, user, "other")
-        person.append("It is on the second floor")
-        assert person.search("locker")[0] == "My locker code word is otter"
-        hidden = "SELECT count(*) FROM backstory.messages"
-        assert postgres.sql(hidden, url) == "0"
-
+    administrator = postgres.new_database(joined=False)
+    name = postgres.sql("SELECT current_database()", administrator)
+    postgres.sql(
+        f"CREATE ROLE {role} LOGIN; GRANT CREATE ON DATABASE {name} TO {role};"
+        " CREATE EXTENSION vector",
+        administrator,
+    )
+    url = postgres.url(name, role)
+    assert migrate(url).returncode == 0
+    postgres.sql(SOME_ROWS, administrator)
     stored = contents(postgres, administrator)
-    run_documented("pg_dump", tmp_path, administrator)
+
+    postgres.join(administrator)
+    assert (ended := migrate(url)).returncode == 0, ended.stderr
+    assert postgres.sql(UNDISTRIBUTED, url) == "hash_key migrations recipes"
+    assert contents(postgres, administrator) == stored
+    assert postgres.sql("SELECT pg_relation_size('backstory.notes')", url) == "0"
+    assert postgres.sql("SELECT count(*) FROM backstory.notes", url) == "0"
+    with Service("memory", database_url=url) as memory:
+        person = Person(memory, "u7")
+        person.append("My locker word is heron")
+        shown = text_of(person.context("Which locker word?"))
+        assert "heron" in shown and "Note 7" in shown
+
+
+def test_a_backup_is_restored_into_an_empty_cluster(postgres, tmp_path):
+    url, empty = postgres.new_database(), postgres.new_database()
+    assert migrate(url).returncode == 0
+    postgres.sql(SOME_ROWS, url)
+    run_documented("pg_dump", tmp_path, url)
     run_documented("pg_restore", tmp_path, empty)
     assert postgres.sql(UNDISTRIBUTED, empty) == "hash_key migrations recipes"
-    assert contents(postgres, empty) == stored
+    assert contents(postgres, empty) == contents(postgres, url) != {}
 
 
 def test_a_released_database_is_distributed_whole(postgres):
@@ -159,3 +171,19 @@ def test_a_worker_that_is_down_fails_only_its_own_users(postgres):
 
         worker.start()
         assert eventually(lambda: unlucky.search("locker")) == ["My locker word is otter"]
+
+
+async def test_a_job_that_is_handed_back_can_be_claimed_again(postgres):
+    settings = DatabaseSettings(database_url=postgres.new_database())
+    await prepare_schema(settings, migrate=True)
+    owner = Owner("default", "ada")
+    with closing(await Database.open(settings)) as database:
+        async with database.transaction(owner) as connection:
+            await lock_owner(connection, owner, create=True)
+            await jobs.enqueue(connection, owner, "chore")
+        for _ in range(2):
+            claimed = [job async for job in jobs.claim_jobs(database, {"chore": 2}, [], 300)]
+            ((claim, *_, attempt),) = claimed
+            assert attempt == 1
+            async with database.transaction(owner) as connection:
+                await jobs.release_job(connection, claim, 0)

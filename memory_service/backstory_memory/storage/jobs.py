@@ -114,11 +114,14 @@ async def finish_job(connection: Connection, claim: JobClaim) -> None:
 async def release_job(connection: Connection, claim: JobClaim, delay_seconds: float) -> None:
     """Gives the attempt back, even if the lease has passed to another run meanwhile."""
     await connection.execute(
-        """
-        UPDATE jobs SET attempts = greatest(attempts - 1, 0), claim = nullif(claim, $4),
-            run_at = CASE WHEN claim = $4 THEN now() + make_interval(secs => $5) ELSE run_at END
-        WHERE tenant = $1 AND user_id = $2 AND id = $3 AND failed_at IS NULL
-        """,
+        "UPDATE jobs SET attempts = greatest(attempts - 1, 0)"
+        " WHERE tenant = $1 AND user_id = $2 AND id = $3 AND failed_at IS NULL",
+        *claim.owner,
+        claim.job_id,
+    )
+    await connection.execute(
+        "UPDATE jobs SET claim = NULL, run_at = now() + make_interval(secs => $5)"
+        f" WHERE {_CLAIMED}",
         *claim.parameters,
         delay_seconds,
     )
