@@ -9,12 +9,15 @@ from benchmarks.ablation import fit_folds, index_sets, measure_ablation
 from benchmarks.datasets import read_sets
 from benchmarks.generation import measure_generation
 from benchmarks.recall import measure_recall
+from benchmarks.sharding import measure_citus, measure_replicas
 from benchmarks.speed.groups import GROUPS, measure_speed
 from benchmarks.speed.sizes import add_size_arguments, sizes
 from benchmarks.texts import Texts
 from benchmarks.tiers import measure_tiers
 
 _PARTS = ("recall", "speed", "generation", "ablation", "tiers")
+# These run only when they are named. The first needs a cluster, as `make test-citus` does.
+_SHARDING = {"citus": measure_citus, "replicas": measure_replicas}
 
 
 def main() -> None:
@@ -23,7 +26,7 @@ def main() -> None:
     parser.add_argument(
         "--only",
         nargs="+",
-        choices=(*_PARTS, *GROUPS),
+        choices=(*_SHARDING, *_PARTS, *GROUPS),
         default=_PARTS,
         help="parts; those after `tiers` are the groups of `speed`",
     )
@@ -42,6 +45,9 @@ def main() -> None:
         measure_ablation(corpora)
     if "tiers" in arguments.only:
         measure_tiers(sets)
+    for name, measure in _SHARDING.items():
+        if name in arguments.only:
+            uvloop.run(measure(Texts(sets)))
 
 
 if __name__ == "__main__":

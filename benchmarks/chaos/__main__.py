@@ -19,6 +19,7 @@ def main() -> None:
     parser.add_argument("--messages", type=int, default=Plan.messages, help="at least this many")
     parser.add_argument("--seed", type=int, default=Plan.seed, help="orders and sizes the faults")
     parser.add_argument("--pgbouncer", action="store_true", help="pool in transaction mode")
+    parser.add_argument("--citus", action="store_true", help="shard, on the Citus that CITUS names")
     parser.add_argument("--only", default="", help="only the faults whose name holds this text")
     started = time.monotonic()
     outcome = run(Plan(**vars(parser.parse_args())))

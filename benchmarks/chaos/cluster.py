@@ -4,6 +4,7 @@ import secrets
 from contextlib import ExitStack
 
 from tests.harness import Postgres, Service, TcpProxy, eventually
+from tests.harness.citus import Citus
 from tests.harness.pgbouncer import PgBouncer
 
 REPLICAS = 2
@@ -13,10 +14,14 @@ API_KEYS = {tenant: secrets.token_hex(16) for tenant in "xy"}
 class Cluster:
     """It runs until `held` closes."""
 
-    def __init__(self, held: ExitStack, with_pgbouncer: bool) -> None:
+    def __init__(self, held: ExitStack, with_pgbouncer: bool, with_citus: bool) -> None:
         enter = held.enter_context
-        self.postgres = enter(Postgres())
-        url = self.postgres.new_database()
+        self.citus = enter(Citus()) if with_citus else None
+        if self.citus and not self.citus.nodes:
+            raise SystemExit("chaos kills nodes, so CITUS must name an installation and not a URL")
+        # Of a Citus cluster, the coordinator.
+        self.postgres = self.citus.nodes[0] if self.citus else enter(Postgres())
+        self.database_url = url = (self.citus or self.postgres).new_database()
         self.pgbouncer = enter(PgBouncer(url, connections=8)) if with_pgbouncer else None
         url = self.pgbouncer.url if self.pgbouncer else url
         self.database_links = [enter(TcpProxy(url)) for _ in range(REPLICAS)]

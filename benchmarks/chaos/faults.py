@@ -13,12 +13,21 @@ import httpx
 from benchmarks.chaos.cluster import Cluster, wait_until_ready
 from benchmarks.chaos.record import Recovery
 from tests.harness import Service, TcpProxy, eventually
+from tests.harness.citus import Citus
 
 _LASTS_SECONDS = (0.3, 1.5)
 # The longer freezes outlast the timeouts for a connection and for a health check.
 _FROZEN_SECONDS = (1, 8)
 _DELAY_SECONDS = (0.02, 0.3)
 _RECOVERY_SECONDS = 90
+_MOVE_LARGEST = """
+SELECT citus_move_shard_placement(shardid, s.nodename, s.nodeport, n.nodename, n.nodeport) FROM (
+    SELECT * FROM citus_shards WHERE table_name = 'backstory.messages'::regclass
+    ORDER BY shard_size DESC LIMIT 1
+) s, LATERAL (
+    SELECT * FROM pg_dist_node WHERE groupid <> 0 AND nodename <> s.nodename LIMIT 1
+) n
+"""
 
 
 class Faults:
@@ -47,6 +56,13 @@ class Faults:
             }
         if cluster.pgbouncer:
             self._kinds["kill PgBouncer"] = self._kill_pgbouncer
+        if citus := cluster.citus:
+            self._kinds |= {
+                "crash the Citus coordinator": self._kinds.pop("crash Postgres"),
+                "crash a Citus worker": partial(self._crash_worker, citus),
+                "freeze a Citus worker": partial(self._freeze_worker, citus),
+                "move Citus shards": partial(self._move_shards, citus),
+            }
 
     def schedule(self, only: str = "") -> Iterator[str]:
         """Without end: every kind whose name holds `only`, in a new order each round."""
@@ -85,6 +101,27 @@ class Faults:
     def _freeze_postgres(self) -> None:
         with self._cluster.postgres.frozen():
             time.sleep(self._random.uniform(*_FROZEN_SECONDS))
+
+    def _crash_worker(self, citus: Citus) -> None:
+        worker = self._random.choice(citus.nodes[1:])
+        worker.kill()
+        self._last()
+        worker.start()
+
+    def _freeze_worker(self, citus: Citus) -> None:
+        with self._random.choice(citus.nodes[1:]).frozen():
+            time.sleep(self._random.uniform(*_FROZEN_SECONDS))
+
+    def _move_shards(self, citus: Citus) -> None:
+        """The first time, to a third worker. After that, the largest shard to another worker."""
+        url = self._cluster.database_url
+        if len(citus.nodes) == 3:
+            citus.add_worker(url)
+            citus.sql("SELECT rebalance_table_shards(rebalance_strategy => 'by_shard_count')", url)
+            if citus.sql("SELECT count(DISTINCT nodename) FROM citus_shards", url) != "3":
+                raise RuntimeError("the third worker was given no shard")
+        else:
+            citus.sql(_MOVE_LARGEST, url)
 
     def _kill_pgbouncer(self) -> None:
         assert self._cluster.pgbouncer

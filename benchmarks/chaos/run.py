@@ -23,6 +23,7 @@ class Plan:
     messages: int = 100_000
     seed: int = 1
     pgbouncer: bool = False
+    citus: bool = False
     # Only the faults whose name holds this.
     only: str = ""
 
@@ -37,7 +38,7 @@ class Outcome:
 
 def run(plan: Plan) -> Outcome:
     with ExitStack() as held:
-        return asyncio.run(_run(plan, Cluster(held, plan.pgbouncer)))
+        return asyncio.run(_run(plan, Cluster(held, plan.pgbouncer, plan.citus)))
 
 
 async def _run(plan: Plan, cluster: Cluster) -> Outcome:
