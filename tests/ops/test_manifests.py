@@ -48,7 +48,7 @@ def test_an_overlay_is_accepted_under_the_restricted_profile(cluster, overlay):
 
 
 def test_every_variable_in_a_manifest_is_a_setting():
-    files = [ROOT / "compose.yaml", *ROOT.glob("k8s/**/*.yaml"), *ROOT.glob("*/Dockerfile")]
+    files = [*ROOT.glob("compose*.yaml"), *ROOT.glob("k8s/**/*.yaml"), *ROOT.glob("*/Dockerfile")]
     named = {name for file in files for name in re.findall(r"BACKSTORY_[A-Z_]+", file.read_text())}
     assert named - all_settings().keys() == {"BACKSTORY_CACHE_DIR"}
 
@@ -110,9 +110,11 @@ def test_the_services_start_with_the_manifests_commands_and_variables(
         assert "Paris" in eventually(lambda: answer(gateway, user, **caller))
 
 
-def test_the_compose_file_is_valid(tmp_path):
+@pytest.mark.parametrize("more", [[], ["--file", "compose.citus.yaml"]], ids=["plain", "citus"])
+def test_the_compose_files_are_valid(tmp_path, more):
     subprocess.run(["sh", "-euc", documented("operations.md", ">.env")], cwd=tmp_path, check=True)
     command = [tool("docker-compose"), "--env-file", tmp_path / ".env", "--profile", "monitoring"]
+    command += ["--file", "compose.yaml", *more]
     services = yaml.safe_load(subprocess.check_output([*command, "config"], cwd=ROOT))["services"]
     mounts = [mount for service in services.values() for mount in service.get("volumes", ())]
     assert all(Path(mount["source"]).exists() for mount in mounts if mount["type"] == "bind")
