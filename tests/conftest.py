@@ -17,7 +17,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("citus"):
         shared.kind = Citus
-        shared_postgres()
+        try:
+            shared_postgres()
+        except SystemExit as refusal:
+            raise pytest.UsageError(refusal) from None
 
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
