@@ -57,6 +57,16 @@ def test_a_retry_key_gives_no_guess_away(person, memory):
     assert len(digests) == 2
 
 
+def test_a_deletion_holds_when_an_earlier_message_is_redacted_differently(person):
+    history = ["Call me on +44 20 7946 0958", "I will", *HISTORY]
+    ids = person.append(*history, redaction={"phone_numbers": False})
+    for message_id in ids[-2:]:
+        person.call("DeleteMessage", message_id=message_id)
+    person.resend(*history, "And now?", answer="Nothing")
+    assert person.said() == [*history[:-2], "And now?", "Nothing"]
+    assert len(person.branches()) == 1
+
+
 def test_a_history_that_is_all_deleted_still_identifies_its_thread(person):
     first = person.resend(HISTORY[2], answer=HISTORY[3], thread_id="auto")["thread_id"]
     for message in person.transcript(first):

@@ -7,6 +7,8 @@ from backstory_memory.storage.keyed_hashes import has_unknown_key, keyed
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.threads import Link
 
+_LOOKED_AHEAD = 3
+
 
 class Tree:
     def __init__(self, owner: Owner, links: Sequence[Link]) -> None:
@@ -26,6 +28,7 @@ class Tree:
             # deleted message. The last of `hashes` is left out: it is as likely to be new.
             if link is None and number < len(hashes):
                 link = self._next(parent_seq, None)
+                link = link or self._reworded(parent_seq, hashes[number:][:_LOOKED_AHEAD])
             if link is None:
                 break
             matched.append(link)
@@ -63,6 +66,18 @@ class Tree:
                     return link
             parents += [link.seq for link in reversed(children) if _may_be_unseen(link)]
         return None
+
+    def _reworded(self, parent_seq: int | None, following: Sequence[bytes]) -> Link | None:
+        """The message in this place, if a later one lines up and a branch would undo a deletion.
+
+        New rules of redaction give an old message another hash.
+        """
+        child = next(iter(self._children.get(parent_seq, [])), None)
+        if child is None or not child.active:
+            return None
+        rest = [link for link in self._active if link.depth >= child.depth]
+        lines_up = any(map(self._is, rest[1:], following))
+        return child if lines_up and any(link.deleted for link in rest) else None
 
     def _is(self, link: Link, text_hash: bytes | None) -> bool:
         """Whether `link` has this text; for None, whether there is no telling."""
