@@ -32,7 +32,7 @@ PUBLIC_RPCS = [
     for method in calls.METHODS.values()
     if method.containing_service.name in ("MemoryService", "ChatService")
 ]
-OPEN_ROUTES = re.compile(r"/(health|livez|readyz|metrics|console/.*)?")
+OPEN_ROUTES = re.compile(r"/(health|livez|readyz|metrics|openapi\.json|console/.*)?")
 MCP_CALL = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "read_notes"}}
 
 
