@@ -192,4 +192,5 @@ def test_a_stored_history_gets_statements_without_being_embedded_again(person, m
     assert embedded() == before
     fresh = Person(replica, person.user_id)
     fresh.warm()
-    assert recalled(fresh) == recalled(person)
+    # The reads above count as uses, which the replica hears of later and which can reorder a tie.
+    assert sorted(recalled(fresh)) == sorted(recalled(person))
