@@ -107,7 +107,6 @@ def test_a_failure_in_mid_answer_reaches_an_openai_client(client, model, user):
 
 async def test_cancelled_and_timed_out_turns_leave_no_task_behind(peers, model, memory, user):
     service = Gateway(GatewaySettings(**peers), CredentialSettings(), Limits()).chat
-    before = asyncio.all_tasks()
 
     async def run(thread_id, call, heard):
         request = ChatRequest(user_id=user, thread_id=thread_id, text="Hi")
@@ -115,6 +114,11 @@ async def test_cancelled_and_timed_out_turns_leave_no_task_behind(peers, model, 
             async for event in events:
                 if event.text:
                     heard.set()
+
+    # The first turn starts the tasks that watch the replicas, which are meant to stay.
+    model.will(user, "Hello")
+    await run("first", Call(), asyncio.Event())
+    before = asyncio.all_tasks()
 
     # Each of these is cancelled a little later in its turn than the one before.
     for step in range(20):
