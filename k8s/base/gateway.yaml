@@ -15,7 +15,7 @@ spec:
     spec:
       containers:
         - name: service
-          image: backstory-gateway:0.1.0
+          image: backstory-gateway:0.2.0
           command: [python, -m, backstory_gateway]
           env:
             # A file, so that keys can change without a restart.

@@ -16,7 +16,7 @@ spec:
     spec:
       containers:
         - name: service
-          image: backstory-inference:0.1.0
+          image: backstory-inference:0.2.0
           command: [python, -m, backstory_inference]
           volumeMounts:
             - {name: cache, mountPath: /cache}

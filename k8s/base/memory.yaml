@@ -16,7 +16,7 @@ spec:
       # Migrations take a lock and are safe to repeat, so every new pod can ask for them.
       initContainers:
         - name: migrate
-          image: backstory-memory:0.1.0
+          image: backstory-memory:0.2.0
           command: [backstory, migrate]
           env:
             - name: BACKSTORY_DATABASE_URL
@@ -32,7 +32,7 @@ spec:
               drop: [ALL]
       containers:
         - name: service
-          image: backstory-memory:0.1.0
+          image: backstory-memory:0.2.0
           command: [python, -m, backstory_memory]
           env:
             # CloudNativePG makes this Secret. With any other Postgres, you do.

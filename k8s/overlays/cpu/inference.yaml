@@ -7,7 +7,7 @@ spec:
     spec:
       containers:
         - name: service
-          image: backstory-inference:0.1.0-cpu
+          image: backstory-inference:0.2.0-cpu
           env:
             - {name: BACKSTORY_MODEL, value: Qwen/Qwen2.5-1.5B-Instruct-GGUF}
             - {name: BACKSTORY_MODEL_DEVICE, value: cpu}

@@ -9,7 +9,7 @@ spec:
         - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
       containers:
         - name: service
-          image: backstory-inference:0.1.0-cuda
+          image: backstory-inference:0.2.0-cuda
           env:
             - {name: BACKSTORY_MODEL, value: Qwen/Qwen2.5-1.5B-Instruct-GGUF}
             # Fails without a GPU, where `auto` would quietly use the CPU.

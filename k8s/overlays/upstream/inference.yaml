@@ -7,7 +7,7 @@ spec:
     spec:
       containers:
         - name: service
-          image: backstory-inference:0.1.0-upstream
+          image: backstory-inference:0.2.0-upstream
           env:
             - {name: BACKSTORY_UPSTREAM_URL, value: "https://vllm.models.svc:8000/v1"}
             - {name: BACKSTORY_MODEL, value: Qwen/Qwen2.5-7B-Instruct}
