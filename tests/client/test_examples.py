@@ -55,3 +55,23 @@ def test_types_generated_from_openapi_compile_a_client_and_refuse_a_wrong_one(ru
 def test_the_python_in_the_manual_runs(run, page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert run("python", "-c", "\n".join(blocks)).stdout
+
+
+@pytest.mark.parametrize(
+    ("section", "prints"),
+    [
+        ("An assistant with memory", r'"used_memories":\[[^]]*Biscuit'),
+        ("A support bot with documents", r'"sources":\[[^]]*refunds\.md'),
+        ("Memory for a coding agent", r'"additionalContext": .*ship\.sh'),
+    ],
+)
+def test_a_walk_through_in_the_readme_ends_as_it_says(
+    run, variables, stack, user, tmp_path, section, prints
+):
+    variables["XDG_STATE_HOME"] = str(tmp_path)
+    text = (ROOT / "README.md").read_text().split(f"## {section}\n")[1].split("\n## ")[0]
+    text = text.replace("http://127.0.0.1:8080", stack.http_url)
+    text = re.sub(r"\b(ada|ben|demo|help)\b", user, text)
+    for language, block in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
+        printed = run(language, "-c", block).stdout
+    assert re.search(prints, printed)
