@@ -12,6 +12,8 @@ from backstory.v1 import inference_pb2, memory_pb2, turn_pb2
 from backstory_memory.arguments import max_id_bytes
 from backstory_memory.context.builder import ContextBuilder
 from backstory_memory.context.collections import Collections
+from backstory_memory.context.gatherer import Gatherer
+from backstory_memory.context.past import PastReader
 from backstory_memory.context.tool_loops import ToolLoops
 from backstory_memory.documents.retiring import PURGE_JOB, purge
 from backstory_memory.encoders.embedder import Embedder
@@ -135,8 +137,13 @@ async def _assemble(
     facts = FactSelector(database, embedder, language, fact_settings)
     profiles = Profiles(database, fact_settings.profile_tokens)
     loops = ToolLoops(language)
+    collections = Collections(database, retriever)
     builder = ContextBuilder(
-        database, retriever, facts, profiles, summariser, language, loops, limits.longest_in_window
+        PastReader(database, retriever, profiles, limits.longest_in_window),
+        Gatherer(database, retriever, collections, facts, language),
+        collections,
+        summariser,
+        loops,
     )
     documents = Documents(database, writer, redactor, indexer)
     topics = TopicReader(language)
@@ -146,7 +153,7 @@ async def _assemble(
     server.add(
         memory_pb2.DESCRIPTOR.services_by_name["MemoryService"],
         TranscriptRpcs(database, transcript),
-        SearchRpcs(retriever, Collections(database, retriever)),
+        SearchRpcs(retriever, collections),
         ContextRpcs(database, builder, tokenizers, limits),
         BranchRpcs(database, writer, transcript),
         ContentRpcs(database, writer, appender),

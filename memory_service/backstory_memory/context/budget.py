@@ -9,10 +9,10 @@ from backstory.v1.context_pb2 import AssembleContextRequest, BudgetUsage
 from backstory.v1.facts_pb2 import ProfileLine
 from backstory.v1.message_pb2 import Message
 from backstory_memory.context.profile import ProfileOffer, choose_lines, write_profile
+from backstory_memory.context.request import budget_of
 from backstory_memory.context.window import Entry, choose_window, count_entries, group_history
 from backstory_memory.tokens.tokenizer import Tokenizer
 
-DEFAULT_BUDGET = 4096
 NOTES_HEADING = "Your notes about the user:\n"
 SUMMARY_HEADING = "Summary of this conversation so far:\n"
 SEPARATOR = "\n\n"
@@ -80,7 +80,7 @@ def lay_out(
     request: AssembleContextRequest, tokenizer: Tokenizer, turn: Sequence[Entry], past: Past
 ) -> Layout:
     """In order: system prompt and tools, the new turn, profile, notes, summary, window, recall."""
-    budget = request.token_budget or DEFAULT_BUDGET
+    budget = budget_of(request)
     # Many templates refuse a system message that isn't the first.
     instructions = (entry.message.content for entry in turn if entry.message.role == "system")
     system = join(request.system_prompt, *instructions)

@@ -62,7 +62,7 @@ class Collections:
     ) -> list[CollectionState] | None:
         """The collections as they are now. None if Postgres is late or down."""
         try:
-            return await self.retriever.read_state(self._read(tenant, names), options)
+            return await self.retriever.read_in_time(self._read(tenant, names), options)
         except Unavailable:
             return None
 
@@ -79,7 +79,7 @@ class Collections:
         if question.occasion.is_alone:  # "What did we do on Friday?"
             return DocumentRecall()
         recalls = [
-            self.retriever.recall_shared(
+            self.retriever.recall_collection(
                 owner,
                 state,
                 question,

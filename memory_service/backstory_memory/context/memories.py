@@ -29,6 +29,8 @@ class Memories:
     expansions: Sequence[str] = ()
     wants_passages: bool = True
     documents: DocumentRecall = field(default_factory=DocumentRecall)
+    # What the context lacks because Postgres was late or down, as the reply words it.
+    degraded_reason: str = ""
 
 
 def fill_prompt(
@@ -87,10 +89,13 @@ def fill_prompt(
         response.report.recalled.extend(hits)
         response.report.omissions.extend(packed.omissions)
         response.path = memories.recall.path
-        response.degraded_reason = memories.recall.degraded_reason
-        if reason := memories.documents.degraded_reason:
-            response.path, response.degraded_reason = PATH_DEGRADED, reason
-        response.degraded = bool(response.degraded_reason)
+    # A reply gives one reason, that of the largest loss.
+    if reason := (
+        memories.degraded_reason
+        or memories.documents.degraded_reason
+        or (memories.recall.degraded_reason if memories.recall else "")
+    ):
+        response.path, response.degraded, response.degraded_reason = PATH_DEGRADED, True, reason
     return response, packed, cited
 
 

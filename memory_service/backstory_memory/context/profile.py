@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from backstory.v1.context_pb2 import AssembleContextRequest, ProfileOptions
 from backstory.v1.facts_pb2 import ProfileLine
 from backstory.v1.message_pb2 import Message
+from backstory_memory.context.request import wants_recall
 from backstory_memory.facts.profile import kind_of
 from backstory_memory.tokens.tokenizer import Tokenizer
 
@@ -40,8 +41,7 @@ def wants_profile(request: AssembleContextRequest, default_tokens: int) -> bool:
     """A request that turns recall off gets no profile either, unless it asks for one."""
     if request.profile.HasField("max_tokens"):
         return request.profile.max_tokens > 0
-    recalls = request.recall.max_tokens > 0 or not request.recall.HasField("max_tokens")
-    return recalls and default_tokens > 0
+    return wants_recall(request) and default_tokens > 0
 
 
 def offer_lines(

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from backstory.blocks import answered_calls, calls_of, is_result, is_users, whole_text
-from backstory.v1.context_pb2 import AssembleContextRequest, AssembleContextResponse
+from backstory.v1.context_pb2 import AssembleContextResponse
 from backstory.v1.turn_pb2 import ContextRecord
 from backstory_memory.context.budget import Layout, join
+from backstory_memory.context.request import Assembly
 from backstory_memory.context.window import Entry, count_entries
 from backstory_memory.language import Language
 from backstory_memory.language.references import MAX_EXPANSION_TOKENS, expand, reference
@@ -68,9 +69,7 @@ class Step:
     @classmethod
     def of(
         cls,
-        owner: Owner,
-        request: AssembleContextRequest,
-        thread_id: str,
+        assembly: Assembly,
         snapshot: Snapshot,
         collections: Sequence[CollectionState],
         history: Sequence[Entry],
@@ -86,13 +85,13 @@ class Step:
         first = max(min(asked - 1, len(history)), 0)
         options = [
             value.SerializeToString(deterministic=True) if field.message_type else str(value)
-            for field, value in request.ListFields()
+            for field, value in assembly.request.ListFields()
             if field.name not in ("messages", "tools", "thread_id")
         ]
-        options += [tool.SerializeToString(deterministic=True) for tool in request.tools]
+        options += [tool.SerializeToString(deterministic=True) for tool in assembly.request.tools]
         options += [entry.message.content for entry in turn if entry.message.role == "system"]
         # Without a thread, only their words tell a user's conversations apart.
-        thread = thread_id or said[asked].message.content
+        thread = assembly.thread_id or said[asked].message.content
         state = snapshot.state
         basis = _Basis(
             hash(snapshot.notes),
@@ -101,7 +100,7 @@ class Step:
             state.withdrawals,
             state.epoch,
         )
-        key = owner, hash((thread, depths[asked + 1], *options))
+        key = assembly.owner, hash((thread, depths[asked + 1], *options))
         return cls(key, basis, dict(zip(depths[first + 1 :], said[first:], strict=True)))
 
 

@@ -1,7 +1,7 @@
 """Gets an index to rank: the user's cached one, or a small one of what Postgres picks."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from backstory.errors import Unavailable
@@ -9,12 +9,12 @@ from backstory.v1.search_pb2 import PATH_DEGRADED, PATH_FAST, PATH_SLOW, Path
 from backstory_memory.index.index import Index
 from backstory_memory.index.recipe import Recipe
 from backstory_memory.ranking.candidates import Statistics
-from backstory_memory.ranking.question import Question
 from backstory_memory.ranking.scope import Scope
 from backstory_memory.retrieval.cache import IndexCache
 from backstory_memory.retrieval.deadlines import DatabaseWatch, Late, finishes
 from backstory_memory.retrieval.loading import Loader
 from backstory_memory.retrieval.options import Options
+from backstory_memory.retrieval.query import PendingQuestion
 from backstory_memory.retrieval.settings import RetrievalSettings
 from backstory_memory.retrieval.slow_path import SlowPath
 from backstory_memory.storage import passages
@@ -28,12 +28,11 @@ class Read:
     # None when Postgres is late or down.
     state: OwnerState | None
     options: Options
-    # Its embedding is under way, and a cached index catches up meanwhile.
-    question: Callable[[], Awaitable[Question]]
+    question: PendingQuestion
     scope: Scope
     wanted: int
     # Messages that the index must hold, so that they can be explained.
-    named: Collection[int]
+    named: Collection[int] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +41,7 @@ class Found:
     path: "Path"
     # Set if the index holds only part of the history.
     statistics: Statistics | None = None
-    # What went wrong, as a key of `DEGRADED_REASONS`.
+    # What went wrong, as a key of the retriever's `_DEGRADED_REASONS`.
     trouble: str = ""
 
 
@@ -82,12 +81,12 @@ class Paths:
 
     async def _find_current(self, read: Read, state: OwnerState) -> Found:
         owner, options = read.owner, read.options
-        if state.epoch is None:
+        if state.epoch is None:  # The user has stored nothing, or is erased.
             self.cache.forget(owner)
             return Found(self._new_index(), PATH_FAST if options.index_cache else PATH_SLOW)
         if not options.index_cache:
             if options.slow_path:
-                return await self._pick(read, state)
+                return await self._take_slow_path(read, state)
             loaded = await self.watch.run(self._loader.load(owner, state), options.slow)
             assert loaded
             return Found(loaded.index, PATH_SLOW)
@@ -95,18 +94,21 @@ class Paths:
         if index is None and options.slow_path:
             # Loading starts afterwards, so that it doesn't slow this read.
             try:
-                return await self._pick(read, state)
+                return await self._take_slow_path(read, state)
             finally:
                 self.cache.warm(owner, state)
         if not is_current:
             update, index = self.cache.refresh(owner, state), None
-            await read.question()
+            # The index catches up while the question is embedded. The deadline starts after that.
+            await read.question.embedded()
             if not options.slow_path or await finishes(update, options.fast):
                 index = await self.watch.run(_shared(update), options.slow)
-        return await self._pick(read, state) if index is None else Found(index, PATH_FAST)
+        if index is None:
+            return await self._take_slow_path(read, state)
+        return Found(index, PATH_FAST)
 
-    async def _pick(self, read: Read, state: OwnerState) -> Found:
-        owner, question = read.owner, await read.question()
+    async def _take_slow_path(self, read: Read, state: OwnerState) -> Found:
+        owner, question = read.owner, await read.question.embedded()
 
         async def pick() -> Found:
             pool = await self._slow_path.pick(owner, question, read.scope, read.wanted, read.named)

@@ -2,26 +2,23 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
 from backstory.errors import Unavailable
 from backstory.v1.search_pb2 import PATH_DEGRADED, Path, RetrievalOptions, SearchFilter
 from backstory.zones import zone_named
-from backstory_memory.encoders.base import AnyEmbedder, Embedding
+from backstory_memory.encoders.base import AnyEmbedder
 from backstory_memory.index.analysis import Analyser
 from backstory_memory.index.index import Index
 from backstory_memory.language import Language
 from backstory_memory.language.clock import Clock
 from backstory_memory.ranking.question import Question, lead_in, shortened
-from backstory_memory.ranking.ranking import Ranking, match_words
+from backstory_memory.ranking.ranking import Ranking, WordMatch, match_words
 from backstory_memory.ranking.scope import Scope
 from backstory_memory.ranking.scorer import Candidate, Weights
 from backstory_memory.retrieval import metrics
@@ -29,7 +26,8 @@ from backstory_memory.retrieval.access import AccessCounts
 from backstory_memory.retrieval.deadlines import Deadline
 from backstory_memory.retrieval.indexer import recipe_of
 from backstory_memory.retrieval.options import Options
-from backstory_memory.retrieval.paths import Paths, Read
+from backstory_memory.retrieval.paths import Found, Paths, Read
+from backstory_memory.retrieval.query import PendingQuestion, Query
 from backstory_memory.retrieval.reranker import Reranker
 from backstory_memory.retrieval.settings import RetrievalSettings
 from backstory_memory.storage.database import Database
@@ -54,20 +52,6 @@ _TOKENS_PER_HIT = 64
 _USED_SCORE = 0.25
 # In passages. Scanning more would hold up other users' reads for longer than a read takes.
 _LARGE_INDEX = 150_000
-
-
-@dataclass(frozen=True, slots=True)
-class Query:
-    """A question whose embedding is under way."""
-
-    text: str
-    options: Options
-    embedding: asyncio.Future[Embedding | None] | None
-
-    async def vector(self) -> NDArray[np.float32] | None:
-        """None unless the embedder can read most of the question."""
-        embedding = await self.embedding if self.embedding else None
-        return embedding.vector if embedding and embedding.readability > 0.5 else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,14 +97,18 @@ class Retriever:
         self._reranker = Reranker(model, seconds) if model else None
 
     def begin(self, text: str, asked: RetrievalOptions) -> Query:
+        """Starts embedding the question, so that the caller can read Postgres meanwhile."""
         options = Options.of(asked, self._settings)
         embedding = self._embedder.embed_question(shortened(text)) if options.hybrid else None
         return Query(text, options, embedding)
 
-    async def read_state(
+    async def read_in_time(
         self, read: Coroutine[Any, Any, Result], asked: RetrievalOptions
     ) -> Result:
-        """Runs the read that all else depends on. A caller can give it longer, not shorter."""
+        """Runs a read that recall depends on, and raises `Unavailable` if Postgres stalls.
+
+        A request can give it longer than the server's deadline, but not shorter.
+        """
         limits = [self._settings.slow_deadline_ms]
         if asked.HasField("slow_deadline_ms"):
             limits.append(asked.slow_deadline_ms)
@@ -143,10 +131,17 @@ class Retriever:
         query, state = self.begin(text, asked), None
         with suppress(Unavailable):
             reading = read_snapshot(self._database, owner, "", "", 0, 0)
-            state = (await self.read_state(reading, asked)).state
+            state = (await self.read_in_time(reading, asked)).state
         clock = clock_for(now, time_zone, state)
-        return await self._rank(
-            owner, query, state, clock, Scope(filter), limit, explain, explain_ids
+        return await self.recall(
+            owner,
+            query,
+            Scope(filter),
+            limit,
+            state,
+            clock,
+            explain=explain,
+            explain_ids=explain_ids,
         )
 
     async def recall(
@@ -154,22 +149,37 @@ class Retriever:
         owner: Owner,
         query: Query,
         scope: Scope,
-        *,
+        wanted: int,
         state: OwnerState | None,
         clock: Clock,
-        earlier: Sequence[str],
-        max_tokens: int,
+        *,
+        earlier: Sequence[str] = (),
         explain: bool,
         explain_ids: Sequence[str],
     ) -> Recall:
-        """Rank for a context. `state` is None when Postgres is late or down."""
-        before = lead_in(earlier) if self._analyser.language.is_follow_up(query.text) else ""
-        wanted = hits_for(max_tokens)
-        return await self._rank(
-            owner, query, state, clock, scope, wanted, explain, explain_ids, before
-        )
+        """Ranks a user's passages. `state` is None when Postgres is late or down."""
+        started, options = time.perf_counter(), query.options
+        pending = self._read_question(query, clock, earlier)
+        question = pending.so_far
+        with metrics.STAGES["fetch"].time():
+            named = await self._locate(owner, explain_ids) if explain_ids and state else {}
+            seqs = [seq for seq in named.values() if seq]
+            read = Read(owner, state, options, pending, scope, wanted, seqs)
+            found = await self._paths.find(read)
+            words = match_words(found.index, question, scope, wanted, found.statistics)
+        with metrics.STAGES["embed"].time():
+            question = await pending.embedded()
+        with metrics.STAGES["rank"].time():
+            ranking = await _rank(read, found, question, self._weights, words)
+        metrics.DUPLICATES.inc(ranking.duplicates)
+        trouble = found.trouble or (_missing_vectors(question, ranking) if options.hybrid else "")
+        if options.rerank and not await self._rerank(query.text, ranking):
+            trouble = trouble or "reranker"
+        path, reason = _outcome(found.path, trouble)
+        metrics.PATHS[path].observe(time.perf_counter() - started)
+        return Recall(ranking, path, reason, explain or bool(explain_ids), named)
 
-    async def recall_shared(
+    async def recall_collection(
         self,
         owner: Owner,
         state: OwnerState,
@@ -179,23 +189,15 @@ class Retriever:
         weights: Weights,
         wanted: int,
     ) -> Recall:
-        """Ranks a collection, for a question that has been read and embedded already."""
+        """Ranks a collection's passages, for a question that `recall` has read and embedded."""
         options, question = Options.of(asked, self._settings), question.without_occasion()
-
-        async def at_hand() -> Question:
-            return question
-
-        found = await self._paths.find(Read(owner, state, options, at_hand, scope, wanted, ()))
-        ranking = await _without_stalling(
-            partial(Ranking, found.index, question, weights, scope, wanted, found.statistics),
-            found.index,
-        )
+        read = Read(owner, state, options, PendingQuestion(question, self._analyser), scope, wanted)
+        found = await self._paths.find(read)
+        ranking = await _rank(read, found, question, weights)
         trouble = found.trouble
-        if question.vector is not None and not found.index["embedded"][ranking.rows].all():
-            trouble = trouble or "reindexing"
-        if trouble:
-            metrics.DEGRADED.labels(trouble).inc()
-        return Recall(ranking, found.path, _DEGRADED_REASONS.get(trouble, ""))
+        if question.vector is not None:
+            trouble = trouble or _missing_vectors(question, ranking)
+        return Recall(ranking, *_outcome(found.path, trouble))
 
     def note_shown(self, owner: Owner, ranking: Ranking, shown: Sequence[Candidate]) -> None:
         if used := [ranking.sources[one.row] for one in shown if one.score >= _USED_SCORE]:
@@ -213,71 +215,24 @@ class Retriever:
         with suppress(Unavailable, TimeoutError):
             await asyncio.wait_for(self.access_counts.flush(), 1)
 
-    async def _rank(
-        self,
-        owner: Owner,
-        query: Query,
-        state: OwnerState | None,
-        clock: Clock,
-        scope: Scope,
-        wanted: int,
-        explain: bool,
-        explain_ids: Sequence[str],
-        before: str = "",
-    ) -> Recall:
-        started = time.perf_counter()
+    def _read_question(self, query: Query, clock: Clock, earlier: Sequence[str]) -> PendingQuestion:
+        """A follow-up says little by itself, so it is read and embedded with the turns before."""
+        is_follow_up = earlier and self._analyser.language.is_follow_up(query.text)
+        before, embedding = lead_in(earlier) if is_follow_up else "", query.embedding
         question = Question.read(self._analyser, query.text, clock, before)
-        asked = self._awaiting_meaning(question, query, before)
-        with metrics.STAGES["fetch"].time():
-            named = await self._locate(owner, explain_ids) if explain_ids and state else {}
-            seqs = [seq for seq in named.values() if seq]
-            read = Read(owner, state, query.options, asked, scope, wanted, seqs)
-            found = await self._paths.find(read)
-            index, path, trouble = found.index, found.path, found.trouble
-            words = match_words(index, question, scope, wanted, found.statistics)
-        with metrics.STAGES["embed"].time():
-            question = await asked()
-        with metrics.STAGES["rank"].time():
-            rank = partial(Ranking, index, question, self._weights, scope, wanted)
-            ranking = await _without_stalling(partial(rank, found.statistics, words), index)
-        metrics.DUPLICATES.inc(ranking.duplicates)
-        if query.options.hybrid and question.vector is None and question.readability:
-            trouble = trouble or "embedder_failed"
-        elif query.options.hybrid and not index["embedded"][ranking.rows].all():
-            trouble = trouble or "reindexing"
-        if (
-            self._reranker
-            and query.options.rerank
-            and ranking.candidates
-            and not ranking.conversations
-        ):
+        if embedding and before:
+            embedding = self._embedder.embed_question(f"{query.text} {before}")
+        return PendingQuestion(question, self._analyser, embedding)
+
+    async def _rerank(self, text: str, ranking: Ranking) -> bool:
+        """False if the reranker is late or fails. A recap of conversations keeps its order."""
+        if self._reranker and ranking.candidates and not ranking.conversations:
             try:
                 with metrics.STAGES["rerank"].time():
-                    await self._reranker.rerank(query.text, ranking)
+                    await self._reranker.rerank(text, ranking)
             except Unavailable:
-                trouble = trouble or "reranker"
-        if trouble:
-            path = PATH_DEGRADED
-            metrics.DEGRADED.labels(trouble).inc()
-        metrics.PATHS[path].observe(time.perf_counter() - started)
-        reason = _DEGRADED_REASONS.get(trouble, "")
-        return Recall(ranking, path, reason, explain or bool(explain_ids), named)
-
-    def _awaiting_meaning(
-        self, question: Question, query: Query, before: str
-    ) -> Callable[[], Awaitable[Question]]:
-        """A function that gives the question with its embedding, once that is ready."""
-        pending = query.embedding
-        if pending and before:
-            pending = self._embedder.embed_question(f"{query.text} {before}")
-
-        async def with_meaning() -> Question:
-            nonlocal question
-            if question.vector is None and pending and (embedding := await pending):
-                question = question.with_meaning(self._analyser, embedding)
-            return question
-
-        return with_meaning
+                return False
+        return True
 
     async def _locate(self, owner: Owner, ids: Sequence[str]) -> dict[str, int | None]:
         async with self._database.transaction(owner) as connection:
@@ -286,8 +241,12 @@ class Retriever:
         return {message_id: seqs.get(message_id) for message_id in ids}
 
 
-async def _without_stalling(rank: Callable[[], Ranking], index: Index) -> Ranking:
+async def _rank(
+    read: Read, found: Found, question: Question, weights: Weights, words: WordMatch | None = None
+) -> Ranking:
     """A large index is ranked in a thread. If a write changes it meanwhile, that work is void."""
+    index, statistics = found.index, found.statistics
+    rank = partial(Ranking, index, question, weights, read.scope, read.wanted, statistics, words)
     if len(index) >= _LARGE_INDEX:
         revision = index.revision
         ranking = asyncio.ensure_future(asyncio.to_thread(rank))
@@ -295,3 +254,18 @@ async def _without_stalling(rank: Callable[[], Ranking], index: Index) -> Rankin
         if index.revision == revision:
             return ranking.result()
     return rank()
+
+
+def _missing_vectors(question: Question, ranking: Ranking) -> str:
+    """The trouble, if the question or a shortlisted passage should have a vector and has none."""
+    if question.vector is None and question.readability:
+        return "embedder_failed"
+    return "" if ranking.index["embedded"][ranking.rows].all() else "reindexing"
+
+
+def _outcome(path: "Path", trouble: str) -> tuple["Path", str]:
+    """The path and the reason that a reply gives. A degraded read is counted here."""
+    if not trouble:
+        return path, ""
+    metrics.DEGRADED.labels(trouble).inc()
+    return PATH_DEGRADED, _DEGRADED_REASONS[trouble]

@@ -8,12 +8,9 @@ from backstory.v1.context_pb2 import (
     ExplainAnswerRequest,
     ExplainAnswerResponse,
 )
-from backstory_memory.arguments import (
-    check_context_request,
-    check_id,
-    owner_of,
-)
+from backstory_memory.arguments import check_context_request, check_id, owner_of
 from backstory_memory.context.builder import ContextBuilder
+from backstory_memory.context.request import Assembly
 from backstory_memory.ingest.validation import MessageSettings, check_messages
 from backstory_memory.storage.database import Database
 from backstory_memory.tokens.tokenizers import Tokenizers
@@ -40,7 +37,7 @@ class ContextRpcs:
         check_context_request(request)
         check_messages(request.messages, self._settings)
         tokenizer = await self._tokenizers.get(request.tokenizer)
-        context = await self._builder.assemble(owner, request, tokenizer)
+        context = (await self._builder.assemble(Assembly(owner, request, tokenizer))).response
         if request.openai_shape:
             for message in context.messages:
                 # That route refuses a result that names no call.
@@ -53,8 +50,6 @@ class ContextRpcs:
     async def ExplainAnswer(
         self, request: ExplainAnswerRequest, call: Call
     ) -> ExplainAnswerResponse:
-        owner, message_id = (
-            owner_of(call, request.user_id),
-            check_id("message_id", request.message_id),
-        )
+        owner = owner_of(call, request.user_id)
+        message_id = check_id("message_id", request.message_id)
         return await explain_answer(self._database, owner, message_id)

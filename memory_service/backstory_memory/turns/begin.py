@@ -14,7 +14,8 @@ from backstory.v1.turn_pb2 import BeginTurnRequest, BeginTurnResponse
 from backstory_memory.arguments import agent_of
 from backstory_memory.branching import move_head
 from backstory_memory.context.budget import Past, lay_out
-from backstory_memory.context.builder import ChatTurn, ContextBuilder
+from backstory_memory.context.builder import ContextBuilder
+from backstory_memory.context.request import Assembly, ChatTurn
 from backstory_memory.context.window import Entry
 from backstory_memory.ingest.appender import Appender, Draft, append_key, total_redacted
 from backstory_memory.ingest.history import own_messages
@@ -96,15 +97,14 @@ class Turns:
             message.id = ""
         chat = ChatTurn(
             begun.thread_id,
+            entries=typed,
             before_depth=_window_end(begun, start),
             unstored=[*begun.detour, *map(Entry, unstored)],
             sent={one.seq: sent for one, sent in zip(begun.messages, ask.messages, strict=False)},
             summary=None if request.read_only else request.summary,
         )
         try:
-            context, record, folded = await self.builder.assemble_turn(
-                owner, ask, tokenizer, typed, chat
-            )
+            context = await self.builder.assemble(Assembly(owner, ask, tokenizer, chat))
         except BackstoryError:
             if not request.read_only:
                 with suppress(BackstoryError):
@@ -112,12 +112,12 @@ class Turns:
                     await self.writer.write(owner, release)
             raise
         return BeginTurnResponse(
-            context=context,
+            context=context.response,
             thread_id=begun.thread_id,
             message_ids=[stored.id for stored in begun.messages[start:]],
             redacted=total_redacted(begun.new),
-            compressed_this_turn=folded,
-            record=record,
+            compressed_this_turn=context.folded,
+            record=context.record,
         )
 
     async def renew(self, owner: Owner, turn_id: str, seconds: int) -> None:
