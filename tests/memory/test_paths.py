@@ -52,6 +52,16 @@ def test_messages_that_are_long_gone_cost_nothing_and_change_no_score(person):
         person.warm()
 
 
+def test_a_value_that_only_contains_the_filters_takes_no_place_on_the_slow_path(person):
+    wider = [said(f"Locker code number {n}", metadata={"tags": ["a", "b"]}) for n in range(400)]
+    person.append(said("Good morning", metadata={"tags": ["a"]}), thread_id="first")
+    person.append(*wider)
+    wanted = {"metadata": {"tags": ["a"]}}
+    slow = person.search("locker code", filter=wanted, retrieval={"index_cache": False})
+    person.warm()
+    assert slow == person.search("locker code", filter=wanted) == ["Good morning"]
+
+
 def test_a_history_is_sized_by_what_is_left_of_it(person):
     def counted():
         return int(person.sql("SELECT message_count FROM owners WHERE {mine}"))

@@ -145,7 +145,8 @@ async def matching_seqs(connection: Connection, owner: Owner, wanted: SearchFilt
                 AND (cardinality($5::text[]) = 0 OR role = ANY($5))
                 AND created_at >= coalesce($6::timestamptz, '-infinity')
                 AND created_at < coalesce($7::timestamptz, 'infinity')
-                AND coalesce(metadata, '{}') @> $8
+                -- `@>` is quick, but also accepts a longer list or a wider object as a value.
+                AND ($8::jsonb = '{}' OR (metadata @> $8 AND metadata || $8 = metadata))
         )
         """,
         *owner,
