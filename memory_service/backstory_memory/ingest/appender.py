@@ -57,6 +57,7 @@ class Draft:
     text_hash: bytes
     redacted: Counter[str]
     reference_summary: str | None
+    # Its passages, once `Appender.index` has made them.
     prepared: Prepared | None = None
 
     @classmethod
@@ -184,6 +185,7 @@ class Appender:
     async def store(
         self, connection: Connection, owner: Owner, placed: Sequence[tuple[StoredMessage, Draft]]
     ) -> None:
+        """Writes messages that have their places, with their passages and profile statements."""
         messages = [stored for stored, _ in placed]
         for start in range(0, len(placed), BATCH_ROWS):
             batch = [(s, d.prepared or []) for s, d in placed[start : start + BATCH_ROWS]]

@@ -31,11 +31,7 @@ class Transcript:
     ) -> pb.AppendMessagesResponse:
         if not request.messages:
             return pb.AppendMessagesResponse()
-        # Which of the messages are new, with only the first of those that share a source id.
-        sources = [message.source_id for message in request.messages]
-        held = await self._held_sources(owner, agent, request.thread_id, sources)
-        firsts = {source or at: at for at, source in reversed(list(enumerate(sources)))}
-        unseen = sorted(at for source, at in firsts.items() if source not in held)
+        unseen = await self._unseen(owner, agent, request)
         self.limits.check_batch(len(unseen))
         drafts = await self.appender.draft(request.messages, request.redaction)
         await self.appender.index([drafts[at] for at in unseen])
@@ -47,6 +43,7 @@ class Transcript:
                 return earlier
             await keep_time_zone(connection, owner, request.time_zone)
             place = await place_append(connection, owner, agent, request)
+            # Again, now under the lock: the thread may have changed since `_unseen` looked.
             ids, new = await sift_by_source(connection, owner, place.thread, drafts)
             thread = await place.open_thread(connection, owner, agent)
             if stored := await self.appender.attach(connection, owner, thread, place.parent, new):
@@ -61,16 +58,25 @@ class Transcript:
 
         return await self.writer.write(owner, append, creates_owner=True)
 
-    async def _held_sources(
-        self, owner: Owner, agent: str, thread_id: str, sources: list[str]
-    ) -> dict[str, str]:
-        if not any(sources):
-            return {}
-        async with self.database.transaction(owner) as connection:
-            thread = await find_thread(connection, owner, agent, thread_id)
-            return (
-                await find_by_source(connection, owner, thread.thread_no, sources) if thread else {}
-            )
+    async def _unseen(
+        self, owner: Owner, agent: str, request: pb.AppendMessagesRequest
+    ) -> list[int]:
+        """The places of the messages that the thread lacks, so that only those are embedded.
+
+        A message without a source id is always new. Of those that share one, the first counts.
+        """
+        sources = [message.source_id for message in request.messages]
+        held: dict[str, str] = {}
+        if any(sources):
+            async with self.database.transaction(owner) as connection:
+                if thread := await find_thread(connection, owner, agent, request.thread_id):
+                    held = await find_by_source(connection, owner, thread.thread_no, sources)
+        unseen, seen = [], set(held)
+        for at, source in enumerate(sources):
+            if not source or source not in seen:
+                unseen.append(at)
+                seen.add(source)
+        return unseen
 
     async def merge(
         self, owner: Owner, agent: str, request: pb.MergeBranchRequest

@@ -33,10 +33,13 @@ class StoredMessage:
     thread_no: int
     parent_seq: int | None
     depth: int
+    # The `window_bytes` of its branch, up to and including it.
     chain_bytes: int
     text_hash: bytes
     message: Message
+    # Set if it is so large that a window shows it as a reference.
     reference_summary: str | None = None
+    # It is on the branch that ends at the thread's head.
     active: bool = True
     deleted: bool = False
 
