@@ -11,9 +11,11 @@ from backstory.local.postgres import programs
 from tests.harness import Service, eventually
 from tests.memory.life import everything
 from tests.memory.person import Person, text_of
+from tests.release import later_records
 
-pytestmark = pytest.mark.parametrize(
-    "release", sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name
+FIRST = Path(__file__).with_name("stored") / "0.1.0"
+each_release = pytest.mark.parametrize(
+    "release", sorted(FIRST.parent.iterdir()), ids=lambda path: path.name
 )
 
 
@@ -46,18 +48,19 @@ def restored(postgres, release):
     return url
 
 
+@each_release
 def test_a_released_database_opens_whole(postgres, release):
     with Service("memory", database_url=restored(postgres, release)) as memory:
         person = Person(memory, "ada")
         assert person.sql("SELECT count(DISTINCT codec) FROM messages") == "3"
         assert len(person.call("ListFailedJobs")["jobs"]) == 1
         check(person, release)
+        if release != FIRST:
+            later_records.check_stored(memory)
 
 
-def test_a_kill_during_the_migration_loses_nothing_and_no_prose_is_embedded_again(
-    postgres, release
-):
-    url = restored(postgres, release)
+def test_a_kill_during_the_migration_loses_nothing_and_no_prose_is_embedded_again(postgres):
+    url = restored(postgres, FIRST)
     # The migration alters `owners` after it has dropped and altered other tables.
     holding = "BEGIN; LOCK backstory.owners IN ACCESS SHARE MODE; SELECT 1;\n"
     waiting = "SELECT 1 FROM pg_locks WHERE relation = 'backstory.owners'::regclass AND NOT granted"
@@ -82,10 +85,16 @@ def test_a_kill_during_the_migration_loses_nothing_and_no_prose_is_embedded_agai
         assert memory.metric("backstory_memory_messages_reindexed_total") == 2
         assert person.sql("SELECT count(*) FROM passages WHERE NOT long_words") == "2"
         assert person.sql("SELECT count(*) FROM passages WHERE call <> ''") == "1"
-        check(person, release)
+        check(person, FIRST)
 
 
+@each_release
 def test_a_released_export_imports_whole(memory, user, release):
     person = Person(memory, user)
     person.restore((release / "export.jsonl").read_text().splitlines())
     check(person, release)
+    if release != FIRST:
+        bea = Person(memory, f"{user}-bea")
+        bea.restore((release / "later_export.jsonl").read_text().splitlines())
+        bea.await_jobs()
+        later_records.check_exported(bea)
