@@ -128,6 +128,7 @@ def lay_out(
             limit = room - reserved
             window, is_whole = choose_window(groups, tokenizer, limit, is_whole=reaches_back)
 
+    _count_displaced_default(usage)
     usage.window = count_entries(window, tokenizer)
     room -= usage.window
     first_depth = next((e.depth for e in (*window, *turn) if e.depth is not None), None)
@@ -157,6 +158,14 @@ def lay_out(
         or notes != past.notes
         or any(entry.is_reference for entry in needed),
     )
+
+
+def _count_displaced_default(usage: BudgetUsage) -> None:
+    """A template's own system prompt gives way to the first section, which may be shorter."""
+    for section in ("profile", "notes", "summary"):
+        if (cost := getattr(usage, section)) < 0:
+            setattr(usage, section, cost + usage.system)
+            usage.system = 0
 
 
 def _complete_turn(
