@@ -128,6 +128,12 @@ def test_a_search_ranks_a_reversal_with_what_it_reverses(person):
     assert list(second["score_terms"]) == ["correction"]
 
 
+def test_a_change_on_another_subject_is_no_correction(person, ask):
+    live(person, "My dog is called Biscuit.", "I moved to Porto. The flat is near the river.")
+    text = str(ask("What is my dog called?")["report"]["recalled"])
+    assert "Biscuit" in text and "Porto" not in text
+
+
 def test_only_the_same_speaker_corrects_and_only_within_the_filter(person, ask):
     person.append(said("I drive a Skoda", "2025-01-01", name="Ana"), thread_id="a")
     person.append(said("I sold the Skoda", "2025-02-01", name="Ben"), thread_id="b")

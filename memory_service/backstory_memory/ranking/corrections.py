@@ -23,6 +23,8 @@ _GUESSED_FOR = 4
 # Then what it must reach to be likelier than no link.
 _QUESTION, _EVEN = 0.5, 0.5
 _LOG_ODDS_PER_COSINE = 8.0
+# Cues alone make no link: it must be this near the earlier statement, or the question.
+_RELATED = 0.1
 # Between people nearly every turn is news, so the cues tell little.
 _BETWEEN_PEOPLE = 0.1
 
@@ -65,8 +67,8 @@ class Corrections:
             return np.zeros(len(asked_for))
         said, best = self._said, asked_for.argsort(kind="stable")[-_GUESSED_FOR:]
         links, cues = said.likeness[best] + self._shared(best) / 2, CHANGE_CUES[said.cues]
-        is_open: Mask = said.cues & Cue.CONFIDENCE.value == 0
-        is_open = is_open | (np.maximum(links, said.cosines) >= LEAST_FOR_A_CONFIDENCE)
+        least = np.where(said.cues & Cue.CONFIDENCE.value, LEAST_FOR_A_CONFIDENCE, _RELATED)
+        is_open: Mask = np.maximum(links, said.cosines) >= least
         odds = np.exp(_LOG_ODDS_PER_COSINE * (links + cues + _QUESTION * said.cosines - _EVEN))
         odds *= said.is_later[best] & (cues > 0) & is_open
         changed = CHANGED[purpose] * (_BETWEEN_PEOPLE if is_between_people else 1)
