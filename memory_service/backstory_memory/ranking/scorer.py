@@ -20,6 +20,8 @@ _TELLING = ("meaning", "words_window", "coverage_window")
 _FAINTEST = 0.05
 # The best match by words is about the best cosine to this power.
 _WORDS_POWER = 0.6
+# Another model's cosine only estimates the default's, so it is trusted this much.
+_OTHER_MODEL = 0.75
 
 
 class Candidate(NamedTuple):
@@ -101,6 +103,8 @@ class Scorers(_Part):
         calibration["log_best_meaning"] = (
             calibration.get("log_best_meaning", 0) + _WORDS_POWER * words
         )
+        for name in calibration.keys() - {"log_share"}:
+            calibration[name] *= _OTHER_MODEL
         return Scorer(signals=self.shortlist.signals | coverage, calibration=calibration)
 
 
