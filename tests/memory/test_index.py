@@ -9,7 +9,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from backstory.errors import Unavailable
-from tests.harness import Service, eventually
+from tests.harness import Service, eventually, run_sql
 from tests.harness.bulk import multiply_history
 from tests.memory.person import Person, said
 
@@ -35,6 +35,13 @@ INSERT INTO jobs (tenant, user_id, kind, key, payload, run_at)
 SELECT tenant, user_id, 'reindex', '', '{}', now() FROM owners ON CONFLICT DO NOTHING
 """
 LOOKUPS = "backstory_memory_index_cache_lookups_total"
+
+
+def alter(memory, statement):
+    """Citus sends a change of schema to its workers as it was typed, so it must come alone."""
+    url = memory.database_url
+    options = "options=-csearch_path%3Dbackstory%20-ccitus.enable_unsafe_triggers%3Don"
+    run_sql(statement, f"{url}{'&' if '?' in url else '?'}{options}")
 
 
 def chatter(chance, count):
@@ -189,12 +196,12 @@ def test_a_large_message_is_found_by_keyword_at_once_and_by_meaning_later(user):
         person.append("Good morning")
         person.warm()
         # Holds the job back, so that the reply is seen not to have waited for it.
-        person.sql("ALTER TABLE jobs ADD CONSTRAINT held CHECK (NOT started)")
+        alter(memory, "ALTER TABLE jobs ADD CONSTRAINT held CHECK (NOT started)")
         person.append({"role": "tool", "content": "\n".join(lines)})
         assert memory.metric("backstory_memory_passages_embedded_total") < 10
         for retrieval in (CACHED, SLOW):
             assert "beagle" in person.search("beagle", retrieval=retrieval)[0]
-        person.sql("ALTER TABLE jobs DROP CONSTRAINT held")
+        alter(memory, "ALTER TABLE jobs DROP CONSTRAINT held")
         person.await_jobs()
         reply = person.call("Search", query="Which dog ruined some furniture?", retrieval=CACHED)
         assert reply["path"] == "PATH_FAST" and "beagle" in reply["hits"][0]["text"]
@@ -208,11 +215,9 @@ def test_a_large_user_is_unreadable_at_once_and_erased_across_a_restart():
         person.call("PutFact", type="fact", key="pet", value="cat")
         other.append("My locker word is heron")
         person.warm()
-        person.sql("""
-            CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql
-                AS 'BEGIN PERFORM pg_sleep(2); RETURN NULL; END';
-            CREATE TRIGGER dawdle AFTER DELETE ON messages EXECUTE FUNCTION dawdle()
-        """)
+        sleeps = "LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(2); RETURN NULL; END'"
+        alter(memory, f"CREATE FUNCTION dawdle() RETURNS trigger {sleeps}")
+        alter(memory, "CREATE TRIGGER dawdle AFTER DELETE ON messages EXECUTE FUNCTION dawdle()")
         reply = person.call("EraseUser")
         assert reply["pending"] and reply["messages"] == 4500
         assert not (person.search("ferry") or person.transcript() or person.facts())
@@ -223,7 +228,7 @@ def test_a_large_user_is_unreadable_at_once_and_erased_across_a_restart():
 
         memory.kill()
         assert int(person.sql("SELECT count(*) FROM messages WHERE {mine}")) > 0
-        person.sql("DROP TRIGGER dawdle ON messages")
+        alter(memory, "DROP TRIGGER dawdle ON messages")
         memory.start()
         eventually(lambda: person.sql("SELECT count(*) FROM owners WHERE {mine}") == "0")
         person.append("I am back")

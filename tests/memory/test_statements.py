@@ -1,5 +1,6 @@
 """What was said in passing reaches a later request, and corrections go with what they correct."""
 
+import uuid
 from datetime import date, timedelta
 
 import pytest
@@ -176,7 +177,7 @@ def test_a_stored_history_gets_statements_without_being_embedded_again(person, m
     live(person, REQUEST, ERRANDS)
     person.sql(
         "UPDATE passages SET statements = NULL WHERE {mine};"
-        "UPDATE owners SET epoch = gen_random_uuid() WHERE {mine}"
+        f"UPDATE owners SET epoch = '{uuid.uuid4()}' WHERE {{mine}}"
     )
     person.warm()
 
