@@ -21,24 +21,30 @@ _PLACES = [
         (" -u", r"""\ -u\ ["']?([\w+/=-]{20,128}):(?![^\s"'])"""),
         (
             " -",
-            rf"""(?:mysql|mariadb|mongo|sshpass|sqlcmd|login|redis-cli|ldap|mosquitto)
+            rf"""(?:mysql|mariadb|mongo|sshpass|sqlcmd|login|ldap|mosquitto)
             (?<!run\ mysql)[^\n|;&]{{0,160}}?\ -[pPaw]\ ?{_ARGUMENT}""",
         ),
+        ("redis-cli", rf"redis-cli[^\n|;&]{{0,160}}?\ -a\ ?{_ARGUMENT}"),
+        ("sqlplus", r"sqlplus\ (?:-\w\ )?\w{1,32}/([^\s@]{4,128})"),
         ("nuget", rf"nuget\ push[^\n]{{1,160}}?\ -k\ {_ARGUMENT}"),
         # A door's or a locker's code stays: people ask for those to be remembered.
         ("", r"(?:card|bank|ATM|SIM|sim)\ (?:PIN|pin)(?:\ is\ |\ ?[:=]\ ?)(\d{4,8})\b"),
         (" code", r"(?:backup|recovery)\ codes?(?:\ is|\ are|:)?\ (?=[\w-]*\d)([\w-]{8,64})"),
         ("sudo -S", rf"echo\ {_ARGUMENT}\ ?\|\ ?sudo\ -S"),
-        ("-stdin", rf"echo\ {_ARGUMENT}\ ?\|[^\n]{{1,120}}--password-stdin"),
+        ("echo ", rf"echo\ {_ARGUMENT}\ ?\|[^\n]{{1,120}}(?:--password-stdin|\ login\b)"),
         ("chpasswd", r"""\w:([^\s"']{4,128})["']?\ ?\|\ ?(?:sudo\ )?chpasswd"""),
         ("SecureString", rf"ConvertTo-SecureString\ (?:-String\ )?{_QUOTED}"),
         ("IDENTIFIED", rf"IDENTIFIED\ (?:WITH\ \w{{1,32}}\ )?BY\ {_QUOTED}"),
         ("uth", rf"""(?:auth\ ?=\ ?|BasicAuth)\(["'][^"'\n]{{1,64}}["'],\ ?{_QUOTED}"""),
         (".login(", rf"\.login\([^,\n]{{1,64}},\ ?{_QUOTED}"),
+        ("getConnection(", rf"getConnection\((?:[^,\n]{{1,160}},\ ?){{2}}{_QUOTED}"),
+        ("jwt.", rf"jwt\.(?:sign|verify)\((?:\{{[^}}]{{0,200}}\}}|[\w.]{{1,64}}),\ ?{_QUOTED}"),
+        ("assword", rf"""[Pp]assword["'\]]{{1,3}}\)\.(?:fill|type|send_?[kK]eys)\({_QUOTED}"""),
         (":5432:", r":5432:[\w*-]{1,64}:[\w*-]{1,64}:(\S{4,128})"),
         (
             "",
-            r"""(?:[Ll]og\ ?in|[Cc]red(?:ential)?s)(?::|\ is|\ are|\ with|\ as)\ [\w.@-]{2,64}
+            r"""(?:[Ll]og\ ?in|[Cc]red(?:ential)?s|account(?=:\ \S+@))
+            (?::|\ is|\ are|\ with|\ as)\ [\w.@-]{2,64}
             (?:\ /\ |/|:)(?=\S{0,64}\d)([^\s"'`/]{5,128}[^\s"'`/.,])(?!/)""",
         ),
         (
@@ -149,6 +155,8 @@ _NO_VALUE = pattern(
 )
 # Words with hyphens, or the four groups of an app password.
 _PASSPHRASE = pattern(r"[A-Za-z]{3,}(?:-[A-Za-z]{3,}){2,}(?<!ed)|[a-z]{4}(?:\ [a-z]{4}){3}")
+# A passphrase, unless it is a rule such as "must have 8 characters".
+_WORDS_AND_A_NUMBER = pattern(r"(?!.*\b(?:password|must|least|char))(?:[a-z\d]+\ ){3,}\w+")
 
 
 def _is_mixed(value: str) -> bool:
@@ -163,7 +171,9 @@ def _is_password(value: str, is_literal: bool) -> bool:
         has_no_word = any(set(group).isdisjoint("aeiouy") for group in value.split())
         return " " not in value or has_no_word or looks_random(value.replace(" ", ""))
     if not _NAME.fullmatch(value):
-        return " " not in value and value.isascii() and any(map(str.isalnum, value))
+        if " " in value:
+            return is_literal and bool(_WORDS_AND_A_NUMBER.fullmatch(value))
+        return value.isascii() and any(map(str.isalnum, value))
     if "password" in value.lower():
         return False
     if " " in value:

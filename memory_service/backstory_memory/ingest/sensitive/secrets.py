@@ -86,6 +86,7 @@ _SECRET_URL = pattern(
         hooks\.slack\.com/\w{1,16}/([\w/]{24,128})
         | [a-z.]{0,8}discord(?:app)?\.com/api/webhooks/\d{1,24}/([\w-]{24,128})
         | [\w.-]{1,64}webhook\.office\.com/([\w@/-]{24,256})
+        | hook\.\w{1,8}\.make\.com/(\w{24,64})
         | hooks\.zapier\.com/hooks/catch/(\d{1,12}/\w{5,16})
         | (?<!ssh://)([\w-]{20,128}):?@
         | [\w.-]{1,64}\.(?:infura\.io|alchemy\.com)/v\d/([\w-]{20,64})
