@@ -9,7 +9,7 @@ from benchmarks.chaos.run import Plan, run
 @pytest.mark.parametrize(
     "plan",
     [
-        pytest.param(Plan(faults=13, messages=2000), id="each fault once"),
+        pytest.param(Plan(faults=13, messages=2000), id="each fault once", marks=pytest.mark.long),
         pytest.param(Plan(faults=3, messages=500, pgbouncer=True, only="Postgres"), id="pgbouncer"),
     ],
 )
