@@ -3,6 +3,7 @@
 import shutil
 
 import gguf
+import psutil
 import pytest
 
 from backstory_inference.weights.locate import locate
@@ -98,3 +99,13 @@ def test_damaged_weights_stop_the_start(machine):
     norm.data[:] = float("nan")
     weights.data.flush()
     assert "not numbers; download it again" in machine.refusal()
+
+
+def test_only_one_thread_that_has_decoded_stays(machine):
+    """Each keeps a team of OpenMP workers, and a spare team slows the engine's."""
+    noted = machine.folder / "threads"
+    note = f"print(__import__('threading').get_native_id(), file=open({str(noted)!r}, 'a'))"
+    with machine.service(when=note) as service:
+        ask(service, FRANCE)
+        alive = {str(thread.id) for thread in psutil.Process(service.pid).threads()}
+    assert len(alive & set(noted.read_text().split())) == 1

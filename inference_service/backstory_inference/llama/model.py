@@ -4,6 +4,7 @@ import ctypes
 import logging
 from collections import deque
 from collections.abc import Mapping, Sized
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -86,7 +87,10 @@ class Model:
                 "use a chat model, or lower BACKSTORY_MODEL_KV_TOKENS",
             )
         self._batch: Any = llama.llama_batch_ext_init(self.context)
-        self._check_decoding()
+        # OpenMP keeps workers for each thread that has decoded, until it ends. With more of them
+        # than cores it sleeps at every barrier, which would slow the engine by a quarter or more.
+        with ThreadPoolExecutor(1) as passing:
+            passing.submit(self._check_decoding).result()
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
