@@ -130,6 +130,7 @@ ORDINARY = [
     f'{{"next_page_token": "{RANDOM}", "customer": "cus_{RANDOM[:14]}"}}',
     "private_key: ed25519.Ed25519PrivateKey",
     'errors = {"password": "must have 8 or more letters"}',
+    'echo "attempt42failed" | grep login',
     "The password is incorrect, so pass it again",
     "Fix the token refresh in 9fceb02d0ae598e95dc970b74767f19372d61af8",
     "订单号13812345678已发货",

@@ -31,7 +31,7 @@ _PLACES = [
         ("", r"(?:card|bank|ATM|SIM|sim)\ (?:PIN|pin)(?:\ is\ |\ ?[:=]\ ?)(\d{4,8})\b"),
         (" code", r"(?:backup|recovery)\ codes?(?:\ is|\ are|:)?\ (?=[\w-]*\d)([\w-]{8,64})"),
         ("sudo -S", rf"echo\ {_ARGUMENT}\ ?\|\ ?sudo\ -S"),
-        ("echo ", rf"echo\ {_ARGUMENT}\ ?\|[^\n]{{1,120}}(?:--password-stdin|\ login\b)"),
+        ("echo ", rf"echo\ {_ARGUMENT}\ ?\|[^\n]{{1,120}}(?:--password-stdin|devops\ login)"),
         ("chpasswd", r"""\w:([^\s"']{4,128})["']?\ ?\|\ ?(?:sudo\ )?chpasswd"""),
         ("SecureString", rf"ConvertTo-SecureString\ (?:-String\ )?{_QUOTED}"),
         ("IDENTIFIED", rf"IDENTIFIED\ (?:WITH\ \w{{1,32}}\ )?BY\ {_QUOTED}"),
