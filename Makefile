@@ -58,7 +58,7 @@ requirements: .venv/.dev ## Pin the dependencies again after a change in pyproje
 
 weights: .venv/.dev ## Fit the built-in ranking weights; DATA names folders of labelled conversations
 	$(BIN)/python -m benchmarks.datasets $(DATA) | $(BIN)/backstory fit /dev/stdin \
-		--output memory_service/backstory_memory/ranking/weights.json
+		--output memory_service/backstory_memory/recall/ranking/weights.json
 
 docs: .venv/.dev ## Generate the reference pages, openapi.json, and the record of the public surface
 	$(BIN)/python -m scripts.reference

@@ -10,16 +10,16 @@ import numpy as np
 
 from backstory.v1.search_pb2 import PATH_FAST
 from backstory_memory.context.recalled import pack_recall
-from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.fitting.corpus import Asked, Corpus
 from backstory_memory.fitting.fit import fit_weights
-from backstory_memory.language import Language
-from backstory_memory.ranking.candidates import match
-from backstory_memory.ranking.ranking import Ranking
-from backstory_memory.ranking.scope import Scope
-from backstory_memory.ranking.scorer import Weights
-from backstory_memory.retrieval.retriever import Recall, hits_for
-from backstory_memory.retrieval.settings import RetrievalSettings
+from backstory_memory.models.embedder import Embedder
+from backstory_memory.recall.ranking.candidates import match
+from backstory_memory.recall.ranking.ranking import Ranking
+from backstory_memory.recall.ranking.scope import Scope
+from backstory_memory.recall.ranking.scorer import Weights
+from backstory_memory.recall.retriever import Recall, hits_for
+from backstory_memory.recall.settings import RetrievalSettings
+from backstory_memory.text import Language
 from benchmarks.client import BUDGET
 from benchmarks.recall import Sets
 from benchmarks.report import print_table, progress

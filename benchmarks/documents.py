@@ -22,10 +22,10 @@ import numpy as np
 from backstory import Client
 from backstory.documents.sync import sync_folder
 from backstory_memory.documents.passages import excerpt_of
-from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.fitting.labelled import Conversation
-from backstory_memory.language import Language
-from backstory_memory.retrieval.settings import RetrievalSettings
+from backstory_memory.models.embedder import Embedder
+from backstory_memory.recall.settings import RetrievalSettings
+from backstory_memory.text import Language
 from benchmarks.client import BUDGET, Json
 from benchmarks.datasets import read_set
 from benchmarks.recall import History

@@ -4,9 +4,9 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from backstory_memory.encoders.embedder import QUESTION_TOKENS
-from backstory_memory.encoders.transformer import Transformer
-from backstory_memory.retrieval.settings import RetrievalSettings
+from backstory_memory.models.embedder import QUESTION_TOKENS
+from backstory_memory.models.transformer import Transformer
+from backstory_memory.recall.settings import RetrievalSettings
 
 THREADS = 2
 

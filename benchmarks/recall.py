@@ -11,7 +11,7 @@ from statistics import fmean
 
 from backstory.errors import InvalidArgument
 from backstory_memory.fitting.labelled import Conversation, LabelledMessage, LabelledQuestion
-from backstory_memory.ranking.scorer import Weights
+from backstory_memory.recall.ranking.scorer import Weights
 from benchmarks.client import BUDGET, Gateway
 from benchmarks.report import print_table, progress
 from benchmarks.scoring import count_prompt, in_context, recall_at_10

@@ -3,7 +3,7 @@
 import random
 from itertools import count
 
-from backstory_memory.language.passages import sentence_ranges
+from backstory_memory.text.passages import sentence_ranges
 from benchmarks.client import Json
 from benchmarks.recall import Sets
 

@@ -1,7 +1,7 @@
 """How much each storage tier saves on the data sets' messages."""
 
 from backstory_memory.storage.bodies import Body, Codec
-from backstory_memory.tiers import recode
+from backstory_memory.transcript.tiers import recode
 from benchmarks.recall import Sets
 from benchmarks.report import print_table
 

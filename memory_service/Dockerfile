@@ -12,8 +12,8 @@ ENV PATH=/opt/venv/bin:$PATH BACKSTORY_HOST=0.0.0.0
 # The default embedder is part of the image, so that a new replica never waits for the hub.
 # For another one, set HF_HOME=/cache/huggingface.
 ENV HF_HOME=/opt/huggingface BACKSTORY_CACHE_DIR=/cache TIKTOKEN_CACHE_DIR=/cache/tiktoken
-RUN python -c "from backstory_memory.encoders.embedder import Embedder; \
-from backstory_memory.retrieval.settings import RetrievalSettings; \
+RUN python -c "from backstory_memory.models.embedder import Embedder; \
+from backstory_memory.recall.settings import RetrievalSettings; \
 Embedder(RetrievalSettings.load().embedding_model)"
 RUN chmod -R a+rX /opt/huggingface && install -d -o 10001 -g 10001 /cache
 RUN useradd --uid 10001 backstory

@@ -131,8 +131,8 @@ def write_launcher(path: Path, program: Path, **variables: str) -> None:
 
 def fetch_models() -> None:
     from backstory_inference.weights.locate import FALLBACK_MODEL, locate
-    from backstory_memory.encoders.transformer import Transformer
-    from backstory_memory.retrieval.settings import RetrievalSettings
+    from backstory_memory.models.transformer import Transformer
+    from backstory_memory.recall.settings import RetrievalSettings
     from tests.harness.llama_source import models_folder
 
     models_folder()

@@ -17,8 +17,8 @@ from huggingface_hub import hf_hub_download
 from backstory.local import conda
 from backstory.paths import cache_dir
 from backstory_memory.fitting.labelled import Conversation
-from backstory_memory.language.passages import split_passages
-from backstory_memory.retrieval.settings import RetrievalSettings
+from backstory_memory.recall.settings import RetrievalSettings
+from backstory_memory.text.passages import split_passages
 from benchmarks.client import BUDGET, Gateway, Json
 from benchmarks.datasets import read_sets
 from benchmarks.recall import History, Tally

@@ -16,35 +16,19 @@ from backstory_memory.context.gatherer import Gatherer
 from backstory_memory.context.past import PastReader
 from backstory_memory.context.tool_loops import ToolLoops
 from backstory_memory.documents.retiring import PURGE_JOB, purge
-from backstory_memory.encoders.embedder import Embedder
-from backstory_memory.facts.evidence import load_gazetteer
-from backstory_memory.facts.extraction import Extractor
-from backstory_memory.facts.profile import Profiles
-from backstory_memory.facts.profile_reading import PROFILE_JOB, read_stored_history
-from backstory_memory.facts.selection import FactSelector
-from backstory_memory.facts.settings import FactSettings
-from backstory_memory.forgetting.erasure import ERASURE_SWEEP_SECONDS, finish_erasures
-from backstory_memory.forgetting.forgetter import Forgetter
-from backstory_memory.forgetting.mentions import MentionFinder
-from backstory_memory.forgetting.retention import RetentionSettings, apply_retention
-from backstory_memory.forgetting.topics import TopicReader
+from backstory_memory.documents.versions import DOCUMENT_JOB, Documents
 from backstory_memory.heavy_work import WORKER
-from backstory_memory.ingest.appender import Appender
-from backstory_memory.ingest.documents import DOCUMENT_JOB, Documents
-from backstory_memory.ingest.redaction import RedactionSettings, Redactor
-from backstory_memory.ingest.transcript import Transcript
-from backstory_memory.ingest.validation import MessageSettings
-from backstory_memory.ingest.writer import Writer
 from backstory_memory.jobs.model import JobModel
 from backstory_memory.jobs.runner import JobRunner, JobSettings
-from backstory_memory.language import Language
+from backstory_memory.models.embedder import Embedder
+from backstory_memory.models.tokens.tokenizers import ESTIMATE, MODEL, Tokenizers
 from backstory_memory.notes.edits import NotesSettings
-from backstory_memory.retrieval.access import FLUSH_SECONDS
-from backstory_memory.retrieval.indexer import Indexer
-from backstory_memory.retrieval.reindex import Reindexer
-from backstory_memory.retrieval.remote_embedder import RemoteEmbedder
-from backstory_memory.retrieval.retriever import Retriever
-from backstory_memory.retrieval.settings import RetrievalSettings
+from backstory_memory.recall.access import FLUSH_SECONDS
+from backstory_memory.recall.indexer import Indexer
+from backstory_memory.recall.reindex import Reindexer
+from backstory_memory.recall.remote_embedder import RemoteEmbedder
+from backstory_memory.recall.retriever import Retriever
+from backstory_memory.recall.settings import RetrievalSettings
 from backstory_memory.rpc.archive import ArchiveRpcs
 from backstory_memory.rpc.branches import BranchRpcs
 from backstory_memory.rpc.content import ContentRpcs
@@ -61,17 +45,33 @@ from backstory_memory.rpc.search import SearchRpcs
 from backstory_memory.rpc.transcript import TranscriptRpcs
 from backstory_memory.rpc.turns import TurnRpcs
 from backstory_memory.settings import MemorySettings
+from backstory_memory.statements.evidence import load_gazetteer
+from backstory_memory.statements.extraction import Extractor
+from backstory_memory.statements.forgetter import Forgetter
+from backstory_memory.statements.mentions import MentionFinder
+from backstory_memory.statements.profile import Profiles
+from backstory_memory.statements.profile_reading import PROFILE_JOB, read_stored_history
+from backstory_memory.statements.selection import FactSelector
+from backstory_memory.statements.settings import FactSettings
+from backstory_memory.statements.topics import TopicReader
 from backstory_memory.storage.database import WRITE_PROBE_SECONDS, Database, DatabaseSettings
 from backstory_memory.storage.keyed_hashes import key_plain_hashes, load_hash_key
 from backstory_memory.storage.migrate import prepare_schema
 from backstory_memory.storage.requests import expire_retry_keys
 from backstory_memory.storage.summaries import SUMMARY_JOB
+from backstory_memory.storage.writer import Writer
 from backstory_memory.summaries.limits import SummarySettings
 from backstory_memory.summaries.summariser import MODEL_SUMMARY_JOB, Summariser
-from backstory_memory.tiers import TIERS_JOB, Tiers, TierSettings
-from backstory_memory.tokens.tokenizers import ESTIMATE, MODEL, Tokenizers
-from backstory_memory.turns.begin import Turns
-from backstory_memory.turns.finish import Answers
+from backstory_memory.text import Language
+from backstory_memory.text.redaction import RedactionSettings, Redactor
+from backstory_memory.transcript.appender import Appender
+from backstory_memory.transcript.erasure import ERASURE_SWEEP_SECONDS, finish_erasures
+from backstory_memory.transcript.retention import RetentionSettings, apply_retention
+from backstory_memory.transcript.tiers import TIERS_JOB, Tiers, TierSettings
+from backstory_memory.transcript.transcript import Transcript
+from backstory_memory.transcript.turns.begin import Turns
+from backstory_memory.transcript.turns.finish import Answers
+from backstory_memory.transcript.validation import MessageSettings
 
 _SWEEP_SECONDS = 3600
 # A read lets go of the GIL dozens of times. Beside a thread that works through a long text,

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from backstory.messages import to_dict, to_message
 from backstory.v1.message_pb2 import Message, ToolCall
 from backstory.v1.transcript_pb2 import Redaction
-from backstory_memory.ingest.redaction import RedactionSettings, Redactor
+from backstory_memory.text.redaction import RedactionSettings, Redactor
 
 redactor = Redactor(RedactionSettings())
 # Put together here, so that secret scanners leave this file alone.

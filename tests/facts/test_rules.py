@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from backstory_memory.facts.rules import read_claims
+from backstory_memory.statements.rules import read_claims
 from backstory_memory.storage.statements import ANY_VALUE, Said, plain, runs
 
 LABELLED = Path(__file__).with_name("statements.jsonl")

@@ -23,7 +23,7 @@ from backstory_inference.llama.vocabulary import Vocabulary
 from backstory_inference.prompt.builder import PromptBuilder
 from backstory_inference.prompt.overhead import measure_overhead
 from backstory_inference.prompt.template import ChatTemplate, TemplateSource
-from backstory_memory.tokens.tokenizer import Tokenizer
+from backstory_memory.models.tokens.tokenizer import Tokenizer
 from tests.harness.llama_source import models_folder, template
 from tests.inference.asking import said
 

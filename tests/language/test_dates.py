@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backstory_memory.language import Language
-from backstory_memory.language.english import ENGLISH
-from backstory_memory.language.german import GERMAN
+from backstory_memory.text import Language
+from backstory_memory.text.english import ENGLISH
+from backstory_memory.text.german import GERMAN
 
 THURSDAY = date(2021, 3, 4)
 LANGUAGES = {name: Language(name) for name in ("english", "german", "french")}

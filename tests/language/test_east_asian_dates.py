@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from backstory_memory.language import Language
+from backstory_memory.text import Language
 
 TODAY = date(2025, 10, 15)
 

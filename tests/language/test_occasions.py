@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from backstory_memory.language import Language
-from backstory_memory.language.clock import Clock
+from backstory_memory.text import Language
+from backstory_memory.text.clock import Clock
 
 ENGLISH, GERMAN = Language("english"), Language("german")
 THURSDAY = date(2024, 5, 16)

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from backstory_memory.language import Language
-from backstory_memory.language.statements import find_statements
+from backstory_memory.text import Language
+from backstory_memory.text.statements import find_statements
 
 ENGLISH = Language("english")
 HANS = "My name is Hans and I live in Bern."

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import pytest
 
-from backstory_memory.language.structure.split import split_by_structure
+from backstory_memory.text.structure.split import split_by_structure
 
 WORDS = [
     "kettle.",

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backstory_memory.language import Language
+from backstory_memory.text import Language
 
 english, german = Language("english"), Language("german")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from backstory.tools import ALL_TOOLS
-from backstory_memory.tokens.estimate import estimate_tokens
+from backstory_memory.models.tokens.estimate import estimate_tokens
 from benchmarks.scoring import count_tokens
 from tests.harness.llama_source import VOCABULARIES, token_counter
 from tests.harness.tools import ROOT

@@ -8,7 +8,7 @@ import random
 import pytest
 
 from backstory.errors import FailedPrecondition, Unavailable
-from backstory_memory.retrieval.deadlines import DatabaseWatch, Deadline, Late
+from backstory_memory.recall.deadlines import DatabaseWatch, Deadline, Late
 from tests.harness import Service, TcpProxy, eventually
 from tests.memory.person import Person, said, text_of
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from backstory.errors import FailedPrecondition
-from backstory_memory.ranking.scorer import BUILT_IN_WEIGHTS
+from backstory_memory.recall.ranking.scorer import BUILT_IN_WEIGHTS
 from tests.harness import Service, eventually
 from tests.harness.scripted_model import ScriptedModel
 from tests.memory.person import Person, said, text_of

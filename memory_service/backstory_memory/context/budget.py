@@ -11,7 +11,7 @@ from backstory.v1.message_pb2 import Message
 from backstory_memory.context.profile import ProfileOffer, choose_lines, write_profile
 from backstory_memory.context.request import budget_of
 from backstory_memory.context.window import Entry, choose_window, count_entries, group_history
-from backstory_memory.tokens.tokenizer import Tokenizer
+from backstory_memory.models.tokens.tokenizer import Tokenizer
 
 NOTES_HEADING = "Your notes about the user:\n"
 SUMMARY_HEADING = "Summary of this conversation so far:\n"

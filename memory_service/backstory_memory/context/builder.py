@@ -18,7 +18,7 @@ from backstory_memory.context.record import record_context
 from backstory_memory.context.request import Assembly, largest_window
 from backstory_memory.context.tool_loops import Step, ToolLoops
 from backstory_memory.context.window import Entry
-from backstory_memory.facts.profile import Profile
+from backstory_memory.statements.profile import Profile
 from backstory_memory.storage.snapshot import Snapshot
 from backstory_memory.summaries.summariser import Summariser
 

@@ -9,10 +9,10 @@ from backstory.errors import NotFound, Unavailable
 from backstory.v1.search_pb2 import Hit, RetrievalOptions
 from backstory_memory.documents.passages import as_document_hit
 from backstory_memory.documents.weights import WEIGHTS
-from backstory_memory.ranking.question import Question
-from backstory_memory.ranking.ranking import Ranking
-from backstory_memory.ranking.scope import Scope
-from backstory_memory.retrieval.retriever import Retriever
+from backstory_memory.recall.ranking.question import Question
+from backstory_memory.recall.ranking.ranking import Ranking
+from backstory_memory.recall.ranking.scope import Scope
+from backstory_memory.recall.retriever import Retriever
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.documents import CollectionState, read_collection
 from backstory_memory.storage.owners import COLLECTION_PREFIX, collection_owner

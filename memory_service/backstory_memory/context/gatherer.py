@@ -16,26 +16,26 @@ from backstory_memory.context.past import entry_of
 from backstory_memory.context.recalled import PackedRecall
 from backstory_memory.context.request import Assembly, time_of, wants_recall
 from backstory_memory.context.window import Entry
-from backstory_memory.facts.profile import Profile
-from backstory_memory.facts.selection import FactSelector
-from backstory_memory.language import Language
-from backstory_memory.language.clock import Clock
-from backstory_memory.language.references import (
-    MAX_EXPANSION_TOKENS,
-    expand,
-    named_keys,
-    without_references,
-)
-from backstory_memory.ranking.question import shortened
-from backstory_memory.ranking.scope import Scope
-from backstory_memory.retrieval.query import Query
-from backstory_memory.retrieval.retriever import Recall, Retriever, clock_for, hits_for
+from backstory_memory.recall.query import Query
+from backstory_memory.recall.ranking.question import shortened
+from backstory_memory.recall.ranking.scope import Scope
+from backstory_memory.recall.retriever import Recall, Retriever, clock_for, hits_for
+from backstory_memory.statements.profile import Profile
+from backstory_memory.statements.selection import FactSelector
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.documents import CollectionState
 from backstory_memory.storage.messages import find_message
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.snapshot import Snapshot
 from backstory_memory.storage.summaries import read_forgotten
+from backstory_memory.text import Language
+from backstory_memory.text.clock import Clock
+from backstory_memory.text.references import (
+    MAX_EXPANSION_TOKENS,
+    expand,
+    named_keys,
+    without_references,
+)
 
 # Comparing more characters than this with every candidate would take too long.
 _LONGEST_ECHO = 8000

@@ -10,12 +10,12 @@ from backstory_memory.context.budget import SEPARATOR, Layout, join, render
 from backstory_memory.context.collections import DocumentRecall
 from backstory_memory.context.quoted_documents import QuotedDocuments, quote_documents
 from backstory_memory.context.recalled import PackedRecall, pack_recall, today_line
-from backstory_memory.facts.profile import DATED, kind_of
-from backstory_memory.facts.table import describe
-from backstory_memory.language.clock import Clock
-from backstory_memory.language.recalled_text import FACTS_HEADING
-from backstory_memory.retrieval.retriever import Recall
-from backstory_memory.tokens.tokenizer import Tokenizer
+from backstory_memory.models.tokens.tokenizer import Tokenizer
+from backstory_memory.recall.retriever import Recall
+from backstory_memory.statements.profile import DATED, kind_of
+from backstory_memory.statements.table import describe
+from backstory_memory.text.clock import Clock
+from backstory_memory.text.recalled_text import FACTS_HEADING
 
 # The room is taken to be full once this many facts have not fitted.
 _MOST_MISFITS = 8

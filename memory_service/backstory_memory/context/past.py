@@ -10,13 +10,13 @@ from backstory_memory.context.budget import Past
 from backstory_memory.context.profile import ProfileOffer, offer_lines, wants_profile
 from backstory_memory.context.request import Assembly, ChatTurn, budget_of, largest_window
 from backstory_memory.context.window import CHARACTERS_PER_TOKEN, Entry
-from backstory_memory.facts.profile import Profile, Profiles
-from backstory_memory.language.hiding import Range
-from backstory_memory.retrieval.retriever import Retriever
+from backstory_memory.recall.retriever import Retriever
+from backstory_memory.statements.profile import Profile, Profiles
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.snapshot import Snapshot, read_snapshot, with_large_bodies
 from backstory_memory.storage.threads import MAX_DEPTH
+from backstory_memory.text.hiding import Range
 
 # Reading this much of a thread fills a window of any ordinary text.
 _BYTES_PER_TOKEN = 6

@@ -9,8 +9,8 @@ from backstory.v1.context_pb2 import AssembleContextRequest, ProfileOptions
 from backstory.v1.facts_pb2 import ProfileLine
 from backstory.v1.message_pb2 import Message
 from backstory_memory.context.request import wants_recall
-from backstory_memory.facts.profile import kind_of
-from backstory_memory.tokens.tokenizer import Tokenizer
+from backstory_memory.models.tokens.tokenizer import Tokenizer
+from backstory_memory.statements.profile import kind_of
 
 HEADING = "The user's profile:"
 # Beyond its newest few, a kind's lines wait until every other kind has had its turn.

@@ -8,9 +8,9 @@ import numpy as np
 from backstory.v1.search_pb2 import Hit
 from backstory_memory.context.collections import DocumentPassage
 from backstory_memory.index.arrays import Floats, Rows
-from backstory_memory.language.recalled_text import DOCUMENTS_HEADING
-from backstory_memory.ranking.ranking import Ranking
-from backstory_memory.retrieval.retriever import Recall
+from backstory_memory.recall.ranking.ranking import Ranking
+from backstory_memory.recall.retriever import Recall
+from backstory_memory.text.recalled_text import DOCUMENTS_HEADING
 
 # However much room there is, nothing is quoted unless the best passage scores the first of these,
 # and no passage that scores under the second.

@@ -13,11 +13,11 @@ import numpy as np
 from backstory.projects import project_label, speaker_label
 from backstory.v1.search_pb2 import Hit, Omission
 from backstory_memory.index.analysis import Trait
-from backstory_memory.language.clock import Clock
-from backstory_memory.language.recalled_text import RECALL_HEADING
-from backstory_memory.ranking.ranking import Ranking
-from backstory_memory.ranking.scorer import Candidate
-from backstory_memory.retrieval.retriever import Recall
+from backstory_memory.recall.ranking.ranking import Ranking
+from backstory_memory.recall.ranking.scorer import Candidate
+from backstory_memory.recall.retriever import Recall
+from backstory_memory.text.clock import Clock
+from backstory_memory.text.recalled_text import RECALL_HEADING
 
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]

@@ -9,8 +9,8 @@ from backstory.v1.search_pb2 import Hit
 from backstory.v1.turn_pb2 import ContextRecord
 from backstory_memory.context.quoted_documents import QuotedDocuments
 from backstory_memory.context.recalled import PackedRecall
-from backstory_memory.facts.profile import Profile
-from backstory_memory.ranking.ranking import Ranking
+from backstory_memory.recall.ranking.ranking import Ranking
+from backstory_memory.statements.profile import Profile
 
 
 def record_context(

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from backstory.v1.context_pb2 import AssembleContextRequest, SummaryOptions
 from backstory.v1.message_pb2 import Message
 from backstory_memory.context.window import Entry
+from backstory_memory.models.tokens.tokenizer import Tokenizer
 from backstory_memory.storage.owners import Owner
-from backstory_memory.tokens.tokenizer import Tokenizer
 
 _DEFAULT_BUDGET = 4096
 

@@ -17,13 +17,13 @@ from backstory.v1.turn_pb2 import ContextRecord
 from backstory_memory.context.budget import Layout, join
 from backstory_memory.context.request import Assembly
 from backstory_memory.context.window import Entry, count_entries
-from backstory_memory.language import Language
-from backstory_memory.language.references import MAX_EXPANSION_TOKENS, expand, reference
-from backstory_memory.ranking.question import shortened
+from backstory_memory.models.tokens.tokenizer import Tokenizer
+from backstory_memory.recall.ranking.question import shortened
 from backstory_memory.storage.documents import CollectionState
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.snapshot import Snapshot
-from backstory_memory.tokens.tokenizer import Tokenizer
+from backstory_memory.text import Language
+from backstory_memory.text.references import MAX_EXPANSION_TOKENS, expand, reference
 
 # By then most providers have dropped theirs.
 _KEPT_SECONDS = 600

@@ -13,11 +13,11 @@ from backstory.blocks import (
     whole_text,
 )
 from backstory.v1.message_pb2 import Message
-from backstory_memory.language.hiding import PLACEHOLDER, Range, with_placeholders
-from backstory_memory.language.references import reference, summarise
+from backstory_memory.models.tokens.tokenizer import Tokenizer
 from backstory_memory.storage.calls import TOOL_CALLS
 from backstory_memory.storage.messages import StoredMessage, window_bytes
-from backstory_memory.tokens.tokenizer import Tokenizer
+from backstory_memory.text.hiding import PLACEHOLDER, Range, with_placeholders
+from backstory_memory.text.references import reference, summarise
 
 # Ordinary text has fewer.
 CHARACTERS_PER_TOKEN = 6

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from backstory_memory.language.markdown import FENCE, TABLE_RULE, Block, read_blocks
-from backstory_memory.language.passages import sentence_ranges
+from backstory_memory.text.markdown import FENCE, TABLE_RULE, Block, read_blocks
+from backstory_memory.text.passages import sentence_ranges
 
 # In bytes of UTF-8. Blocks are joined up to the first size, and cut only when past the second,
 # which is about what the embedder reads.

@@ -5,7 +5,7 @@ speakers, dates and the shape of a dialogue. The calibration is steeper, because
 always holds something that is a little like the question.
 """
 
-from backstory_memory.ranking.scorer import Scorer, Scorers, Weights
+from backstory_memory.recall.ranking.scorer import Scorer, Scorers, Weights
 
 _SCORERS = Scorers(
     shortlist=Scorer(

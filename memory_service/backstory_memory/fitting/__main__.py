@@ -5,13 +5,13 @@ from contextlib import closing
 from pathlib import Path
 
 from backstory.errors import BackstoryError, InvalidArgument
-from backstory_memory.encoders.embedder import Embedder
-from backstory_memory.encoders.scale import DEFAULT_MODEL
 from backstory_memory.fitting.corpus import Corpus
 from backstory_memory.fitting.fit import fit_weights
 from backstory_memory.fitting.labelled import read_conversations
-from backstory_memory.language import Language
-from backstory_memory.retrieval.settings import RetrievalSettings
+from backstory_memory.models.embedder import Embedder
+from backstory_memory.models.scale import DEFAULT_MODEL
+from backstory_memory.recall.settings import RetrievalSettings
+from backstory_memory.text import Language
 
 
 def fit(labelled: Path, output: Path) -> None:

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from backstory.v1.message_pb2 import Message
-from backstory_memory.encoders.embedder import Embedder
 from backstory_memory.fitting.labelled import Conversation, LabelledQuestion
 from backstory_memory.index.analysis import Analyser
 from backstory_memory.index.index import Index
 from backstory_memory.index.segment import PART_BITS, Entry, Segment, pack, with_lead
-from backstory_memory.language import Language
-from backstory_memory.language.clock import Clock
-from backstory_memory.ranking.question import Question, shortened
-from backstory_memory.retrieval.indexer import Indexer
+from backstory_memory.models.embedder import Embedder
+from backstory_memory.recall.indexer import Indexer
+from backstory_memory.recall.ranking.question import Question, shortened
+from backstory_memory.text import Language
+from backstory_memory.text.clock import Clock
 
 
 @dataclass(frozen=True, slots=True)

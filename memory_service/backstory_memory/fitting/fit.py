@@ -10,10 +10,10 @@ import numpy as np
 from backstory_memory.fitting.corpus import Asked, Corpus
 from backstory_memory.fitting.solvers import Choice, Matrix, fit_listwise, fit_logistic
 from backstory_memory.index.arrays import Floats, Mask, Rows
-from backstory_memory.ranking.candidates import match, quota_for
-from backstory_memory.ranking.ranking import Ranking, gather
-from backstory_memory.ranking.scope import Scope
-from backstory_memory.ranking.scorer import (
+from backstory_memory.recall.ranking.candidates import match, quota_for
+from backstory_memory.recall.ranking.ranking import Ranking, gather
+from backstory_memory.recall.ranking.scope import Scope
+from backstory_memory.recall.ranking.scorer import (
     Kind,
     Scorer,
     Scorers,
@@ -21,7 +21,7 @@ from backstory_memory.ranking.scorer import (
     calibration_inputs,
     kind_of,
 )
-from backstory_memory.ranking.signals import Signals, measure
+from backstory_memory.recall.ranking.signals import Signals, measure
 
 # Labelled conversations can't teach these: they have no flags and no reads, their questions favour
 # the old and are never bare keywords or identifiers, and few ask what the assistant said. The tests

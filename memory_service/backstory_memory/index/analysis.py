@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backstory_memory.encoders.base import Embedding
-from backstory_memory.language import Language
+from backstory_memory.models.base import Embedding
+from backstory_memory.text import Language
 
 # Raise this when a change here, or to how passages are cut, makes stored passages stale. All
 # are then embedded again, so a change that few messages feel is better made as `RECUT_JOB` is.

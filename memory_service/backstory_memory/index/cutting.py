@@ -11,12 +11,12 @@ import numpy as np
 from backstory.blocks import Call, block_texts, calls_of
 from backstory.v1.message_pb2 import Message
 from backstory_memory.index.analysis import TERM, Analyser, Passage, Trait
-from backstory_memory.language import Language
-from backstory_memory.language.passages import PASSAGE_BYTES, clean_passage
-from backstory_memory.language.references import opening
-from backstory_memory.language.structure.blobs import find_blobs, without_blobs
-from backstory_memory.language.structure.pieces import Piece
-from backstory_memory.language.structure.split import split_by_structure
+from backstory_memory.text import Language
+from backstory_memory.text.passages import PASSAGE_BYTES, clean_passage
+from backstory_memory.text.references import opening
+from backstory_memory.text.structure.blobs import find_blobs, without_blobs
+from backstory_memory.text.structure.pieces import Piece
+from backstory_memory.text.structure.split import split_by_structure
 
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\[\\/"nrt]')
 _POSITION = re.compile(r"\[\d+(?::\d+)?\]")

@@ -10,7 +10,7 @@ from rapidfuzz.distance import OSA, Levenshtein, Postfix, Prefix
 from backstory.messages import ROLES
 from backstory_memory.index.arrays import Rows
 from backstory_memory.index.index import Index
-from backstory_memory.language import Language
+from backstory_memory.text import Language
 
 _LEAST_COSINE = 0.85
 _ALIKE = 90

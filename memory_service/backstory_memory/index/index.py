@@ -13,7 +13,7 @@ from backstory_memory.index.arrays import Bytes, Column, Floats, Mask, Rows, spa
 from backstory_memory.index.marks import Mark, Marks
 from backstory_memory.index.outline import Outline, columns_of
 from backstory_memory.index.segment import DETAIL, MOST_ACCESSES, Label, Segment, Span
-from backstory_memory.language.hiding import has_words
+from backstory_memory.text.hiding import has_words
 
 # What Python's own objects take for a label, a speaker or a mark, apart from their text.
 _OBJECT_BYTES = 300

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from backstory_memory.language.hiding import blanked
+from backstory_memory.text.hiding import blanked
 
 
 class Mark(NamedTuple):

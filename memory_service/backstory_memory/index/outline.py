@@ -12,7 +12,7 @@ from backstory_memory.index.arrays import Column, Mask, Rows, spans
 from backstory_memory.index.postings import Postings
 from backstory_memory.index.segment import DATES, LAST_PART, PART_BITS, PLACE, Sketch
 from backstory_memory.index.statements import Statements
-from backstory_memory.language.clock import Clock
+from backstory_memory.text.clock import Clock
 
 NO_ROW = -1
 ASSISTANT = ROLES.index("assistant")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from backstory_memory.index.arrays import Bytes, Column, Floats, Mask, Rows
 from backstory_memory.index.vectors import Probe, hamming, sign_bytes
-from backstory_memory.language.remarks import Remark
+from backstory_memory.text.remarks import Remark
 
 MOST_SUBJECTS = 4
 NO_SUBJECT = 0

@@ -8,13 +8,13 @@ from backstory.errors import InvalidArgument
 from backstory.serving.call import Call
 from backstory.v1 import lifecycle_pb2 as pb
 from backstory.v1.archive_pb2 import ExportHeader
-from backstory_memory.archive.lines import FORMAT, LineReader, to_line
-from backstory_memory.archive.restore import Restorer
 from backstory_memory.arguments import owner_of
-from backstory_memory.ingest.appender import Appender
-from backstory_memory.ingest.writer import Writer
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.export import read_records
+from backstory_memory.storage.writer import Writer
+from backstory_memory.transcript.appender import Appender
+from backstory_memory.transcript.archive.lines import FORMAT, LineReader, to_line
+from backstory_memory.transcript.archive.restore import Restorer
 
 _REPLY_CHARACTERS = 2**18
 _BATCH_LINES = 200

@@ -3,15 +3,15 @@
 from backstory.serving.call import Call
 from backstory.v1 import transcript_pb2 as pb
 from backstory_memory.arguments import agent_of, check_id, owner_of
-from backstory_memory.branching import move_head
-from backstory_memory.ingest.history import own_messages
-from backstory_memory.ingest.placement import find_branch
-from backstory_memory.ingest.transcript import Transcript
-from backstory_memory.ingest.writer import Writer
-from backstory_memory.language.references import opening
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.messages import read_messages
 from backstory_memory.storage.threads import find_thread, read_links
+from backstory_memory.storage.writer import Writer
+from backstory_memory.text.references import opening
+from backstory_memory.transcript.branching import move_head
+from backstory_memory.transcript.history import own_messages
+from backstory_memory.transcript.placement import find_branch
+from backstory_memory.transcript.transcript import Transcript
 
 
 class BranchRpcs:

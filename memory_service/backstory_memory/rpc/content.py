@@ -7,13 +7,13 @@ from backstory.v1 import transcript_pb2 as pb
 from backstory.v1.message_pb2 import Message
 from backstory_memory.arguments import agent_of, check_count, check_id, owner_of
 from backstory_memory.context.window import Entry
-from backstory_memory.ingest.appender import Appender, append_key
-from backstory_memory.ingest.writer import Writer
-from backstory_memory.language.references import reference, summarise
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.messages import find_message
 from backstory_memory.storage.summaries import read_forgotten
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX, create_thread
+from backstory_memory.storage.writer import Writer
+from backstory_memory.text.references import reference, summarise
+from backstory_memory.transcript.appender import Appender, append_key
 
 _TYPE_KEY = "content_type"
 _PLAIN_TEXT = "text/plain"

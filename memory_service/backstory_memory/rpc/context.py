@@ -11,10 +11,10 @@ from backstory.v1.context_pb2 import (
 from backstory_memory.arguments import check_context_request, check_id, owner_of
 from backstory_memory.context.builder import ContextBuilder
 from backstory_memory.context.request import Assembly
-from backstory_memory.ingest.validation import MessageSettings, check_messages
+from backstory_memory.models.tokens.tokenizers import Tokenizers
 from backstory_memory.storage.database import Database
-from backstory_memory.tokens.tokenizers import Tokenizers
-from backstory_memory.turns.explanation import explain_answer
+from backstory_memory.transcript.turns.explanation import explain_answer
+from backstory_memory.transcript.validation import MessageSettings, check_messages
 
 
 class ContextRpcs:

@@ -4,14 +4,14 @@ from backstory.serving.call import Call
 from backstory.v1 import lifecycle_pb2 as pb
 from backstory_memory.arguments import agent_of, check_id, owner_of
 from backstory_memory.context.tool_loops import ToolLoops
-from backstory_memory.facts.profile import Profiles
-from backstory_memory.facts.selection import FactSelector
-from backstory_memory.forgetting.deletion import delete_messages, delete_thread
-from backstory_memory.forgetting.erasure import erase_user
-from backstory_memory.ingest.writer import Writer
-from backstory_memory.retrieval.retriever import Retriever
+from backstory_memory.recall.retriever import Retriever
+from backstory_memory.statements.profile import Profiles
+from backstory_memory.statements.selection import FactSelector
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.threads import find_links, find_thread
+from backstory_memory.storage.writer import Writer
+from backstory_memory.transcript.deletion import delete_messages, delete_thread
+from backstory_memory.transcript.erasure import erase_user
 
 
 class DeleteRpcs:

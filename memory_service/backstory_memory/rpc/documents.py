@@ -13,12 +13,12 @@ from backstory_memory.arguments import (
     collection_of,
 )
 from backstory_memory.context.collections import unknown_collection
-from backstory_memory.forgetting.erasure import erase_user
-from backstory_memory.ingest.documents import Documents
-from backstory_memory.retrieval.retriever import Retriever
+from backstory_memory.documents.versions import Documents
+from backstory_memory.recall.retriever import Retriever
 from backstory_memory.rpc.paging import cut_page, page_position, page_size_of
 from backstory_memory.storage import documents
 from backstory_memory.storage.database import Database
+from backstory_memory.transcript.erasure import erase_user
 
 
 @dataclass(frozen=True, slots=True)

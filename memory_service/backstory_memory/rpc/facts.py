@@ -8,16 +8,16 @@ from backstory.v1 import facts_pb2 as pb
 from backstory.v1.message_pb2 import Message
 from backstory.v1.transcript_pb2 import Redaction
 from backstory_memory.arguments import agent_of, check_id, check_text, check_time, owner_of
-from backstory_memory.facts.extraction import request_backfill
-from backstory_memory.facts.settings import FactSettings
-from backstory_memory.forgetting.forgetter import Forgetter
-from backstory_memory.ingest.redaction import Redactor
-from backstory_memory.ingest.writer import Writer
 from backstory_memory.rpc.paging import cut_page, page_position, page_size_of
+from backstory_memory.statements.extraction import request_backfill
+from backstory_memory.statements.forgetter import Forgetter
+from backstory_memory.statements.settings import FactSettings
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.fact_lists import list_facts, read_history
 from backstory_memory.storage.facts import last_stated, put_statement
 from backstory_memory.storage.statements import TYPES, Claim, Slot, Statement, plain
+from backstory_memory.storage.writer import Writer
+from backstory_memory.text.redaction import Redactor
 
 _MAX_VALUE_CHARACTERS = 1000
 # Allows for a wrong clock or time zone.

@@ -4,8 +4,8 @@ from backstory.errors import InvalidArgument
 from backstory.serving.call import Call
 from backstory.v1 import facts_pb2 as pb
 from backstory_memory.arguments import check_id, check_text, owner_of
-from backstory_memory.forgetting.forgetter import Forgetter
 from backstory_memory.rpc.facts import slot_of
+from backstory_memory.statements.forgetter import Forgetter
 
 _MAX_TEXT_CHARACTERS = 1000
 

@@ -16,8 +16,6 @@ from backstory.v1.notes_pb2 import (
     Notes,
 )
 from backstory_memory.arguments import agent_of, check_count, check_id, check_text, owner_of
-from backstory_memory.ingest.redaction import Redactor
-from backstory_memory.ingest.writer import Writer
 from backstory_memory.notes.edits import NotesSettings, apply_edit, check_edit, check_size
 from backstory_memory.notes.sections import read_section
 from backstory_memory.rpc.paging import cut_page, page_position, page_size_of
@@ -25,6 +23,8 @@ from backstory_memory.storage import notes
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.requests import RetryKey
+from backstory_memory.storage.writer import Writer
+from backstory_memory.text.redaction import Redactor
 
 _VERSIONS_KEPT = 100
 

@@ -6,14 +6,19 @@ from backstory.v1 import facts_pb2 as pb
 from backstory.v1.message_pb2 import Message
 from backstory.v1.search_pb2 import RetrievalOptions, SearchFilter
 from backstory_memory.arguments import agent_of, check_id, check_recall, owner_of
-from backstory_memory.facts.profile import read_profile
-from backstory_memory.facts.profile_edits import correct_line, facts_of_line, pin_line, slots_of
-from backstory_memory.forgetting.forgetter import Forgetter
-from backstory_memory.ingest.redaction import Redactor
-from backstory_memory.ingest.writer import Writer
 from backstory_memory.rpc.facts import check_key, check_value
+from backstory_memory.statements.forgetter import Forgetter
+from backstory_memory.statements.profile import read_profile
+from backstory_memory.statements.profile_edits import (
+    correct_line,
+    facts_of_line,
+    pin_line,
+    slots_of,
+)
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.statements import plain
+from backstory_memory.storage.writer import Writer
+from backstory_memory.text.redaction import Redactor
 
 
 class ProfileRpcs:

@@ -4,8 +4,8 @@ from backstory.errors import InvalidArgument
 from backstory.serving.call import Call
 from backstory.v1.lifecycle_pb2 import ApplyRetentionRequest, ApplyRetentionResponse
 from backstory_memory.arguments import owner_of
-from backstory_memory.forgetting.retention import MAX_AGE_DAYS, apply_retention
 from backstory_memory.storage.database import Database
+from backstory_memory.transcript.retention import MAX_AGE_DAYS, apply_retention
 
 
 class RetentionRpcs:

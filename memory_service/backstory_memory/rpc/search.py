@@ -14,8 +14,8 @@ from backstory_memory.arguments import (
 )
 from backstory_memory.context.collections import Collections
 from backstory_memory.context.recalled import name_corrections
-from backstory_memory.ranking.question import Question
-from backstory_memory.retrieval.retriever import Retriever
+from backstory_memory.recall.ranking.question import Question
+from backstory_memory.recall.retriever import Retriever
 
 _DEFAULT_LIMIT = 10
 

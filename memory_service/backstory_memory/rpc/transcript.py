@@ -6,14 +6,14 @@ from backstory.serving.call import Call
 from backstory.v1 import transcript_pb2 as pb
 from backstory.zones import check_zone
 from backstory_memory.arguments import agent_of, check_id, owner_of
-from backstory_memory.ingest.transcript import Transcript
-from backstory_memory.language.references import opening
 from backstory_memory.rpc.paging import cut_page, page_position, page_size_of, page_token
 from backstory_memory.storage.bodies import decode_body
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.messages import read_branch
 from backstory_memory.storage.owners import list_users
 from backstory_memory.storage.threads import MAX_DEPTH, find_thread, list_threads
+from backstory_memory.text.references import opening
+from backstory_memory.transcript.transcript import Transcript
 
 # gRPC clients accept 4 MiB unless told otherwise.
 _PAGE_BYTES = 3 * 2**20

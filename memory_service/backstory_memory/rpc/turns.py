@@ -4,8 +4,8 @@ from backstory.errors import InvalidArgument
 from backstory.serving.call import Call
 from backstory.v1 import turn_pb2 as pb
 from backstory_memory.arguments import check_context_request, check_id, owner_of
-from backstory_memory.turns.begin import Turns
-from backstory_memory.turns.finish import Answers
+from backstory_memory.transcript.turns.begin import Turns
+from backstory_memory.transcript.turns.finish import Answers
 
 
 class TurnRpcs:

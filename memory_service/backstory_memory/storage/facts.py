@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 
 import asyncpg
 
-from backstory_memory.language.hiding import Range, blanked
 from backstory_memory.storage.calls import TOOL_CALLS, find_results
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.fact_changes import raise_version
@@ -20,6 +19,7 @@ from backstory_memory.storage.messages import read_messages
 from backstory_memory.storage.owners import DEFAULT_AGENT, SECONDARY, Owner, count_withdrawal
 from backstory_memory.storage.statements import Slot, Statement, plain
 from backstory_memory.storage.summaries import discard_covering, read_forgotten
+from backstory_memory.text.hiding import Range, blanked
 
 _SLOT = f"{SECONDARY} AND type = $3 AND agent = $4 AND key = $5"
 

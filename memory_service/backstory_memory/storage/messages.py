@@ -13,10 +13,10 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 from backstory.blocks import whole_text
 from backstory.v1.message_pb2 import Message
-from backstory_memory.language.references import summarised_length
 from backstory_memory.storage.bodies import decode_body
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.owners import SECONDARY, Owner, adjust_message_count
+from backstory_memory.text.references import summarised_length
 
 # What a role marker, or a reference without its summary, takes in a window.
 _MESSAGE_BYTES = 20

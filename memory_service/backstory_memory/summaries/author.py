@@ -9,12 +9,12 @@ from prometheus_client import Counter
 
 from backstory.errors import BackstoryError
 from backstory_memory.jobs.model import REASONING_TOKENS, JobModel
-from backstory_memory.language import Language
+from backstory_memory.models.tokens.tokenizer import Tokenizer
 from backstory_memory.storage.owners import Owner
 from backstory_memory.summaries.extractive import extract
 from backstory_memory.summaries.lines import Source, sentences
 from backstory_memory.summaries.support import supported_summary
-from backstory_memory.tokens.tokenizer import Tokenizer
+from backstory_memory.text import Language
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ They are a cache, so they cost a turn no write. One is used only for the very te
 import asyncio
 from dataclasses import dataclass
 
+from backstory_memory.models.tokens.tokenizer import Tokenizer
 from backstory_memory.storage.owners import Owner
 from backstory_memory.summaries.author import Author
 from backstory_memory.summaries.fold import Fold
-from backstory_memory.tokens.tokenizer import Tokenizer
 
 _MAX_DRAFTS, _MAX_WRITING = 1000, 4
 

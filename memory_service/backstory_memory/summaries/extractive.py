@@ -9,8 +9,8 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from backstory_memory.language import Language
 from backstory_memory.summaries.lines import Line, Source, quoted_lines, summary_lines
+from backstory_memory.text import Language
 
 # What users say of themselves can't be had again; an answer or a tool's output often can.
 _ROLE_WEIGHTS = {"assistant": 0.5, "tool": 0.3}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from backstory.v1.message_pb2 import Message
-from backstory_memory.language.references import reference
+from backstory_memory.models.tokens.tokenizer import Tokenizer
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.owners import Owner
@@ -16,7 +16,7 @@ from backstory_memory.storage.summaries import (
 )
 from backstory_memory.summaries.limits import Limits, find_cut
 from backstory_memory.summaries.lines import Source
-from backstory_memory.tokens.tokenizer import Tokenizer
+from backstory_memory.text.references import reference
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from backstory_memory.language.passages import sentence_ranges
+from backstory_memory.text.passages import sentence_ranges
 
 # A message's point is nearly always near its start, and this bounds the work.
 _READ_CHARACTERS = 2000

@@ -10,7 +10,8 @@ from prometheus_client import Counter
 from backstory.v1.context_pb2 import SummaryOptions
 from backstory_memory.jobs.job import Job
 from backstory_memory.jobs.model import JobModel
-from backstory_memory.language import Language
+from backstory_memory.models.tokens.tokenizer import Tokenizer
+from backstory_memory.models.tokens.tokenizers import Tokenizers
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import StoredMessage, window_bytes
@@ -27,8 +28,7 @@ from backstory_memory.summaries.drafts import Drafts
 from backstory_memory.summaries.extractive import extract
 from backstory_memory.summaries.fold import Fold, plan_fold
 from backstory_memory.summaries.limits import Limits, SummarySettings
-from backstory_memory.tokens.tokenizer import Tokenizer
-from backstory_memory.tokens.tokenizers import Tokenizers
+from backstory_memory.text import Language
 
 log = logging.getLogger(__name__)
 

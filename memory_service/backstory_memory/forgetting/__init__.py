@@ -1,1 +1,0 @@
-"""Deleting messages, threads and users: on request, or by age."""

@@ -1,0 +1,43 @@
+"""A question while it is being embedded. Work that needs only its words doesn't wait for that."""
+
+import asyncio
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backstory_memory.index.analysis import Analyser
+from backstory_memory.models.base import Embedding
+from backstory_memory.recall.options import Options
+from backstory_memory.recall.ranking.question import Question
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """What is known before Postgres is read."""
+
+    text: str
+    options: Options
+    # None without hybrid retrieval. It gives None if the embedder fails.
+    embedding: asyncio.Future[Embedding | None] | None
+
+    async def vector(self) -> NDArray[np.float32] | None:
+        """None unless the embedder can read most of the question."""
+        embedding = await self.embedding if self.embedding else None
+        return embedding.vector if embedding and embedding.readability > 0.5 else None
+
+
+@dataclass(slots=True)
+class PendingQuestion:
+    """A query whose words have been read. Its dates had to wait for the user's time zone."""
+
+    so_far: Question
+    analyser: Analyser
+    # None if there is nothing to wait for.
+    embedding: asyncio.Future[Embedding | None] | None = None
+
+    async def embedded(self) -> Question:
+        """Waits for the embedder. If that fails, the question has only its words."""
+        if self.embedding and (embedding := await self.embedding):
+            self.so_far, self.embedding = self.so_far.with_meaning(self.analyser, embedding), None
+        return self.so_far

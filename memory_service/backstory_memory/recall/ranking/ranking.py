@@ -1,0 +1,335 @@
+"""Ranks an index's passages for a question. It needs neither a database nor a model."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from backstory.v1.search_pb2 import Hit, Omission
+from backstory_memory.index.analysis import Trait
+from backstory_memory.index.arrays import Bytes, Floats, Mask, Rows
+from backstory_memory.index.duplicates import duplicates
+from backstory_memory.index.index import Index, Source
+from backstory_memory.recall.ranking.candidates import (
+    Candidates,
+    Matches,
+    Statistics,
+    match,
+    quota_for,
+    said_then,
+)
+from backstory_memory.recall.ranking.conversations import Named, find_named, turns_to_speak
+from backstory_memory.recall.ranking.interaction import measure_closely
+from backstory_memory.recall.ranking.question import Question
+from backstory_memory.recall.ranking.ranked_statements import RankedStatements
+from backstory_memory.recall.ranking.scope import Exclusion, Scope
+from backstory_memory.recall.ranking.scorer import Candidate, Scorer, Weights, kind_of
+from backstory_memory.recall.ranking.signals import (
+    Signals,
+    discount_unreadable,
+    family_of,
+    guess_unembedded,
+    measure,
+)
+from backstory_memory.recall.ranking.statements import choose_statements, marked
+from backstory_memory.text.passages import clean_passage, sentence_ranges
+
+_UNTIDY = Trait.UNTIDY.value
+_RUNNERS_UP = 20
+_SHORTEST_EXCERPT = 8
+# Every passage of a recap is what was asked for, so all score alike, and only their order differs.
+_RECAP = Scorer(signals={"said_then": 1, "turn_to_speak": -0.01}, calibration={"bias": 2})
+
+
+def gather(
+    index: Index, question: Question, matches: Matches, eligible: Mask, quota: int
+) -> tuple[Candidates, Rows]:
+    """The pool of an index that holds its own vectors."""
+    probe = question.probe
+    distances = index.distances(probe) if probe else None
+    candidates = Candidates(index, question, matches, distances, eligible, quota)
+    if probe:
+        matches.meaning[candidates.nearest] = index.cosines(candidates.nearest, probe)
+    return candidates, candidates.pool(matches.meaning[candidates.nearest])
+
+
+class WordMatch(NamedTuple):
+    """The part of a ranking that needs no vector, and so is done while the question is embedded."""
+
+    # Of the index, which may change during that wait.
+    revision: int
+    excluded: Bytes
+    matches: Matches
+
+
+def match_words(
+    index: Index, question: Question, scope: Scope, wanted: int, statistics: Statistics | None
+) -> WordMatch:
+    excluded, named = scope.exclusions(index, scope.passes_filter(index)), None
+    if not statistics and index.passages:
+        named = find_named(index, question, excluded, scope.thread_no, quota_for(wanted))
+    return WordMatch(index.revision, excluded, match(index, question, statistics, named))
+
+
+class Ranking:
+    """Gathers a pool, shortlists it by cheap signals, and orders the shortlist by all of them."""
+
+    def __init__(
+        self,
+        index: Index,
+        question: Question,
+        weights: Weights,
+        scope: Scope,
+        wanted: int,
+        statistics: Statistics | None = None,
+        words: WordMatch | None = None,
+    ) -> None:
+        self.index = index
+        self.question = question
+        # Best first.
+        self.candidates: list[Candidate] = []
+        self.signals: Signals = {}
+        self.rows: Rows = np.empty(0, np.intp)
+        # Both by row: each shortlisted passage, and the part of it that no longer holds.
+        self.sources: dict[int, Source] = {}
+        self.outdated: dict[int, str] = {}
+        self.project = scope.project
+        self.duplicates = 0
+        # For a recap, the number of each row's conversation.
+        self.conversations: dict[int, int] = {}
+        self.statements = RankedStatements()
+        if words is None or words.revision != index.revision:
+            words = match_words(index, question, scope, wanted, statistics)
+        _, self._excluded, matches = words
+        if not (eligible := self._excluded == Exclusion.NONE.value).any():
+            return
+        if (named := matches.statistics.named) is not None and question.occasion.is_alone:
+            self._recap(named, scope)
+            return
+        if not matches.statistics.is_embedded:
+            question = question.without_meaning()
+        candidates, pool = gather(index, question, matches, eligible, quota_for(wanted))
+        self._excluded[index.forgotten(pool)] = Exclusion.FORGOTTEN
+        if not len(pool := pool[self._excluded[pool] == Exclusion.NONE.value]):
+            return
+        scorers = weights.of(kind_of(question, has_assistant=matches.statistics.has_assistant))
+        signals = measure(index, question, matches, pool, scope.thread_no)
+        if index.unembedded:
+            guess_unembedded(signals, index["embedded"][pool], signals["keywords"])
+        sums = scorers.shortlist.weigh(signals).sum(axis=0)
+        shortlist = np.sort(candidates.best(pool, sums - sums.min()))
+        self.sources = dict(zip(shortlist.tolist(), index.sources(shortlist), strict=True))
+        self.rows = self._without_repeats(
+            shortlist, scope, said_then(index, question, matches, shortlist)
+        )
+        if len(self.rows):
+            best = pool.searchsorted(self.rows)
+            self.outdated = index.marked(self.rows, "outdated")
+            self.signals = {name: values[best] for name, values in signals.items()}
+            self.signals |= measure_closely(index, question, matches, self.rows)
+            if index.unembedded:
+                embedded = index["embedded"][self.rows]
+                guess_unembedded(self.signals, embedded, self.signals["coverage"])
+            discount_unreadable(self.signals, index, question, self.rows)
+            self._scorer = scorers.last(question)
+            self._terms = self._scorer.weigh(self.signals)
+            self._order()
+            near = choose_statements(index, question, matches, candidates, eligible)
+            self._rank_statements(question, matches, near, scope)
+
+    def add_term(self, name: str, values: Mapping[Candidate, float]) -> None:
+        term: Floats = np.zeros(len(self.rows), np.float32)
+        term[[candidate.column for candidate in values]] = list(values.values())
+        self.signals[name] = term
+        self._terms = np.vstack([self._terms, term])
+        self._order()
+
+    def with_statements(self) -> list[Candidate]:
+        """Passages and statements together, best first."""
+        return sorted([*self.candidates, *self.statements.candidates], key=lambda one: -one.score)
+
+    def best_of_each(self, limit: int) -> list[Candidate]:
+        """The best passage of each of the best messages."""
+        best: dict[int, Candidate] = {}
+        for candidate in self.with_statements():
+            if len(best) == limit:
+                break
+            best.setdefault(self.sources[candidate.row].seq, candidate)
+        return list(best.values())
+
+    def excerpts(self, text: str) -> Iterator[str]:
+        """Ever shorter parts of a text, around the sentence that has most of the question."""
+        asked, terms = set(self.question.terms.tolist()), self.index.analyser.terms
+        every = set() if asked else set(terms(text))
+        start, end = max(
+            sentence_ranges(text), key=lambda s: len({*terms(text[slice(*s)])} & (asked or every))
+        )
+        opening, sentence = "… " if start else "", text[start:end].strip()
+        while len(sentence) >= _SHORTEST_EXCERPT:
+            yield f"{opening}{sentence} …"
+            sentence = sentence[: len(sentence) * 3 // 4].rsplit(" ", 1)[0]
+
+    def text(self, row: int) -> str:
+        source = self.sources[row]
+        text = source.text
+        if source.seq in self.index.marks.by_seq:
+            text = clean_passage(text).strip()
+        elif self.index["traits"].item(row) & _UNTIDY:
+            text = clean_passage(text)
+        return f"{source.heading}\n{text}" if source.heading else text
+
+    def shown_text(self, candidate: Candidate, *, as_correction: bool = False) -> str:
+        """A passage, or the sentences of a statement."""
+        if candidate.column < 0:
+            passage = self.sources[candidate.row].text
+            if part := self.statements.part(candidate, len(passage), as_correction=as_correction):
+                untidy = self.index["traits"].item(candidate.row) & _UNTIDY
+                return clean_passage(passage[part]) if untidy else passage[part]
+        return self.text(candidate.row)
+
+    def corrections(self, candidate: Candidate, text: str) -> list[Candidate]:
+        """The later statements that must be shown with this text of a candidate."""
+        if not self.statements.is_corrected(candidate.row):
+            return []
+        whole = candidate.column >= 0 or text == self.text(candidate.row)
+        return self.statements.corrections(candidate, whole=whole)
+
+    def hit(self, candidate: Candidate, text: str = "", *, explain: bool) -> Hit:
+        """With the whole passage, unless `text` is an excerpt of it."""
+        source = self.sources[candidate.row]
+        hit = Hit(
+            message_id=source.id,
+            text=text or self.text(candidate.row),
+            score=candidate.score,
+            agent=source.agent,
+            thread_id=source.thread_id,
+            role=source.role,
+            name=source.name,
+            call=source.call,
+            created_at={"seconds": source.time // 10**6, "nanos": source.time % 10**6 * 1000},
+            outdated=candidate.row in self.outdated,
+        )
+        if source.metadata:
+            hit.metadata.update(json.loads(source.metadata))
+        if explain and candidate.column < 0:
+            hit.score_terms.update(self.statements.terms(candidate))
+        elif explain:
+            terms = zip(self.signals, self._terms[:, candidate.column].tolist(), strict=True)
+            for name, term in terms:
+                if term:
+                    hit.score_terms[family_of(name)] += term
+        return hit
+
+    def omissions(
+        self, hits: Iterable[Hit], named: Mapping[str, int | None], floor: float, crowded: str
+    ) -> list[Omission]:
+        """Account for the best messages that aren't among the hits, and for the named ones.
+
+        A message is `crowded` out if it scores `floor` or more.
+        """
+        given = {hit.message_id for hit in hits}
+        scored: dict[str, Omission] = {}
+        for row, _, score, _ in self.with_statements():
+            message_id = self.sources[row].id
+            if message_id not in given and message_id not in scored:
+                reason = crowded if score >= floor else "low_score"
+                scored[message_id] = Omission(message_id=message_id, reason=reason, score=score)
+        omissions = {key: scored[key] for key in list(scored)[:_RUNNERS_UP]}
+        for row in np.flatnonzero(self._excluded == Exclusion.ECHO)[-_RUNNERS_UP:].tolist():
+            if (key := self.sources[row].id) not in given:
+                omissions.setdefault(key, Omission(message_id=key, reason="echo"))
+        for key, seq in named.items():
+            if key not in given:
+                omissions[key] = scored.get(key) or Omission(message_id=key, reason=self._why(seq))
+        return list(omissions.values())
+
+    def _why(self, seq: int | None) -> str:
+        if seq is None:
+            return "not_found"
+        rows = self.index.rows_of([seq])
+        if self.index.marked(rows, "forgotten"):
+            return "forgotten"
+        reasons = self._excluded[rows[rows < len(self._excluded)]]
+        return Exclusion(reasons.max(initial=Exclusion.NOT_A_CANDIDATE)).name.lower()
+
+    def _recap(self, named: Named, scope: Scope) -> None:
+        """Lets the conversations take turns, each with its most telling passage first."""
+        index = self.index
+        rows = index.rows_between(named.keys, named.keys)
+        self._excluded[index.forgotten(rows)] = Exclusion.FORGOTTEN
+        rows = rows[self._excluded[rows] == Exclusion.NONE.value]
+        self.sources = dict(zip(rows.tolist(), index.sources(rows), strict=True))
+        self.rows = rows = self._without_echoes(rows, scope)
+        if len(rows):
+            numbers = named.conversations[named.places(index, rows)[1]]
+            self.conversations = dict(zip(rows.tolist(), numbers.tolist(), strict=True))
+            self.outdated = index.marked(rows, "outdated")
+            turns = turns_to_speak(index, rows, numbers)
+            self.signals = {"said_then": turns >= 0, "turn_to_speak": turns}
+            self._scorer, self._terms = _RECAP, _RECAP.weigh(self.signals)
+            self._order()
+
+    def _without_repeats(self, rows: Rows, scope: Scope, is_then: Mask) -> Rows:
+        """Of near-duplicates, one in the window stands for the rest, or else the latest.
+
+        One that was said on the question's occasion goes before later ones.
+        """
+        index = self.index
+        if index.deduplicate:
+            ordered = rows[np.lexsort((index["time"][rows], is_then))[::-1]]
+            if scope.shown:
+                shown = index.rows_of(scope.shown)
+                if hidden := index.marked(shown, "forgotten"):
+                    shown = shown[~np.isin(shown, list(hidden))]
+                shown = shown[(index["digest"][shown, None] == index["digest"][rows]).any(axis=1)]
+                ordered = np.concatenate([shown[-len(rows) :], ordered])
+            found = [row for row in duplicates(index, ordered) if row in self.sources]
+            self._excluded[found], self.duplicates = Exclusion.DUPLICATE, len(found)
+        return self._without_echoes(rows[self._excluded[rows] == Exclusion.NONE.value], scope)
+
+    def _without_echoes(self, rows: Rows, scope: Scope) -> Rows:
+        repeats = scope.repeats([self.sources[row].text for row in rows.tolist()])
+        self._excluded[rows[repeats]] = Exclusion.ECHO
+        return np.delete(rows, repeats)
+
+    def _rank_statements(
+        self, question: Question, matches: Matches, near: Rows, scope: Scope
+    ) -> None:
+        index, excluded = self.index, self._excluded
+        holders = index.statements["row"][near]
+        is_ranked = np.zeros(len(index), np.bool_)
+        is_ranked[self.rows] = True
+        near = near[(excluded[holders] == Exclusion.NONE.value) & ~is_ranked[holders]]
+        places = np.concatenate([near, index.statements.of_rows(is_ranked)])
+        if forgotten := marked(index, places, "forgotten"):
+            places = np.delete(places, forgotten)
+        if not len(places):
+            return
+        self.statements.rank(
+            index,
+            question,
+            matches,
+            places,
+            self.candidates,
+            self._scorer,
+            is_midway=len(scope.shown) > 1,
+        )
+        if not len(rows := np.array(sorted(self.statements.rows - self.sources.keys()), np.intp)):
+            return
+        sources = index.sources(rows)
+        self.sources.update(zip(rows.tolist(), sources, strict=True))
+        self.outdated |= index.marked(rows, "outdated")
+        echoes = rows[scope.repeats([source.text for source in sources])]
+        excluded[echoes] = Exclusion.ECHO
+        self.statements.leave_out(set(echoes.tolist()))
+
+    def _order(self) -> None:
+        totals = self._terms.sum(axis=0)
+        scores = self._scorer.calibrate(totals, self.signals)
+        # Of equals, the latest.
+        order = np.lexsort((self.index["time"][self.rows], totals))[::-1]
+        columns = (self.rows[order], totals[order], scores[order], order)
+        self.candidates = list(
+            map(Candidate._make, zip(*(c.tolist() for c in columns), strict=True))
+        )

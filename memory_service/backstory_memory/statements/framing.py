@@ -1,0 +1,146 @@
+"""How far a message's claims can be trusted, by the words around them.
+
+No list of cues catches every way to quote someone. So the burden is the other way round: a claim
+replaces what is known only if it says that something has changed, or if nothing could frame it.
+"""
+
+import re
+from collections.abc import Sequence
+
+from backstory_memory.storage.statements import Claim
+from backstory_memory.text.own_words import TEXTS, own_words, sentences
+from backstory_memory.text.statements import MOST_CHARACTERS
+
+_WHO_THE_USER_IS = {"name", "home", "hometown", "job", "employer", "diet"}
+_LONGEST_HEADING = 5
+
+
+def _pattern(expression: str) -> re.Pattern[str]:
+    return re.compile(expression, re.IGNORECASE)
+
+
+_OPENER = (
+    r"(?:hi|hello|hey|hiya|yo|sup|there|good (?:morning|afternoon|evening|news)|thanks|thank you|ok"
+    r"|okay|oh|so|well|also|btw|by the way|fyi|no|sorry|actually|please|you can|just|now|since|as"
+    r"|because|remember|note|that|update|correction|heads up|for the record|for context|context"
+    r"|turns out|these days|from now on|everyone|anyway|big news|guess what)"
+)
+_ONLY_OPENERS = _pattern(rf"\W*(?:{_OPENER}\b\W*){{0,6}}")
+_SUBJECT = _pattern(
+    r"\b(?:I|im|my|we|calls? me|address me|name's|moved|relocated|quit|started|as(?= an? ))\b"
+)
+_REQUEST = _pattern(
+    r"(?:what|which|where|when|how|any|can|could|should|recommend|suggest|find|plan|give|tell"
+    r"|help|write|make|check|list)\b"
+)
+_CHANGE = _pattern(
+    r"\b(?:now|nowadays|these days|moved|relocated|emigrated|new job|new employer|started|joined"
+    r"|landed|got a|took a|went|gone|became|become|actually|correction|instead|going forward"
+    r"|any ?more|no longer|changed|switched|promoted)\b|, not \w|^(?:please )?call me [\w. ]+\W*$"
+)
+# Someone else may be about to speak.
+_OTHER_VOICE = _pattern(
+    r"(?<!\bI )\b(?:(?:shout|yell|scream|whisper|announc|confess|insist|claim|declar|chant|brag)"
+    r"(?:e|es|s|ed|ing)?|says|said|saying|sings|sang|singing|wrote|writes|typed|typing|texted"
+    r"|posted"
+    r"|replied|asks|speaking|goes|was (?:like|all)|is like)(?:\W{0,3}$|,? (?:I|my)\b)"
+    r"|\b(?:asking for (?:a|my) \w+|voice of|\w+'s (?:son|daughter|husband|wife|mum|mom|dad)"
+    r"(?: here)?\W{0,3}$)"
+    r"|\b(?:on behalf of|wants? (?:a turn|to (?:ask|say|talk|type|try))"
+    r"|(?:stole|took|has|borrow\w+|using)"
+    r" (?:my|his|her|\w+'s) (?:phone|account|laptop|keyboard)|hand(?:ing)? (?:you|it|the \w+) "
+    r"(?:over|to)"
+    r"|this is (?:his|her|\w+'s) \w+|(?:his|her|their) (?:own )?words)\b"
+    r"|\b(?:mock|fake|pretend\w*|made[- ]up|make-believe|imaginary|fiction\w*|hypothetical\w*"
+    r"|dummy|riddle"
+    r"|word problem|puzzle|test (?:strings?|cases?|data|inputs?|users?|phrases?)|fixtures?|lorem"
+    r"|d&d|dnd"
+    r"|rpg|larp|cosplay|improv|role[- ]?play\w*|audition|two truths|who am i|dream(?:t|ed)"
+    r"|in (?:my|the) dream"
+    r"|(?:I'll|I will|let me) (?:play|be) (?:the|an?))\b"
+)
+# The message is about some text, which may be the one that follows.
+_ABOUT_TEXT = _pattern(
+    rf"\b(?:{TEXTS}|novel\w*|book|film|movie|episode|show|song|play|game|interview|lesson|class"
+    r"|quiz"
+    r"|grammar|grammatical\w*|correct|spelling|tense|translat\w+|pronounc\w+|means?|profile|form"
+    r"|card"
+    r"|diary|journal|tests?|say|wording|phrasing|sign|slogan|joke|spam|scam\w*|strings?"
+    r"|practi[sc]\w+ "
+    r"(?:saying|introduc\w+))\b"
+    r"|\b(?:in|into) (?-i:[A-Z]\w+(?:ish|ch|ese|an|ic|ri|di))\W*$"
+)
+_POINTS = _pattern(r"\b(?:this|these|following|below|here)\b(?! (?:week|year|month|morning|days))")
+_THANKS = _pattern(r"\b(?:thanks|thank you|great|helps|helpful|perfect|works|worked)\b")
+_ABOUT_ONESELF = _pattern(
+    r"\b(?:about (?:me|myself)|introduce myself|context|background|remember)\b"
+)
+_IN_OWN_VOICE_AGAIN = _pattern(
+    r"\b(?:by the way|btw|fyi|for context|for the record|remember|anyway)\b"
+)
+
+
+def weigh(message: str, claims: Sequence[Claim]) -> list[Claim]:
+    """Drops the claims that are likely someone else's, and marks those that may be as unsure."""
+    if not claims:
+        return []
+    text = own_words(message[:MOST_CHARACTERS])
+    kinds = {claim.key for claim in claims if not claim.denies} & _WHO_THE_USER_IS
+    # People seldom introduce themselves twice, and pasted strangers do it all the time.
+    introduces = "name" in kinds or len(kinds) > 1
+    around = _surroundings(text, {claim.start for claim in claims})
+    weighed = []
+    for claim in claims:
+        sentence = text[claim.start : claim.finish]
+        own = [] if _IN_OWN_VOICE_AGAIN.search(sentence) else around
+        before = [said for start, said in own if start <= claim.start]
+        after = [said for start, said in own if start > claim.start]
+        framing = [said for said in before if not _ABOUT_ONESELF.search(said)]
+        texts = [said for said in framing if _ABOUT_TEXT.search(said)]
+        points = any(_POINTS.search(said) and not _THANKS.search(said) for said in framing)
+        # "Write an email to my landlord" is followed by one's own news; "From my novel" is not.
+        has_text = not all(map(_REQUEST.match, texts)) or bool(texts and points)
+        is_set_apart = "\n" in text[: claim.start].lstrip()
+        lead = sentence[: max(sentence.find(claim.value), 0)]
+        if any(map(_OTHER_VOICE.search, [*framing[-3:], lead])) or (
+            (texts and introduces)
+            or (has_text and kinds)
+            or (is_set_apart and (texts or _has_heading(text, framing)))
+        ):
+            continue
+        is_doubted = has_text or points or any(map(_looks_back, after))
+        if claim.denies:
+            weighed += [] if is_doubted else [claim]
+        elif claim.key not in _WHO_THE_USER_IS:
+            weighed.append(claim)
+        else:
+            is_plain = not (texts or (introduces and before))
+            is_plain = is_plain and all(map(_REQUEST.match, before))
+            is_sure = not is_doubted and (is_plain or _CHANGE.search(sentence))
+            weighed.append(claim if is_sure else claim._replace(unsure=True))
+    return weighed
+
+
+def _surroundings(text: str, claiming: set[int]) -> list[tuple[int, str]]:
+    """The sentences that claim nothing, and what leads up to the subject of those that do."""
+    found = []
+    for start, finish in sentences(text):
+        said = text[start:finish]
+        if start in claiming and (subject := _SUBJECT.search(said)):
+            said = said[: subject.start()]
+        if not _ONLY_OPENERS.fullmatch(said):
+            found.append((start, said))
+    return found
+
+
+def _has_heading(text: str, framing: Sequence[str]) -> bool:
+    """A first line such as "Patient notes", which is neither a sentence nor a request."""
+    line = text.lstrip().partition("\n")[0].strip()
+    is_label = line in framing and line[-1].isalnum() and len(line.split()) <= _LONGEST_HEADING
+    return is_label and not _REQUEST.match(line) and not re.search(r"(?i)\b(?:I|my|me|we)\b", line)
+
+
+def _looks_back(sentence: str) -> bool:
+    """As in "Is that correct?" and "…, he said."."""
+    refers = re.search(r"(?i)\b(?:that|this|those|these|above)\b", sentence)
+    return bool(_OTHER_VOICE.search(sentence) or (refers and _ABOUT_TEXT.search(sentence)))

@@ -1,0 +1,119 @@
+"""Reads a text as the sequence of parts that its words could play in a date."""
+
+import re
+from dataclasses import dataclass
+
+from backstory_memory.text.folding import unaccent
+from backstory_memory.text.lexicon import Kind, Lexicon, Meaning
+
+# A number takes all that is glued to it, so that no date is found inside `v2.10.3` or an address.
+_WORD = r"[^\W\d_]+(?:'[^\W\d_]+)?(?![\w])|\w+(?:[-./:]\d\w*|,\d{3}\b)*"
+_ORDINAL = re.compile(r"([0-9]{1,2})(?:st|nd|rd|th|\.)")
+_NUMERIC_DATE = re.compile(
+    r"(?P<year>[0-9]{4})([-/.])(?P<month>[0-9]{1,2})\2(?P<day>[0-9]{1,2})(?:T.*)?"
+    r"|(?P<a>[0-9]{1,2})([-/.])(?P<b>[0-9]{1,2})\6(?P<last>[0-9]{4})"
+)
+_DAY_RANGE = re.compile(r"[0-9]{1,2}-[0-9]{1,2}")
+_OTHER: Meaning = (Kind.OTHER, 0, 0)
+_PUNCTUATION: dict[str, Meaning] = {
+    ",": (Kind.COMMA, 0, 0),
+    **dict.fromkeys(".!?;\n", (Kind.STOP, 0, 0)),
+}
+# Every date has a digit or a word of these kinds.
+_ANCHORS = {
+    *(Kind.DAYS_AWAY, Kind.WEEKDAY, Kind.MONTH, Kind.MONTH_OR_VERB, Kind.SEASON),
+    *(Kind.HOLIDAY, Kind.UNIT, Kind.WEEKEND),
+}
+_LONGEST_PHRASE = 3
+_DIGIT = re.compile(r"[0-9]")
+_LETTERS = re.compile(r"[a-z]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """`shape` has one letter of `Kind` for each meaning."""
+
+    shape: str
+    meanings: list[Meaning]
+    # What each meaning was read from, in lower case.
+    words: list[str]
+
+
+class DateWordReader:
+    def __init__(self, lexicon: Lexicon) -> None:
+        self._lexicon = lexicon
+        self._meanings = {**lexicon.date_words, **_PUNCTUATION}
+        self._phrase_openers = {word.split("_")[0] for word in self._meanings if "_" in word}
+        self._anchors = {
+            _LETTERS.findall(word.lower())[-1]
+            for word, (kind, _, _) in lexicon.date_words.items()
+            if kind in _ANCHORS
+        }
+        self._question_anchors = self._anchors | {
+            word
+            for word, (kind, _, _) in lexicon.date_words.items()
+            if kind in (Kind.CONVERSATION, Kind.TIMES, Kind.ORDINAL)
+        }
+        dotted = r"[0-9]{1,2}\.(?![0-9])|" if lexicon.dotted_ordinals else ""
+        # The full stop of "Jan. 5" ends no sentence.
+        self._token = re.compile(rf"{dotted}{_WORD}|[,!?;\n]|\.(?! ?[0-9])")
+
+    def read(self, text: str, *, dates_only: bool = True) -> Reading:
+        """Empty for a text that can name no date, nor (unless `dates_only`) a conversation."""
+        text = unaccent(text)
+        anchors = self._anchors if dates_only else self._question_anchors
+        if not _DIGIT.search(text) and anchors.isdisjoint(_LETTERS.findall(text.lower())):
+            return Reading("", [], [])
+        tokens = self._token.findall(text)
+        lowered = [token.lower() for token in tokens]
+        known, meanings, phrase_end = self._meanings, [], 0
+        words: list[str] = []
+        for at, word in enumerate(lowered):
+            if at < phrase_end:
+                continue
+            if word in self._phrase_openers and (phrase := self._phrase(lowered, at)):
+                meanings.append(known["_".join(phrase)])
+                phrase_end = at + len(phrase)
+            elif found := known.get(tokens[at]) or known.get(word):
+                meanings.append(found)
+            elif word[0].isdigit():
+                meanings += self._number(tokens[at])
+            elif self._lexicon.past_tense.fullmatch(word):
+                meanings.append((Kind.TENSE, -1, -1))
+            else:
+                meanings.append(_OTHER)
+            words += [" ".join(lowered[at : max(phrase_end, at + 1)])] * (
+                len(meanings) - len(words)
+            )
+        return Reading("".join([kind for kind, _, _ in meanings]), meanings, words)
+
+    def _phrase(self, words: list[str], at: int) -> list[str] | None:
+        for length in range(_LONGEST_PHRASE, 1, -1):
+            if "_".join(phrase := words[at : at + length]) in self._meanings:
+                return phrase
+        return None
+
+    def _number(self, token: str) -> list[Meaning]:
+        if len(token) <= 4 and token.isascii() and token.isdigit():
+            value = int(token)
+            if 1 <= value <= 31:
+                return [(Kind.SMALL_NUMBER, value, value)]
+            return [(Kind.YEAR if 1900 <= value < 2100 else Kind.NUMBER, value, value)]
+        if ordinal := _ORDINAL.fullmatch(token):
+            return [(Kind.ORDINAL, int(ordinal[1]), int(ordinal[1]))]
+        if _DAY_RANGE.fullmatch(token):
+            first, last = token.split("-")
+            return [*self._number(first), (Kind.UNTIL, 0, 0), *self._number(last)]
+        if match := _NUMERIC_DATE.fullmatch(token):
+            return [self._numeric_date(match)]
+        return [_OTHER]
+
+    def _numeric_date(self, match: re.Match[str]) -> Meaning:
+        """Both ways to read the date, each as the number YYYYMMDD."""
+        if match["year"]:
+            only = int(match["year"]) * 10_000 + int(match["month"]) * 100 + int(match["day"])
+            return (Kind.NUMERIC_DATE, only, only)
+        year, a, b = int(match["last"]) * 10_000, int(match["a"]), int(match["b"])
+        day_first = year + b * 100 + a
+        either = self._lexicon.month_may_lead and "." not in match[0]
+        return (Kind.NUMERIC_DATE, day_first, year + a * 100 + b if either else day_first)

@@ -1,0 +1,194 @@
+"""The statements that recall indexes, with cues to what each is good for. The cues are English.
+
+They are those that facts are read from, and also news and constraints that have no "I" in them: a
+wrong one costs recall a few tokens, where it would make a fact false.
+"""
+
+import re
+from enum import IntEnum, IntFlag
+from typing import NamedTuple
+
+from backstory_memory.text.language import Language
+from backstory_memory.text.own_words import MASK, own_words, sentences
+from backstory_memory.text.statements import MOST_CHARACTERS, only_tells, statements_in
+
+
+class Cue(IntFlag):
+    # Something began, ended or gave way to something else.
+    CHANGE = 1
+    # Its message is short, and asks for nothing.
+    NEWS = 2
+    # A taste, a habit, a limit or a condition, which will still hold later.
+    LASTING = 4
+    # Health, money or trouble.
+    CONFIDENCE = 8
+    # Given as the reason for something.
+    REASON = 16
+    # A change in so many words: "no longer", "switched", "split up".
+    REVERSAL = 32
+
+
+class Purpose(IntEnum):
+    """What a turn is after."""
+
+    # A sum, a translation or general knowledge, whose answer is the same for anyone.
+    IMPERSONAL = 0
+    # What happened, or was said, at some time.
+    PAST = 1
+    # How things stand: "Which ORM do we use?"
+    PRESENT = 2
+    OTHER = 3
+    # Advice or a plan, which should suit the user.
+    ADVICE = 4
+
+
+class Remark(NamedTuple):
+    # The whole sentences that it lies in.
+    start: int
+    finish: int
+    # The part of them that states something.
+    stated: tuple[int, int]
+    cues: int
+
+
+def _words(expression: str) -> re.Pattern[str]:
+    """For text in lower case, which is searched several times faster."""
+    return re.compile(rf"\b(?:{expression})\b")
+
+
+_REVERSAL = _words(
+    r"no longer|anymore|any more(?! \w)|from (?:now|here) on|correction|scratch that"
+    r"|never ?mind|nvm"
+    r"|switched|swapped|changed|moved|migrated|replaced|renamed|rescheduled|postponed|quit|ditched"
+    r"|stopped(?! (?:by|at|to|in|for|off)\b)|cancell?ed|dropped(?! (?:by|off|in)\b)|scrapped|sold"
+    r"|retired|resigned|(?:got|was|been) fired(?! up)|laid off|died|passed away|divorced|separated"
+    r"|(?:has|have|'ve) left|got rid|(?:ripped|tore|threw)(?: \w+){0,2} out|(?:gave|given) up \w+"
+    r"|(?:broke|broken|split) up|called(?: \w+){0,2} off|(?:went|gone) (?:up|down) (?:to|by)"
+    r"|(?:is|are|am|'m|i|we) now|(?:is|are|costs?|lives?|works?|uses?)(?: [^ ,;]+){1,4}"
+    r"(?<! right)(?<! for) now(?=\W*$)"
+)
+_CHANGE = _words(
+    r"now|no more|instead|these days|nowadays|lately|as of|used to|after all|going forward|new|ex"
+    r"|from (?:today|tomorrow|next|\w+day)|turns out|former|switching|changing|moving|migrating"
+    r"|replacing|pushed|upgraded|updated|raised|lowered|increased|decreased|became|left|leaving"
+    r"|ended|removed|deleted|lost|closed|promoted|joined|started|signed|settled on|decided|married"
+    r"|(?:took|thrown|gave|went|gone|put)(?: \w+){0,3} (?:out|up|off|down|over|away)"
+)
+_LASTING = _words(
+    r"prefer\w*|rather|favou?rites?|avoid\w*|refuse\w*|hates?|dislikes?|detest|loathe|aversion"
+    r"|(?:i|we)(?: \w+ly)? (?:love|like|enjoy|adore)|not (?:a (?:\w+ )?fan|keen|into|interested)"
+    r"|can'?t|cannot|unable|won'?t|(?:don'?t|do not|doesn'?t) (?:\w+ly )?(?:like|eat|drink|drive"
+    r"|have|own|use|want|enjoy|do|care)|(?:have|has|got|with) no|without|never|always|usually"
+    r"|typically|generally|tend|strict\w*|only|every|most|any(?:thing|where)|nothing|too|must"
+    r"|banned|not allowed|stay away|steer clear|allerg\w+|intoleran\w+|vegan|vegetarian|halal"
+    r"|kosher|afraid|scared|terrified|phobia|\w+sick|\w*blind|deaf|\w+-handed"
+    r"|(?:gives?|makes?|brings?|leaves?|puts?|keeps?) me"
+)
+_CONFIDENCE = _words(
+    r"debts?|loans?|overdraft|bankrupt\w*|broke(?! up)|owe[sd]?|salary|credit|evict\w+|afford"
+    r"|laid off|fired|unemploy\w+|divorce\w*|affair|abus\w+|arrest\w*|prison|lawsuit|custody"
+    r"|grie(?:f|ving)|funeral|died|miscarr\w+|pregnan\w+|ivf|struggl\w+|lonely|suicid\w+|addict\w*"
+    r"|sober|rehab|depress\w+|anxi\w+|panic|therap\w+|psychiatr\w+|diagnos\w+|disorder|disease"
+    r"|syndrome|chronic|illness|cancer|tumou?r|chemo\w*|surgery|hospital|medication|pills?|hiv"
+    r"|diabet\w+|asthma\w*|arthrit\w+|epilep\w+|seizures?|migraines?|dementia|alzheimer\w*|adhd"
+    r"|autis\w+|bipolar|dyslexi\w+|disab\w+|injur\w+|pain|\w{3,}(?:itis|osis)"
+)
+_REASON = _words(r"because|since|bc|cuz|cos|due to|given|(?:as|so) (?:i|we|my|our)|, (?:so|as)")
+_OF_LISTENER = _words(r"you|your|thanks?|please|sounds|that's|that is")
+_IS_COMMENT = re.compile(
+    r"\W*(?:(?:yes|yeah|yep|oh|wow|ah|well|exactly|definitely|absolutely|true|right|and|but)\W+)*"
+    r"(?:(?:it|that|this|they|those|these)(?:'s|'re| is| was| are| were| \w+ly)? (?:so|such|really"
+    r"|very|pretty|quite|just|amazing|great|all|makes|helps|seems)|what an?|so|glad|great|good)\b"
+)
+# Any verb can open a request, but few sentences that tell something have these as a second word.
+_IS_ORDER = re.compile(r"\W*(?!\w+(?:ed|ing|ly)\b)[a-z]{3,} (?:me|this|these|an?)\b")
+_ADVICE = _words(
+    r"recommend\w+|suggestions?|advise|idea|tip|plan|draw up|pick|choose|good"
+    r"|nice|(?:should|shall|could|can|would|might|how do|do) (?:i|we)"
+    r"|help me|for (?:me|us)|(?:give|find|get) me|looking for|need|what to|or"
+)
+_ASKS_ADVICE = _words(
+    r"recommend|suggest|should|advice|ideas|best|options|tips|what are some|(?:i|we) need|worth"
+    r"|(?:good|better|safe|right|suitable) for|would (?:an?|the|it|i|we|my|be)"
+)
+_PAST = _words(
+    r"did|was|were|remember|recall|so far|total|summar\w+|ago|(?:have|has|had) \w+ (?:\w+ed|been"
+    r"|spent|taken|done|made|seen|read)"
+)
+_PRESENT = re.compile(
+    r"^\W*(?:(?:who|when|where)(?:'?s| is| are| will)|wh(?:at|ich)(?:'?s| is| are) (?:my|our|the)"
+    r"|(?:what|who|when|where|which|how (?:m\w+|long|often))(?: [\w-]+){0,4}"
+    r" (?:do|does|am|are|is|has|have)|(?:do|am|are|is) (?:i|we|my|our))\b|\b(?:still|currently)\b"
+)
+_IMPERSONAL = re.compile(
+    r"^\W*(?:(?:please|can you|could you) )*(?:convert|translate|calculate|compute|solve|prove"
+    r"|spell|define|explain|what(?:'?s| is)|who (?:wrote|won|invented)"
+    r"|how (?:many|much|far|does))\b"
+)
+_OF_SELF = _words(r"i|im|me|my|we|us|our")
+_LONGEST_NEWS, _LONGEST_SENTENCE, _FEWEST_WORDS = 240, 300, 4
+
+
+def find_remarks(message: str, language: Language) -> list[Remark]:
+    """Those of a user's message, in order."""
+    text = own_words(message[:MOST_CHARACTERS])
+    stated, said = statements_in(text, language), list(sentences(text))
+    is_news = (
+        len(text) <= _LONGEST_NEWS
+        and MASK not in text
+        and "?" not in text
+        and all(only_tells(text[a:b]) and not _IS_ORDER.match(text[a:b].lower()) for a, b in said)
+    )
+    # News is read as a whole: "They shut the branch. I bank online."
+    shared = (Cue.NEWS.value | _cues(text.lower()) & Cue.CHANGE.value) if is_news else 0
+    remarks = []
+    for begin, end in stated:
+        start = max((a for a, _ in said if a <= begin), default=begin)
+        finish = min((b for _, b in said if b >= end), default=end)
+        whole = (start, finish) if finish - start <= _LONGEST_SENTENCE else (begin, end)
+        remarks.append(Remark(*whole, (begin, end), shared | _cues(text[begin:end].lower())))
+    for start, end in said:
+        if not any(begin < end and start < finish for begin, finish in stated):
+            sentence = text[start:end].lower()
+            if _may_tell(sentence, language) and (is_news or only_tells(sentence)):
+                remarks.append(Remark(start, end, (start, end), shared | _cues(sentence)))
+    return sorted(remarks)
+
+
+def purpose_of(turn: str) -> Purpose:
+    turn = turn.lower().replace("’", "'")
+    if _ASKS_ADVICE.search(turn):
+        return Purpose.ADVICE
+    if _PAST.search(turn):
+        return Purpose.PAST
+    if _PRESENT.search(turn):
+        return Purpose.PRESENT
+    if _IMPERSONAL.match(turn) and not _OF_SELF.search(turn):
+        return Purpose.IMPERSONAL
+    return Purpose.ADVICE if _ADVICE.search(turn) else Purpose.OTHER
+
+
+def _may_tell(sentence: str, language: Language) -> bool:
+    return (
+        language.name == "english"
+        and len(sentence.split()) >= _FEWEST_WORDS
+        and len(sentence) <= _LONGEST_SENTENCE
+        and MASK not in sentence
+        and not _OF_LISTENER.search(sentence)
+        and not _IS_COMMENT.match(sentence)
+        and not _IS_ORDER.match(sentence)
+    )
+
+
+def _cues(text: str) -> int:
+    cues = sum(cue for cue, pattern in _PATTERNS if pattern.search(text))
+    return cues | _CHANGES if _REVERSAL.search(text) else cues
+
+
+_CHANGES = (Cue.CHANGE | Cue.REVERSAL).value
+_PATTERNS = (
+    (Cue.CHANGE.value, _CHANGE),
+    (Cue.LASTING.value, _LASTING),
+    (Cue.CONFIDENCE.value, _CONFIDENCE),
+    (Cue.REASON.value, _REASON),
+)

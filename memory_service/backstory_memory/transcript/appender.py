@@ -1,0 +1,238 @@
+"""The write path: check and redact, index outside the transaction, then attach inside it."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import attrgetter
+from uuid import uuid4
+
+from backstory.blocks import whole_text
+from backstory.serving.call import waiting_for
+from backstory.serving.tracing import stage
+from backstory.v1.message_pb2 import Message
+from backstory.v1.transcript_pb2 import AppendMessagesRequest, Redaction
+from backstory_memory.arguments import check_exact_numbers
+from backstory_memory.heavy_work import work_on
+from backstory_memory.models.tokens.tokenizers import Tokenizers
+from backstory_memory.recall.indexer import Indexer, Prepared
+from backstory_memory.statements.profile_reading import read_for_profile
+from backstory_memory.storage.database import Connection
+from backstory_memory.storage.messages import (
+    StoredMessage,
+    insert_messages,
+    reserve_seqs,
+    text_hash,
+    window_bytes,
+)
+from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.passages import BATCH_ROWS
+from backstory_memory.storage.requests import RetryKey
+from backstory_memory.storage.threads import Link, Thread, set_head
+from backstory_memory.text.recalled_text import without_recalled
+from backstory_memory.text.redaction import Redactor, count_redactions
+from backstory_memory.text.references import summarise
+from backstory_memory.transcript.branching import move_head
+from backstory_memory.transcript.tiers import Tiers
+from backstory_memory.transcript.validation import MessageSettings, check_message
+
+# In characters, on average, even in a text that is mostly indentation.
+_LONGEST_TOKEN = 32
+# About 25 MB.
+_REMEMBERED_HASHES = 200_000
+NOTHING_REDACTED = Redaction(**{field.name: False for field in Redaction.DESCRIPTOR.fields})
+
+# With its place in the request, for an error to name.
+_Numbered = tuple[int, Message]
+
+
+@dataclass(slots=True)
+class Draft:
+    """A redacted message that has its id and is not stored yet."""
+
+    id: str
+    message: Message
+    text_hash: bytes
+    redacted: Counter[str]
+    reference_summary: str | None
+    # Its passages, once `Appender.index` has made them.
+    prepared: Prepared | None = None
+
+    @classmethod
+    def copy_of(cls, stored: StoredMessage) -> "Draft":
+        # A thread holds a source id once.
+        stored.message.ClearField("source_id")
+        return cls(
+            str(uuid4()), stored.message, stored.text_hash, Counter(), stored.reference_summary
+        )
+
+
+def total_redacted(drafts: Sequence[Draft]) -> Counter[str]:
+    return sum((draft.redacted for draft in drafts), Counter())
+
+
+def append_key(owner: Owner, request_id: str, drafts: Sequence[Draft], *place: str) -> RetryKey:
+    """Covers the redacted text only: a hash of a redacted number would give the number away."""
+    content = AppendMessagesRequest(
+        thread_id="\0".join(place), messages=[d.message for d in drafts] if request_id else ()
+    )
+    return RetryKey(owner, request_id, content)
+
+
+class Appender:
+    def __init__(
+        self,
+        settings: MessageSettings,
+        redactor: Redactor,
+        indexer: Indexer,
+        tokenizers: Tokenizers,
+        tiers: Tiers,
+    ) -> None:
+        self._settings = settings
+        self._redactor = redactor
+        self._indexer = indexer
+        self._tokenizers = tokenizers
+        self._tiers = tiers
+        # From Python's own hash of a message as it was sent, to the text hash of its draft.
+        self._hashes: dict[int, bytes] = {}
+
+    async def draft(
+        self, messages: Sequence[Message], redaction: Redaction, part: slice = slice(None)
+    ) -> list[Draft]:
+        return await self._draft(list(enumerate(messages))[part], redaction)
+
+    async def redraft(self, exported: Message) -> Draft:
+        """For a message that was stored before, and comes back as it is."""
+        return (await self._draft([(0, exported)], None))[0]
+
+    async def hash_history(
+        self, owner: Owner, history: Sequence[Message], redaction: Redaction
+    ) -> list[bytes]:
+        """The text hashes that drafts would have. A message seen before is not drafted again."""
+        if len(self._hashes) > _REMEMBERED_HASHES:
+            self._hashes = {}
+        scope, known = hash((owner, redaction.SerializeToString())), self._hashes
+        keys = [hash((scope, one.SerializeToString(deterministic=True))) for one in history]
+        unseen = [(index, history[index]) for index, key in enumerate(keys) if key not in known]
+        for (index, _), draft in zip(unseen, await self._clean(unseen, redaction), strict=True):
+            known[keys[index]] = draft.text_hash
+        return [known[key] for key in keys]
+
+    async def _draft(
+        self, numbered: Sequence[_Numbered], redaction: Redaction | None
+    ) -> list[Draft]:
+        drafts, limit = await self._clean(numbered, redaction), self._settings.reference_tokens
+        for draft in drafts:
+            count_redactions(draft.redacted)
+            text = whole_text(draft.message)
+            # No token is shorter than a byte, and past a certain length there is no need to count.
+            if len(text) > limit * _LONGEST_TOKEN or (
+                len(text.encode()) > limit
+                and await asyncio.to_thread(self._tokenizers.at_hand().count, text) > limit
+            ):
+                draft.reference_summary = summarise(text)
+        return drafts
+
+    async def _clean(
+        self, numbered: Sequence[_Numbered], redaction: Redaction | None
+    ) -> list[Draft]:
+        size = sum(message.ByteSize() for _, message in numbered)
+        with stage("redact"):
+            return await work_on(
+                size, _cleaned, self._settings, self._redactor, numbered, redaction
+            )
+
+    async def index(self, drafts: Sequence[Draft]) -> None:
+        """Splits and embeds. Call it before `attach`, so that no lock is held meanwhile."""
+        if waiting := [draft for draft in drafts if draft.prepared is None]:
+            with waiting_for("the embedder"):
+                prepared = await self._indexer.prepare([draft.message for draft in waiting])
+            for draft, passages in zip(waiting, prepared, strict=True):
+                draft.prepared = passages
+
+    async def attach(
+        self,
+        connection: Connection,
+        owner: Owner,
+        thread: Thread,
+        parent: Link | None,
+        drafts: Sequence[Draft],
+        active: bool = True,
+    ) -> list[StoredMessage]:
+        """Stores the drafts after `parent`. If that is not the head, they start a branch.
+
+        Without `active` they are a branch in any case, and the thread's head stays where it is.
+        """
+        if not drafts:
+            return []
+        await self.index(drafts)
+        if active:
+            await move_head(connection, owner, thread, parent)
+        previous: Link | StoredMessage | None = parent
+        stored = []
+        for seq, draft in zip(
+            await reserve_seqs(connection, owner, len(drafts)), drafts, strict=True
+        ):
+            previous = place_after(previous, seq, thread.thread_no, draft)
+            stored.append(previous if active else replace(previous, active=False))
+        await self.store(connection, owner, list(zip(stored, drafts, strict=True)))
+        if active:
+            await set_head(connection, owner, thread.thread_no, stored[-1].seq)
+        return stored
+
+    async def store(
+        self, connection: Connection, owner: Owner, placed: Sequence[tuple[StoredMessage, Draft]]
+    ) -> None:
+        """Writes messages that have their places, with their passages and profile statements."""
+        messages = [stored for stored, _ in placed]
+        for start in range(0, len(placed), BATCH_ROWS):
+            batch = [(s, d.prepared or []) for s, d in placed[start : start + BATCH_ROWS]]
+            await insert_messages(connection, owner, [stored for stored, _ in batch])
+            await self._indexer.store(connection, owner, batch)
+        await read_for_profile(connection, owner, messages)
+        for _, of_thread in groupby(messages, attrgetter("thread_no")):
+            await self._tiers.after_append(connection, owner, list(of_thread))
+
+
+def _cleaned(
+    settings: MessageSettings,
+    redactor: Redactor,
+    numbered: Sequence[_Numbered],
+    redaction: Redaction | None,
+) -> list[Draft]:
+    """Checks and redacts. Without `redaction` they were stored before, and stay as they are."""
+    drafts = []
+    for index, typed in numbered:
+        check_message(index, typed, settings)
+        if redaction is not None:
+            check_exact_numbers(f"messages[{index}].metadata", typed.metadata)
+            if typed.role == "user" and (own := without_recalled(typed.content)) != typed.content:
+                typed = copy(typed)
+                typed.content = own
+        message, redacted = redactor.without_counting(typed, redaction or NOTHING_REDACTED)
+        message.id = message.parent_id = ""
+        drafts.append(Draft(str(uuid4()), message, text_hash(message), redacted, None))
+    return drafts
+
+
+def place_after(
+    parent: Link | StoredMessage | None, seq: int, thread_no: int, draft: Draft
+) -> StoredMessage:
+    message = Message()
+    message.CopyFrom(draft.message)
+    message.id = draft.id
+    if not message.HasField("created_at"):
+        message.created_at.GetCurrentTime()
+    size = window_bytes(message, draft.reference_summary)
+    return StoredMessage(
+        seq=seq,
+        thread_no=thread_no,
+        parent_seq=parent.seq if parent else None,
+        depth=parent.depth + 1 if parent else 0,
+        chain_bytes=parent.chain_bytes + size if parent else size,
+        text_hash=draft.text_hash,
+        message=message,
+        reference_summary=draft.reference_summary,
+    )

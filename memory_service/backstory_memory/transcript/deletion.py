@@ -1,0 +1,32 @@
+"""Deletes messages and threads, with all that derives from them. Call under the owner's lock."""
+
+from collections.abc import Sequence
+
+from backstory_memory.recall.reindex import REINDEX_JOB
+from backstory_memory.storage.calls import find_results, unname_calls
+from backstory_memory.storage.changes import log_messages
+from backstory_memory.storage.database import Connection
+from backstory_memory.storage.fact_history import withdraw_messages, withdraw_thread
+from backstory_memory.storage.jobs import enqueue
+from backstory_memory.storage.owners import Owner, replace_epoch
+from backstory_memory.storage.removal import blank_messages, remove_thread
+from backstory_memory.storage.summaries import discard_from
+
+
+async def delete_messages(connection: Connection, owner: Owner, seqs: Sequence[int]) -> int:
+    await withdraw_messages(connection, owner, seqs)
+    if results := await find_results(connection, owner, seqs):
+        # Their passages quote the calls, and a cached index can't follow a change of text.
+        await unname_calls(connection, owner, results)
+        await log_messages(connection, owner, results)
+        await replace_epoch(connection, owner)
+        await enqueue(connection, owner, REINDEX_JOB)
+    count, first_depths = await blank_messages(connection, owner, seqs)
+    for thread_no, depth in first_depths.items():
+        await discard_from(connection, owner, thread_no, depth)
+    return count
+
+
+async def delete_thread(connection: Connection, owner: Owner, thread_no: int) -> int:
+    await withdraw_thread(connection, owner, thread_no)
+    return await remove_thread(connection, owner, thread_no)

@@ -1,0 +1,220 @@
+"""Where in a thread incoming messages belong, and which of them it holds already."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from uuid import uuid4
+
+from backstory.errors import NotFound
+from backstory.v1.message_pb2 import Message
+from backstory.v1.transcript_pb2 import (
+    AppendMessagesRequest,
+    MergeBranchRequest,
+    SwitchBranchRequest,
+)
+from backstory.v1.turn_pb2 import BeginTurnRequest
+from backstory_memory.storage.database import Connection
+from backstory_memory.storage.keyed_hashes import keyed
+from backstory_memory.storage.messages import find_by_source, read_messages
+from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.threads import (
+    Link,
+    Thread,
+    create_thread,
+    find_links,
+    find_thread,
+    read_link,
+    read_links,
+    read_thread,
+    threads_holding,
+)
+from backstory_memory.transcript.appender import Draft
+from backstory_memory.transcript.history import Tree
+
+AUTO_THREAD = "auto"
+_AUTO_CANDIDATES = 5
+# Candidates are looked up by this many messages from each end of the history.
+_AUTO_ENDS = 32
+# How many stored messages that the client never saw are looked past.
+_UNSEEN_MESSAGES = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    thread_id: str
+    # None while it doesn't exist.
+    thread: Thread | None = None
+    # The stored twins of the first messages.
+    known: list[Link] = field(default_factory=list)
+    # What the remaining messages follow.
+    parent: Link | None = None
+
+    @classmethod
+    def at_head(cls, thread: Thread) -> "Placement":
+        return cls(thread.thread_id, thread, [], thread.head)
+
+    @classmethod
+    def after(cls, thread: Thread, known: list[Link]) -> "Placement":
+        return cls(thread.thread_id, thread, known, known[-1] if known else None)
+
+    @property
+    def branches(self) -> bool:
+        return self.thread is not None and self.parent != self.thread.head
+
+    async def open_thread(self, connection: Connection, owner: Owner, agent: str) -> Thread:
+        return self.thread or await create_thread(connection, owner, agent, self.thread_id)
+
+
+async def _link_in(
+    connection: Connection, owner: Owner, thread: Thread | None, message_id: str
+) -> Link:
+    for link in (await find_links(connection, owner, [message_id])).values():
+        if thread and link.thread_no == thread.thread_no:
+            return link
+    raise NotFound(
+        "MESSAGE_NOT_FOUND",
+        f"this thread has no message {message_id[:80]!r}; check the id, agent and thread_id",
+    )
+
+
+async def find_branch(
+    connection: Connection,
+    owner: Owner,
+    agent: str,
+    request: SwitchBranchRequest | MergeBranchRequest,
+) -> tuple[Thread, Link]:
+    thread = await find_thread(connection, owner, agent, request.thread_id)
+    head = await _link_in(connection, owner, thread, request.head_message_id)
+    assert thread
+    return thread, head
+
+
+async def place_append(
+    connection: Connection, owner: Owner, agent: str, request: AppendMessagesRequest
+) -> Placement:
+    thread = await find_thread(connection, owner, agent, request.thread_id)
+    if request.replaces_message_id:
+        replaced = await _link_in(connection, owner, thread, request.replaces_message_id)
+        parent = await read_link(connection, owner, replaced.parent_seq)
+        return Placement(request.thread_id, thread, [], parent)
+    return Placement.at_head(thread) if thread else Placement(request.thread_id)
+
+
+async def sift_by_source(
+    connection: Connection, owner: Owner, thread: Thread | None, drafts: Sequence[Draft]
+) -> tuple[list[str], list[Draft]]:
+    """Each draft's id, or that of an earlier message with its source id; and the new drafts."""
+    sources = [draft.message.source_id for draft in drafts if draft.message.source_id]
+    held = {}
+    if thread and sources:
+        held = await find_by_source(connection, owner, thread.thread_no, sources)
+    ids = [
+        held.setdefault(draft.message.source_id, draft.id) if draft.message.source_id else draft.id
+        for draft in drafts
+    ]
+    return ids, [draft for draft, kept in zip(drafts, ids, strict=True) if draft.id == kept]
+
+
+async def place_turn(
+    connection: Connection,
+    owner: Owner,
+    agent: str,
+    request: BeginTurnRequest,
+    hashes: Sequence[bytes],
+    earlier: Placement | None = None,
+) -> Placement:
+    """`earlier` is given back if its thread hasn't moved, which saves reading a long history."""
+    if earlier and earlier.thread:
+        unmoved = earlier.thread == await find_thread(connection, owner, agent, earlier.thread_id)
+        if unmoved:
+            return earlier
+    thread_id = request.context.thread_id
+    if request.after_message_id:
+        return await _place_after(connection, owner, agent, request, hashes)
+    if thread_id == AUTO_THREAD:
+        return await _identify_thread(connection, owner, agent, request.context.messages, hashes)
+    thread = await find_thread(connection, owner, agent, thread_id)
+    if request.replaces_message_id:
+        replaced = await _link_in(connection, owner, thread, request.replaces_message_id)
+        assert thread
+        return await _in_place_of(connection, owner, thread, replaced, hashes)
+    if thread is None or thread.head is None:
+        return Placement(thread_id, thread)
+    if request.resent_history:
+        known = Tree(owner, await read_links(connection, owner, thread.thread_no)).align(hashes)
+        # Without an answer among them, unknown messages are a new turn and not another history.
+        if known or any(sent.role == "assistant" for sent in request.context.messages):
+            return Placement.after(thread, known)
+    elif request.retry:
+        recent = thread.head.depth - len(hashes) - _UNSEEN_MESSAGES
+        tree = Tree(owner, await read_links(connection, owner, thread.thread_no, recent))
+        if known := tree.at_end(hashes):
+            return Placement.after(thread, known)
+    return Placement.at_head(thread)
+
+
+async def _in_place_of(
+    connection: Connection, owner: Owner, thread: Thread, replaced: Link, hashes: Sequence[bytes]
+) -> Placement:
+    twins = [
+        link
+        for link in await read_links(connection, owner, thread.thread_no, replaced.depth)
+        if link.parent_seq == replaced.parent_seq
+        and not link.deleted
+        and [link.text_hash] == hashes
+    ]
+    if twins:
+        return Placement.after(thread, [max(twins, key=lambda link: link.active)])
+    parent = await read_link(connection, owner, replaced.parent_seq)
+    return Placement(thread.thread_id, thread, [], parent)
+
+
+async def _place_after(
+    connection: Connection,
+    owner: Owner,
+    agent: str,
+    request: BeginTurnRequest,
+    hashes: Sequence[bytes],
+) -> Placement:
+    thread_id = request.context.thread_id
+    if thread_id in ("", AUTO_THREAD):
+        for link in (await find_links(connection, owner, [request.after_message_id])).values():
+            thread_id = (await read_thread(connection, owner, link.thread_no)).thread_id
+    thread = await find_thread(connection, owner, agent, thread_id)
+    after = await _link_in(connection, owner, thread, request.after_message_id)
+    tree = Tree(owner, await read_links(connection, owner, after.thread_no, after.depth))
+    known = tree.follow(after.seq, hashes)
+    return Placement(thread_id, thread, known, known[-1] if known else after)
+
+
+async def _identify_thread(
+    connection: Connection,
+    owner: Owner,
+    agent: str,
+    sent: Sequence[Message],
+    hashes: Sequence[bytes],
+) -> Placement:
+    matches = []
+    # An agent that is run again says all that it said before. Only its calls' ids differ.
+    answered = sent[-1].tool_call_id
+    said = [one for one, message in zip(hashes, sent, strict=True) if message.role != "tool"]
+    ends = [*said[:_AUTO_ENDS], *said[-_AUTO_ENDS:]]
+    ends += [keyed(owner, text_hash) for text_hash in ends]
+    for thread in await threads_holding(connection, owner, agent, ends, _AUTO_CANDIDATES):
+        tree = Tree(owner, await read_links(connection, owner, thread.thread_no))
+        known = tree.align(hashes)
+        # Many conversations open alike, so one equal message names a thread only if nothing but
+        # its answer has followed: a retry.
+        if len(known) > 1 or (known and known[0].parent_seq is None and tree.at_end(hashes)):
+            matches.append(Placement.after(thread, known))
+    if answered and len(matches) > 1:
+        calls = [
+            link.seq for match in matches for link in match.known[-_AUTO_ENDS:] if link.calls_tools
+        ]
+        asking = {
+            stored.thread_no
+            for stored in await read_messages(connection, owner, calls)
+            if any(call.id == answered for call in stored.message.tool_calls)
+        }
+        matches = [match for match in matches if match.known[0].thread_no in asking] or matches
+    new = Placement(f"{AUTO_THREAD}-{uuid4().hex}")
+    return max(matches, key=lambda match: (len(match.known), not match.branches), default=new)
