@@ -12,6 +12,7 @@ from backstory.errors import BackstoryError, InvalidArgument
 from backstory.importers.dates import DateReader
 from backstory.importers.files import Source, open_sources
 from backstory.importers.importer import Importer, Report
+from backstory.importers.people import People
 
 _SHOWN_PROBLEMS = 20
 
@@ -32,10 +33,16 @@ def register(subparsers: remote.Subparsers) -> None:
     parser.add_argument(
         "--thread", type=remote.text, default="", help="for messages that name none"
     )
+    parser.add_argument(
+        "--source-user",
+        metavar="ID",
+        action="append",
+        default=[],
+        help="whose chats to take from an export of several people's; repeatable",
+    )
     parser.add_argument("--extract-facts", action="store_true", help="also read them for facts")
     parser.add_argument("--date-order", choices=("dmy", "mdy"), help="how to read 01/02/2024")
     parser.add_argument(
-        "--timezone",
         "--time-zone",
         type=remote.zone,
         default="",
@@ -65,14 +72,20 @@ def run(arguments: argparse.Namespace) -> int:
             thread_id=arguments.thread,
             extract_facts=arguments.extract_facts,
             dates=DateReader(
-                arguments.date_order, ZoneInfo(arguments.timezone) if arguments.timezone else None
+                arguments.date_order, ZoneInfo(arguments.time_zone) if arguments.time_zone else None
             ),
-            time_zone=arguments.timezone,
+            time_zone=arguments.time_zone,
+            people=People(arguments.source_user),
             on_progress=lambda *state: progress.show(_progress_line(*state)),
         )
-        report = importer.report
+        report, files = importer.report, arguments.files
+        rereadable = (path for path in files if path.is_file() or path.is_dir())
+        importer.people.survey(
+            (source for path in rereadable for source in open_sources(path, arguments.encoding)),
+            importer.dates,
+        )
         try:
-            for path in arguments.files:
+            for path in files:
                 for source in open_sources(path, arguments.encoding):
                     importer.run(source)
         except (KeyboardInterrupt, BackstoryError):
@@ -89,7 +102,9 @@ def run(arguments: argparse.Namespace) -> int:
             "no message could be read; give an export of chats, a coding session, "
             'or JSON objects such as {"role": "user", "content": "Hello"}',
         )
-    return 0
+    if report.lost:
+        print(f"Not stored: {report.lost:,} that may hold someone's words.", file=sys.stderr)
+    return 1 if report.lost else 0
 
 
 def _print_report(report: Report, as_json: bool) -> None:

@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from backstory.importers.dates import DateReader
 from backstory.importers.entries import Entry, Skipped, fields_of, first_of, objects_in
-from backstory.importers.trees import Node, read_tree, titled
+from backstory.importers.trees import Node, checked, read_tree, titled
 from backstory.storable import text_of
 
 _HIDDEN_CONTENT = ("thoughts", "reasoning_recap", "user_editable_context", "model_editable_context")
@@ -49,8 +50,8 @@ def _node(raw: object) -> Node:
         and content.get("contenttype") not in _HIDDEN_CONTENT
         and fields_of(message.get("metadata")).get("isvisuallyhiddenfromconversation") is not True
     )
-    text = without_citations(text)
-    return Node(text_of(node.get("parent")), role, text, message.get("createtime"), shown)
+    read = Node(text_of(node.get("parent")), role, text, message.get("createtime"), shown)
+    return replace(checked(read, content), text=without_citations(text))
 
 
 def without_citations(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from backstory.importers.dates import DateReader
 from backstory.importers.entries import Entry, Skipped, fields_of, first_of, objects_in
-from backstory.importers.trees import Node, linked, read_tree, spoken, titled
+from backstory.importers.trees import Node, checked, linked, read_tree, spoken, titled
 from backstory.storable import text_of
 
 # The tools whose input is text that Claude wrote for the user.
@@ -37,9 +37,8 @@ def _node(message: dict[str, Any]) -> Node:
             _under("Attachment", attachment.get("filename"), attachment.get("extractedcontent"))
         )
     text = "\n\n".join(filter(None, texts))
-    return spoken(
-        message.get("parentmessageuuid"), message.get("sender"), text, message.get("createdat")
-    )
+    parent, date = message.get("parentmessageuuid"), message.get("createdat")
+    return checked(spoken(parent, message.get("sender"), text, date), message.get("content"))
 
 
 def _text_of_block(block: dict[str, Any]) -> str:

@@ -81,7 +81,7 @@ class DateReader:
                 raise InvalidArgument(
                     "AMBIGUOUS_DATE",
                     f"the zone {name} in {text!r} is ambiguous; "
-                    "say where it is, as in --timezone America/New_York",
+                    "say where it is, as in --time-zone America/New_York",
                 )
             return self.zone if offset is None else offset
 

@@ -7,6 +7,9 @@ from typing import Any
 
 from backstory.v1.message_pb2 import Message
 
+_TEXT_FIELDS = {"body", "content", "message", "output", "parts", "refusal", "text", "transcript"}
+_NOT_SPEECH = re.compile(r"think|thought|reason|tool|call|error|image|file|code")
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -17,6 +20,8 @@ class Entry:
     """Of a coding agent's session."""
     is_whole: bool = False
     """The file holds its whole conversation, and `source_id` is the source's own."""
+    source_user: str | None = None
+    """Whose it was in the other product. None in a format that never says."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,22 @@ class Skipped:
     reason: str
     by_design: bool = False
     """It is not part of the conversation, so nothing is amiss: counted, and not listed."""
+    is_wordless: bool = False
+    """It is amiss, and yet nobody's words are lost with it."""
+    source_user: str | None = None
+
+
+def holds_words(message: object) -> bool:
+    """Whether a message that gave no text has some, in a form that its reader doesn't know."""
+    waiting = [("", message)]
+    for name, value in waiting:  # it grows by what each value holds
+        if isinstance(value, str) and name in _TEXT_FIELDS and value.strip():
+            return True
+        if isinstance(value, list):
+            waiting += [(name, item) for item in value]
+        elif not _NOT_SPEECH.search(str((fields := fields_of(value)).get("type"))):
+            waiting += [field for field in fields.items() if field[0] in _TEXT_FIELDS]
+    return False
 
 
 def unknown_role(role: str) -> str:

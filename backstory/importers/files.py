@@ -27,6 +27,7 @@ _PART = re.compile(
     r"(conversations|projects|memories|frames|design_chats|light_metadata)-\d{3}.*\.zip"
 )
 _CLAUDE_EXTRAS = re.compile(r"(^|/)((projects|memories)(/[^/]+)?\.json|artifacts/[^/]+/page\.md)$")
+_DESIGN_CHATS = re.compile(r"(^|/)design_chats(-\d{3}[^/]*)?/.+\.json$")
 _UNPACKED = ("projects/*.json", "memories/*.json", "artifacts/*/page.md", "*-[0-9][0-9][0-9]/**/*")
 _LARGEST_MANIFEST = 2**20
 _SESSION_INDEX = "sessions-index.json"
@@ -56,6 +57,8 @@ class Source:
                 if path.name == "page.md":  # a document that Claude wrote
                     thread = f"claude-page-{path.parent.name}"
                     yield Record(1, {"role": "assistant", "content": text.read(), "thread": thread})
+                elif _DESIGN_CHATS.search(self.name):
+                    yield Record(1, None, "Claude's design chats are not read")
                 else:
                     yield from read_records(text)
             finally:
@@ -155,6 +158,9 @@ def _choose(container: Path, names: list[str]) -> list[str]:
     files = [PurePosixPath(name) for name in sorted(names)]
     files = [file for file in files if not file.name.startswith(".")]  # macOS adds ._NAME
     chosen = [file for file in files if _is_export_member(str(file))]
+    chosen += [
+        file for file in files if file not in chosen and _DESIGN_CHATS.search(f"{container}/{file}")
+    ]
     if container.is_dir():
         chosen += [file for file in files if _PART.fullmatch(file.name)]
     if _PART.fullmatch(container.name) and not container.name.startswith("conversations"):

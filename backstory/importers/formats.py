@@ -56,7 +56,7 @@ def read_entries(
         for record in records:
             place = f"line {record.line}"
             if record.problem:
-                yield Skipped(place, record.problem)
+                yield Skipped(place, record.problem, is_wordless=record.is_remark)
                 continue
             if session is None and is_session_line(record.value):
                 session = SessionFile(dates, thread_id)

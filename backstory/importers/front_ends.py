@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from backstory.importers.dates import DateReader
 from backstory.importers.entries import Entry, Skipped, fields_of, first_of, objects_in
-from backstory.importers.trees import Node, linked, read_tree, spoken, titled
+from backstory.importers.trees import Node, checked, linked, read_tree, spoken, titled
 from backstory.storable import text_of
 
 _OPEN_WEBUI_STEPS = re.compile(
     r'<details type="(?:reasoning|tool_calls)".*?(?:</details>\s*|\Z)', re.DOTALL
 )
+_TEXTS = ("text", "input_text", "output_text")
 _GROK_CITATION = re.compile(r"<grok:render\b.*?(?:</grok:render>|\Z)", re.DOTALL)
 
 
@@ -32,7 +34,7 @@ def read_open_webui(
         listed = [(message.get("id"), message) for message in objects_in(chat.get("messages"))]
     nodes = linked([(key, _open_webui_node(message)) for key, message in listed])
     name = text_of(fields.get("id") or chat.get("id")) or next(iter(nodes), "")
-    return read_tree(
+    items = read_tree(
         nodes,
         leaf=text_of(history.get("currentid")),
         thread_id=f"open-webui-{name}",
@@ -40,13 +42,23 @@ def read_open_webui(
         place=titled(place, chat.get("title")),
         dates=dates,
     )
+    whose = text_of(fields.get("userid"))
+    return (replace(item, source_user=whose) for item in items)
 
 
 def _open_webui_node(message: dict[str, Any]) -> Node:
     text = _text(message.get("content"))
+    rest = message | {"content": None} if text else message
     if message.get("role") == "assistant":
+        # Newer versions keep an answer as the Responses API's items, and may leave `content` empty.
+        items = (
+            item for item in objects_in(message.get("output")) if item.get("type") == "message"
+        )
+        answer = "\n\n".join(filter(None, (_text(item.get("content")) for item in items)))
         text = _OPEN_WEBUI_STEPS.sub("", text)
-    return spoken(message.get("parentid"), message.get("role"), text, message.get("timestamp"))
+        text = text if text.strip() else answer
+    node = spoken(message.get("parentid"), message.get("role"), text, message.get("timestamp"))
+    return checked(node, rest)
 
 
 def is_librechat(fields: dict[str, Any]) -> bool:
@@ -76,7 +88,8 @@ def _librechat_node(message: dict[str, Any]) -> Node:
     role = "user" if str(message.get("iscreatedbyuser")).lower() in ("true", "1") else "assistant"
     text = _text(message.get("content")) or text_of(message.get("text"))
     parent = text_of(message.get("parentmessageid"))
-    return Node(parent, role, text, message.get("createdat"), message.get("error") is not True)
+    node = Node(parent, role, text, message.get("createdat"), message.get("error") is not True)
+    return checked(node, message)
 
 
 def read_grok(fields: dict[str, Any], place: str, dates: DateReader) -> Iterator[Entry | Skipped]:
@@ -96,12 +109,13 @@ def read_grok(fields: dict[str, Any], place: str, dates: DateReader) -> Iterator
 
 def _grok_node(response: dict[str, Any]) -> Node:
     sender, text = text_of(response.get("sender")), text_of(response.get("message"))
-    return spoken(
+    node = spoken(
         response.get("parentresponseid"),
         "assistant" if sender.lower().startswith("grok") else sender,
         _GROK_CITATION.sub("", text),
         _grok_date(response.get("createtime")),
     )
+    return node if text else checked(node, response)
 
 
 def _grok_date(value: object) -> object:
@@ -112,6 +126,6 @@ def _grok_date(value: object) -> object:
 
 def _text(content: object) -> str:
     """Of a string, or of the text blocks in a list."""
-    texts = (block.get("text") for block in objects_in(content) if block.get("type") == "text")
+    texts = (block.get("text") for block in objects_in(content) if block.get("type") in _TEXTS)
     blocks = (text_of(fields_of(text).get("value", text)) for text in texts)
     return text_of(content) or "\n\n".join(filter(None, blocks))

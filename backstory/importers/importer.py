@@ -13,6 +13,7 @@ from backstory.importers.dates import DateReader
 from backstory.importers.entries import Entry, Skipped
 from backstory.importers.files import Source
 from backstory.importers.formats import read_entries
+from backstory.importers.people import People
 from backstory.importers.records import Record
 from backstory.importers.revisions import StoredThread
 from backstory.v1.transcript_pb2 import (
@@ -35,6 +36,8 @@ class Report:
     stored: int = 0
     already_present: int = 0
     skipped: int = 0
+    lost: int = 0
+    """Those of the skipped that held, or may have held, a person's or an assistant's words."""
     undated: int = 0
     """Messages that came without a date, and so are dated when they are first stored."""
     facts: int = 0
@@ -57,6 +60,7 @@ class Importer:
     on_progress: Callable[[Source, Report], None] = lambda _source, _report: None
     report: Report = field(default_factory=Report)
     time_zone: str = ""
+    people: People = field(default_factory=People)
 
     def run(self, source: Source) -> None:
         # A bad id or credential should stop the import, not be blamed on each message in turn.
@@ -84,6 +88,8 @@ class Importer:
         messages = characters = 0
         try:
             for item in read_entries(records, self.dates, self.thread_id):
+                if not self.people.admits(item):
+                    item = Skipped(item.place, "another person's", by_design=True)
                 if isinstance(item, Skipped):
                     self._skip(source, item)
                     continue
@@ -179,6 +185,7 @@ class Importer:
 
     def _skip(self, source: Source, skipped: Skipped) -> None:
         self.report.skipped += 1
+        self.report.lost += not (skipped.by_design or skipped.is_wordless)
         if skipped.by_design:
             self.report.left_out[skipped.reason] += 1
         elif len(self.report.problems) < _LISTED_SKIPS:

@@ -28,4 +28,4 @@ def read_memory(fields: dict[str, Any], place: str, dates: DateReader) -> Iterat
     if isinstance(item, Entry):
         item.message.source_id = name
         item = replace(item, is_whole=True)
-    yield item
+    yield replace(item, source_user=text_of(fields.get("userid")))

@@ -10,6 +10,7 @@ from backstory.importers.entries import (
     Skipped,
     fields_of,
     first_of,
+    holds_words,
     unknown_role,
 )
 from backstory.messages import to_message
@@ -17,6 +18,7 @@ from backstory.storable import storable, text_of
 from backstory.v1.message_pb2 import Message
 
 THREAD_NAMES = ("threadid", "thread", "conversationid", "sessionid", "chatid")
+_CONTENT_NAMES = ("content", "text", "message", "value")
 _DATE_NAMES = ("createdat", "timestamp", "createtime", "created", "datetime", "date", "time")
 _ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -29,7 +31,7 @@ _ROLES = {
 def read_message(value: object, place: str, thread_id: str, dates: DateReader) -> Entry | Skipped:
     """`thread_id` is for a message that names none."""
     if not isinstance(value, dict):
-        return Skipped(place, "not a JSON object")
+        return Skipped(place, "not a JSON object", is_wordless=not isinstance(value, str | list))
     fields = fields_of(value)
     try:
         message = _message(fields)
@@ -38,7 +40,8 @@ def read_message(value: object, place: str, thread_id: str, dates: DateReader) -
     if message.role == "system":
         return Skipped(place, "a system prompt", by_design=True)
     if not (message.content.strip() or message.tool_calls or message.parts or message.tool_call_id):
-        return Skipped(place, "no content")
+        is_empty = any(name in fields for name in _CONTENT_NAMES) and not holds_words(value)
+        return Skipped(place, "no content", is_wordless=is_empty)
     try:
         if moment := dates.read(_date_of(fields)):
             message.created_at.FromDatetime(moment)
@@ -59,7 +62,7 @@ def _message(fields: dict[str, Any]) -> Message:
         raise ValueError("no role; a message needs `role` and `content`")
     if role not in _ROLES:
         raise ValueError(unknown_role(role))
-    content = first_of(fields, "content", "text", "message", "value")
+    content = first_of(fields, *_CONTENT_NAMES)
     if isinstance(content, dict):
         content = [content]
     return to_message(

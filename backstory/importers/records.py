@@ -17,6 +17,7 @@ _CHUNK = 1 << 18
 _LONGEST_TOKEN = 16
 # Byte-order marks turn up between values when files were joined.
 _FILLER = re.compile(r"[\s,\ufeff\x1a\x1e]*")
+_REMARK = re.compile(r"```|//|#")
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -26,6 +27,8 @@ class Record:
     value: Any
     problem: str = ""
     """Why the line couldn't be read, if so."""
+    is_remark: bool = False
+    """The line that couldn't be read is a comment, or the fence of a code block."""
 
 
 def read_records(text: TextIO) -> Iterator[Record]:
@@ -84,7 +87,8 @@ class _Cursor:
             except json.JSONDecodeError as error:
                 if (self._near_end(error.pos) or "Unterminated" in error.msg) and self._read_more():
                     continue
-                return Record(line, None, self._describe(error))
+                is_remark = bool(_REMARK.match(self._buffer, self._position))
+                return Record(line, None, self._describe(error), is_remark)
             except (RecursionError, ValueError):
                 return Record(line, None, "not JSON that can be read (too deep, or a huge number)")
             if not (self._near_end(end) and self._read_more()):

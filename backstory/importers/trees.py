@@ -1,11 +1,12 @@
 """Reads a conversation that is a tree, of which the branch last shown is kept."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from backstory.importers.dates import DateReader
-from backstory.importers.entries import Entry, Skipped, unknown_role
+from backstory.importers.entries import Entry, Skipped, holds_words, unknown_role
 from backstory.messages import ROLES
 from backstory.storable import text_of
 from backstory.v1.message_pb2 import Message
@@ -20,6 +21,12 @@ class Node:
     text: str = ""
     date: object = None
     shown: bool = True
+    has_unread_words: bool = False
+
+
+def checked(node: Node, message: object) -> Node:
+    """Notes whether a message that gave no text has words all the same."""
+    return replace(node, has_unread_words=not node.text.strip() and holds_words(message))
 
 
 def spoken(parent: object, sender: object, text: str, date: object) -> Node:
@@ -52,19 +59,26 @@ def read_tree(
 ) -> Iterator[Entry | Skipped]:
     moments = {key: _date_or_none(node.date, dates) for key, node in nodes.items()}
     branch = _branch(nodes, leaf if leaf in nodes else _latest_leaf(nodes, moments))
+    connected = _connected(nodes, branch)
     for key, node in nodes.items():
-        if node.role and key not in branch:
+        if not node.role or key in branch:
+            continue
+        if key in connected or not (node.shown and node.text.strip()):
             yield Skipped(place, "replaced by an edit or a regeneration", by_design=True)
+        else:
+            yield Skipped(place, "the file lacks the message that links it to its conversation")
     moment = _date_or_none(started, dates)
     for key, node in branch.items():
         # A message without a date takes that of the one before it.
         moment = moments[key] or moment
-        if not node.role:
+        if not (node.role or node.text.strip()):
             continue
         if node.role not in ROLES:
             yield Skipped(place, unknown_role(node.role))
         elif not node.shown:
             yield Skipped(place, _NOT_SHOWN, by_design=True)
+        elif node.has_unread_words:
+            yield Skipped(place, "its text is in a form that this version doesn't read")
         elif not node.text.strip():
             yield Skipped(place, "no text", by_design=True)
         else:
@@ -86,6 +100,17 @@ def _latest_leaf(nodes: dict[str, Node], moments: dict[str, datetime | None]) ->
     leaves = [key for key in nodes if key not in parents] or list(nodes)
     times = {key: moment.timestamp() for key, moment in moments.items() if moment}
     return max(reversed(leaves), key=lambda key: times.get(key, 0), default="")
+
+
+def _connected(nodes: dict[str, Node], branch: dict[str, Node]) -> set[str]:
+    """The nodes that descend from where the branch begins."""
+    children = defaultdict(list)
+    for key, node in nodes.items():
+        children[node.parent].append(key)
+    found = [node.parent for node in branch.values()][:1]
+    for key in found:  # it grows by each one's children
+        found += children.pop(key, [])
+    return set(found)
 
 
 def _branch(nodes: dict[str, Node], leaf: str) -> dict[str, Node]:

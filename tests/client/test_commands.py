@@ -33,7 +33,7 @@ def test_importing_a_file_twice_changes_nothing(backstory, client, user, sample)
 def test_a_history_is_imported_read_exported_erased_and_restored(backstory, tmp_path):
     leeds = {"role": "user", "content": "I live in Leeds", "created_at": "4 March 2021"}
     file = write_lines(tmp_path / "history.jsonl", leeds, "{broken")
-    report = backstory("import", file, "--extract-facts").stdout
+    report = backstory("import", file, "--extract-facts", status=1).stdout
     assert "1 stored" in report and "line 2" in report
     eventually(lambda: "home = Leeds" in backstory("facts").stdout)
     assert "2021-03-04" in backstory("search", "Leeds").stdout

@@ -5,6 +5,7 @@ import zipfile
 
 import pytest
 
+from backstory.cli.main import main
 from backstory.errors import InvalidArgument
 from backstory.importers.files import open_sources
 from backstory.importers.importer import Importer
@@ -195,3 +196,86 @@ def test_exporting_a_misspelt_user_is_an_error(run, client, user, tmp_path):
     ended = run("backstory", "export", "--user", f"{user}x", "--output", "out", status=1)
     assert f"nothing is stored for the user '{user}x'" in ended.stderr
     assert not (tmp_path / "out").exists()
+
+
+def open_webui(answer, whose="u1"):
+    messages = {
+        "a": {"role": "user", "content": f"I am {whose}"},
+        "b": {"role": "assistant", "parentId": "a"} | answer,
+    }
+    return {"id": whose, "user_id": whose, "chat": {"history": {"messages": messages}}}
+
+
+@pytest.mark.parametrize("content", ["", None, '<details type="reasoning">Hm</details>', "Hello"])
+def test_an_open_webui_answer_is_read_from_its_output_items(content, saved):
+    output = [
+        {"type": "reasoning", "content": [{"type": "output_text", "text": "Hm"}]},
+        {"type": "function_call_output", "output": [{"type": "input_text", "text": "42"}]},
+        {"type": "message", "content": [{"type": "output_text", "text": "Hello"}]},
+    ]
+    assert texts(saved([open_webui({"content": content, "output": output})]))[1:] == ["Hello"]
+    assert not problems(saved([open_webui({"content": "", "output": output[:2]})]))
+
+
+@pytest.fixture
+def command(stack, user, capsys):
+    def command(*words, status):
+        flags = ["--user", user, "--url", stack.http_url]
+        assert main(["import", *map(str, words), *flags]) == status
+        return capsys.readouterr()
+
+    return command
+
+
+@pytest.mark.parametrize(
+    "said_by",
+    [
+        lambda whose: open_webui({"content": ""}, whose),
+        lambda whose: {"id": whose, "memory": f"I am {whose}", "user_id": whose},
+    ],
+)
+def test_several_peoples_chats_are_refused_until_one_is_chosen(
+    said_by, command, saved, client, user
+):
+    both = saved([said_by("u1"), said_by("u2")])
+    apart = [saved([said_by(whose)], f"{whose}.json") for whose in ("u1", "u2")]
+    for words in ([both], apart, [both, "--source-user", "u3"]):
+        refusal = command(*words, status=1).err
+        assert "--source-user" in refusal and "'u1' 1, 'u2' 1" in refusal
+    assert not client.search(user, "I am u1 u2")
+    command(both, "--source-user", "u2", status=0)
+    assert [hit.text for hit in client.search(user, "I am u1 u2")] == ["I am u2"]
+
+
+def with_a_missing_link():
+    (export,) = chatgpt(("a", "Where?"), ("b", "Leeds"), ("c", "When?"))
+    del export["mapping"]["b"]
+    return export
+
+
+@pytest.mark.parametrize(
+    ("skipped", "status"),
+    [
+        ('{"role": "user", "content": "cut', 1),
+        ({"role": "narrator", "content": "Meanwhile"}, 1),
+        ({"role": "user", "utterance": "Hi"}, 1),
+        (open_webui({"output": [{"type": "speech", "transcript": "Hi"}]}), 1),
+        ({"chat_messages": [{"sender": "human", "content": [{"type": "new", "text": "Hi"}]}]}, 1),
+        (with_a_missing_link(), 1),
+        ("```", 0),
+        ({"role": "user", "content": ""}, 0),
+        ({"role": "system", "content": "Be brief"}, 0),
+    ],
+)
+def test_the_exit_status_says_whether_words_were_skipped(skipped, status, command, tmp_path):
+    line = skipped if isinstance(skipped, str) else json.dumps(skipped)
+    (tmp_path / "file").write_text(f'{line}\n{{"role": "user", "content": "Hello"}}')
+    report = json.loads(command(tmp_path / "file", "--json", status=status).out)
+    assert (report["skipped"], report["lost"]) == (1, status)
+    assert report["stored"]
+
+
+def test_claudes_design_chats_are_named_as_skipped(tmp_path):
+    with zipfile.ZipFile(tmp_path / "design_chats-000.zip", "w") as archive:
+        archive.writestr("design_chats/d.json", "{}")
+    assert problems(tmp_path) == ["line 1: Claude's design chats are not read"]

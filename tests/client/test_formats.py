@@ -218,7 +218,7 @@ def test_a_partial_or_impossible_date_is_not_completed(text):
         ("01/02/2024", "--date-order", DateReader("mdy"), "2024-01-02T00:00Z"),
         (
             "2024-01-02 09:00 IST",
-            "--timezone",
+            "--time-zone",
             DateReader(zone=ZoneInfo("Asia/Kolkata")),
             "2024-01-02T03:30Z",
         ),
