@@ -14,16 +14,20 @@ from tests.harness.scripted_model import ScriptedModel
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 _TIMEOUT_MS = 120_000
-_SCREENS = {"desktop": {"width": 1280, "height": 720}, "phone": {"width": 375, "height": 667}}
+_SCREENS = {
+    "desktop": {"width": 1280, "height": 720},
+    "tablet": {"width": 834, "height": 1112},
+    "phone": {"width": 375, "height": 667},
+}
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    """Each test runs on one screen, picked by its name, and on the other as a `long` test."""
+    """Each test runs on one screen, picked by its name, and on the others as `long` tests."""
     if "screen" in metafunc.fixturenames:
         name = metafunc.function.__name__
-        on_phone = "phone" in name or zlib.crc32(name.encode()) % 2
-        usual, other = ("phone", "desktop") if on_phone else ("desktop", "phone")
-        metafunc.parametrize("screen", [usual, pytest.param(other, marks=pytest.mark.long)])
+        usual = "phone" if "phone" in name else list(_SCREENS)[zlib.crc32(name.encode()) % 3]
+        screens = [pytest.param(s, marks=() if s == usual else pytest.mark.long) for s in _SCREENS]
+        metafunc.parametrize("screen", screens)
 
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
@@ -32,7 +36,12 @@ async def browser() -> AsyncIterator[Browser]:
     assert path, f"the console's tests need one of {', '.join(_BROWSERS)} on PATH"
     expect.set_options(timeout=_TIMEOUT_MS)
     async with async_playwright() as playwright:
-        chromium = await playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        chromium = await playwright.chromium.launch(
+            executable_path=path,
+            args=["--disable-gpu"],
+            # People's browsers keep a page alive for the Back button.
+            ignore_default_args=["--disable-back-forward-cache"],
+        )
         yield chromium
         await chromium.close()
 

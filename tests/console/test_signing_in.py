@@ -26,6 +26,7 @@ pytestmark = pytest.mark.asyncio(loop_scope="session")
 
 SECRET = "a secret of at least thirty-two characters"
 ACME, ZENITH = "acme-0123456789abcdef", "zenith-0123456789abcdef"
+_SEEN = "name + (document.body.hidden ? '' : document.body.innerText)"
 
 
 @pytest.fixture(scope="module")
@@ -129,10 +130,68 @@ async def test_signing_out_warns_and_clears_what_is_unsent(page, guarded, user):
     await press(button(page, "Sign out"))
     await expect(page.get_by_role("alertdialog")).to_contain_text("2 drafts and 1 waiting message")
     await page.keyboard.press("Escape")
-    assert (await held_in_browser(page)).count("Unsent") == 3
+    held = await held_in_browser(page)
+    assert all(f"Unsent {kind}." in held for kind in ("message", "draft", "notes"))
 
     await press(button(page, "Sign out"))
     await answer_dialog(page, "Sign out")
     await expect(page.get_by_label("API key or JWT")).to_be_visible()
     assert await held_in_browser(page) == "[{},{}]"
     assert stored(guarded, user, api_key=ACME) == []
+
+
+async def test_back_after_signing_out_shows_the_form(page, profile, guarded, user):
+    await page.goto(f"{guarded.http_url}/#user={user}&thread=main")
+    await sign_in(page, ACME)
+    await say(page, "For Acme's eyes.")
+    await page.evaluate("addEventListener('pageshow', (e) => e.persisted && (name = 'revived'))")
+    await page.goto(f"{guarded.http_url}/health")
+    await page.goto(guarded.http_url)
+    await expect(page.locator(".message .text")).to_have_text(["For Acme's eyes."])
+    await sign_out(page)
+
+    await page.go_back(wait_until="commit")
+    # Playwright can't follow a page out of the cache, so the browser is asked directly.
+    browser = await profile.new_cdp_session(page)
+    await page.evaluate("history.back()")
+    seen = ""
+    async with asyncio.timeout(60):
+        while "API key or JWT" not in seen:
+            reply = await browser.send("Runtime.evaluate", {"expression": _SEEN})
+            seen = reply["result"].get("value", "")
+            assert "Acme's eyes" not in seen
+    assert seen.startswith("revived")
+
+
+async def test_signing_out_reaches_every_tab(page, profile, guarded, user):
+    address = f"{guarded.http_url}/#user={user}&thread=main"
+    open_tab, away = await profile.new_page(), await profile.new_page()
+    for tab in (page, open_tab, away):
+        await tab.goto(address)
+        await sign_in(tab, ACME)
+    await say(open_tab, "For Acme's eyes.")
+    await away.goto(f"{guarded.http_url}/health")
+    await sign_out(page)
+    await expect(open_tab.get_by_label("API key or JWT")).to_be_visible()
+    await expect(open_tab.locator(".message")).to_have_count(0)
+
+    # Nor does the next person's sign-in wake the tab that missed it.
+    await sign_in(page, ZENITH)
+    await away.goto(address)
+    await expect(away.get_by_label("API key or JWT")).to_be_visible()
+    assert ACME not in await held_in_browser(away) + await held_in_browser(open_tab)
+
+
+async def test_the_tenant_user_and_agent_can_be_read_at_any_width(page, guarded):
+    await page.goto(f"{guarded.http_url}/#user=annabel.lee")
+    await sign_in(page, ZENITH)
+    await expect(page.locator("#tenant")).to_have_text("zenith")
+    for width in (320, 375, 641, 768, 834, 900, 1024, 1217, 1280, 1441):
+        await page.set_viewport_size({"width": width, "height": 700})
+        for selector in ("#tenant", "#user", "#agent", "#sign-out", "#views"):
+            await expect(page.locator(selector)).to_be_in_viewport(ratio=0.99)
+        cut = await page.locator("#user, #account p, #views").evaluate_all(
+            "nodes => nodes.map(node => node.scrollWidth - node.clientWidth)"
+        )
+        assert cut == [0, 0, 0], width
+        assert (await page.locator("#agent").bounding_box())["width"] >= 90, width

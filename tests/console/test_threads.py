@@ -1,12 +1,15 @@
 """Stopping, editing, regenerating and deleting in a thread, and the margins of its answers."""
 
 import asyncio
+import base64
 
 import pytest
 from playwright.async_api import expect
 
+from backstory.errors import Unavailable
 from backstory.v1.inference_pb2 import GenerateResponse
 from tests.console.steps import (
+    CHAT,
     answer_dialog,
     button,
     enter,
@@ -43,7 +46,7 @@ async def test_a_stopped_answer_stays_marked(page, scripted, model, user):
     await expect(button(page, "Send")).to_be_visible()
     await say(page, "A long one.")
 
-    marks = ["cut short", "cut short", "cut short at the length limit"]
+    marks = ["cut short", "cut short at the length limit"]
     await expect(page.locator(".message > .tag")).to_have_text(marks)
     await page.reload()
     await expect(page.locator(".message > .tag")).to_have_text(marks)
@@ -159,3 +162,104 @@ async def test_a_turn_gives_the_time_zone_and_moves_its_thread_to_the_top(page, 
     await say(page, "Back again.")
     await expect(await list_threads(page)).to_contain_text(["Older.", "Newer."])
     assert modelless.call("Search", user_id=user, query="today")["time_zone"] == "Europe/Lisbon"
+
+
+async def test_the_answer_to_a_deleted_question_stands_alone(page, modelless, user):
+    roles = {"Q": "user", "A": "assistant"}
+    messages = [{"role": roles[t[0]], "content": t} for t in ("Q1", "A1", "Q2", "A2", "Q3", "A3")]
+    modelless.call("AppendMessages", user_id=user, thread_id="main", messages=messages)
+    await visit(page, modelless.http_url, user)
+    await press(button(page, "Delete message").nth(1))
+    await answer_dialog(page, "Delete")
+    await expect(page.locator(".message")).to_have_count(5)
+    turns = [await t.locator(".text").all_inner_texts() for t in await page.locator(".turn").all()]
+    assert turns == [["Q1", "A1"], ["A2"], ["Q3", "A3"]]
+
+
+async def test_a_reload_during_an_answer_shows_it_cut(page, scripted, model, user):
+    model.will(user, "Once upon", Stall())
+    await visit(page, scripted.http_url, user)
+    await send(page, "Tell me a story.")
+    await expect(page.locator(".assistant .text")).to_have_text("Once upon")
+    await page.reload()
+    await expect(page.locator(".assistant .text")).to_have_text("Once upon")
+    await expect(page.locator(".assistant > .tag")).to_have_text("cut short")
+    await expect(page.locator(".user > .tag")).to_have_count(0)
+
+
+async def test_an_answer_that_is_stored_after_the_page_loads_appears(page, scripted, model, user):
+    model.will(user, stall := Stall(), "Late.")
+    chat = asyncio.to_thread(scripted.call, "Chat", user_id=user, thread_id="main", text="Hi.")
+    turn = asyncio.ensure_future(chat)
+    assert await asyncio.to_thread(stall.reached.wait, 60)
+    await visit(page, scripted.http_url, user)
+    await expect(page.locator(".message .text")).to_have_text(["Hi."])
+    stall.set()
+    await turn
+    await expect(page.locator(".message .text")).to_have_text(["Hi.", "Late."])
+
+
+async def test_a_model_s_error_is_plain_and_clears(page, scripted, model, user):
+    remedy = "retry, or raise BACKSTORY_UPSTREAM_TIMEOUT_SECONDS"
+    model.will(user, Unavailable("UPSTREAM_SILENT", f"the model fell silent; {remedy}"))
+    await visit(page, scripted.http_url, user)
+    await send(page, "Hello?")
+    await expect(page.get_by_role("alert")).to_have_text("the model fell silent; retry")
+    await expect(button(page, "Answer message")).to_be_visible()
+    await expect(page.locator(".message > .tag")).to_have_count(0)
+
+    await press(button(page, "Answer message"))
+    await expect(page.locator(".message .text")).to_have_text(["Hello?", "Noted."])
+    await expect(page.locator("#notice")).to_be_hidden()
+
+
+async def test_a_message_sent_while_another_tab_streams_is_answered(
+    page, profile, scripted, model, user
+):
+    model.will(user, "First", stall := Stall(), " answer.")
+    model.will(user, "Second answer.")
+    other = await profile.new_page()
+    for tab in (page, other):
+        await visit(tab, scripted.http_url, user)
+    await send(page, "One.")
+    await expect(page.locator(".assistant .text")).to_have_text("First")
+    async with other.expect_request(CHAT):
+        await send(other, "Two.")
+    # This has the first tab retry whatever waits, as it does every few seconds.
+    await page.evaluate("dispatchEvent(new Event('online'))")
+    stall.set()
+    await expect(other.locator(".message .text")).to_have_text(
+        ["One.", "First answer.", "Two.", "Second answer."]
+    )
+    await expect(other.locator("#notice")).to_be_hidden()
+
+
+async def test_older_threads_stay_listed(page, modelless, user):
+    for n in range(51):
+        store(modelless, user, f"Topic {n}.", thread=str(n))
+    await visit(page, modelless.http_url, user)
+    threads = await list_threads(page)
+    await press(button(page, "Older threads"))
+    await expect(threads.last).to_contain_text("Topic 0.")
+    await expect(threads.last).to_be_focused()
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#threads a[aria-current]")).to_contain_text("Topic 0.")
+    await expect(threads).to_have_count(51)
+
+
+async def test_screenshots_are_shown_and_no_address_is_fetched(page, modelless, user):
+    corner = {"x": 0, "y": 0, "width": 9, "height": 9}
+    data = base64.b64encode(await page.screenshot(clip=corner)).decode()
+    block = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}}
+    parts = [
+        {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{data}"}},
+        block,
+        {"type": "image_url", "image_url": {"url": f"{modelless.http_url}/console/icon.svg"}},
+    ]
+    message = {"role": "user", "content": "Look.", "parts": parts}
+    modelless.call("AppendMessages", user_id=user, thread_id="main", messages=[message])
+    await visit(page, modelless.http_url, user)
+    await expect(page.locator(".message img")).to_have_count(2)
+    for picture in await page.locator(".message img").all():
+        await expect(picture).to_have_js_property("naturalWidth", 9)
+    await expect(page.locator(".message > .tag")).to_have_text("image_url")

@@ -1,5 +1,7 @@
 """Search, notes, export and erase; phones, double clicks and hostile text."""
 
+import json
+
 import pytest
 from playwright.async_api import Page, expect
 
@@ -278,3 +280,72 @@ async def test_a_space_around_a_user_s_name_is_pointed_out(page, modelless, user
     await press(button(page, f"Use “{user}”"))
     await expect(page.locator("#stray-space")).to_be_hidden()
     await expect(await list_threads(page)).to_contain_text(["Mine."])
+
+
+async def test_saving_notes_keeps_another_tab_s_draft(page, profile, modelless, user):
+    other = await profile.new_page()
+    for tab in (page, other):
+        await visit(tab, modelless.http_url, user, view="notes")
+    await write(other.locator("#notes-text"), "The other's draft.")
+    await save_notes(page, "Saved.", version=1)
+    await other.close()
+
+    other = await profile.new_page()
+    await visit(other, modelless.http_url, user, view="notes")
+    await expect(other.locator("#notes-text")).to_have_value("The other's draft.")
+
+    # A tab that took the draft up and wrote over it doesn't take it from its author either.
+    await write(other.locator("#notes-text"), "Still mine.")
+    await page.reload()
+    await write(page.locator("#notes-text"), "Written over.")
+    await other.reload()
+    await expect(other.locator("#notes-text")).to_have_value("Still mine.")
+
+
+async def test_an_empty_or_unfinished_export_is_an_error(page, modelless, user):
+    async def drop_the_end(route):
+        lines = (await (await route.fetch()).text()).splitlines()
+        records = [record for line in lines for record in json.loads(line)["lines"]]
+        await route.fulfill(body=json.dumps({"lines": records[:-1]}) + "\n")
+
+    downloads = []
+    page.on("download", lambda download: downloads.append(download))
+    await visit(page, modelless.http_url, user, view="data")
+    await press(button(page, "Download export"))
+    await expect(page.get_by_role("alert")).to_contain_text(f"Nothing is kept on “{user}”")
+
+    store(modelless, user, "One.", "Two.")
+    await page.route("**/ExportUser", drop_the_end)
+    await press(button(page, "Download export"))
+    await expect(page.get_by_role("alert")).to_contain_text("ended early")
+    await expect(page.locator("#data-status")).to_be_empty()
+    assert downloads == []
+
+
+async def test_a_deletion_that_fails_destroys_nothing(page, profile, modelless, user):
+    store(modelless, user, "Stored.")
+    await visit(page, modelless.http_url, user)
+    await expect(button(page, "Delete thread")).to_be_visible()
+    await profile.set_offline(True)
+    await say(page, "Waiting.")
+    await write(page.locator("#message"), "A draft.")
+    await press(button(page, "Delete thread"))
+    await answer_dialog(page, "Delete")
+    await open_view(page, "Data")
+    await enter(page.locator("#erase-id"), user)
+    await expect(page.get_by_role("alert")).to_contain_text("can't be reached")
+
+    await profile.set_offline(False)
+    await open_view(page, "Chat")
+    await expect(page.locator(".message[data-id] .text")).to_have_text(["Stored.", "Waiting."])
+    await expect(page.locator("#message")).to_have_value("A draft.")
+
+
+async def test_a_search_outlasts_a_reload_and_stays_out_of_the_address(page, modelless, user):
+    store(modelless, user, "The spare key is under the blue pot.")
+    await visit(page, modelless.http_url, user, view="search")
+    await enter(page.get_by_label("Query"), "spare key")
+    await page.reload()
+    await expect(page.get_by_label("Query")).to_have_value("spare key")
+    await expect(page.locator("#hits blockquote")).to_contain_text("blue pot")
+    assert "spare" not in page.url

@@ -6,9 +6,20 @@ import { words } from "./format.js";
 
 const REFUSALS = ["INVALID_ARGUMENT", "FAILED_PRECONDITION", "PERMISSION_DENIED", "NOT_FOUND"];
 
+// A setting's name; and, in a remedy, that of an RPC or a request's field.
+const SETTING = /BACKSTORY_/;
+const FOR_PROGRAMS = /BACKSTORY_|\b[A-Z][a-z]+[A-Z][a-z]|[a-z]_[a-z]/;
+
+/** The server writes "cause; remedy". This leaves out what can't be acted on from the console. */
+function plain(message) {
+  const [cause, ...remedies] = message.split(/(?=; |, or |\. [A-Z])/);
+  const kept = remedies.filter((remedy) => !FOR_PROGRAMS.test(remedy)).join("").replace(/^, or/, ";");
+  return (SETTING.test(cause) ? "This server isn't set up for that" : cause) + kept;
+}
+
 export class ApiError extends Error {
   constructor({ code, reason, message }) {
-    super(message);
+    super(plain(message), { cause: message });
     this.name = "ApiError";
     Object.assign(this, { code, reason });
     /** The server stored nothing, and would answer the same again. */

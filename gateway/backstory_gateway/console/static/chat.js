@@ -4,7 +4,7 @@ import { owner, preset, remembers, server } from "./agents.js";
 import { listAll, memory } from "./api.js";
 import { draft, giveBack, setAnswering, setDraft, showComposer } from "./composer.js";
 import { byId, confirmed, el, latestOnly, notify, once, onSubmit } from "./dom.js";
-import { drafts } from "./drafts.js";
+import { dropDrafts } from "./drafts.js";
 import { editButton } from "./editor.js";
 import { count, excerpt, timeZone } from "./format.js";
 import * as outbox from "./outbox.js";
@@ -15,9 +15,8 @@ import { showThreads } from "./threads.js";
 import { drawThread, dropMargins, LiveTurn, messageNode } from "./transcript.js";
 import { remarks, runTurn, WAITING } from "./turn.js";
 
-// The server stores a stopped answer just after the connection closes.
-const STOPPED_POLLS = 20;
-const STOPPED_POLL_MS = 250;
+// The server stores an answer that was stopped, or cut by a reload, just after its connection closes.
+const CUT_ANSWER_WAITS_MS = [100, 250, 500, 1000, 2000, 4000, 8000];
 
 const nextSignal = latestOnly();
 let openThread;
@@ -31,7 +30,7 @@ const here = () => ({ user_id: place.user, agent: place.agent, thread_id: place.
 const keyOf = ({ user_id, agent, thread_id }) => JSON.stringify([user_id, agent, thread_id]);
 const storedThread = () => ({ ...owner(), thread_id: place.thread });
 const editsPath = () => [place.user, "message", owner().agent, place.thread];
-const listMessages = (signal) => listAll("ListMessages", "messages", storedThread(), signal);
+const headOf = (list) => list.find(({ active }) => active)?.head_message_id;
 
 function composerState() {
   const agent = preset();
@@ -54,7 +53,7 @@ async function deleteMessage({ id, role, content }) {
   const text = `“${excerpt(content)}” goes for good, with all that was learnt from it.${answer}`;
   if (!(await confirmed("Delete this message?", text, "Delete"))) return;
   await memory("DeleteMessage", { user_id: place.user, message_id: id });
-  drafts.delete([...editsPath(), id]);
+  dropDrafts([...editsPath(), id]);
   dropMargins();
   await refresh();
 }
@@ -100,20 +99,21 @@ function showThreadBar() {
 async function loadThread(targetId) {
   const signal = nextSignal();
   const listed = remembers(preset())
-    ? await Promise.all([listMessages(signal), memory("ListBranches", storedThread(), signal)])
-    : [[], { branches: [] }];
+    ? // In this order, a message that arrives between the two is seen to have moved the head.
+      [await memory("ListBranches", storedThread(), signal), await listAll("ListMessages", "messages", storedThread(), signal)]
+    : [{ branches: [] }, []];
   // Its end loads the thread again.
   if (running?.live) return;
-  [messages, { branches }] = listed;
+  [{ branches }, messages] = listed;
   drawThread(messages, { actionsOf, remarkOf, explain }, targetId);
-  for (const unsent of outbox.waiting()) {
-    const carried = unsent.request_id === running?.requestId;
-    if (keyOf(unsent) === openThread && !carried) new LiveTurn(unsent).end(WAITING);
+  for (const unsent of outbox.stranded()) {
+    if (keyOf(unsent) === openThread) new LiveTurn(unsent).end(WAITING);
   }
   showThreadBar();
   byId("welcome").hidden = !remembers(preset());
   const target = targetId && messageNode(targetId);
   if (target) reveal(target, soughtIn(targetId));
+  else if (targetId) notify("That message is on another branch of this thread, or has been deleted.");
 }
 
 async function refresh(targetId) {
@@ -123,6 +123,7 @@ async function refresh(targetId) {
 }
 
 export async function showChat() {
+  const isFirst = openThread === undefined;
   showComposer(composerState());
   if (openThread !== keyOf(here())) {
     openThread = keyOf(here());
@@ -135,24 +136,23 @@ export async function showChat() {
   dropMargins();
   followEnd();
   await refresh(place.message);
+  if (isFirst && server.has_model && messages.length > 0 && (await cutAnswerArrives())) await refresh();
 }
 
-/** Drops all that this browser holds of a user. */
-export async function forgetLocally(user) {
+/** Stops the answer in progress, and has the thread drawn anew when it is next shown. */
+export function closeThread() {
   running?.abort();
   openThread = null;
-  drafts.delete([user]);
-  remarks.delete([user]);
-  await outbox.discard(user);
 }
 
-/** Whether a stopped answer has joined the open thread. */
-async function stoppedAnswerArrives() {
-  const [thread, known] = [openThread, new Set(messages.map(({ id }) => id))];
-  for (let poll = 0; poll < STOPPED_POLLS && thread === openThread && !running; poll++) {
-    const last = (await listMessages()).at(-1);
-    if (last?.role === "assistant" && !known.has(last.id)) return true;
-    await new Promise((resolve) => setTimeout(resolve, STOPPED_POLL_MS));
+/** Whether the open thread soon ends in a message that is neither drawn nor `questionId`. */
+async function cutAnswerArrives(questionId) {
+  const [thread, drawn] = [openThread, branches];
+  for (const wait of CUT_ANSWER_WAITS_MS) {
+    await new Promise((resolve) => setTimeout(resolve, wait));
+    if (thread !== openThread || drawn !== branches || running) break;
+    const listed = await memory("ListBranches", storedThread()).catch(() => ({ branches }));
+    if (![headOf(drawn), questionId].includes(headOf(listed.branches))) return true;
   }
   return false;
 }
@@ -164,8 +164,9 @@ function isBusy() {
 
 async function begin(request) {
   if (isBusy()) return;
-  const controller = Object.assign(new AbortController(), { requestId: request.request_id });
+  const controller = new AbortController();
   running = controller;
+  notify("");
   setAnswering(true);
   await loading?.catch(() => {});
   if (running !== controller) return outbox.release(request);
@@ -179,7 +180,7 @@ async function begin(request) {
   }
   // An agent without memory has nothing to load, and a message that waits can't be.
   if (!start?.message_id) return;
-  if (finish || !live.answer || (await stoppedAnswerArrives())) await refresh();
+  if (finish || !live.answer || (await cutAnswerArrives(start.message_id))) await refresh();
   else await showThreads();
 }
 
@@ -208,9 +209,8 @@ async function deleteThread() {
   const text = `Its ${count(messages.length, "message")}${others} will go for good, with all that was learnt from them.`;
   if (!(await confirmed("Delete this thread?", text, "Delete"))) return;
   const [thread, edits] = [storedThread(), editsPath()];
-  await outbox.discard(place.user, place.thread);
-  await memory("DeleteThread", thread);
-  drafts.delete(edits);
+  await outbox.discardAfter(() => memory("DeleteThread", thread), thread.user_id, thread.thread_id);
+  dropDrafts(edits);
   go({ thread: newThreadId() });
   byId("message").focus();
 }

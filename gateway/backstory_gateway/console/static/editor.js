@@ -1,7 +1,7 @@
 // Edits a message or a fact where it stands.
 
 import { el, fit, once, onSubmit, submitOnEnter } from "./dom.js";
-import { drafts, keepDraft } from "./drafts.js";
+import { draftAt, keepDraft } from "./drafts.js";
 
 /**
  * Gives the Edit button for `host`. An edit that was left unfinished under `path` opens again.
@@ -16,7 +16,7 @@ export function editButton(host, { path, label, text, extra, save, saved }) {
     const form = el("form.editor", {}, box, el("div.row", {}, el("button.primary", {}, "Save"), cancel, extra));
 
     function close() {
-      drafts.delete(path);
+      keepDraft(path, "");
       form.remove();
       button.focus();
     }
@@ -49,6 +49,7 @@ export function editButton(host, { path, label, text, extra, save, saved }) {
     box.focus();
     box.setSelectionRange(text.length, text.length);
   });
-  if (drafts.get(path)) open(drafts.get(path));
+  const unfinished = draftAt(path);
+  if (unfinished) open(unfinished);
   return button;
 }

@@ -3,11 +3,11 @@
 import { loadAgents, server } from "./agents.js";
 import { memory } from "./api.js";
 import { showChat } from "./chat.js";
-import { boundUser, token } from "./credential.js";
+import { boundUser, signOutEveryTab, token } from "./credential.js";
 import { showData } from "./data.js";
 import { showDocuments } from "./documents.js";
 import { byId, confirmed, el, notify } from "./dom.js";
-import { drafts } from "./drafts.js";
+import { allDrafts } from "./drafts.js";
 import { showFacts } from "./facts.js";
 import { count } from "./format.js";
 import { showNotes } from "./notes.js";
@@ -27,7 +27,8 @@ const VIEWS = {
 const RETRY_MS = 3000;
 
 function showIdentity() {
-  byId("user").value = place.user;
+  byId("tenant").textContent = byId("tenant").title = server.tenant;
+  byId("user").value = byId("user").title = place.user;
   byId("user").readOnly = Boolean(boundUser);
   const names = new Set([...server.agents.map(({ name }) => name), place.agent]);
   byId("agent").replaceChildren(...Array.from(names, (name) => el("option", { value: name }, name)));
@@ -39,12 +40,11 @@ function showIdentity() {
 }
 
 async function signOut() {
-  const unsent = [[drafts.values().length, "draft"], [waiting().length, "waiting message"]].filter(([n]) => n);
+  const unsent = [[allDrafts().length, "draft"], [waiting().length, "waiting message"]].filter(([n]) => n);
   const text = `This browser holds ${unsent.map(([n, noun]) => count(n, noun)).join(" and ")}, which will be lost.`;
   if (unsent.length && !(await confirmed("Sign out?", text, "Sign out"))) return;
   new Shelf().delete([]);
-  sessionStorage.clear();
-  location.replace(location.pathname);
+  signOutEveryTab();
 }
 
 /** The second click of a double click would repeat an action, or hit what has taken its button's place. */
@@ -115,7 +115,7 @@ addEventListener("unhandledrejection", (event) => {
   else notify(event.reason.message);
 });
 addEventListener("click", ignoreSecondClick, { capture: true });
-byId("sign-out").hidden = !token;
+byId("account").hidden = !token;
 byId("sign-out").addEventListener("click", signOut);
 byId("notice-close").addEventListener("click", () => notify(""));
 start();

@@ -3,7 +3,7 @@
 import { owner } from "./agents.js";
 import { listAll, memory } from "./api.js";
 import { byId, confirmed, el, keepingFocus, latestOnly, notify, once, onSubmit } from "./dom.js";
-import { drafts, keepDraft } from "./drafts.js";
+import { draftAt, keepDraft } from "./drafts.js";
 import { moment } from "./format.js";
 
 const NONE = { content: "", version: 0 };
@@ -67,7 +67,7 @@ const edit = once(async (change) => {
   const isOpen = () => JSON.stringify(path) === JSON.stringify(draftPath());
   try {
     const { notes } = await memory("EditNotes", { ...owner(), ...change });
-    if (!isOpen()) return drafts.get(path)?.text === sent && drafts.delete(path);
+    if (!isOpen()) return draftAt(path)?.text === sent && keepDraft(path, "");
     // What was typed meanwhile stays.
     show(notes, sheet.value === sent ? notes.content : sheet.value);
     keep();
@@ -80,12 +80,16 @@ const edit = once(async (change) => {
   }
 });
 
-export async function showNotes() {
-  const draft = drafts.get(draftPath());
-  show(draft?.base ?? NONE, draft?.text);
-  byId("versions").replaceChildren();
+async function showLatest() {
   const latest = await showVersions();
   if (!edited()) show(latest);
+}
+
+export async function showNotes() {
+  const draft = draftAt(draftPath());
+  show(draft?.base ?? NONE, draft?.text);
+  byId("versions").replaceChildren();
+  await showLatest();
 }
 
 sheet.addEventListener("input", keep);
@@ -94,7 +98,8 @@ onSubmit(byId("notes-form"), () =>
 );
 byId("discard-notes").addEventListener("click", async () => {
   if (!(await mayDiscard())) return;
-  drafts.delete(draftPath());
+  keepDraft(draftPath(), "");
   sheet.focus();
-  await showNotes();
+  show(base);
+  await showLatest();
 });

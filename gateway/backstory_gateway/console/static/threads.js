@@ -12,7 +12,6 @@ const list = byId("threads");
 const toggle = byId("threads-toggle");
 const nextSignal = latestOnly();
 let listedUser;
-let nextPage;
 
 function entry(thread) {
   const ours = thread.agent === owner().agent;
@@ -26,16 +25,23 @@ function entry(thread) {
   return el("li", {}, link);
 }
 
-export async function showThreads(page_token = "") {
+/** Lists as many threads as were listed before, and `more`. */
+export async function showThreads(more = 0) {
   if (listedUser !== place.user) list.replaceChildren();
   listedUser = place.user;
-  const request = { user_id: place.user, page_size: PAGE_SIZE, page_token, by_activity: true };
-  const page = await memory("ListThreads", request, nextSignal());
+  const [signal, before, threads] = [nextSignal(), list.children.length, []];
+  let page_token = "";
+  do {
+    const request = { user_id: place.user, page_size: PAGE_SIZE, page_token, by_activity: true };
+    const page = await memory("ListThreads", request, signal);
+    threads.push(...page.threads);
+    page_token = page.next_page_token;
+  } while (page_token && threads.length < before + more);
   const focused = list.contains(document.activeElement) && document.activeElement.href;
-  list[page_token ? "append" : "replaceChildren"](...page.threads.map(entry));
-  [...list.querySelectorAll("a")].find(({ href }) => href === focused)?.focus();
-  nextPage = page.next_page_token;
-  byId("more-threads").hidden = !nextPage;
+  list.replaceChildren(...threads.map(entry));
+  const links = [...list.querySelectorAll("a")];
+  (more ? links[before] : links.find(({ href }) => href === focused))?.focus();
+  byId("more-threads").hidden = !page_token;
 }
 
 // On a phone the list folds away behind its button.
@@ -43,7 +49,7 @@ const unfold = (open) => (toggle.ariaExpanded = String(open));
 toggle.addEventListener("click", () => unfold(toggle.ariaExpanded === "false"));
 list.addEventListener("click", () => unfold(false));
 
-byId("more-threads").addEventListener("click", () => showThreads(nextPage));
+byId("more-threads").addEventListener("click", () => showThreads(PAGE_SIZE));
 byId("new-thread").addEventListener("click", () => {
   unfold(false);
   go({ thread: newThreadId() });

@@ -30,10 +30,18 @@ function prose(text) {
   return [...nodes, text.slice(end)];
 }
 
+/** The pictures that a part holds, in OpenAI's or Anthropic's shape. One at an address is never fetched. */
+function picturesOf({ image_url, source, content }) {
+  if (Array.isArray(content)) return content.filter(Boolean).flatMap(picturesOf);
+  const src = String(image_url?.url ?? image_url ?? `data:${source?.media_type};base64,${source?.data}`);
+  return src.startsWith("data:image/") ? [el("img", { src, alt: "An attached picture" })] : [];
+}
+
 function drawMessage({ id, role, name, content, created_at, interrupted, tool_calls = [], parts = [] }, remark) {
   const calls = tool_calls.map(({ function: call }) => el("pre", {}, `${call.name}(${call.arguments})`));
+  const pictures = parts.map(picturesOf);
   const tags = [
-    ...parts.map(({ type }) => String(type ?? "attachment")),
+    ...parts.filter((_, at) => pictures[at].length === 0).map(({ type }) => String(type ?? "attachment")),
     id && REDACTED.test(content) && "stored redacted",
     interrupted ? CUT_SHORT : remark,
   ];
@@ -42,6 +50,7 @@ function drawMessage({ id, role, name, content, created_at, interrupted, tool_ca
     { tabIndex: -1 },
     el("p.speaker", {}, el("b", {}, name || role), created_at && el("time", {}, moment(created_at))),
     el("div.text", { dir: "auto" }, role === "assistant" ? prose(content) : content, calls),
+    pictures.flat(),
     tags.filter(Boolean).map((tag) => el("span.tag", {}, tag)),
   );
   if (id) node.dataset.id = id;
@@ -95,7 +104,8 @@ export function drawThread(messages, thread, targetId) {
   drawTurn = (turn) => fillTurn(shown.get(turn[0].id) ?? emptyTurn(), turn, thread);
   undrawn = [];
   for (const message of messages) {
-    if (message.role === "user" || undrawn.length === 0) undrawn.push([]);
+    // Where the message before it was deleted, an answer must not seem to belong to an earlier question.
+    if (message.role === "user" || message.parent_id !== undrawn.at(-1)?.at(-1).id) undrawn.push([]);
     undrawn.at(-1).push(message);
   }
   const target = undrawn.findIndex((turn) => turn.some(({ id }) => id === targetId));

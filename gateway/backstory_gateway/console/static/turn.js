@@ -12,8 +12,7 @@ export const WAITING = "waiting to be archived";
 
 const TOO_LONG = "cut short at the length limit";
 
-// By user and message id, the endings that the server doesn't mark: an answer that reached its
-// limit, and one that was stopped before its first word.
+// By user and message id, the answers that reached their limit, which the server doesn't mark.
 export const remarks = new Shelf("remark");
 
 /** Without a model, a turn only stores its message. */
@@ -37,8 +36,6 @@ export async function runTurn(request, live, signal) {
       if (event.start) {
         start = event.start;
         outbox.settle(request);
-        // From now, since a closing tab can't be relied on to do it.
-        if (start.message_id) remarks.set([user_id, start.message_id], CUT_SHORT);
         live.begin(start);
       }
       if (event.reasoning) live.think(event.reasoning);
@@ -46,8 +43,8 @@ export async function runTurn(request, live, signal) {
       finish = event.finish;
     }
   } catch (error) {
-    if (!signal.aborted) notify(error.message);
-    else if (!start && request_id && server.has_model) remarks.set([user_id, request_id], CUT_SHORT);
+    // The second means that another tab has archived the message, which the retry will find.
+    if (!signal.aborted && error.reason !== "TURN_ALREADY_TAKEN") notify(error.message);
     // Without a retry key it is not in the outbox, and can't wait.
     if (!start && (error.refused || !request_id)) {
       outbox.settle(request);
@@ -57,16 +54,8 @@ export async function runTurn(request, live, signal) {
   }
   outbox.release(request);
   const tooLong = finish?.reason === "length";
-  if (finish) remarks.delete([user_id, start.message_id]);
   if (tooLong && finish.message_id) remarks.set([user_id, finish.message_id], TOO_LONG);
-  live.end(finish ? tooLong && TOO_LONG : start ? CUT_SHORT : WAITING);
+  live.end(finish ? tooLong && TOO_LONG : start ? live.answer && CUT_SHORT : WAITING);
   byId("spoken").textContent = live.answer;
   return { start, finish };
 }
-
-// A turn that was stopped before its message had an id.
-outbox.events.addEventListener("stored", ({ detail: { request, start } }) => {
-  const path = [request.user_id, request.request_id];
-  if (remarks.get(path)) remarks.set([request.user_id, start.message_id], CUT_SHORT);
-  remarks.delete(path);
-});
