@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from backstory.cli import (
+    admin,
     chat,
     documents,
     fit,
@@ -23,7 +24,7 @@ from backstory.cli import (
 )
 from backstory.errors import BackstoryError
 
-_COMMANDS = (up, chat, import_history, recall, documents, leave, mcp, hook, migrate, fit)
+_COMMANDS = (up, chat, import_history, recall, documents, leave, mcp, hook, admin, migrate, fit)
 
 
 def build_parser() -> argparse.ArgumentParser:

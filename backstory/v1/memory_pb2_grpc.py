@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from backstory.v1 import audit_pb2 as backstory_dot_v1_dot_audit__pb2
 from backstory.v1 import context_pb2 as backstory_dot_v1_dot_context__pb2
 from backstory.v1 import documents_pb2 as backstory_dot_v1_dot_documents__pb2
 from backstory.v1 import facts_pb2 as backstory_dot_v1_dot_facts__pb2
@@ -10,6 +11,7 @@ from backstory.v1 import lifecycle_pb2 as backstory_dot_v1_dot_lifecycle__pb2
 from backstory.v1 import notes_pb2 as backstory_dot_v1_dot_notes__pb2
 from backstory.v1 import search_pb2 as backstory_dot_v1_dot_search__pb2
 from backstory.v1 import transcript_pb2 as backstory_dot_v1_dot_transcript__pb2
+from backstory.v1 import usage_pb2 as backstory_dot_v1_dot_usage__pb2
 
 GRPC_GENERATED_VERSION = '1.71.2'
 GRPC_VERSION = grpc.__version__
@@ -229,6 +231,16 @@ class MemoryServiceStub(object):
                 '/backstory.v1.MemoryService/RetryFailedJobs',
                 request_serializer=backstory_dot_v1_dot_lifecycle__pb2.RetryFailedJobsRequest.SerializeToString,
                 response_deserializer=backstory_dot_v1_dot_lifecycle__pb2.RetryFailedJobsResponse.FromString,
+                _registered_method=True)
+        self.ListAuditEvents = channel.unary_unary(
+                '/backstory.v1.MemoryService/ListAuditEvents',
+                request_serializer=backstory_dot_v1_dot_audit__pb2.ListAuditEventsRequest.SerializeToString,
+                response_deserializer=backstory_dot_v1_dot_audit__pb2.ListAuditEventsResponse.FromString,
+                _registered_method=True)
+        self.GetUsage = channel.unary_unary(
+                '/backstory.v1.MemoryService/GetUsage',
+                request_serializer=backstory_dot_v1_dot_usage__pb2.GetUsageRequest.SerializeToString,
+                response_deserializer=backstory_dot_v1_dot_usage__pb2.GetUsageResponse.FromString,
                 _registered_method=True)
 
 
@@ -502,6 +514,20 @@ class MemoryServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListAuditEvents(self, request, context):
+        """Lists who exported, erased, deleted, forgot or changed documents, and failed sign-ins.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetUsage(self, request, context):
+        """Counts what the tenant holds, and what it has spent on the model.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_MemoryServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -689,6 +715,16 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.RetryFailedJobs,
                     request_deserializer=backstory_dot_v1_dot_lifecycle__pb2.RetryFailedJobsRequest.FromString,
                     response_serializer=backstory_dot_v1_dot_lifecycle__pb2.RetryFailedJobsResponse.SerializeToString,
+            ),
+            'ListAuditEvents': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAuditEvents,
+                    request_deserializer=backstory_dot_v1_dot_audit__pb2.ListAuditEventsRequest.FromString,
+                    response_serializer=backstory_dot_v1_dot_audit__pb2.ListAuditEventsResponse.SerializeToString,
+            ),
+            'GetUsage': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetUsage,
+                    request_deserializer=backstory_dot_v1_dot_usage__pb2.GetUsageRequest.FromString,
+                    response_serializer=backstory_dot_v1_dot_usage__pb2.GetUsageResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1695,6 +1731,60 @@ class MemoryService(object):
             '/backstory.v1.MemoryService/RetryFailedJobs',
             backstory_dot_v1_dot_lifecycle__pb2.RetryFailedJobsRequest.SerializeToString,
             backstory_dot_v1_dot_lifecycle__pb2.RetryFailedJobsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAuditEvents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backstory.v1.MemoryService/ListAuditEvents',
+            backstory_dot_v1_dot_audit__pb2.ListAuditEventsRequest.SerializeToString,
+            backstory_dot_v1_dot_audit__pb2.ListAuditEventsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetUsage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backstory.v1.MemoryService/GetUsage',
+            backstory_dot_v1_dot_usage__pb2.GetUsageRequest.SerializeToString,
+            backstory_dot_v1_dot_usage__pb2.GetUsageResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -11,10 +11,14 @@ from backstory.errors import InvalidArgument
 from backstory.serving.peer import Peer
 from backstory.serving.process import wait_for_stop_signal
 from backstory.serving.server import GrpcServer
-from backstory.v1 import inference_pb2, turn_pb2
-from backstory_gateway import console
+from backstory.v1 import turn_pb2
+from backstory_gateway import console, metrics
+from backstory_gateway.access.audit import AUDIT_SERVICE, AuditLog
 from backstory_gateway.access.credentials import Credentials, CredentialSettings
 from backstory_gateway.access.limits import Limits, TenantQuota
+from backstory_gateway.access.reports import Reports
+from backstory_gateway.access.scopes import writing
+from backstory_gateway.access.usage import USAGE_SERVICE, MeteredInference
 from backstory_gateway.agents.catalogue import Catalogue
 from backstory_gateway.chat.service import CHAT_SERVICE, ChatService
 from backstory_gateway.chat.threads import Threads
@@ -34,14 +38,17 @@ from backstory_gateway.web.workers import Workers
 log = logging.getLogger(__name__)
 
 _TURN_SERVICE = turn_pb2.DESCRIPTOR.services_by_name["TurnService"]
-_INFERENCE_SERVICE = inference_pb2.DESCRIPTOR.services_by_name["InferenceService"]
 
 
 class Gateway:
     def __init__(
         self, settings: GatewaySettings, credential_settings: CredentialSettings, limits: Limits
     ) -> None:
-        credentials = Credentials(credential_settings)
+        contracts = MEMORY_SERVICE, _TURN_SERVICE, AUDIT_SERVICE, USAGE_SERVICE
+        memory = Peer("memory", settings.memory_address, settings, *contracts)
+        self._reports = Reports(memory)
+        audit = AuditLog(memory, self._reports)
+        credentials = Credentials(credential_settings, audit)
         if not (credentials.required or settings.is_loopback or settings.allow_anonymous):
             raise InvalidArgument(
                 "BAD_SETTING",
@@ -50,27 +57,35 @@ class Gateway:
             )
         agents = Catalogue(settings.agents)
 
-        memory = Peer("memory", settings.memory_address, settings, MEMORY_SERVICE, _TURN_SERVICE)
         inference = None
         if settings.inference_address:
-            inference = Peer("inference", settings.inference_address, settings, _INFERENCE_SERVICE)
+            inference = MeteredInference(settings.inference_address, settings, self._reports)
 
         requests = TenantQuota(limits, "max_requests_per_tenant", "requests")
         streams = TenantQuota(limits, "max_streams_per_tenant", "streams")
         named = frozenset(name for a in agents for name in a.preset.memory.recall.collections)
-        memory_api = MemoryApi(memory, limits, requests, streams, named)
+        memory_api = MemoryApi(memory, audit, limits, requests, streams, named)
         self._threads = Threads(memory, settings.grpc_address)
         turns = Turns(self._threads, inference, memory_api, streams)
         self.chat = ChatService(agents, turns)
         self._services = {
             MEMORY_SERVICE: SimpleNamespace(**memory_api.handlers()),
-            CHAT_SERVICE: self.chat,
+            CHAT_SERVICE: SimpleNamespace(
+                Chat=writing("Chat", self.chat.Chat), ListAgents=self.chat.ListAgents
+            ),
         }
 
         self._guard = guard = Guard(settings, credentials, limits, Workers())
         self._mcp = McpDoor(guard, memory_api)
         scraper = httpx.AsyncClient(timeout=5, trust_env=False)
-        self._probes = Probes(memory, inference, settings.metrics_urls, scraper)
+        self._probes = Probes(
+            memory,
+            inference,
+            settings.metrics_urls,
+            scraper,
+            faults=credentials.api_keys.faults,
+            names_tenants=settings.is_loopback or not credentials.required,
+        )
         self.routes: list[BaseRoute] = [
             *(
                 rpc_route(guard, method, getattr(handlers, method.name))
@@ -96,7 +111,11 @@ class Gateway:
         for service, handlers in self._services.items():
             grpc.add(service, handlers)
 
+        metrics.KEY_FAULTS.set_function(lambda: len(guard.credentials.api_keys.faults()))
+        metrics.note_certificates(own=settings.tls_cert, authority=settings.tls_ca)
+
         await grpc.start()
+        reporting = asyncio.create_task(self._reports.run())
         async with self._mcp.endpoint.running():
             http.start()
             log.info("listening", extra={"http": f"{settings.host}:{settings.http_port}"})
@@ -105,3 +124,5 @@ class Gateway:
             await asyncio.gather(http.stop(), grpc.stop())
         guard.workers.close()
         await self._threads.drain()
+        reporting.cancel()
+        await self._reports.close()

@@ -1,4 +1,4 @@
-"""`MemoryService` as the public sees it: each call is checked, counted and passed on."""
+"""`MemoryService` as the public sees it: each call is checked, audited and passed on."""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
@@ -10,9 +10,12 @@ from typing import Any
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message_factory import GetMessageClass
 
+from backstory.errors import PermissionDenied
 from backstory.serving.call import Call
 from backstory.serving.peer import Peer
 from backstory.v1 import memory_pb2
+from backstory_gateway.access.audit import AuditLog, is_audited
+from backstory_gateway.access.callers import actor_of
 from backstory_gateway.access.limits import Limits, TenantQuota, within
 from backstory_gateway.access.scopes import confine, withhold
 
@@ -22,6 +25,7 @@ MEMORY_SERVICE = memory_pb2.DESCRIPTOR.services_by_name["MemoryService"]
 @dataclass(frozen=True)
 class MemoryApi:
     memory: Peer
+    audit: AuditLog
     limits: Limits
     requests: TenantQuota
     streams: TenantQuota
@@ -43,21 +47,30 @@ class MemoryApi:
             forward = self._upload
         return partial(forward, method.name, GetMessageClass(method.output_type))
 
+    def _admit(self, method: str, request: Any, call: Call) -> None:
+        try:
+            confine(method, request, call)
+        except PermissionDenied as refusal:
+            if is_audited(method, request):
+                self.audit.note_refusal(call.tenant, actor_of(call), method, refusal.reason)
+            raise
+
     async def _unary(self, method: str, response_type: Any, request: Any, call: Call) -> Any:
-        confine(method, request, call)
+        self._admit(method, request, call)
         with self.requests.place(call.tenant):
             call = within(call, self.limits.request_timeout_seconds)
-            response = await self.memory.unary(method, request, response_type, call)
+            async with self.audit.recording(method, request, call):
+                response = await self.memory.unary(method, request, response_type, call)
         withhold(response, call, self.open_collections)
         return response
 
     async def _download(
         self, method: str, response_type: Any, request: Any, call: Call
     ) -> AsyncGenerator[Any, None]:
-        confine(method, request, call)
+        self._admit(method, request, call)
         with self.streams.place(call.tenant):
             responses = self.memory.stream(method, request, response_type, call)
-            async with aclosing(responses):
+            async with self.audit.recording(method, request, call), aclosing(responses):
                 async for response in responses:
                     yield response
 

@@ -8,7 +8,7 @@ from functools import partial
 from backstory.serving.inner import InnerServer
 from backstory.serving.limits import RequestLimits
 from backstory.serving.peer import Peer
-from backstory.v1 import inference_pb2, memory_pb2, turn_pb2
+from backstory.v1 import audit_pb2, inference_pb2, memory_pb2, turn_pb2, usage_pb2
 from backstory_memory.arguments import max_id_bytes
 from backstory_memory.context.builder import ContextBuilder
 from backstory_memory.context.collections import Collections
@@ -30,6 +30,7 @@ from backstory_memory.recall.remote_embedder import RemoteEmbedder
 from backstory_memory.recall.retriever import Retriever
 from backstory_memory.recall.settings import RetrievalSettings
 from backstory_memory.rpc.archive import ArchiveRpcs
+from backstory_memory.rpc.audit import AuditRpcs, AuditSettings
 from backstory_memory.rpc.branches import BranchRpcs
 from backstory_memory.rpc.content import ContentRpcs
 from backstory_memory.rpc.context import ContextRpcs
@@ -44,6 +45,7 @@ from backstory_memory.rpc.retention import RetentionRpcs
 from backstory_memory.rpc.search import SearchRpcs
 from backstory_memory.rpc.transcript import TranscriptRpcs
 from backstory_memory.rpc.turns import TurnRpcs
+from backstory_memory.rpc.usage import USAGE_SWEEP_SECONDS, UsageRpcs
 from backstory_memory.settings import MemorySettings
 from backstory_memory.statements.evidence import load_gazetteer
 from backstory_memory.statements.extraction import Extractor
@@ -54,6 +56,7 @@ from backstory_memory.statements.profile_reading import PROFILE_JOB, read_stored
 from backstory_memory.statements.selection import FactSelector
 from backstory_memory.statements.settings import FactSettings
 from backstory_memory.statements.topics import TopicReader
+from backstory_memory.storage.audit import expire_events
 from backstory_memory.storage.database import WRITE_PROBE_SECONDS, Database, DatabaseSettings
 from backstory_memory.storage.keyed_hashes import key_plain_hashes, load_hash_key
 from backstory_memory.storage.migrate import prepare_schema
@@ -149,6 +152,7 @@ async def _assemble(
     topics = TopicReader(language)
     finder = MentionFinder(database, embedder, indexer.recipe, topics)
     forgetter = Forgetter(database, writer, finder)
+    audit, usage = AuditRpcs(database), UsageRpcs(database)
 
     server.add(
         memory_pb2.DESCRIPTOR.services_by_name["MemoryService"],
@@ -166,7 +170,11 @@ async def _assemble(
         ArchiveRpcs(database, writer, appender),
         RetentionRpcs(database),
         JobRpcs(database),
+        audit,
+        usage,
     )
+    server.add(audit_pb2.DESCRIPTOR.services_by_name["AuditService"], audit)
+    server.add(usage_pb2.DESCRIPTOR.services_by_name["UsageService"], usage)
     server.add(
         turn_pb2.DESCRIPTOR.services_by_name["TurnService"],
         TurnRpcs(
@@ -189,6 +197,9 @@ async def _assemble(
     runner.every(WRITE_PROBE_SECONDS, database.probe_writes)
     runner.every(_SWEEP_SECONDS, partial(expire_retry_keys, database))
     runner.every(_SWEEP_SECONDS, partial(key_plain_hashes, database))
+    runner.every(USAGE_SWEEP_SECONDS, usage.measure)
+    if days := AuditSettings.load().audit_retention_days:
+        runner.every(_SWEEP_SECONDS, partial(expire_events, database, days))
     if days := RetentionSettings.load().retention_days:
         runner.every(_SWEEP_SECONDS, partial(apply_retention, database, None, None, days))
     return runner

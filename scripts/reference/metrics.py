@@ -32,7 +32,7 @@ def all_metrics() -> dict[str, tuple[str, str, str]]:
 def metrics_page() -> str:
     about = (
         "Each service has `/metrics` on its HTTP port. Under `backstory up` the gateway's covers "
-        "all three. No label holds a tenant, a user or a thread."
+        "all three. No label holds a user or a thread."
     )
     rows = ((f"`{name}`", *facts) for name, facts in all_metrics().items())
     return page("Metrics", about, table(("Metric", "Type", "Labels", "Meaning"), rows))

@@ -125,6 +125,7 @@ def other_routes() -> tuple[Json, Json]:
     paths, schemas = _openai()
     schemas["Health"] = record(status=TEXT)
     schemas["Health"]["properties"]["parts"] = {"type": "object", "additionalProperties": TEXT}
+    schemas["Health"]["properties"]["faults"] = _list(TEXT)
     for path, name, does in (
         ("/health", "GetHealth", "Whether every part is ready; 503 if not."),
         ("/readyz", "GetReadiness", "Whether memory can be read; 503 if not."),

@@ -21,6 +21,7 @@ from tests.release.test_stored_data import check
 
 BREAKER = "backstory_memory_breaker_state"
 RELEASE = ROOT / "tests/release/stored/0.1.0"
+LOCAL = "audit_events chat_spending hash_key migrations recipes"
 UNDISTRIBUTED = """
 SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class
 WHERE relnamespace = 'backstory'::regnamespace AND relkind = 'r' AND oid NOT IN (
@@ -50,7 +51,7 @@ def one_on_each_worker(memory):
 
 
 def test_every_table_of_users_is_distributed_and_each_worker_hides_its_rows(memory, postgres):
-    assert postgres.sql(UNDISTRIBUTED, memory.database_url) == "hash_key migrations recipes"
+    assert postgres.sql(UNDISTRIBUTED, memory.database_url) == LOCAL
     for person in one_on_each_worker(memory):
         person.append("My locker word is heron")
         shard = person.sql(
@@ -84,7 +85,7 @@ def test_a_plain_role_distributes_its_data_and_serves_it(postgres):
 
     postgres.join(administrator)
     assert (ended := migrate(url)).returncode == 0, ended.stderr
-    assert postgres.sql(UNDISTRIBUTED, url) == "hash_key migrations recipes"
+    assert postgres.sql(UNDISTRIBUTED, url) == LOCAL
     assert contents(postgres, administrator) == stored
     assert postgres.sql("SELECT pg_relation_size('backstory.notes')", url) == "0"
     assert postgres.sql("SELECT count(*) FROM backstory.notes", url) == "0"
@@ -101,7 +102,7 @@ def test_a_backup_is_restored_into_an_empty_cluster(postgres, tmp_path):
     postgres.sql(SOME_ROWS, url)
     run_documented("pg_dump", tmp_path, url)
     run_documented("pg_restore", tmp_path, empty)
-    assert postgres.sql(UNDISTRIBUTED, empty) == "hash_key migrations recipes"
+    assert postgres.sql(UNDISTRIBUTED, empty) == LOCAL
     assert contents(postgres, empty) == contents(postgres, url) != {}
 
 
@@ -111,7 +112,7 @@ def test_a_released_database_is_distributed_whole(postgres):
     subprocess.run([*restore, RELEASE / "database.dump"], check=True)
     postgres.join(url)
     with Service("memory", database_url=url) as memory:
-        assert postgres.sql(UNDISTRIBUTED, url) == "hash_key migrations recipes"
+        assert postgres.sql(UNDISTRIBUTED, url) == LOCAL
         check(Person(memory, "ada"), RELEASE)
 
 
@@ -121,7 +122,7 @@ def test_a_later_migrations_table_is_distributed_too(postgres):
     postgres.sql("DROP TABLE backstory.notes", url)
     postgres.sql("DELETE FROM backstory.migrations WHERE number = 5", url)
     assert (ended := migrate(url)).returncode == 0, ended.stderr
-    assert postgres.sql(UNDISTRIBUTED, url) == "hash_key migrations recipes"
+    assert postgres.sql(UNDISTRIBUTED, url) == LOCAL
 
 
 def test_an_unfit_cluster_is_refused_with_the_remedy(postgres):

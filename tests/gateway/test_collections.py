@@ -19,12 +19,12 @@ def guarded(peers, tmp_path_factory):
     """The tenant `acme` has the collections `help`, which a preset names, and `staff`."""
     support = {"memory": {"recall": {"collections": ["help"]}, "tools": ["search_memory"]}}
     agents = write_presets(tmp_path_factory.mktemp("agents"), support=support)
-    keys = {"api_keys": "acme:acme-key, globex:globex-key", "jwt_secret": SECRET}
+    keys = {"api_keys": "acme:acme-key-0123456, globex:globex-key-01234", "jwt_secret": SECRET}
     settings = peers | JWT_SETTINGS | keys | {"agents": agents, "jwt_tenant_claim": "org"}
     with Service("gateway", **settings) as service:
         for name in ("help", "staff"):
             document = {"name": "doors.md", "content": f"# Front\n{ANSWER}"}
-            service.call("PutDocument", api_key="acme-key", collection=name, **document)
+            service.call("PutDocument", api_key="acme-key-0123456", collection=name, **document)
         yield service
 
 
@@ -69,30 +69,32 @@ def reads(user, collection):
 @pytest.mark.parametrize("door", [by_grpc, by_json])
 def test_another_tenant_can_neither_read_nor_delete_a_collection(guarded, user, door):
     stranger = token(user, org="globex", backstory_collections=["help"])
-    assert door(guarded, "globex-key", "ListCollections", {})["collections"] == []
-    assert not door(guarded, "globex-key", "DeleteCollection", {"collection": "help"})["deleted"]
+    assert door(guarded, "globex-key-01234", "ListCollections", {})["collections"] == []
+    assert not door(guarded, "globex-key-01234", "DeleteCollection", {"collection": "help"})[
+        "deleted"
+    ]
     for method, fields in reads(user, "help").items():
-        assert "doors.md" in str(door(guarded, "acme-key", method, fields))
-        for credential in ("globex-key", stranger):
+        assert "doors.md" in str(door(guarded, "acme-key-0123456", method, fields))
+        for credential in ("globex-key-01234", stranger):
             with pytest.raises(NotFound, match="no collection 'help'"):
                 door(guarded, credential, method, fields)
 
 
 @pytest.mark.parametrize("tool", ["search_memory", "get_context"])
 def test_mcp_reads_what_the_credential_may(guarded, user, tool):
-    for allowed in ("acme-key", token(user, backstory_collections=["help", "staff"])):
+    for allowed in ("acme-key-0123456", token(user, backstory_collections=["help", "staff"])):
         text = by_mcp(guarded, allowed, user, "help, staff", tool)
         assert ANSWER in text
         assert "doors.md: Front" in text
-    assert "no collection 'help'" in by_mcp(guarded, "globex-key", user, "help", tool)
+    assert "no collection 'help'" in by_mcp(guarded, "globex-key-01234", user, "help", tool)
     assert "may not read" in by_mcp(guarded, token(user), user, "help", tool)
 
 
 def test_another_tenant_reads_nothing_through_a_preset(guarded, model, user):
     with pytest.raises(NotFound, match="no collection 'help'"):
-        chat(guarded, user, QUESTION, agent="support", api_key="globex-key")
+        chat(guarded, user, QUESTION, agent="support", api_key="globex-key-01234")
     with pytest.raises(openai.NotFoundError, match="no collection 'help'"):
-        by_openai(guarded, "globex-key", user)
+        by_openai(guarded, "globex-key-01234", user)
     assert not model.requests[user]
 
 
@@ -129,14 +131,16 @@ def test_a_preset_opens_its_collections_to_its_users(guarded, model, user):
 def test_an_explained_answer_quotes_a_document_only_while_that_version_stands(guarded, user):
     def put(content):
         fields = {"collection": "help", "name": f"{user}.md", "content": content}
-        guarded.call("PutDocument", api_key="acme-key", **fields)
+        guarded.call("PutDocument", api_key="acme-key-0123456", **fields)
 
     def recalled():
         fields = {"message_id": turn["finish"]["message_id"]}
         return by_grpc(guarded, token(user), "ExplainAnswer", fields)["report"]["recalled"]
 
     put("# Bikes\nThe bike shed opens with the word otter.")
-    turn = chat(guarded, user, "What opens the bike shed?", agent="support", api_key="acme-key")
+    turn = chat(
+        guarded, user, "What opens the bike shed?", agent="support", api_key="acme-key-0123456"
+    )
     assert "otter" in str(recalled()) and recalled() == turn["report"]["recalled"]
     put("Nothing is kept here.")
     assert "otter" not in str(recalled())
@@ -154,7 +158,7 @@ def test_an_openai_request_names_collections_as_far_as_its_credential_allows(gua
         {"recall": {"collections": ["staff"]}},
         {"headers": {"X-Backstory-Collections": "staff"}},
     ):
-        for allowed in ("acme-key", token(user, backstory_collections=["staff"])):
+        for allowed in ("acme-key-0123456", token(user, backstory_collections=["staff"])):
             assert cited(allowed, **naming) == {"staff"}
         with pytest.raises(openai.PermissionDeniedError, match="may not read"):
             cited(token(user), **naming)
@@ -163,7 +167,7 @@ def test_an_openai_request_names_collections_as_far_as_its_credential_allows(gua
 
 
 def test_an_explained_answer_shows_a_token_only_what_it_may_read(guarded, user):
-    with openai_client(guarded, "acme-key") as client:
+    with openai_client(guarded, "acme-key-0123456") as client:
         answer = ask(client, "responses", user, QUESTION, collections=["staff"]).message_id
     for claim, is_shown in (([], False), (["staff"], True)):
         credential = token(user, backstory_collections=claim)

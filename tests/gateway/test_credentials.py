@@ -7,6 +7,7 @@ import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest.mock import Mock
 
 import jwt
 import pytest
@@ -16,9 +17,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from backstory.errors import InvalidArgument, PermissionDenied, Unauthenticated, Unavailable
 from backstory_gateway.access import tokens
+from backstory_gateway.access.api_keys import ApiKeys
 from backstory_gateway.access.credentials import Credentials, CredentialSettings
 from backstory_gateway.access.limits import Limits
-from backstory_gateway.access.scopes import SCOPES
+from backstory_gateway.access.scopes import RULES
 from backstory_gateway.gateway import Gateway
 from backstory_gateway.memory_api import MEMORY_SERVICE
 from backstory_gateway.settings import GatewaySettings
@@ -26,6 +28,8 @@ from tests.gateway.talk import chat, contents, said
 from tests.harness import Service, calls, eventually
 
 SECRET = "a shared secret that is long enough for HS256"
+ACME, GLOBEX = "acme-key-0123456", "globex:key-01234"
+OLD, NEW = "old-key-01234567", "new-key-01234567"
 JWT_SETTINGS = {"jwt_issuer": "https://id.example", "jwt_audience": "backstory"}
 PUBLIC_RPCS = [
     method
@@ -67,13 +71,13 @@ def write_certificate(folder):
 def guarded(peers, tmp_path_factory):
     """A gateway with every kind of credential, and TLS on both of its ports."""
     folder = tmp_path_factory.mktemp("secrets")
-    (folder / "keys").write_text("# Rotated monthly.\ninitech:old-key\n")
+    (folder / "keys").write_text(f"# Rotated monthly.\ninitech:{OLD}\n")
     with Service(
         "gateway",
         **peers,
         **JWT_SETTINGS,
         **write_certificate(folder),
-        api_keys="acme:acme-key, globex:globex:key",
+        api_keys=f"acme:{ACME}, globex:{GLOBEX}",
         api_keys_file=folder / "keys",
         jwt_secret=SECRET,
         jwt_tenant_claim="org",
@@ -93,7 +97,7 @@ async def closed_routes(peers):
     ]
 
 
-@pytest.mark.parametrize("headers", [{}, bearer("guess"), {"authorization": "Basic acme-key"}])
+@pytest.mark.parametrize("headers", [{}, bearer("guess"), {"authorization": f"Basic {ACME}"}])
 def test_every_rpc_and_route_needs_a_credential(guarded, closed_routes, headers):
     assert len(closed_routes) > len(PUBLIC_RPCS)
     for method, path in closed_routes:
@@ -137,7 +141,7 @@ def test_a_token_cannot_reach_the_whole_tenant_or_erase_by_omission(guarded, use
 
 
 def test_every_memory_rpc_declares_what_it_asks_of_a_credential():
-    assert set(SCOPES) == set(MEMORY_SERVICE.methods_by_name)
+    assert set(RULES) == set(MEMORY_SERVICE.methods_by_name)
 
 
 def test_an_import_cannot_change_user_in_mid_stream(guarded, user):
@@ -147,7 +151,7 @@ def test_an_import_cannot_change_user_in_mid_stream(guarded, user):
 
 def test_a_token_supplies_its_user_and_its_tenant(guarded, model, user):
     chat(guarded, "", "Hi", api_key=token(user))
-    assert contents(guarded, user, api_key="acme-key") == ["Hi", "Noted."]
+    assert contents(guarded, user, api_key=ACME) == ["Hi", "Noted."]
     assert model.tenants[user] == "acme"
 
     guarded.call("EditNotes", api_key=token(user), edit="NOTES_EDIT_APPEND", content="Mine")
@@ -158,10 +162,10 @@ def test_a_token_supplies_its_user_and_its_tenant(guarded, model, user):
 
 
 def test_tenants_do_not_see_each_other(guarded, gateway, user):
-    chat(guarded, user, "Hi", api_key="acme-key")
-    assert not contents(guarded, user, api_key="globex:key")
+    chat(guarded, user, "Hi", api_key=ACME)
+    assert not contents(guarded, user, api_key=GLOBEX)
     assert not contents(gateway, user)
-    claiming = bearer("globex:key") | {"backstory-tenant-bin": b"acme"}
+    claiming = bearer(GLOBEX) | {"backstory-tenant-bin": b"acme"}
     rpc, fields = calls.METHODS["ListThreads"], {"user_id": user}
     assert not calls.call_grpc(guarded.channel, rpc, [fields], list(claiming.items()))["threads"]
 
@@ -185,33 +189,68 @@ def test_a_flawed_token_is_refused_and_not_logged(guarded, flaw):
     flawed = token("ada", **flaw)
     with pytest.raises(Unauthenticated):
         guarded.call("ListAgents", api_key=flawed)
-    assert not any(secret in guarded.logs() for secret in (flawed, SECRET, "acme-key"))
+    assert not any(secret in guarded.logs() for secret in (flawed, SECRET, ACME))
 
 
-def test_the_key_file_is_reloaded_and_a_broken_one_changes_nothing(guarded):
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        b"half-written-secret",
+        b"initech:secret",
+        b"initech:half-written-secret name=ci",
+        b"initech:half-written-secret scope=raed",
+        b"init\xe9ch:half-written-secret",
+    ],
+)
+def test_a_removed_key_is_dead_whatever_else_the_file_says(guarded, mistake):
+    file = guarded.settings["api_keys_file"]
+
     def works(key):
         return guarded.http.get("/v1/models", headers=bearer(key)).status_code == 200
 
-    def replace(text):
-        file = guarded.settings["api_keys_file"]
-        file.with_suffix(".new").write_text(text)
+    def replace(content):
+        file.with_suffix(".new").write_bytes(content)
         file.with_suffix(".new").replace(file)
 
-    assert works("old-key")
-    replace("initech:new-key\n")
-    eventually(lambda: works("new-key"))
-    assert not works("old-key")
+    replace(f"initech:{OLD}\n".encode())
+    eventually(lambda: works(OLD))
+    assert "faults" not in guarded.http.get("/health").json()
 
-    replace("half-written-secret")
-    eventually(lambda: works("acme-key") and "keeping the earlier API keys" in guarded.logs())
-    assert works("new-key")
-    assert "half-written-secret" not in guarded.logs()
+    replace(f"\ufeffinitech:{NEW}\r\n".encode() + mistake)
+    eventually(lambda: works(NEW))
+    assert works(ACME) and not works(OLD) and not works("half-written-secret")
+    health = guarded.http.get("/health")
+    assert health.status_code == 200
+    assert health.json()["faults"][0].startswith("BACKSTORY_API_KEYS_FILE, line 2: ")
+    assert guarded.metric("backstory_gateway_api_key_faults") == 1
+    assert "half-written-secret" not in guarded.logs() + health.text
 
 
-@pytest.mark.parametrize("keys", ["no-tenant", "a:", "a:same,b:same"])
-def test_bad_api_keys_stop_the_start(keys):
-    with pytest.raises(InvalidArgument, match="BACKSTORY_API_KEYS"):
-        Credentials(CredentialSettings(api_keys=keys))
+def test_the_keys_of_a_file_that_is_gone_are_dead(guarded):
+    file = guarded.settings["api_keys_file"]
+    file.write_text(f"initech:{OLD}")
+    eventually(lambda: guarded.call("ListAgents", api_key=OLD))
+    file.unlink()
+    eventually(lambda: "can't be read" in guarded.http.get("/health").text)
+    with pytest.raises(Unauthenticated):
+        guarded.call("ListAgents", api_key=OLD)
+
+
+@pytest.mark.parametrize(
+    ("keys", "remedy"),
+    [
+        ("no-tenant", "tenant:key"),
+        ("a:", "tenant:key"),
+        ("default:a", "too short"),
+        (f"a:{ACME},b:{ACME}", "list it once"),
+        (f"a:{ACME},a:{ACME} scope=read", "list it once"),
+        (f"a:{ACME} scpoe=read", "only name=, scope= and expires="),
+        (f"a:{ACME} scope=read expires=1/2/27", "2027-06-30"),
+    ],
+)
+def test_bad_api_keys_stop_the_start(keys, remedy):
+    with pytest.raises(InvalidArgument, match=f"BACKSTORY_API_KEYS, entry .*{remedy}"):
+        ApiKeys(keys, None)
 
 
 def test_a_jwt_secret_alone_stops_the_start():
@@ -242,7 +281,7 @@ async def test_published_keys_are_followed_through_a_rotation(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Provider) as provider:
         threading.Thread(target=provider.serve_forever, args=[0.01], daemon=True).start()
         url = f"http://127.0.0.1:{provider.server_port}/keys"
-        credentials = Credentials(CredentialSettings(jwt_jwks_url=url, **JWT_SETTINGS))
+        credentials = Credentials(CredentialSettings(jwt_jwks_url=url, **JWT_SETTINGS), Mock())
         with pytest.raises(Unavailable):
             await sign_in("old")
         publish("old")
@@ -262,7 +301,7 @@ async def test_listening_beyond_loopback_takes_a_credential_or_the_flag(peers):
     with pytest.raises(InvalidArgument, match="BACKSTORY_ALLOW_ANONYMOUS"):
         configured(CredentialSettings())
     assert configured(CredentialSettings(), allow_anonymous=True).routes
-    assert configured(CredentialSettings(api_keys="a:b")).routes
+    assert configured(CredentialSettings(api_keys=f"a:{ACME}")).routes
 
 
 @pytest.mark.parametrize(

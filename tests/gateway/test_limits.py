@@ -9,7 +9,7 @@ from tests.harness import Service, TcpProxy, calls, eventually
 from tests.harness.scripted_model import Stall
 
 SEARCH = "/backstory.v1.MemoryService/Search"
-HEAVY = {"authorization": "Bearer heavy"}
+HEAVY = {"authorization": "Bearer heavy-0123456789"}
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,7 @@ def limited(peers, link):
     with Service(
         "gateway",
         **peers | {"memory_address": link.address},
-        api_keys="heavy:heavy,light:light",
+        api_keys="heavy:heavy-0123456789,light:light-0123456789",
         max_request_bytes=4096,
         max_tools=2,
         max_schema_bytes=200,
@@ -57,7 +57,7 @@ def test_a_large_grpc_request_is_refused(limited, user):
 def test_tools_are_limited_at_every_door(limited, user, tools, setting):
     request = {"user_id": user, "thread_id": "t", "messages": said("Hi"), "tools": tools}
     with pytest.raises(InvalidArgument, match=setting):
-        limited.call("AssembleContext", api_key="heavy", **request)
+        limited.call("AssembleContext", api_key="heavy-0123456789", **request)
     assert setting in limited.http.post("/v1/chat/completions", json=request, headers=HEAVY).text
     request = {"user": user, "input": "Hi", "tools": [one | one["function"] for one in tools]}
     assert setting in limited.http.post("/v1/responses", json=request, headers=HEAVY).text
@@ -73,21 +73,21 @@ def test_a_response_schema_is_limited(limited):
 def test_a_tenants_streams_block_neither_its_reads_nor_other_tenants(limited, model, user):
     model.will(user, stall := Stall())
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(chat, limited, user, "Hi", api_key="heavy")
+        running = pool.submit(chat, limited, user, "Hi", api_key="heavy-0123456789")
         assert stall.reached.wait(WAIT_SECONDS)
         with pytest.raises(ResourceExhausted, match="MAX_STREAMS_PER_TENANT") as refusal:
-            chat(limited, user, "Hi", "other", api_key="heavy")
+            chat(limited, user, "Hi", "other", api_key="heavy-0123456789")
         assert refusal.value.retry_after
-        assert contents(limited, user, api_key="heavy") == ["Hi"]
-        assert chat(limited, user, "Hi", api_key="light")["text"] == "Noted."
+        assert contents(limited, user, api_key="heavy-0123456789") == ["Hi"]
+        assert chat(limited, user, "Hi", api_key="light-0123456789")["text"] == "Noted."
         stall.set()
         running.result()
-    eventually(lambda: chat(limited, user, "Again", api_key="heavy"))
+    eventually(lambda: chat(limited, user, "Again", api_key="heavy-0123456789"))
 
 
 def test_a_tenants_requests_are_limited_apart_from_anothers(limited, link, user):
     def search(key):
-        headers = {"authorization": f"Bearer {key}"}
+        headers = {"authorization": f"Bearer {key}-0123456789"}
         return limited.http.post(SEARCH, json={"user_id": user, "query": "x"}, headers=headers)
 
     link.delay(math.inf)

@@ -1,12 +1,12 @@
-"""API keys and their tenants, from a setting and from a file that may change."""
+"""The API keys in force, from a setting and from a file that may change."""
 
-import hashlib
 import logging
 import time
-from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from backstory.errors import InvalidArgument
+from backstory.keys import Grant, digest_of, parse_entry
 
 log = logging.getLogger(__name__)
 
@@ -14,48 +14,51 @@ _RELOAD_SECONDS = 1
 
 
 class ApiKeys:
+    """A fault stops the start. Later, only what the file says now counts, less its faulty lines."""
+
     def __init__(self, listed: str, file: Path | None) -> None:
-        self._listed = _parse(listed.split(","), "BACKSTORY_API_KEYS, entry")
-        self._file = file
-        self._from_file = _read(file) if file else {}
+        self._listed, self._file = listed, file
+        self._grants, self._faults = self._read()
         self._read_at = time.monotonic()
+        if self._faults:
+            raise InvalidArgument("BAD_SETTING", "; ".join(self._faults))
 
-    def tenant_of(self, key: str) -> str | None:
+    def find(self, key: str) -> Grant | None:
+        self._reload()
+        return self._grants.get(digest_of(key))
+
+    def faults(self) -> list[str]:
+        """They quote nothing from the file, so anyone may be told."""
+        self._reload()
+        return self._faults
+
+    def _reload(self) -> None:
         if self._file and time.monotonic() - self._read_at >= _RELOAD_SECONDS:
-            self._read_at = time.monotonic()
+            self._read_at, known = time.monotonic(), self._faults
+            self._grants, self._faults = self._read()
+            if self._faults and self._faults != known:
+                log.error("some API keys are not in force", extra={"detail": self._faults})
+
+    def _read(self) -> tuple[dict[str, Grant], list[str]]:
+        faults = []
+        sources = {"BACKSTORY_API_KEYS, entry": self._listed.split(",")}
+        if self._file:
             try:
-                self._from_file = _read(self._file)
-            except InvalidArgument as broken:
-                log.error("keeping the earlier API keys", extra={"detail": broken.message})
-        digest = _digest(key)
-        return self._listed.get(digest) or self._from_file.get(digest)
-
-
-def _digest(key: str) -> bytes:
-    # Keys are looked up by hash, so that the time taken says nothing about them.
-    return hashlib.sha256(key.encode(errors="backslashreplace")).digest()
-
-
-def _read(file: Path) -> dict[bytes, str]:
-    try:
-        lines = file.read_text(encoding="utf-8-sig").splitlines()
-    except (OSError, ValueError):
-        raise InvalidArgument("BAD_SETTING", f"{file} can't be read as UTF-8 text") from None
-    return _parse(lines, f"{file}, line")
-
-
-def _parse(entries: Iterable[str], place: str) -> dict[bytes, str]:
-    tenants: dict[bytes, str] = {}
-    for number, entry in enumerate(map(str.strip, entries), 1):
-        if not entry or entry.startswith("#"):
-            continue
-        tenant, _, key = map(str.strip, entry.partition(":"))
-        if not (tenant and key and key.isascii()):
-            raise InvalidArgument(
-                "BAD_SETTING", f"{place} {number}: write `tenant:key`, with the key in ASCII"
-            )
-        if tenants.setdefault(_digest(key), tenant) != tenant:
-            raise InvalidArgument(
-                "BAD_SETTING", f"{place} {number}: another tenant has this key; give each its own"
-            )
-    return tenants
+                text = self._file.read_text(encoding="utf-8-sig", errors="replace")
+                sources["BACKSTORY_API_KEYS_FILE, line"] = text.splitlines()
+            except OSError as error:
+                faults.append(f"BACKSTORY_API_KEYS_FILE can't be read: {error.strerror}")
+        grants: dict[str, Grant] = {}
+        disputed = set()
+        for place, entries in sources.items():
+            for number, entry in enumerate(map(str.strip, entries), 1):
+                if not entry or entry.startswith("#"):
+                    continue
+                try:
+                    digest, grant = parse_entry(entry)
+                    if replace(grants.setdefault(digest, grant), name=grant.name) != grant:
+                        disputed.add(digest)
+                        raise ValueError("this key is listed with other rights too; list it once")
+                except ValueError as fault:
+                    faults.append(f"{place} {number}: {fault}")
+        return {digest: grants[digest] for digest in grants.keys() - disputed}, faults

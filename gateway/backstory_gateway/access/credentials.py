@@ -9,13 +9,19 @@ from backstory.errors import PermissionDenied, Unauthenticated
 from backstory.serving.call import Call
 from backstory.serving.settings import Settings
 from backstory_gateway.access.api_keys import ApiKeys
+from backstory_gateway.access.audit import AuditLog
+from backstory_gateway.access.callers import KeyCall, actor_of
 from backstory_gateway.access.tokens import KeySet, Tokens
 
 
 class CredentialSettings(Settings):
-    api_keys: SecretStr | None = Field(None, description="API keys, as `tenant:key,tenant:key`.")
+    api_keys: SecretStr | None = Field(
+        None,
+        description="API keys, as `tenant:key,tenant:key`. Each may be followed by "
+        "`name=`, `scope=` and `expires=`.",
+    )
     api_keys_file: FilePath | None = Field(
-        None, description="A file with one `tenant:key` a line. Changes apply within a second."
+        None, description="A file with one such key a line. Changes apply within a second."
     )
     jwt_secret: SecretStr | None = Field(
         None, min_length=32, description="The shared secret that signs JWTs."
@@ -42,9 +48,10 @@ class CredentialSettings(Settings):
 
 
 class Credentials:
-    def __init__(self, settings: CredentialSettings) -> None:
+    def __init__(self, settings: CredentialSettings, audit: AuditLog) -> None:
+        self._audit = audit
         listed = settings.api_keys.get_secret_value() if settings.api_keys else ""
-        self._api_keys = ApiKeys(listed, settings.api_keys_file)
+        self.api_keys = ApiKeys(listed, settings.api_keys_file)
         self._tokens: Tokens | None = None
         if key := settings.jwt_secret or settings.jwt_jwks_url:
             self._tokens = Tokens(
@@ -64,13 +71,24 @@ class Credentials:
             raise Unauthenticated(
                 "CREDENTIAL_MISSING", "send an API key or a JWT as `Authorization: Bearer ...`"
             )
-        if tenant := self._api_keys.tenant_of(credential):
-            return Call(tenant)
-        if self._tokens and credential.count(".") == 2:
-            return await self._tokens.verify(credential)
-        raise Unauthenticated(
-            "CREDENTIAL_INVALID", "this API key is not known; ask the server's operator for one"
-        )
+        grant = self.api_keys.find(credential)
+        call = KeyCall(grant.tenant, grant=grant) if grant else Call(tenant="")
+        try:
+            if grant and grant.has_expired:
+                raise Unauthenticated(
+                    "CREDENTIAL_EXPIRED",
+                    f"this API key expired at {grant.expires}; ask the server's operator for one",
+                )
+            if grant:
+                return call
+            if self._tokens and credential.count(".") == 2:
+                return await self._tokens.verify(credential)
+            raise Unauthenticated(
+                "CREDENTIAL_INVALID", "this API key is not known; ask the server's operator for one"
+            )
+        except Unauthenticated as refusal:
+            self._audit.note_refusal(call.tenant, actor_of(call), "SignIn", refusal.reason)
+            raise
 
 
 def permitted_user(call: Call, named: str) -> str:

@@ -1,20 +1,24 @@
-"""What each RPC of `MemoryService` asks of a credential.
+"""What each RPC and route asks of a credential.
 
-An API key may call them all, for its tenant. These rules are for a JWT, which is bound to one user.
+An API key reaches every user of its tenant, within its scope. A JWT is bound to one user.
 """
 
-from collections.abc import Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable
 from enum import Enum, auto
 from typing import Any
 
 from backstory.errors import PermissionDenied
+from backstory.keys import Scope
 from backstory.serving.call import Call
 from backstory.v1.context_pb2 import ExplainAnswerResponse
+from backstory_gateway.access.callers import require
 from backstory_gateway.access.credentials import permitted_user
 from backstory_gateway.access.tokens import COLLECTIONS_CLAIM
 
 
-class Scope(Enum):
+class Reach(Enum):
+    """How far a JWT may go."""
+
     # An empty `user_id` means the token's user.
     USER = auto()
     # The request must name the token's user: a forgotten id would delete, or would mean everyone.
@@ -25,58 +29,84 @@ class Scope(Enum):
     TENANT = auto()
 
 
-SCOPES = {
-    "AppendMessages": Scope.USER,
-    "ListMessages": Scope.USER,
-    "Search": Scope.USER,
-    "AssembleContext": Scope.USER,
-    "ExplainAnswer": Scope.USER,
-    "ListThreads": Scope.USER,
-    "ListUsers": Scope.TENANT,
-    "ListBranches": Scope.USER,
-    "SwitchBranch": Scope.USER,
-    "MergeBranch": Scope.USER,
-    "StoreContent": Scope.USER,
-    "FetchContent": Scope.USER,
-    "PutDocument": Scope.TENANT,
-    "GetDocument": Scope.COLLECTION,
-    "ListDocuments": Scope.COLLECTION,
-    "DeleteDocument": Scope.TENANT,
-    "ListCollections": Scope.TENANT,
-    "DeleteCollection": Scope.TENANT,
-    "PutFact": Scope.USER,
-    "ListFacts": Scope.USER,
-    "GetFactHistory": Scope.USER,
-    "DeleteFact": Scope.NAMED_USER,
-    "Forget": Scope.NAMED_USER,
-    "BackfillFacts": Scope.USER,
-    "GetProfile": Scope.USER,
-    "EditProfile": Scope.USER,
-    "GetNotes": Scope.USER,
-    "EditNotes": Scope.USER,
-    "ListNotesVersions": Scope.USER,
-    "DeleteMessage": Scope.NAMED_USER,
-    "DeleteThread": Scope.NAMED_USER,
-    "EraseUser": Scope.NAMED_USER,
-    "ApplyRetention": Scope.NAMED_USER,
-    "ExportUser": Scope.USER,
-    "ImportUser": Scope.USER,
-    "ListFailedJobs": Scope.NAMED_USER,
-    "RetryFailedJobs": Scope.NAMED_USER,
+RULES = {
+    "AppendMessages": (Scope.WRITE, Reach.USER),
+    "ListMessages": (Scope.READ, Reach.USER),
+    "Search": (Scope.READ, Reach.USER),
+    "AssembleContext": (Scope.READ, Reach.USER),
+    "ExplainAnswer": (Scope.READ, Reach.USER),
+    "ListThreads": (Scope.READ, Reach.USER),
+    "ListUsers": (Scope.ADMIN, Reach.TENANT),
+    "ListBranches": (Scope.READ, Reach.USER),
+    "SwitchBranch": (Scope.WRITE, Reach.USER),
+    "MergeBranch": (Scope.WRITE, Reach.USER),
+    "StoreContent": (Scope.WRITE, Reach.USER),
+    "FetchContent": (Scope.READ, Reach.USER),
+    "PutDocument": (Scope.WRITE, Reach.TENANT),
+    "GetDocument": (Scope.READ, Reach.COLLECTION),
+    "ListDocuments": (Scope.READ, Reach.COLLECTION),
+    "DeleteDocument": (Scope.WRITE, Reach.TENANT),
+    "ListCollections": (Scope.READ, Reach.TENANT),
+    "DeleteCollection": (Scope.WRITE, Reach.TENANT),
+    "PutFact": (Scope.WRITE, Reach.USER),
+    "ListFacts": (Scope.READ, Reach.USER),
+    "GetFactHistory": (Scope.READ, Reach.USER),
+    "DeleteFact": (Scope.WRITE, Reach.NAMED_USER),
+    "Forget": (Scope.WRITE, Reach.NAMED_USER),
+    "BackfillFacts": (Scope.WRITE, Reach.USER),
+    "GetProfile": (Scope.READ, Reach.USER),
+    "EditProfile": (Scope.WRITE, Reach.USER),
+    "GetNotes": (Scope.READ, Reach.USER),
+    "EditNotes": (Scope.WRITE, Reach.USER),
+    "ListNotesVersions": (Scope.READ, Reach.USER),
+    "DeleteMessage": (Scope.WRITE, Reach.NAMED_USER),
+    "DeleteThread": (Scope.WRITE, Reach.NAMED_USER),
+    "EraseUser": (Scope.ADMIN, Reach.NAMED_USER),
+    "ApplyRetention": (Scope.ADMIN, Reach.NAMED_USER),
+    "ExportUser": (Scope.ADMIN, Reach.USER),
+    "ImportUser": (Scope.WRITE, Reach.USER),
+    "ListFailedJobs": (Scope.READ, Reach.NAMED_USER),
+    "RetryFailedJobs": (Scope.WRITE, Reach.NAMED_USER),
+    "ListAuditEvents": (Scope.ADMIN, Reach.TENANT),
+    "GetUsage": (Scope.READ, Reach.TENANT),
 }
+# Each call that comes by these routes is checked as the RPC that it is.
+_ROUTES_TO_RPCS = ("/backstory.v1.", "/mcp")
+
+
+def scope_of_route(method: str, path: str) -> Scope:
+    only_reads = method in ("GET", "HEAD")
+    return Scope.READ if only_reads or path.startswith(_ROUTES_TO_RPCS) else Scope.WRITE
+
+
+def writing(
+    method: str, handle: Callable[[Any, Call], AsyncGenerator[Any, None]]
+) -> Callable[[Any, Call], AsyncGenerator[Any, None]]:
+    """Closes a streamed RPC of another service to keys that may only read."""
+
+    def checked(request: Any, call: Call) -> AsyncGenerator[Any, None]:
+        require(Scope.WRITE, method, call)
+        return handle(request, call)
+
+    return checked
 
 
 def confine(method: str, request: Any, call: Call) -> None:
-    """Keeps a token's request to its user, filling in `user_id` where the RPC allows that."""
+    """Keeps a key to its scope, and a token to its user, whom it fills in where the RPC allows."""
+    scope, reach = RULES[method]
+    if method == "ListFailedJobs" and not request.user_id:
+        scope = Scope.ADMIN  # The reply would list users.
+    require(scope, method, call)
     if call.bound_user is None:
         return
-    scope = Scope.TENANT if getattr(request, "all_users", False) else SCOPES[method]
-    if scope is Scope.COLLECTION:
+    if getattr(request, "all_users", False):
+        reach = Reach.TENANT
+    if reach is Reach.COLLECTION:
         check_readable([request.collection], call)
         return
     # A search names its collections itself, and a context in its `recall`.
     check_readable(getattr(getattr(request, "recall", request), "collections", ()), call)
-    if scope is Scope.TENANT or (scope is Scope.NAMED_USER and not request.user_id):
+    if reach is Reach.TENANT or (reach is Reach.NAMED_USER and not request.user_id):
         raise PermissionDenied(
             "NOT_FOR_ONE_USER",
             "this token is bound to one user, and the request is not confined to them; "

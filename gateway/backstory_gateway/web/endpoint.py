@@ -22,8 +22,10 @@ from backstory.serving.call import Call, current_run_id
 from backstory.serving.server import as_backstory_error
 from backstory_gateway import metrics
 from backstory_gateway.access.browsers import refuse_foreign_pages
+from backstory_gateway.access.callers import require
 from backstory_gateway.access.credentials import Credentials
 from backstory_gateway.access.limits import Limits
+from backstory_gateway.access.scopes import scope_of_route
 from backstory_gateway.settings import GatewaySettings
 from backstory_gateway.web.bodies import read_body
 from backstory_gateway.web.workers import Workers
@@ -126,6 +128,7 @@ class _Endpoint:
             current_run_id.set("")
             call = await self.guard.admit(request)
             current_run_id.set(run_id := call.run_id)
+            require(scope_of_route(request.method, self.path), self.path, call)
             if self.reads_own_body:
                 await (await self.handler(request, b"", call))(scope, receive, send_and_note)
                 return

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import httpx
@@ -26,6 +26,10 @@ class Probes:
     inference: Peer | None
     metrics_urls: Sequence[str]
     http: httpx.AsyncClient
+    # What needs mending, although the server still serves.
+    faults: Callable[[], list[str]]
+    # `/metrics` needs no credential, so it names no tenant where strangers can reach it.
+    names_tenants: bool
     draining: bool = False
 
     def routes(self) -> list[Route]:
@@ -40,19 +44,21 @@ class Probes:
         memory, inference = await asyncio.gather(_state(self.memory), _state(self.inference))
         if memory == "ready" and not await self.memory.is_serving(service=WRITES):
             memory = "writes fail"
-        return self._report(memory=memory, inference=inference)
+        return self._report(self.faults(), memory=memory, inference=inference)
 
     async def _readyz(self, request: Request) -> Response:
         # Memory is still served while the model is away, and reads while writes fail.
-        return self._report(memory=await _state(self.memory))
+        return self._report([], memory=await _state(self.memory))
 
     async def _livez(self, request: Request) -> Response:
         return json_response({"status": "ok"})
 
-    def _report(self, **peers: str) -> Response:
+    def _report(self, faults: list[str], **peers: str) -> Response:
         parts = {"gateway": "draining" if self.draining else "ready", **peers}
         ready = set(parts.values()) <= {"ready", "off"}
-        report = {"status": "ok" if ready else "unavailable", "parts": parts}
+        report: dict[str, object] = {"status": "ok" if ready else "unavailable", "parts": parts}
+        if faults:
+            report["faults"] = faults
         return json_response(report, 200 if ready else 503)
 
     async def _metrics(self, request: Request) -> Response:
@@ -60,9 +66,14 @@ class Probes:
         merged = _Merged()
         merged.add(REGISTRY.collect())
         for families in pages:
-            # Every process has its own `process_...` metrics, which would collide.
-            merged.add(family for family in families if family.name.startswith("backstory_"))
+            merged.add(filter(self._is_passed_on, families))
         return Response(generate_latest(merged), media_type=CONTENT_TYPE_LATEST)
+
+    def _is_passed_on(self, family: Metric) -> bool:
+        if not self.names_tenants and any("tenant" in one.labels for one in family.samples):
+            return False
+        # Every process has its own `process_...` metrics, which would collide.
+        return family.name.startswith("backstory_")
 
     async def _scrape(self, url: str) -> list[Metric]:
         try:
