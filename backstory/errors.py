@@ -10,17 +10,21 @@ _DOMAIN = "backstory"
 _STATUS_KEY = "grpc-status-details-bin"
 # gRPC drops trailers at random above 8 KB, and the message travels in them twice.
 _MAX_MESSAGE_BYTES = 1500
+# Only the operator can mend these, so over HTTP they are a bad gateway and not a bad request.
+_OF_THE_UPSTREAM = ("UPSTREAM_REFUSED_KEY", "MODEL_NOT_SERVED", "CONTEXT_WINDOW_UNKNOWN")
 
 
 class BackstoryError(Exception):
     """A failure with a stable `reason` for programs, and a cause and remedy for people."""
 
     code: ClassVar[grpc.StatusCode] = grpc.StatusCode.INTERNAL
-    http_status: ClassVar[int] = 500
+    http_status: int = 500
 
     def __init__(self, reason: str, message: str, **details: object) -> None:
         super().__init__(reason, message)
         self.reason = reason
+        if reason in _OF_THE_UPSTREAM:
+            self.http_status = 502
         # The message may quote input, which may be huge or hold a lone surrogate.
         encoded = message.encode(errors="backslashreplace")
         self.message = encoded[:_MAX_MESSAGE_BYTES].decode(errors="ignore")

@@ -26,7 +26,7 @@ from backstory.v1 import message_pb2 as backstory_dot_v1_dot_message__pb2
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x62\x61\x63kstory/v1/inference.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1a\x62\x61\x63kstory/v1/message.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xb7\x03\n\x08Sampling\x12\x18\n\x0btemperature\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05top_p\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x12\n\x05top_k\x18\x03 \x01(\x05H\x02\x88\x01\x01\x12\x12\n\x05min_p\x18\x04 \x01(\x01H\x03\x88\x01\x01\x12\x1b\n\x0erepeat_penalty\x18\x05 \x01(\x01H\x04\x88\x01\x01\x12\x1e\n\x11\x66requency_penalty\x18\x06 \x01(\x01H\x05\x88\x01\x01\x12\x1d\n\x10presence_penalty\x18\x07 \x01(\x01H\x06\x88\x01\x01\x12\x11\n\x04seed\x18\x08 \x01(\x03H\x07\x88\x01\x01\x12\x0c\n\x04stop\x18\t \x03(\t\x12\x12\n\nmax_tokens\x18\n \x01(\x05\x12\x18\n\x10reasoning_effort\x18\x0b \x01(\t\x12\x35\n\x14\x63hat_template_kwargs\x18\x0c \x01(\x0b\x32\x17.google.protobuf.StructB\x0e\n\x0c_temperatureB\x08\n\x06_top_pB\x08\n\x06_top_kB\x08\n\x06_min_pB\x11\n\x0f_repeat_penaltyB\x14\n\x12_frequency_penaltyB\x13\n\x11_presence_penaltyB\x07\n\x05_seed\"\xd9\x02\n\x0fGenerateRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\'\n\x08messages\x18\x02 \x03(\x0b\x32\x15.backstory.v1.Message\x12(\n\x08sampling\x18\x03 \x01(\x0b\x32\x16.backstory.v1.Sampling\x12!\n\x05tools\x18\x04 \x03(\x0b\x32\x12.backstory.v1.Tool\x12\x13\n\x0btool_choice\x18\x05 \x01(\t\x12\x15\n\rrequired_tool\x18\x06 \x01(\t\x12\x13\n\x0bjson_schema\x18\x07 \x01(\t\x12\x12\n\nbackground\x18\x08 \x01(\x08\x12\x0f\n\x07user_id\x18\t \x01(\t\x12\x15\n\rshared_prompt\x18\n \x01(\t\x12\x17\n\x0fresponse_format\x18\x0b \x01(\t\x12+\n\nextra_body\x18\x0c \x01(\x0b\x32\x17.google.protobuf.Struct\"\xe4\x01\n\x10GenerateResponse\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x13\n\treasoning\x18\x02 \x01(\tH\x00\x12+\n\ttool_call\x18\x03 \x01(\x0b\x32\x16.backstory.v1.ToolCallH\x00\x12\x37\n\x06\x66inish\x18\x04 \x01(\x0b\x32%.backstory.v1.GenerateResponse.FinishH\x00\x1a<\n\x06\x46inish\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\"\n\x05usage\x18\x02 \x01(\x0b\x32\x13.backstory.v1.UsageB\x07\n\x05\x65vent\" \n\x0fGetModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\"H\n\x10GetModelResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x16\n\x0e\x63ontext_tokens\x18\x02 \x01(\x05\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\":\n\x13GetTokenizerRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x14\n\x0cknown_digest\x18\x02 \x01(\t\"p\n\x14GetTokenizerResponse\x12\x16\n\x0etokenizer_json\x18\x01 \x01(\t\x12\x30\n\x08overhead\x18\x02 \x01(\x0b\x32\x1e.backstory.v1.TemplateOverhead\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\"\x9c\x02\n\x10TemplateOverhead\x12\x0e\n\x06prompt\x18\x01 \x01(\x05\x12\x16\n\x0e\x64\x65\x66\x61ult_system\x18\x02 \x01(\x05\x12<\n\x07message\x18\x03 \x03(\x0b\x32+.backstory.v1.TemplateOverhead.MessageEntry\x12\r\n\x05tools\x18\x04 \x01(\x05\x12\x0c\n\x04tool\x18\x05 \x01(\x05\x12\x11\n\ttool_call\x18\x06 \x01(\x05\x12\x18\n\x10tool_json_indent\x18\x07 \x01(\x05\x12\x12\n\nschema_key\x18\x08 \x01(\x05\x12\x14\n\x0c\x61rgument_key\x18\t \x01(\x05\x1a.\n\x0cMessageEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x32\x81\x02\n\x10InferenceService\x12K\n\x08Generate\x12\x1d.backstory.v1.GenerateRequest\x1a\x1e.backstory.v1.GenerateResponse0\x01\x12I\n\x08GetModel\x12\x1d.backstory.v1.GetModelRequest\x1a\x1e.backstory.v1.GetModelResponse\x12U\n\x0cGetTokenizer\x12!.backstory.v1.GetTokenizerRequest\x1a\".backstory.v1.GetTokenizerResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x62\x61\x63kstory/v1/inference.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1a\x62\x61\x63kstory/v1/message.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xb7\x03\n\x08Sampling\x12\x18\n\x0btemperature\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05top_p\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x12\n\x05top_k\x18\x03 \x01(\x05H\x02\x88\x01\x01\x12\x12\n\x05min_p\x18\x04 \x01(\x01H\x03\x88\x01\x01\x12\x1b\n\x0erepeat_penalty\x18\x05 \x01(\x01H\x04\x88\x01\x01\x12\x1e\n\x11\x66requency_penalty\x18\x06 \x01(\x01H\x05\x88\x01\x01\x12\x1d\n\x10presence_penalty\x18\x07 \x01(\x01H\x06\x88\x01\x01\x12\x11\n\x04seed\x18\x08 \x01(\x03H\x07\x88\x01\x01\x12\x0c\n\x04stop\x18\t \x03(\t\x12\x12\n\nmax_tokens\x18\n \x01(\x05\x12\x18\n\x10reasoning_effort\x18\x0b \x01(\t\x12\x35\n\x14\x63hat_template_kwargs\x18\x0c \x01(\x0b\x32\x17.google.protobuf.StructB\x0e\n\x0c_temperatureB\x08\n\x06_top_pB\x08\n\x06_top_kB\x08\n\x06_min_pB\x11\n\x0f_repeat_penaltyB\x14\n\x12_frequency_penaltyB\x13\n\x11_presence_penaltyB\x07\n\x05_seed\"\xee\x02\n\x0fGenerateRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\'\n\x08messages\x18\x02 \x03(\x0b\x32\x15.backstory.v1.Message\x12(\n\x08sampling\x18\x03 \x01(\x0b\x32\x16.backstory.v1.Sampling\x12!\n\x05tools\x18\x04 \x03(\x0b\x32\x12.backstory.v1.Tool\x12\x13\n\x0btool_choice\x18\x05 \x01(\t\x12\x15\n\rrequired_tool\x18\x06 \x01(\t\x12\x13\n\x0bjson_schema\x18\x07 \x01(\t\x12\x12\n\nbackground\x18\x08 \x01(\x08\x12\x0f\n\x07user_id\x18\t \x01(\t\x12\x15\n\rshared_prompt\x18\n \x01(\t\x12\x17\n\x0fresponse_format\x18\x0b \x01(\t\x12+\n\nextra_body\x18\x0c \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x13\n\x0b\x66rom_preset\x18\r \x03(\t\"\xe4\x01\n\x10GenerateResponse\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x13\n\treasoning\x18\x02 \x01(\tH\x00\x12+\n\ttool_call\x18\x03 \x01(\x0b\x32\x16.backstory.v1.ToolCallH\x00\x12\x37\n\x06\x66inish\x18\x04 \x01(\x0b\x32%.backstory.v1.GenerateResponse.FinishH\x00\x1a<\n\x06\x46inish\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\"\n\x05usage\x18\x02 \x01(\x0b\x32\x13.backstory.v1.UsageB\x07\n\x05\x65vent\" \n\x0fGetModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\"H\n\x10GetModelResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x16\n\x0e\x63ontext_tokens\x18\x02 \x01(\x05\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\":\n\x13GetTokenizerRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x14\n\x0cknown_digest\x18\x02 \x01(\t\"p\n\x14GetTokenizerResponse\x12\x16\n\x0etokenizer_json\x18\x01 \x01(\t\x12\x30\n\x08overhead\x18\x02 \x01(\x0b\x32\x1e.backstory.v1.TemplateOverhead\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\"\x9c\x02\n\x10TemplateOverhead\x12\x0e\n\x06prompt\x18\x01 \x01(\x05\x12\x16\n\x0e\x64\x65\x66\x61ult_system\x18\x02 \x01(\x05\x12<\n\x07message\x18\x03 \x03(\x0b\x32+.backstory.v1.TemplateOverhead.MessageEntry\x12\r\n\x05tools\x18\x04 \x01(\x05\x12\x0c\n\x04tool\x18\x05 \x01(\x05\x12\x11\n\ttool_call\x18\x06 \x01(\x05\x12\x18\n\x10tool_json_indent\x18\x07 \x01(\x05\x12\x12\n\nschema_key\x18\x08 \x01(\x05\x12\x14\n\x0c\x61rgument_key\x18\t \x01(\x05\x1a.\n\x0cMessageEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x32\x81\x02\n\x10InferenceService\x12K\n\x08Generate\x12\x1d.backstory.v1.GenerateRequest\x1a\x1e.backstory.v1.GenerateResponse0\x01\x12I\n\x08GetModel\x12\x1d.backstory.v1.GetModelRequest\x1a\x1e.backstory.v1.GetModelResponse\x12U\n\x0cGetTokenizer\x12!.backstory.v1.GetTokenizerRequest\x1a\".backstory.v1.GetTokenizerResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,23 +38,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SAMPLING']._serialized_start=105
   _globals['_SAMPLING']._serialized_end=544
   _globals['_GENERATEREQUEST']._serialized_start=547
-  _globals['_GENERATEREQUEST']._serialized_end=892
-  _globals['_GENERATERESPONSE']._serialized_start=895
-  _globals['_GENERATERESPONSE']._serialized_end=1123
-  _globals['_GENERATERESPONSE_FINISH']._serialized_start=1054
-  _globals['_GENERATERESPONSE_FINISH']._serialized_end=1114
-  _globals['_GETMODELREQUEST']._serialized_start=1125
-  _globals['_GETMODELREQUEST']._serialized_end=1157
-  _globals['_GETMODELRESPONSE']._serialized_start=1159
-  _globals['_GETMODELRESPONSE']._serialized_end=1231
-  _globals['_GETTOKENIZERREQUEST']._serialized_start=1233
-  _globals['_GETTOKENIZERREQUEST']._serialized_end=1291
-  _globals['_GETTOKENIZERRESPONSE']._serialized_start=1293
-  _globals['_GETTOKENIZERRESPONSE']._serialized_end=1405
-  _globals['_TEMPLATEOVERHEAD']._serialized_start=1408
-  _globals['_TEMPLATEOVERHEAD']._serialized_end=1692
-  _globals['_TEMPLATEOVERHEAD_MESSAGEENTRY']._serialized_start=1646
-  _globals['_TEMPLATEOVERHEAD_MESSAGEENTRY']._serialized_end=1692
-  _globals['_INFERENCESERVICE']._serialized_start=1695
-  _globals['_INFERENCESERVICE']._serialized_end=1952
+  _globals['_GENERATEREQUEST']._serialized_end=913
+  _globals['_GENERATERESPONSE']._serialized_start=916
+  _globals['_GENERATERESPONSE']._serialized_end=1144
+  _globals['_GENERATERESPONSE_FINISH']._serialized_start=1075
+  _globals['_GENERATERESPONSE_FINISH']._serialized_end=1135
+  _globals['_GETMODELREQUEST']._serialized_start=1146
+  _globals['_GETMODELREQUEST']._serialized_end=1178
+  _globals['_GETMODELRESPONSE']._serialized_start=1180
+  _globals['_GETMODELRESPONSE']._serialized_end=1252
+  _globals['_GETTOKENIZERREQUEST']._serialized_start=1254
+  _globals['_GETTOKENIZERREQUEST']._serialized_end=1312
+  _globals['_GETTOKENIZERRESPONSE']._serialized_start=1314
+  _globals['_GETTOKENIZERRESPONSE']._serialized_end=1426
+  _globals['_TEMPLATEOVERHEAD']._serialized_start=1429
+  _globals['_TEMPLATEOVERHEAD']._serialized_end=1713
+  _globals['_TEMPLATEOVERHEAD_MESSAGEENTRY']._serialized_start=1667
+  _globals['_TEMPLATEOVERHEAD_MESSAGEENTRY']._serialized_end=1713
+  _globals['_INFERENCESERVICE']._serialized_start=1716
+  _globals['_INFERENCESERVICE']._serialized_end=1973
 # @@protoc_insertion_point(module_scope)

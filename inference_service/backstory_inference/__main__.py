@@ -16,12 +16,17 @@ async def main() -> None:
     settings = InferenceSettings.load()
     server = InnerServer("inference", ServerSettings.load())
     backend = await _open_backend(settings)
+    # The jobs' server is first asked when a job runs, so that chat starts without it.
+    jobs = UpstreamBackend(settings, is_for_jobs=True) if settings.job_upstream_url else None
     try:
         contract = inference_pb2.DESCRIPTOR.services_by_name["InferenceService"]
-        server.add(contract, InferenceService(backend, settings.model_queue_size))
+        backends = {"": backend, **({settings.job_model: jobs} if jobs else {})}
+        server.add(contract, InferenceService(backends, settings.model_queue_size))
         await server.run(backend.is_ready)
     finally:
         await backend.close()
+        if jobs:
+            await jobs.close()
 
 
 async def _open_backend(settings: InferenceSettings) -> Backend:

@@ -28,6 +28,13 @@ BATCH_SIZE = Histogram(
 )
 TOKENS = Counter(f"{_PREFIX}_tokens", "Tokens of finished requests.", ["kind"])
 REFUSALS = Counter(f"{_PREFIX}_refusals", "Requests that were refused or failed.", ["cause"])
+# A series that first appears at 1 shows no increase, so those that alerts watch start at 0.
+for _cause in (
+    *("upstream_refused_key", "upstream_no_credit", "upstream_untrusted", "model_not_served"),
+    *("upstream_misconfigured", "upstream_unreachable", "upstream_failed", "upstream_timeout"),
+    "upstream_overloaded",
+):
+    REFUSALS.labels(_cause)
 CANCELLATIONS = Counter(f"{_PREFIX}_cancellations", "Requests whose caller left.", ["cause"])
 PREEMPTIONS = Counter(f"{_PREFIX}_preemptions", "Requests put back in the queue to make room.")
 CACHE_LOOKUPS = Counter(f"{_PREFIX}_prefix_cache_lookups", "Prefix cache lookups.", ["result"])

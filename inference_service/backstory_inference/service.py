@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from typing import Protocol
 
@@ -39,26 +39,27 @@ class Backend(Protocol):
 
 
 class InferenceService:
-    def __init__(self, backend: Backend, queue_size: int) -> None:
-        self._backend = backend
-        self._admission = Admission(backend.slots, queue_size)
+    def __init__(self, backends: Mapping[str, Backend], queue_size: int) -> None:
+        """`backends` are by the name of a model. The one under "" serves every other name."""
+        self._backends = backends
+        self._admissions = {one: Admission(one.slots, queue_size) for one in backends.values()}
 
     async def Generate(
         self, request: GenerateRequest, call: Call
     ) -> AsyncGenerator[GenerateResponse, None]:
         is_finished, arrived_at, first_at = False, time.monotonic(), 0.0
+        backend = self._backend(request.model)
         try:
             check_request(request)
-            with self._admission.place(request.background):
-                async with aclosing(self._backend.generate(request, call.tenant)) as events:
+            with self._admissions[backend].place(request.background):
+                async with aclosing(backend.generate(request, call.tenant)) as events:
                     async for event in events:
                         first_at = first_at or time.monotonic()
                         if is_finished := event.HasField("finish"):
                             _count_tokens(event.finish.usage)
                         yield event
         except Exception as error:
-            reason = error.reason if isinstance(error, BackstoryError) else "INTERNAL"
-            metrics.REFUSALS.labels(reason.lower()).inc()
+            _count_refusal(error)
             raise
         except BaseException:
             if not is_finished:
@@ -72,15 +73,28 @@ class InferenceService:
                 tracing.past_stage("decode", first_at, time.monotonic())
 
     async def GetModel(self, request: GetModelRequest, call: Call) -> GetModelResponse:
-        return await self._backend.describe(request.model)
+        try:
+            return await self._backend(request.model).describe(request.model)
+        except Exception as error:
+            # A chat turn starts here, so it may never get as far as `Generate`.
+            _count_refusal(error)
+            raise
 
     async def GetTokenizer(self, request: GetTokenizerRequest, call: Call) -> GetTokenizerResponse:
-        found = await self._backend.tokenizer(request.model)
+        found = await self._backend(request.model).tokenizer(request.model)
         # The back end keeps this reply, so its megabytes are hashed only once.
         if not found.digest:
             found.digest = hashlib.sha256(found.SerializeToString(deterministic=True)).hexdigest()
         is_known = found.digest == request.known_digest
         return GetTokenizerResponse(digest=found.digest) if is_known else found
+
+    def _backend(self, model: str) -> Backend:
+        return self._backends.get(model, self._backends[""])
+
+
+def _count_refusal(error: Exception) -> None:
+    reason = error.reason if isinstance(error, BackstoryError) else "INTERNAL"
+    metrics.REFUSALS.labels(reason.lower()).inc()
 
 
 def _count_tokens(usage: Usage) -> None:

@@ -57,8 +57,33 @@ class InferenceSettings(Settings):
         120, gt=0, description="How long the upstream may stay silent."
     )
 
+    job_model: str = Field(
+        "", description="The model that is sent to the jobs' own server, if they have one."
+    )
+    job_upstream_url: HttpUrl | None = Field(
+        None, description="An OpenAI-compatible server for the jobs' model alone."
+    )
+    job_upstream_api_key: SecretStr | None = Field(None, description="That server's bearer token.")
+    job_model_context_tokens: int | None = Field(
+        None, ge=128, description="The jobs' model's window, if that server doesn't report it."
+    )
+
+    def for_jobs(self) -> Self:
+        """Nothing is taken over from chat's upstream but the timeout, and least of all its key."""
+        return self.model_construct(
+            model=self.job_model,
+            model_context_tokens=self.job_model_context_tokens,
+            upstream_url=self.job_upstream_url,
+            upstream_api_key=self.job_upstream_api_key,
+            upstream_timeout_seconds=self.upstream_timeout_seconds,
+        )
+
     @model_validator(mode="after")
     def _upstream_has_a_model(self) -> Self:
         if self.upstream_url and not self.model:
             raise ValueError("with BACKSTORY_UPSTREAM_URL, name its model in BACKSTORY_MODEL")
+        if self.job_upstream_url and not self.job_model:
+            raise ValueError(
+                "with BACKSTORY_JOB_UPSTREAM_URL, name its model in BACKSTORY_JOB_MODEL"
+            )
         return self

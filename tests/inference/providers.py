@@ -15,15 +15,23 @@ from itertools import pairwise
 
 SIGNATURE = {"google": {"thought_signature": "CiQB0e2Kb7+4155550134/Zk9xQw8r1mT3vYhLp0sDgA=="}}
 FACT = {"type": "preference", "key": "knot", "value": "bowline"}
+PAIR = '{"pair": ["a", "b"]}'
 
 
 class Refusal(Exception):
-    pass
+    def __init__(self, error, status=400):
+        self.status = status
+        self.body = {"error": {"message": error}} if isinstance(error, str) else error
 
 
-def demand(condition, message):
+def demand(condition, error, status=400):
     if not condition:
-        raise Refusal(message)
+        raise Refusal(error, status)
+
+
+def parts_of(body):
+    lists = (m["content"] for m in body["messages"] if isinstance(m["content"], list))
+    return [part for content in lists for part in content]
 
 
 def openai(body):
@@ -32,6 +40,17 @@ def openai(body):
     known = {"model", "messages", "stream", "stream_options", "max_completion_tokens", "tools"}
     known |= {"tool_choice", "response_format", "reasoning_effort", "temperature"}
     demand(body.keys() <= known, f"Unknown parameter: {body.keys() - known}")
+    demand(
+        "tools" not in body or body.get("reasoning_effort") == "none",
+        "Function tools with reasoning_effort are not supported for gpt-5.6 on this route. "
+        "To use function tools, use /v1/responses or set reasoning_effort to 'none'.",
+    )
+    for message in body["messages"]:
+        is_text = message["role"] != "tool" or isinstance(message["content"], str)
+        demand(is_text, "Image URLs are only allowed for messages with role 'user'.")
+    for part in parts_of(body):
+        detail = part.get("image_url", {}).get("detail", "auto")
+        demand(detail in ("auto", "low", "high"), f"Invalid value: '{detail}'.")
     # Its reasoning is hidden, and counts against the limit.
     if body["max_completion_tokens"] < 1000:
         return [], "length"
@@ -42,6 +61,18 @@ def openai(body):
 
 def claude(body):
     demand("temperature" not in body, "`temperature` is deprecated for this model.")
+    if wanted := body.get("response_format"):
+        demand("json_schema" in wanted, "response_format.type: Input should be 'json_schema'")
+        demand(
+            "strict" in wanted["json_schema"], "response_format.json_schema.strict: Field required"
+        )
+        schema, place = json.dumps(wanted), "response_format.json_schema.schema"
+        is_closed = schema.count('"object"') == schema.count('"additionalProperties": false')
+        demand(is_closed, f"{place}: 'additionalProperties' must be explicitly set to false")
+        demand("maxItems" not in schema, f"{place}: property 'maxItems' is not supported")
+        return [{"content": PAIR}], "stop"
+    if "by this schema" in json.dumps(body["messages"]):
+        return [{"content": "Here it is:\n```json\n"}, {"content": f"{PAIR}\n```"}], "stop"
     return plain(body)
 
 
@@ -60,6 +91,8 @@ def deepseek(body):
 
 
 def gemini(body):
+    for name in body.keys() & {"frequency_penalty", "seed", "top_k"}:
+        raise Refusal(f'Invalid JSON payload received. Unknown name "{name}": Cannot find field.')
     for message in body["messages"]:
         for call in message.get("tool_calls", [])[:1]:
             demand("extra_content" in call, "Function call is missing a thought_signature.")
@@ -73,7 +106,13 @@ def gemini(body):
 
 
 def mistral(body):
-    demand("stream_options" not in body, "stream_options: Extra inputs are not permitted")
+    extra = [(name,) for name in body.keys() & {"stream_options", "seed", "top_k"}]
+    for at, message in enumerate(body["messages"]):
+        for name in message.keys() & {"name", "reasoning_content"}:
+            extra.append(("messages", at, message["role"], name))
+    forbidden = {"type": "extra_forbidden", "msg": "Extra inputs are not permitted"}
+    detail = [forbidden | {"loc": ["body", *place], "input": body} for place in extra]
+    demand(not extra, {"object": "error", "message": {"detail": detail}}, 422)
     roles = [m["role"] for m in body["messages"]]
     roles = roles[roles[0] == "system" :]
     allowed = {"user assistant", "assistant user", "assistant tool", "tool tool", "tool assistant"}
@@ -87,18 +126,57 @@ def mistral(body):
     for message in body["messages"]:
         is_empty = not (message["content"] or "tool_calls" in message or message["role"] == "tool")
         demand(not is_empty, "A message must have content.")
-        demand("reasoning_content" not in message, "Extra inputs are not permitted")
     for call in calls:
         demand(re.fullmatch(r"\w{9}", call["id"]), "Tool call id must have a length of 9.")
+    if "reasoning_effort" in body:
+        thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Hmm."}]}
+        return [{"content": [thought, {"type": "text", "text": "Do"}]}, {"content": "ne."}], "stop"
     return plain(body)
 
 
 def ollama(body):
     """It takes no notice of `tool_choice`, and follows a schema."""
+    for part in parts_of(body):
+        demand(part["type"] in ("text", "image_url"), "invalid message format")
+        is_inline = part.get("image_url", {"url": "data:"})["url"].startswith("data:")
+        demand(is_inline, "image URLs are not currently supported, please use base64 encoded data")
+    for message in body["messages"]:
+        for call in message.get("tool_calls", ()):
+            demand(call["function"]["arguments"].endswith("}"), "invalid tool call arguments")
     if schema := body.get("response_format", {}).get("json_schema", {}).get("schema"):
         (name,) = schema["properties"]["name"]["enum"]
         return [{"content": json.dumps({"name": name, "arguments": {"city": "Oslo"}})}], "stop"
     return plain(body | {"tool_choice": "auto"})
+
+
+def openrouter(body):
+    flagged = {"code": 403, "message": "This model requires moderation. Your input was flagged."}
+    demand("a rude word" not in json.dumps(body), {"error": flagged}, 403)
+    demand(not parts_of(body), "No endpoints found that support image input", 404)
+    return plain(body)
+
+
+def vllm(body):
+    """It was started without parsers, so a reasoning model's thoughts are in the text."""
+    flags = "--enable-auto-tool-choice and --tool-call-parser"
+    demand("tools" not in body, f'"auto" tool choice requires {flags} to be set')
+    demand(
+        len(json.dumps(body["messages"])) < 6000,
+        "'max_tokens' or 'max_completion_tokens' is too large: 1024. This model's maximum context "
+        "length is 2048 tokens and your request has 1500 input tokens",
+    )
+    if "response_format" in body:
+        return [{"content": "They want {a pair}.\n</think>\n\n"}, {"content": PAIR}], "stop"
+    return plain(body)
+
+
+def filtering(body):
+    """It ends an answer as it is told to, and gives none while the prompt has a rude word."""
+    if "a rude word" in json.dumps(body):
+        return [], "content_filter"
+    if told := re.search(r"end with (\w+)$", last_said(body)):
+        return [{"content": "Half"}], told[1]
+    return plain(body)
 
 
 def stubborn(body):
@@ -118,7 +196,7 @@ def last_said(body):
 
 
 def wants_a_call(body):
-    is_asked = body["messages"][-1]["role"] == "user" and "look" in last_said(body)
+    is_asked = body["messages"][-1]["role"] == "user" and "look" in str(last_said(body))
     return "tools" in body and (is_asked or body.get("tool_choice") == "required")
 
 
@@ -129,9 +207,8 @@ def call_of(body, city, **fields):
     return {"id": f"call{city}0", "type": "function", "function": called, **fields}
 
 
-MODELS = {
-    f.__name__: f for f in (openai, claude, deepseek, gemini, mistral, ollama, stubborn, plain)
-}
+MAKERS = (openai, claude, deepseek, gemini, mistral, ollama, openrouter, vllm)
+MODELS = {f.__name__: f for f in (*MAKERS, filtering, stubborn, plain)}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -144,11 +221,12 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(404, "")
         self.server.seen[body["model"]].append(body)
         try:
+            demand("a bad key" not in last_said(body), "Incorrect API key provided.", 401)
             demand("refuse this" not in last_said(body), "Refused as asked.")
             deltas, reason = MODELS[body["model"]](body)
         except Refusal as refusal:
-            error = {"error": {"message": str(refusal)}}
-            return self.reply(400, json.dumps([error] if body["model"] == "gemini" else error))
+            error = [refusal.body] if body["model"] == "gemini" else refusal.body
+            return self.reply(refusal.status, json.dumps(error))
         choices = [*({"delta": delta} for delta in deltas), {"finish_reason": reason}]
         return self.reply(
             200, "".join(f"data: {json.dumps({'choices': [c]})}\n\n" for c in choices)

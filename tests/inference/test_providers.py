@@ -9,9 +9,13 @@ from backstory.messages import to_message, to_openai
 from backstory_inference.upstream.conversation import well_formed
 from tests.harness import Service, Stack, eventually
 from tests.inference import providers as played
-from tests.inference.asking import WEATHER, ask
+from tests.inference.asking import WEATHER, ask, said
 
 CALL = {"id": "imported-call", "function": {"name": "get_weather", "arguments": "{}"}}
+TUNED = {"seed": 7, "top_k": 5, "frequency_penalty": 0.5, "reasoning_effort": "low"}
+PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0KGgo="}}
+LINKED_PICTURE = {"type": "image_url", "image_url": {"url": "https://pictures.example/a.png"}}
+FILE = {"type": "file", "file": {"filename": "a.pdf", "file_data": "data:;base64,JVBERi0="}}
 OTHER_MODELS_LOOP = [
     {"role": "user", "content": "Weather?"},
     {"role": "assistant", "tool_calls": [CALL]},
@@ -40,6 +44,7 @@ def stack(providers, tmp_path_factory):
         presets = {
             name: {"memory_policy": "thread_window", "memory": memory},
             f"{name}-bare": {"memory_policy": "none", "extra_body": {"thinking": {"budget": 5}}},
+            f"{name}-tuned": {"memory_policy": "none", "sampling": TUNED},
             f"{name}-searching": {
                 "memory_policy": "thread_window",
                 "memory": memory | {"tools": ["search_memory"]},
@@ -66,6 +71,10 @@ def complete(stack, user):
 
 def store(stack, user, messages):
     stack.call("AppendMessages", user_id=user, agent="shared", thread_id="t", messages=messages)
+
+
+def showing(*parts):
+    return {"role": "user", "content": [{"type": "text", "text": "What is this?"}, *parts]}
 
 
 def calling(body):
@@ -138,6 +147,7 @@ def test_one_providers_fields_do_not_break_the_thread_for_another(complete):
 
 def test_an_unanswered_turn_does_not_break_its_thread(complete, seen):
     assert complete("mistral", "Now refuse this")["code"] == "upstream_refused"
+    seen.clear()
     complete("mistral", "Hello again")
     roles = [message["role"] for message in seen["mistral"][-1]["messages"]]
     assert roles == ["system", "user"] and "Hello again" in played.last_said(seen["mistral"][-1])
@@ -220,8 +230,197 @@ def test_without_memory_the_client_carries_the_providers_fields(complete, seen, 
     assert kept in json.dumps(calling(seen[model][-1]))
 
 
-def test_a_jobs_schema_goes_into_the_prompt_where_only_json_object_is_known(providers, seen):
-    settings = {"upstream_url": providers[0], "model": "deepseek", "model_context_tokens": 999}
+def test_properties_reach_the_upstream_in_the_callers_order(stack, complete, seen, user):
+    steps = {"type": "object", "properties": {"why": {}, "properties": {}, "how": {}}}
+    schema = {"type": "object", "properties": {"thought": {}, "steps": steps, "answer": {}}}
+    function = {"name": "solve", "parameters": schema}
+    complete("plain", "Hello", tools=[{"type": "function", "function": function}])
+    asked = {"model": "plain", "input": "Hi", "tools": [{"type": "function", **function}]}
+    response = stack.http.post("/v1/responses", json=asked | {"user": user}).json()
+    assert response["tools"][0]["parameters"] == schema and len(seen["plain"]) == 2
+    for body in seen["plain"]:
+        sent = body["tools"][0]["function"]["parameters"]
+        assert sent == schema and list(sent["properties"]) == ["thought", "steps", "answer"]
+        assert list(sent["properties"]["steps"]["properties"]) == ["why", "properties", "how"]
+
+
+def test_a_presets_sampling_is_dropped_where_it_is_refused_and_only_there(complete, seen):
+    assert complete("gemini-tuned", "Hello")["content"] == "Done."
+    seen.clear()
+    assert complete("gemini-tuned", "Hello")["content"] == "Done."
+    (body,) = seen["gemini"]
+    assert body.keys() & TUNED.keys() == {"reasoning_effort"}
+    assert '"seed"' in complete("gemini-tuned", "Hello", seed=7)["message"]
+
+
+def test_a_value_that_asks_for_nothing_is_dropped_too(complete):
+    assert complete("gemini", "Hello", frequency_penalty=0)["content"] == "Done."
+
+
+def test_a_refused_extra_body_is_the_operators_error(complete):
+    assert complete("openai-bare", "Hello")["code"] == "upstream_misconfigured"
+
+
+def test_tools_turn_reasoning_off_where_they_must_unless_the_caller_wants_it(complete, seen):
+    assert complete("openai-tuned", "Please look", tools=[WEATHER])["tool_calls"]
+    assert complete("openai-tuned", "Hello")["content"] == "Done."
+    assert seen["openai"][-1]["reasoning_effort"] == "low"
+    error = complete("openai-tuned", "Please look", tools=[WEATHER], reasoning_effort="high")
+    assert "set reasoning_effort to 'none'" in error["message"]
+
+
+def test_mistral_gets_speakers_and_the_seed_in_its_own_way_and_thinks_in_parts(complete, seen):
+    named = {"role": "user", "name": "Ana", "content": "What frequency_penalty is best?"}
+    message = complete("mistral-tuned", named, seed=3)
+    assert (message["reasoning_content"], message["content"]) == ("Hmm.", "Done.")
+    body = seen["mistral"][-1]
+    assert (body["random_seed"], body["frequency_penalty"]) == (3, 0.5)
+    assert played.last_said(body) == f"Ana: {named['content']}"
+
+
+@pytest.mark.parametrize("part", [FILE, LINKED_PICTURE])
+def test_a_refused_attachment_fails_its_own_turn_and_no_later_one(complete, seen, part):
+    assert complete("ollama", showing(PICTURE))["content"] == "Done."
+    assert complete("ollama", showing(part))["code"] == "upstream_refused"
+    for text in ("Never mind", "And another thing"):
+        assert complete("ollama", text)["content"] == "Done."
+        body = seen["ollama"][-1]
+        assert PICTURE in played.parts_of(body) and "is left out" in json.dumps(body)
+
+
+def test_a_picture_that_one_model_saw_does_not_break_the_thread_for_another(complete):
+    assert complete("plain", showing(PICTURE))["content"] == "Done."
+    assert complete("openrouter", "Thanks")["content"] == "Done."
+
+
+@pytest.mark.parametrize("model", ["openrouter", "filtering"])
+def test_a_flagged_message_does_not_break_its_thread(stack, complete, seen, user, model):
+    complete(model, "My kayak is yellow")
+    refused = complete(model, "Here is a rude word")
+    assert refused.get("code") == "upstream_refused" or refused["content"] == ""
+    for text in ("Sorry", "Hello again"):
+        assert complete(model, text)["content"] == "Done."
+        assert "kayak" in json.dumps(seen[model][-1])
+    thread = stack.call("ListMessages", user_id=user, agent="shared", thread_id="t")
+    assert "a rude word" in json.dumps(thread)
+
+
+def test_a_stored_call_whose_arguments_are_not_json_does_not_break_its_thread(
+    stack, complete, user
+):
+    call = CALL | {"function": {"name": "get_weather", "arguments": '{"city": "Os'}}
+    question, _, result = OTHER_MODELS_LOOP
+    store(stack, user, [question, {"role": "assistant", "tool_calls": [call]}, result])
+    assert complete("ollama", "And tomorrow?")["content"] == "Done."
+
+
+def test_a_picture_in_a_tools_output_reaches_a_chat_route(stack, seen, user):
+    picture = {"type": "input_image", "image_url": PICTURE["image_url"]["url"]}
+    items = [
+        {"role": "user", "content": "Take a screenshot"},
+        {"type": "function_call", "call_id": "c", "name": "screenshot", "arguments": "{}"},
+        {
+            "type": "function_call_output",
+            "call_id": "c",
+            "output": [picture | {"detail": "original"}],
+        },
+    ]
+    asked = {"model": "openai-searching", "input": items, "user": user}
+    stack.http.post("/v1/responses", json=asked).raise_for_status()
+    (shown,) = (part for part in played.parts_of(seen["openai"][-1]) if "image_url" in part)
+    assert shown["image_url"] == {"url": picture["image_url"], "detail": "high"}
+
+
+@pytest.mark.parametrize(
+    ("given", "told", "is_cut"),
+    [
+        ("content_filter", "content_filter", True),
+        ("refusal", "content_filter", True),
+        ("model_length", "length", False),
+        ("eos", "stop", False),
+        ("error", None, True),
+        ("abort", None, True),
+    ],
+)
+def test_the_finish_reason_reaches_the_caller_and_a_cut_answer_is_stored_as_cut(
+    stack, user, given, told, is_cut
+):
+    asked = said(f"Please end with {given}")
+    body = {"model": "filtering", "messages": asked, "user": user, "thread_id": "t"}
+    reply = stack.http.post("/v1/chat/completions", json=body)
+    if told:
+        assert reply.json()["choices"][0]["finish_reason"] == told
+    else:
+        assert reply.status_code == 503 and f"'{given}'" in reply.json()["error"]["message"]
+    thread = stack.call("ListMessages", user_id=user, agent="shared", thread_id="t")["messages"]
+    assert (thread[-1]["content"], thread[-1]["interrupted"]) == ("Half", is_cut)
+
+
+def test_a_refused_key_is_a_bad_gateway_on_every_route_and_is_counted(stack, user):
+    def count():
+        return stack.metric("backstory_inference_refusals_total", cause="upstream_refused_key")
+
+    before, text = count(), "Pretend that it is a bad key"
+    for route, body in {
+        "/v1/chat/completions": {"messages": [{"role": "user", "content": text}], "stream": True},
+        "/v1/responses": {"input": text},
+    }.items():
+        reply = stack.http.post(route, json=body | {"user": user})
+        assert (reply.status_code, reply.json()["error"]["type"]) == (502, "server_error")
+        assert "check BACKSTORY_UPSTREAM_API_KEY" in reply.text
+    assert count() == before + 2
+
+
+def test_a_server_that_was_started_without_tools_is_the_operators_error(complete):
+    error = complete("vllm-searching", "Hello")
+    assert error["type"] == "server_error" and "--enable-auto-tool-choice" in error["message"]
+
+
+def test_a_context_shrinks_until_an_upstream_that_counts_more_takes_it(stack, complete, seen, user):
+    lines = [f"Line {n} of the log says that the pump ran well all day. " * 2 for n in range(60)]
+    roles = ("user", "assistant")
+    store(stack, user, [{"role": roles[n % 2], "content": text} for n, text in enumerate(lines)])
+    assert complete("vllm", "Hello")["content"] == "Done." and len(seen["vllm"]) > 1
+
+
+@pytest.fixture(scope="module")
+def inference(providers):
+    settings = {"upstream_url": providers[0], "model": "plain", "model_context_tokens": 4096}
     with Service("inference", **settings) as service:
-        assert ask(service, "Hello", json_schema='{"title": "pair"}').text == "Done."
-    assert "pair" in seen["deepseek"][-1]["messages"][0]["content"]
+        yield service
+
+
+def job(inference, model, **properties):
+    schema = json.dumps({"type": "object", "title": "a pair", "properties": properties})
+    return ask(inference, "Hello", model=model, json_schema=schema, background=True)
+
+
+def test_a_jobs_schema_goes_into_the_prompt_where_only_json_object_is_known(inference, seen):
+    assert job(inference, "deepseek").text == "Done."
+    body = seen["deepseek"][-1]
+    assert body["response_format"] == {"type": "json_object"}
+    assert "a pair" in body["messages"][0]["content"]
+
+
+def test_claude_is_held_to_a_schema_if_it_can_be_and_else_only_told_it(inference, seen):
+    pair = {"type": "array", "maxItems": 2, "items": {"type": "string"}}
+    assert job(inference, "claude", pair=pair).text == played.PAIR
+    seen.clear()
+    assert job(inference, "claude", pair=pair).text == played.PAIR
+    (body,) = seen["claude"]
+    assert body["response_format"]["json_schema"]["strict"] and "temperature" not in body
+
+    # No strict schema can describe an object with any keys.
+    answer = job(inference, "claude", pair={"type": "object"})
+    assert answer.text == played.PAIR and "response_format" not in seen["claude"][-1]
+    assert answer.usage["prompt_tokens"] > 40 and answer.usage["completion_tokens"] > 10
+
+
+def test_a_jobs_answer_comes_without_the_reasoning_before_it(inference):
+    assert job(inference, "vllm").text == played.PAIR
+
+
+def test_a_job_is_greedy_unless_it_says_otherwise(inference, seen):
+    for sampling in ({}, {"temperature": 0.7}):
+        inference.call("Generate", messages=said("Hello"), sampling=sampling, background=True)
+    assert [body["temperature"] for body in seen["plain"]] == [0, 0.7]

@@ -1,21 +1,28 @@
 """An upstream that misbehaves, which a real llama-server won't do on cue."""
 
 import json
+import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from backstory_inference.upstream import discovery
+from tests.gateway.test_credentials import write_certificate
 from tests.harness import MODEL, Service, Stack
-from tests.inference.asking import FRANCE, ask, refusal
+from tests.inference.asking import FRANCE, ask, metric, refusal
 
 KEY = "upstream-secret"
 
 
 def chunk(finish=None, **delta):
     return f"data: {json.dumps({'choices': [{'delta': delta, 'finish_reason': finish}]})}\n\n"
+
+
+def failure(status, message, **fields):
+    return status, {}, json.dumps({"error": {"message": message, **fields}})
 
 
 WHOLE = (200, {}, chunk(content="Paris") + chunk("stop") + "data: [DONE]\n\n")
@@ -25,7 +32,16 @@ SILENCE = (200, {}, None)
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         models = [{"id": name, "max_model_len": 4096} for name in ("small", "large")]
-        self.reply(200, {}, json.dumps({"data": models}))
+        # LM Studio loads a model when it is first asked, with less than the model's own window.
+        is_loaded = any(body["model"] == "studio" for _, body in self.server.seen)
+        instances = [{"id": "studio", "config": {"context_length": 3000}}] * is_loaded
+        studio = {"key": "studio", "max_context_length": 131072, "loaded_instances": instances}
+        pages = {
+            "/v1/models": {"data": models},
+            "/api/v1/models": {"models": [studio]},
+            "/props?model=routed": {"default_generation_settings": {"n_ctx": 2000}},
+        }
+        self.reply(200, {}, json.dumps(pages.get(self.path, {"error": "Unexpected endpoint"})))
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
@@ -42,23 +58,46 @@ class Handler(BaseHTTPRequestHandler):
         self.rfile.read() if body is None else self.wfile.write(body.encode())
 
 
-@pytest.fixture(scope="module")
-def faulty():
+@contextmanager
+def serving(tls=None):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.seen, server.replies = [], []
+        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(tls["tls_cert"], tls["tls_key"])
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        settings = {"upstream_api_key": KEY, "upstream_timeout_seconds": 3, "model": "small"}
-        url = f"http://127.0.0.1:{server.server_port}"
-        with Service("inference", upstream_url=url, **settings) as service:
-            yield server, service
+        yield server
         server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def for_jobs():
+    with serving() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def faulty(for_jobs):
+    settings = {"upstream_api_key": KEY, "upstream_timeout_seconds": 3, "model": "small"}
+    settings |= {"job_model": "reader", "job_model_context_tokens": 1000}
+    settings |= {"job_upstream_url": for_jobs.url, "job_upstream_api_key": "for-jobs"}
+    with serving() as server, Service("inference", upstream_url=server.url, **settings) as service:
+        yield server, service
 
 
 @pytest.mark.parametrize(
     ("reply", "reason"),
     [
         ((401, {}, ""), "UPSTREAM_REFUSED_KEY"),
-        ((500, {}, json.dumps({"error": {"message": f"bad {KEY}"}})), "UPSTREAM_FAILED"),
+        (failure(401, f"Incorrect API key provided: up****{KEY[-4:]}."), "UPSTREAM_REFUSED_KEY"),
+        (failure(400, "API key not valid. Please pass a valid API key."), "UPSTREAM_REFUSED_KEY"),
+        (failure(402, "Insufficient credits", code=402), "UPSTREAM_NO_CREDIT"),
+        (failure(400, "Your credit balance is too low to access the API."), "UPSTREAM_NO_CREDIT"),
+        (failure(429, "You exceeded your quota", code="insufficient_quota"), "UPSTREAM_NO_CREDIT"),
+        ((200, {}, f"data: {failure(402, 'No credits', code=402)[2]}\n\n"), "UPSTREAM_NO_CREDIT"),
+        (failure(500, f"bad {KEY}"), "UPSTREAM_FAILED"),
         ((400, {}, '{"error": "maximum context length is 4096"}'), "CONTEXT_OVERFLOW"),
         ((200, {}, chunk(content="Pa") + 'data: {"error": "lost"}\n\n'), "UPSTREAM_FAILED"),
         ((200, {}, chunk(content="Pa")), "UPSTREAM_FAILED"),
@@ -71,8 +110,63 @@ def faulty():
 def test_a_failure_is_named_and_never_passes_for_an_answer(faulty, reply, reason):
     server, service = faulty
     server.replies[:] = [reply]
+    before = metric(service, "refusals_total", cause=reason.lower())
     error = refusal(service, FRANCE)
-    assert error.reason == reason and KEY not in error.message + service.logs()
+    assert error.reason == reason and KEY[-4:] not in error.message + service.logs()
+    assert (error.http_status >= 500) == (reason != "CONTEXT_OVERFLOW")
+    assert metric(service, "refusals_total", cause=reason.lower()) == before + 1
+
+
+def test_the_cause_behind_a_router_reaches_the_caller(faulty):
+    server, service = faulty
+    raw = failure(400, "tools.0.name: too long")[2]
+    server.replies[:] = [failure(400, "Provider returned error", metadata={"raw": raw})]
+    assert "(Provider returned error: tools.0.name: too long)" in refusal(service, FRANCE).message
+
+
+def test_reasoning_that_only_the_total_shows_is_counted(faulty):
+    server, service = faulty
+    usage = {"usage": {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 500}}
+    server.replies[:] = [(200, {}, f"{WHOLE[2]}data: {json.dumps(usage)}\n\n")]
+    assert ask(service, FRANCE).usage["completion_tokens"] == 491
+
+
+def test_the_jobs_model_goes_to_its_own_server_with_its_own_key(faulty, for_jobs):
+    server, service = faulty
+    server.replies[:], for_jobs.replies[:] = [], [WHOLE, (401, {}, "")]
+    assert ask(service, FRANCE, model="reader", background=True).text == "Paris"
+    assert [(key, body["model"]) for key, body in for_jobs.seen] == [("Bearer for-jobs", "reader")]
+    assert service.call("GetModel", model="reader")["context_tokens"] == 1000
+    assert "BACKSTORY_JOB_UPSTREAM_API_KEY" in refusal(service, FRANCE, model="reader").message
+
+
+@pytest.mark.parametrize(("model", "window"), [("studio", 3000), ("routed", 2000)])
+def test_the_window_is_the_one_that_the_model_is_loaded_with(faulty, model, window):
+    server, service = faulty
+    server.replies[:] = [(200, {}, "{}")]
+    assert service.call("GetModel", model=model)["context_tokens"] == window
+
+
+def test_an_untrusted_certificate_is_named_and_its_remedy_works(tmp_path, monkeypatch):
+    with serving(tls := write_certificate(tmp_path)) as server:
+        settings = {"upstream_url": server.url, "model": "small", "model_context_tokens": 999}
+        with (
+            pytest.raises(AssertionError, match=r"certificate of .* isn't trusted.*SSL_CERT_FILE"),
+            Service("inference", **settings),
+        ):
+            pass
+        monkeypatch.setenv("SSL_CERT_FILE", str(tls["tls_cert"]))
+        server.replies[:] = [WHOLE]
+        with Service("inference", **settings) as service:
+            assert ask(service, FRANCE).text == "Paris"
+
+
+def test_a_picture_that_llama_server_cannot_see_fails_only_its_own_turn(upstream):
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0KGgo="}}
+    shown = {"role": "user", "content": "Look.", "parts": [picture]}
+    error = refusal(upstream, [shown])
+    assert error.reason == "UPSTREAM_REFUSED" and "image input" in error.message
+    assert ask(upstream, [shown, {"role": "user", "content": FRANCE}]).text
 
 
 def test_a_short_retry_after_is_obeyed_and_a_long_one_passed_on(faulty):

@@ -83,7 +83,7 @@ class Answer:
             role="assistant",
             content=self._turn.unfinished_answer + "".join(self._text),
             tool_calls=self._client_calls,
-            interrupted=not self.finish_reason,
+            interrupted=self.finish_reason in ("", "content_filter"),
         )
         return [*self._tool_steps, reply]
 
@@ -93,6 +93,7 @@ class Answer:
         return GenerateRequest(
             model=turn.agent.preset.model,
             sampling=self._sampling,
+            from_preset=sorted(Sampling.DESCRIPTOR.fields_by_name.keys() - turn.sampling.keys()),
             tools=tools,
             tool_choice=tool_choice,
             required_tool=required_tool,

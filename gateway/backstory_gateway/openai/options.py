@@ -5,9 +5,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 
 from backstory.errors import InvalidArgument
+from backstory.schemas import with_order
 from backstory.v1.context_pb2 import AssembleContextRequest
 from backstory_gateway.agents.preset import Name, Recall, Redaction, Sampling
 from backstory_gateway.validation import StrictModel, problems
@@ -26,7 +27,7 @@ class Echoed(StrictModel):
 class Function(Echoed):
     name: Annotated[str, Field(min_length=1)]
     description: str | None = None
-    parameters: dict[str, Any] | None = None
+    parameters: Annotated[dict[str, Any], AfterValidator(with_order)] | None = None
     strict: bool | None = None
 
 

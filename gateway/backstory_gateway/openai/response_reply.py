@@ -9,6 +9,7 @@ from uuid import UUID
 from pydantic_core import to_json
 
 from backstory.errors import BackstoryError
+from backstory.schemas import without_order
 from backstory.v1.chat_pb2 import ChatResponse
 from backstory.v1.message_pb2 import ToolCall, Usage
 from backstory_gateway.chat.answer import Event
@@ -104,6 +105,7 @@ class ResponseReply:
             "store": turn.remember and turn.agent.remembers,
             **body.model_dump(include=_ECHOED, by_alias=True, exclude_none=True),
         }
+        self._head["tools"] = without_order(self._head["tools"])
         self._start, self._finish = ChatResponse.Start(), ChatResponse.Finish()
         self._items: list[_Item] = []
         # By the kind of the turn's event.

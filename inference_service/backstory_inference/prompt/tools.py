@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from backstory.messages import to_dict
+from backstory.schemas import without_order
 from backstory.v1.message_pb2 import Tool
 
 
@@ -12,7 +13,7 @@ def openai_tool(tool: Tool) -> dict[str, Any]:
     if tool.function.description:
         function["description"] = tool.function.description
     if tool.function.parameters.fields:
-        function["parameters"] = to_dict(tool.function.parameters)
+        function["parameters"] = without_order(to_dict(tool.function.parameters))
     return {"type": "function", "function": function}
 
 

@@ -19,8 +19,10 @@ class _Ticket:
 class Gate:
     """A running request can't be put back, so background jobs hold at most half of the slots."""
 
-    def __init__(self, slots: int) -> None:
+    def __init__(self, slots: int, *, sets_gauges: bool) -> None:
         self._slots = slots
+        # The gauges describe the model that chats, and not the jobs' own server.
+        self._sets_gauges = sets_gauges
         self._running: list[_Ticket] = []
         self._waiting: list[_Ticket] = []
 
@@ -45,5 +47,6 @@ class Gate:
                 break
             self._running.append(self._waiting.pop(0))
             self._running[-1].admitted.set()
-        metrics.RUNNING.set(len(self._running))
-        metrics.WAITING.set(len(self._waiting))
+        if self._sets_gauges:
+            metrics.RUNNING.set(len(self._running))
+            metrics.WAITING.set(len(self._waiting))

@@ -3,51 +3,41 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from functools import partial
 from typing import Self
 
-from backstory.errors import (
-    FailedPrecondition,
-    InvalidArgument,
-    ResourceExhausted,
-    Unavailable,
-)
+from backstory.errors import FailedPrecondition
 from backstory.v1.inference_pb2 import (
     GenerateRequest,
     GenerateResponse,
     GetModelResponse,
     GetTokenizerResponse,
 )
-from backstory.v1.message_pb2 import Usage
 from backstory_inference import metrics
 from backstory_inference.request import answer_limit, must_call
 from backstory_inference.scheduling.gate import Gate
 from backstory_inference.settings import InferenceSettings
-from backstory_inference.upstream.chunks import ChunkReader
-from backstory_inference.upstream.client import Json, UpstreamClient
+from backstory_inference.upstream.client import UpstreamClient
 from backstory_inference.upstream.conversation import well_formed
 from backstory_inference.upstream.discovery import UpstreamModel, discover
-from backstory_inference.upstream.quirks import Quirk, find_quirk
-from backstory_inference.upstream.wire import call_as_json_body, completion_body, read_call
+from backstory_inference.upstream.exchange import Exchange
+from backstory_inference.upstream.wire import json_in, read_call
 
 log = logging.getLogger(__name__)
 
 _DEFAULT_SLOTS = 64
-_ATTEMPTS = 3
-# A longer `Retry-After` is passed on to the caller.
-_LONGEST_WAIT_SECONDS = 2
 # Ordinary text has fewer, so a prompt counted this way is refused only if it surely overflows.
 _MOST_BYTES_PER_TOKEN = 6
 
 
 class UpstreamBackend:
-    def __init__(self, settings: InferenceSettings) -> None:
+    def __init__(self, settings: InferenceSettings, *, is_for_jobs: bool = False) -> None:
+        settings = settings.for_jobs() if is_for_jobs else settings
         self.slots = settings.model_slots or _DEFAULT_SLOTS
         self._settings = settings
-        self._client = UpstreamClient(settings)
-        self._gate = Gate(self.slots)
+        self._client = UpstreamClient(settings, "BACKSTORY_JOB_" if is_for_jobs else "BACKSTORY_")
+        self._gate = Gate(self.slots, sets_gauges=not is_for_jobs)
         self._models: dict[str, UpstreamModel] = {}
 
     @classmethod
@@ -63,19 +53,20 @@ class UpstreamBackend:
     ) -> AsyncGenerator[GenerateResponse, None]:
         pace = metrics.Pace(request.background, time.monotonic())
         model = await self._model(request.model)
-        messages = well_formed(request.messages)
-        del request.messages[:]
-        request.messages.extend(messages)
+        if request.background and not request.sampling.HasField("temperature"):
+            # A job is greedy, as on a local model. Ollama would sample at 1.0.
+            request.sampling.temperature = 0
         prompt_tokens = await asyncio.to_thread(_count_prompt, model, request)
         answer_limit(request, prompt_tokens, model.context_tokens)
-        body = completion_body(request, model.name, model.guard)
-        complete = partial(self._complete, model, pace, prompt_tokens)
+        exchange = Exchange(self._client, model, request, pace, prompt_tokens)
         async with self._gate.slot(request.background):
             if must_call(request):
-                for event in await _required_call(request, body, complete):
-                    yield event
-                return
-            async with aclosing(complete(body, ChunkReader())) as events:
+                events = _required_call(exchange)
+            elif request.json_schema and not request.response_format:
+                events = _bare_json(exchange)
+            else:
+                events = exchange.events()
+            async with aclosing(events):
                 async for event in events:
                     yield event
 
@@ -101,87 +92,49 @@ class UpstreamBackend:
             self._models[name] = await discover(self._client, name, self._settings)
         return self._models[name]
 
-    async def _complete(
-        self,
-        model: UpstreamModel,
-        pace: metrics.Pace,
-        prompt_tokens: int,
-        body: Json,
-        reader: ChunkReader,
-    ) -> AsyncGenerator[GenerateResponse, None]:
-        async with aclosing(self._chunks(model, body)) as chunks:
-            async for chunk in chunks:
-                try:
-                    events = reader.read(chunk)
-                except (AttributeError, LookupError, TypeError, ValueError):
-                    raise self._client.broken("sent a chunk that isn't in OpenAI's form") from None
-                if events:
-                    pace.token(time.monotonic())
-                for event in events:
-                    yield event
-        if not reader.reason:
-            raise self._client.broken("ended its stream before the answer's end")
-        estimate = Usage(prompt_tokens=prompt_tokens, completion_tokens=pace.tokens)
-        for event in reader.finish(reader.usage or estimate):
+
+async def _bare_json(exchange: Exchange) -> AsyncGenerator[GenerateResponse, None]:
+    """The answer is held back, since a model that isn't held to the schema may wrap it."""
+    *events, last = [event async for event in exchange.events()]
+    if reasoning := "".join(event.reasoning for event in events):
+        yield GenerateResponse(reasoning=reasoning)
+    if text := "".join(event.text for event in events):
+        yield GenerateResponse(text=json_in(text))
+    for event in events:
+        if event.HasField("tool_call"):
             yield event
-
-    async def _chunks(self, model: UpstreamModel, body: Json) -> AsyncGenerator[Json, None]:
-        """Tries again only while nothing has been received."""
-        for known in model.quirks.values():
-            known.adapt(body)
-        found: list[Quirk] = []
-        attempts_left, received = _ATTEMPTS, False
-        while True:
-            try:
-                async with aclosing(self._client.stream(body)) as chunks:
-                    async for chunk in chunks:
-                        if not received:
-                            # They cured the refusal, so later requests needn't meet it.
-                            model.quirks.update((q.sign, q) for q in found if q.lasts)
-                        received = True
-                        yield chunk
-                return
-            except InvalidArgument as refusal:
-                quirk = find_quirk(refusal.message, body)
-                if not quirk or quirk in found:
-                    raise
-                found.append(quirk)
-                quirk.adapt(body)
-            except (ResourceExhausted, Unavailable) as error:
-                attempts_left, wait = attempts_left - 1, error.retry_after
-                if received or not attempts_left or wait is None or wait > _LONGEST_WAIT_SECONDS:
-                    raise
-                await asyncio.sleep(wait)
+    yield last
 
 
-async def _required_call(
-    request: GenerateRequest,
-    body: Json,
-    complete: Callable[[Json, ChunkReader], AsyncGenerator[GenerateResponse, None]],
-) -> list[GenerateResponse]:
+async def _required_call(exchange: Exchange) -> AsyncGenerator[GenerateResponse, None]:
     """The answer is held back until it is known to be a call."""
-    reader = ChunkReader()
-    events = [event async for event in complete(body, reader)]
-    if reader.has_begun_a_call:
-        return events
-    wasted = events[-1].finish.usage
-    *events, last = [event async for event in complete(call_as_json_body(body), ChunkReader())]
-    last.finish.usage.prompt_tokens += wasted.prompt_tokens
-    last.finish.usage.completion_tokens += wasted.completion_tokens
-    if call := read_call("".join(event.text for event in events), request):
-        last.finish.reason = "tool_calls"
-        return [GenerateResponse(tool_call=call), last]
-    if last.finish.reason == "length":
-        return [last]
-    raise FailedPrecondition(
-        "TOOL_NOT_CALLED",
-        "a call was required, and the upstream's model twice answered without one; "
-        "use tool_choice auto, or another model",
-    )
+    events = [event async for event in exchange.events()]
+    first = events[-1].finish
+    # An answer that was cut off before any text may have been on its way to a call.
+    if first.reason == "stop" or (first.reason == "length" and any(one.text for one in events)):
+        *again, last = [event async for event in exchange.events(call_as_json=True)]
+        last.finish.usage.prompt_tokens += first.usage.prompt_tokens
+        last.finish.usage.completion_tokens += first.usage.completion_tokens
+        events = [last]
+        if call := read_call("".join(event.text for event in again), exchange.request):
+            last.finish.reason = "tool_calls"
+            events.insert(0, GenerateResponse(tool_call=call))
+        elif last.finish.reason == "stop":
+            raise FailedPrecondition(
+                "TOOL_NOT_CALLED",
+                "a call was required, and the upstream's model twice answered without one; "
+                "use tool_choice auto, or another model",
+            )
+    for event in events:
+        yield event
 
 
 def _count_prompt(model: UpstreamModel, request: GenerateRequest) -> int:
     if model.prompts:
-        return len(model.prompts.build(request).tokens)
+        sent = GenerateRequest()
+        sent.CopyFrom(request)
+        del sent.messages[:]
+        sent.messages.extend(well_formed(request.messages))
+        return len(model.prompts.build(sent).tokens)
     texts = (message.content.encode() for message in request.messages)
     return sum(map(len, texts)) // _MOST_BYTES_PER_TOKEN

@@ -1,6 +1,8 @@
 """Reads the chunks of a streamed chat completion."""
 
 import json
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from backstory.nesting import MAX_STRUCT_DEPTH, is_deeper
@@ -12,6 +14,10 @@ from backstory_inference.upstream.client import Json
 # Any other field is the provider's own, and is kept for it to have back.
 _OF_A_DELTA = {"role", "content", "tool_calls", "function_call", "refusal", "annotations", "index"}
 _OF_A_CALL = {"index", "id", "type", "function"}
+# Providers have finish reasons of their own. Any that matches none of these ends a whole answer.
+_FAILED = re.compile("error|abort|insufficient|malformed", re.IGNORECASE)
+_FILTERED = re.compile("filter|refusal|safety|sensitive|recitation", re.IGNORECASE)
+_TOO_LONG = re.compile("length|max_tokens|window|repetition", re.IGNORECASE)
 
 
 @dataclass
@@ -29,40 +35,58 @@ class ChunkReader:
         self._calls: list[_Call] = []
         self._latest: dict[int | None, _Call] = {}
         self._provider_fields: Json = {}
+        # In the provider's own word.
         self.reason = ""
-        self.usage: Usage | None = None
+        self.usage = Usage()
+        # The bytes that the model has written.
+        self.size = 0
 
     @property
-    def has_begun_a_call(self) -> bool:
-        return bool(self._calls)
+    def has_failed(self) -> bool:
+        return bool(_FAILED.search(self.reason))
 
     def read(self, chunk: Json) -> list[GenerateResponse]:
         if usage := chunk.get("usage"):
+            read = usage.get("prompt_tokens") or 0
+            # Gemini counts its reasoning only in the total.
+            rest = (usage.get("total_tokens") or 0) - read
             self.usage = Usage(
-                prompt_tokens=usage.get("prompt_tokens"),
-                completion_tokens=usage.get("completion_tokens"),
+                prompt_tokens=read,
+                completion_tokens=max(usage.get("completion_tokens") or 0, rest),
                 cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens"),
             )
         choice = (chunk.get("choices") or [{}])[0]
-        self.reason = choice.get("finish_reason") or self.reason
+        self.reason = str(choice.get("finish_reason") or self.reason)
         delta = choice.get("delta") or {}
         for piece in delta.get("tool_calls") or ():
             self._add_to_call(piece)
         _gather(self._provider_fields, delta, _OF_A_DELTA)
-        reasoning = delta.get("reasoning_content") or delta.get("reasoning")
+        reasoning = delta.get("reasoning_content") or delta.get("reasoning") or ""
+        text = delta.get("content") or delta.get("refusal") or ""
+        if isinstance(text, list):
+            # Mistral's reasoning models send parts, of thinking and of text.
+            reasoning += "".join(_text_of(part.get("thinking") or ()) for part in text)
+            text = _text_of(text)
+        self.size += len((reasoning + text).encode())
         events = [GenerateResponse(reasoning=reasoning)] if reasoning else []
-        return events + self._parser.feed(delta.get("content") or delta.get("refusal") or "")
+        return events + self._parser.feed(text)
 
     def finish(self, usage: Usage) -> list[GenerateResponse]:
         calls: list[ToolCall] = []
-        for written in self._calls[: -1 if self.reason == "length" else None]:
+        if _FILTERED.search(self.reason):
+            reason, whole = "content_filter", []
+        elif _TOO_LONG.search(self.reason):
+            reason, whole = "length", self._calls[:-1]
+        else:
+            reason, whole = "stop", self._calls
+        for written in whole:
             call = new_tool_call(written.name, written.arguments or "{}", written.id)
             if written.provider_fields:
                 call.provider_fields.update(_storable(written.provider_fields))
             if self._provider_fields and not calls:
                 call.provider_message_fields.update(_storable(self._provider_fields))
             calls.append(call)
-        reason = "tool_calls" if calls else "length" if self.reason == "length" else "stop"
+        reason = "tool_calls" if calls else reason
         return [
             *self._parser.finish(),
             *(GenerateResponse(tool_call=call) for call in calls),
@@ -81,7 +105,12 @@ class ChunkReader:
         call.id = call.id or "" + call_id
         call.name = call.name or "" + name
         call.arguments += function.get("arguments") or ""
+        self.size += len(name + (function.get("arguments") or ""))
         _gather(call.provider_fields, piece, _OF_A_CALL)
+
+
+def _text_of(parts: Iterable[Json]) -> str:
+    return "".join(part.get("text") or "" for part in parts)
 
 
 def _is_whole(call: _Call) -> bool:

@@ -4,13 +4,53 @@ That is a system message, if any, and then the user and the assistant in turn, w
 followed by its result. A thread may hold anything: an unanswered turn, or half of a tool loop.
 """
 
+import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import takewhile
 
 from backstory.v1.message_pb2 import Message
 
 # Stands for a turn that is missing. Some upstreams refuse an empty one.
 _NOTHING_SAID = "…"
+_LEFT_OUT = "[An attachment is left out here, because the model's server refuses it.]"
+_ATTACHED = "[The attachments of the tool's output.]"
+
+
+def lighter_forms(messages: Sequence[Message]) -> Iterator[list[Message]]:
+    """The conversation with less and less of what an upstream may have refused in earlier turns.
+
+    A refused message is stored, and would break every later turn of its thread. It has no answer,
+    so unanswered messages go first. The turn that is being answered always stays whole.
+    """
+    asked = [at for at, message in enumerate(messages) if message.role == "user"]
+    earlier = range(asked[-1] if asked else 0)
+    unanswered = {
+        at
+        for at in earlier
+        if messages[at].role in ("user", "tool")
+        and (messages[at + 1].role == "user" or messages[at + 1].interrupted)
+    }
+    cut_off = {at for at in earlier if messages[at].interrupted}
+    tried = [list(messages)]
+    for stripped, dropped in ((unanswered, ()), (earlier, ()), (earlier, unanswered | cut_off)):
+        form = [
+            _without_parts(message) if at in stripped else message
+            for at, message in enumerate(messages)
+            if at not in dropped
+        ]
+        if form not in tried:
+            tried.append(form)
+            yield form
+
+
+def _without_parts(message: Message) -> Message:
+    bare = Message()
+    bare.CopyFrom(message)
+    if bare.parts:
+        del bare.parts[:]
+        bare.content = f"{bare.content}\n\n{_LEFT_OUT}".lstrip()
+    return bare
 
 
 def well_formed(messages: Sequence[Message]) -> list[Message]:
@@ -42,9 +82,15 @@ def _with_whole_calls(messages: Sequence[Message]) -> Iterator[Message]:
         if message.role == "tool":
             if message.tool_call_id in awaited:
                 awaited.remove(message.tool_call_id)
+                if message.parts:
+                    # A result can hold only text, so its pictures follow as the user's.
+                    strays.append(Message(role="user", content=_ATTACHED, parts=message.parts))
+                    del message.parts[:]
+                    message.content = message.content or _NOTHING_SAID
                 yield message
             else:
-                strays.append(Message(role="user", content=f"A tool's output:\n{message.content}"))
+                text = f"A tool's output:\n{message.content}"
+                strays.append(Message(role="user", content=text, parts=message.parts))
             continue
         yield from strays
         strays, awaited = [], set()
@@ -54,9 +100,19 @@ def _with_whole_calls(messages: Sequence[Message]) -> Iterator[Message]:
             calls = {call.id: call for call in original.tool_calls if call.id in answered}
             message.tool_calls.extend(calls.values())
             awaited = set(calls)
+            for call in message.tool_calls:
+                call.function.arguments = _as_object(call.function.arguments or "{}")
         if message.content.strip() or message.parts or message.tool_calls:
             yield message
     yield from strays
+
+
+def _as_object(arguments: str) -> str:
+    """A model may write arguments that aren't JSON, and servers refuse to be sent those."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(json.loads(arguments), dict):
+            return arguments
+    return json.dumps({"malformed_arguments": arguments}, ensure_ascii=False)
 
 
 def _joined(first: Message, second: Message) -> Message:

@@ -20,7 +20,6 @@ from backstory_inference.prompt.overhead import measure_overhead
 from backstory_inference.prompt.template import ChatTemplate, read_template_source
 from backstory_inference.settings import InferenceSettings
 from backstory_inference.upstream.client import Json, UpstreamClient
-from backstory_inference.upstream.quirks import Quirk
 from backstory_inference.upstream.wire import MarkerGuard
 
 log = logging.getLogger(__name__)
@@ -46,8 +45,8 @@ class UpstreamModel:
     guard: MarkerGuard
     # None where the tokenizer can't be had.
     prompts: PromptBuilder | None = None
-    # Those that its refusals have shown so far, by their signs.
-    quirks: dict[str, Quirk] = field(default_factory=dict)
+    # Those that its refusals have shown so far, by their names.
+    quirks: set[str] = field(default_factory=set)
 
 
 async def discover(client: UpstreamClient, name: str, settings: InferenceSettings) -> UpstreamModel:
@@ -56,7 +55,7 @@ async def discover(client: UpstreamClient, name: str, settings: InferenceSetting
     except BackstoryError as error:
         # Some answer chats and refuse this route, in any way at all.
         is_passing = not isinstance(error, FailedPrecondition) and not settings.model_context_tokens
-        if is_passing or error.reason == "UPSTREAM_UNREACHABLE":
+        if is_passing or error.reason in ("UPSTREAM_UNREACHABLE", "UPSTREAM_UNTRUSTED"):
             raise
         listing, cause = {}, f" (asked for its models, {error.message})"
     windows = [await _reported_window(client, name, listing), settings.model_context_tokens]
@@ -64,7 +63,7 @@ async def discover(client: UpstreamClient, name: str, settings: InferenceSetting
         raise FailedPrecondition(
             "CONTEXT_WINDOW_UNKNOWN",
             f"the upstream doesn't say how long a prompt {name} takes, and might cut one silently; "
-            "check the name, or set BACKSTORY_MODEL_CONTEXT_TOKENS" + cause,
+            f"check the name, or set {client.refusals.prefix}MODEL_CONTEXT_TOKENS{cause}",
         )
     unknown = GetTokenizerResponse(overhead=_GENEROUS_OVERHEAD)
     model = UpstreamModel(name, min(filter(None, windows)), unknown, MarkerGuard([]))
@@ -85,10 +84,17 @@ async def _reported_window(client: UpstreamClient, name: str, listing: Json) -> 
         return window
     # A hosted API may refuse other routes in any way at all.
     with suppress(BackstoryError):
-        # llama-server.
-        properties = await client.look_up("/props")
+        # llama-server. As a router for several models, it needs the name.
+        properties = await client.look_up("/props", model=name)
         if window := properties.get("default_generation_settings", {}).get("n_ctx"):
             return int(window)
+        # LM Studio knows only once the model is loaded, which any completion brings about.
+        if (instances := await _lm_studio_instances(client, name)) is not None:
+            if not instances:
+                hello = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
+                await client.look_up("chat/completions", {"model": name, **hello})
+                instances = await _lm_studio_instances(client, name) or []
+            return min((one["config"]["context_length"] for one in instances), default=None)
         # Ollama knows only once the model is loaded, which an empty prompt brings about.
         if shown := await client.look_up("/api/show", {"model": name}):
             await client.look_up("/api/generate", {"model": name, "stream": False})
@@ -96,6 +102,17 @@ async def _reported_window(client: UpstreamClient, name: str, listing: Json) -> 
             fixed = re.search(r"num_ctx\s+(\d+)", shown.get("parameters", ""))
             window = _window_in(loaded, "models", "name", name, f"{name}:latest")
             return window or (int(fixed[1]) if fixed else None)
+    return None
+
+
+async def _lm_studio_instances(client: UpstreamClient, name: str) -> list[Json] | None:
+    """None if it doesn't list the model. The name is a model's, or that of one of its instances."""
+    for model in (await client.look_up("/api/v1/models")).get("models") or ():
+        match model:
+            case {"key": key, "loaded_instances": list(instances)}:
+                named = [one for one in instances if one["id"] == name]
+                if named or key == name:
+                    return named or instances
     return None
 
 

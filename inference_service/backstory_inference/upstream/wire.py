@@ -2,16 +2,19 @@
 
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from backstory.messages import to_dict, to_openai
+from backstory.schemas import in_given_order
 from backstory.v1.inference_pb2 import GenerateRequest
-from backstory.v1.message_pb2 import Tool, ToolCall
-from backstory_inference.answer import new_tool_call
+from backstory.v1.message_pb2 import Message, Tool, ToolCall
+from backstory_inference.answer import THINK, new_tool_call
 from backstory_inference.prompt.tools import openai_tool
 from backstory_inference.request import callable_tools, must_call
 from backstory_inference.upstream.client import Json
+from backstory_inference.upstream.conversation import well_formed
 from backstory_inference.upstream.quirks import OWN_SCHEMA, add_instruction
 
 # What follows the bracket in the role markers of the common model families.
@@ -39,11 +42,13 @@ class MarkerGuard:
         return self._pattern.sub(r"\g<0> ", value) if isinstance(value, str) else value
 
 
-def completion_body(request: GenerateRequest, model: str, guard: MarkerGuard) -> Json:
+def completion_body(
+    request: GenerateRequest, messages: Sequence[Message], model: str, guard: MarkerGuard
+) -> Json:
     """Holds only what the request sets: hosted APIs refuse fields that they don't know."""
     body: Json = {
         "model": model,
-        "messages": guard.defuse([to_openai(message) for message in request.messages]),
+        "messages": guard.defuse([_message(message) for message in well_formed(messages)]),
         "stream": True,
         "stream_options": {"include_usage": True},
     }
@@ -99,10 +104,33 @@ def read_call(text: str, request: GenerateRequest) -> ToolCall | None:
     """The call in an answer to `call_as_json_body`."""
     names = [tool.function.name for tool in callable_tools(request)]
     with suppress(ValueError, RecursionError):
-        match json.loads(text):
+        match json.loads(json_in(text)):
             case {"name": name, "arguments": dict(arguments)} if name in names:
                 return new_tool_call(name, json.dumps(arguments))
     return None
+
+
+def json_in(answer: str) -> str:
+    """The JSON object in an answer that has a fence, words or reasoning around it, if it does."""
+    with suppress(ValueError, RecursionError):
+        json.loads(answer)
+        return answer
+    with suppress(ValueError, RecursionError):
+        # A template may open the reasoning itself, and then only its end is in the answer.
+        rest = answer.split(THINK.closer, 1)[-1]
+        start = rest.index("{")
+        if not rest[:start].rstrip().endswith("["):
+            return rest[start : json.JSONDecoder().raw_decode(rest, start)[1]]
+    return answer
+
+
+def _message(message: Message) -> Json:
+    shaped = to_openai(message)
+    for part in shaped["content"] if message.parts else ():
+        # `original` comes from the Responses API, and few chat routes know it.
+        if isinstance(image := part.get("image_url"), dict) and image.get("detail") == "original":
+            image["detail"] = "high"
+    return shaped
 
 
 def _following(schema: Json) -> Json:
@@ -111,6 +139,8 @@ def _following(schema: Json) -> Json:
 
 def _tool(tool: Tool) -> Json:
     form = openai_tool(tool)
+    if tool.function.parameters.fields:
+        form["function"]["parameters"] = in_given_order(to_dict(tool.function.parameters))
     if tool.function.strict:
         form["function"]["strict"] = True
     return form
