@@ -64,7 +64,7 @@ class DocumentSource(_message.Message):
     def __init__(self, collection: _Optional[str] = ..., name: _Optional[str] = ..., heading: _Optional[str] = ...) -> None: ...
 
 class Hit(_message.Message):
-    __slots__ = ("message_id", "text", "score", "agent", "thread_id", "role", "name", "created_at", "metadata", "outdated", "score_terms", "corrected_by", "call", "document")
+    __slots__ = ("message_id", "text", "score", "agent", "thread_id", "role", "name", "created_at", "metadata", "outdated", "score_terms", "corrected_by", "call", "start", "finish", "document")
     class ScoreTermsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -85,6 +85,8 @@ class Hit(_message.Message):
     SCORE_TERMS_FIELD_NUMBER: _ClassVar[int]
     CORRECTED_BY_FIELD_NUMBER: _ClassVar[int]
     CALL_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    FINISH_FIELD_NUMBER: _ClassVar[int]
     DOCUMENT_FIELD_NUMBER: _ClassVar[int]
     message_id: str
     text: str
@@ -99,8 +101,10 @@ class Hit(_message.Message):
     score_terms: _containers.ScalarMap[str, float]
     corrected_by: _containers.RepeatedScalarFieldContainer[str]
     call: str
+    start: int
+    finish: int
     document: DocumentSource
-    def __init__(self, message_id: _Optional[str] = ..., text: _Optional[str] = ..., score: _Optional[float] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., role: _Optional[str] = ..., name: _Optional[str] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., metadata: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., outdated: bool = ..., score_terms: _Optional[_Mapping[str, float]] = ..., corrected_by: _Optional[_Iterable[str]] = ..., call: _Optional[str] = ..., document: _Optional[_Union[DocumentSource, _Mapping]] = ...) -> None: ...
+    def __init__(self, message_id: _Optional[str] = ..., text: _Optional[str] = ..., score: _Optional[float] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., role: _Optional[str] = ..., name: _Optional[str] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., metadata: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., outdated: bool = ..., score_terms: _Optional[_Mapping[str, float]] = ..., corrected_by: _Optional[_Iterable[str]] = ..., call: _Optional[str] = ..., start: _Optional[int] = ..., finish: _Optional[int] = ..., document: _Optional[_Union[DocumentSource, _Mapping]] = ...) -> None: ...
 
 class Omission(_message.Message):
     __slots__ = ("message_id", "reason", "score")
@@ -113,10 +117,11 @@ class Omission(_message.Message):
     def __init__(self, message_id: _Optional[str] = ..., reason: _Optional[str] = ..., score: _Optional[float] = ...) -> None: ...
 
 class SearchRequest(_message.Message):
-    __slots__ = ("user_id", "query", "limit", "filter", "min_score", "retrieval", "explain", "explain_message_ids", "time_zone", "now", "collections")
+    __slots__ = ("user_id", "query", "limit", "page_token", "filter", "min_score", "retrieval", "explain", "explain_message_ids", "time_zone", "now", "collections")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     QUERY_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     MIN_SCORE_FIELD_NUMBER: _ClassVar[int]
     RETRIEVAL_FIELD_NUMBER: _ClassVar[int]
@@ -128,6 +133,7 @@ class SearchRequest(_message.Message):
     user_id: str
     query: str
     limit: int
+    page_token: str
     filter: SearchFilter
     min_score: float
     retrieval: RetrievalOptions
@@ -136,20 +142,22 @@ class SearchRequest(_message.Message):
     time_zone: str
     now: _timestamp_pb2.Timestamp
     collections: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, user_id: _Optional[str] = ..., query: _Optional[str] = ..., limit: _Optional[int] = ..., filter: _Optional[_Union[SearchFilter, _Mapping]] = ..., min_score: _Optional[float] = ..., retrieval: _Optional[_Union[RetrievalOptions, _Mapping]] = ..., explain: bool = ..., explain_message_ids: _Optional[_Iterable[str]] = ..., time_zone: _Optional[str] = ..., now: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., collections: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, user_id: _Optional[str] = ..., query: _Optional[str] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ..., filter: _Optional[_Union[SearchFilter, _Mapping]] = ..., min_score: _Optional[float] = ..., retrieval: _Optional[_Union[RetrievalOptions, _Mapping]] = ..., explain: bool = ..., explain_message_ids: _Optional[_Iterable[str]] = ..., time_zone: _Optional[str] = ..., now: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., collections: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class SearchResponse(_message.Message):
-    __slots__ = ("hits", "path", "degraded", "degraded_reason", "omissions", "time_zone")
+    __slots__ = ("hits", "path", "degraded", "degraded_reason", "omissions", "time_zone", "next_page_token")
     HITS_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     DEGRADED_FIELD_NUMBER: _ClassVar[int]
     DEGRADED_REASON_FIELD_NUMBER: _ClassVar[int]
     OMISSIONS_FIELD_NUMBER: _ClassVar[int]
     TIME_ZONE_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     hits: _containers.RepeatedCompositeFieldContainer[Hit]
     path: Path
     degraded: bool
     degraded_reason: str
     omissions: _containers.RepeatedCompositeFieldContainer[Omission]
     time_zone: str
-    def __init__(self, hits: _Optional[_Iterable[_Union[Hit, _Mapping]]] = ..., path: _Optional[_Union[Path, str]] = ..., degraded: bool = ..., degraded_reason: _Optional[str] = ..., omissions: _Optional[_Iterable[_Union[Omission, _Mapping]]] = ..., time_zone: _Optional[str] = ...) -> None: ...
+    next_page_token: str
+    def __init__(self, hits: _Optional[_Iterable[_Union[Hit, _Mapping]]] = ..., path: _Optional[_Union[Path, str]] = ..., degraded: bool = ..., degraded_reason: _Optional[str] = ..., omissions: _Optional[_Iterable[_Union[Omission, _Mapping]]] = ..., time_zone: _Optional[str] = ..., next_page_token: _Optional[str] = ...) -> None: ...

@@ -2,6 +2,7 @@
 
 import pytest
 
+from backstory.errors import InvalidArgument
 from tests.memory.person import Person, said, text_of
 
 SMALL_TALK = [
@@ -181,3 +182,34 @@ def test_explain_accounts_for_the_messages_that_the_caller_names(person):
     reasons = {omission["message_id"]: omission["reason"] for omission in report["omissions"]}
     assert [reasons[key] for key in named] == ["in_window", "filtered", "not_found"]
     assert report["recalled"][0]["score_terms"]["meaning"] > 0
+
+
+def test_pages_give_every_message_once_and_in_order(person):
+    texts = [f"The night ferry to island {n} was {n * 7} minutes late." for n in range(90)]
+    ids = person.append(*texts, *SMALL_TALK)
+    person.warm()
+    for is_cached in (True, False):
+        asked = {"query": "night ferry", "limit": 20, "retrieval": {"index_cache": is_cached}}
+        hits, token = [], ""
+        while token or not hits:
+            page = person.call("Search", page_token=token, **asked)
+            hits, token = hits + page["hits"], page["next_page_token"]
+        assert sorted(hit["message_id"] for hit in hits) == sorted(ids)
+        assert {hit["text"] for hit in hits[:90]} == set(texts)
+        scores = [hit["score"] for hit in hits]
+        assert scores == pytest.approx(sorted(scores, reverse=True))
+
+
+def test_a_page_token_belongs_to_its_search(person):
+    apart(person, *SMALL_TALK)
+    token = person.call("Search", query="cello", limit=2)["next_page_token"]
+    for query, sent in (("printer", token), ("cello", token[:-6]), ("cello", "?")):
+        with pytest.raises(InvalidArgument, match="page_token"):
+            person.call("Search", query=query, page_token=sent)
+
+
+def test_a_hit_gives_its_range_in_its_message(person, find):
+    content = "🦉 " + " ".join(SMALL_TALK * 3) + " The spare key is under the geranium."
+    apart(person, content)
+    (hit,) = find("geranium")
+    assert hit["start"] > 0 and content[hit["start"] : hit["finish"]] == hit["text"]

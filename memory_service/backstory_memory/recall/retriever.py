@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from backstory.errors import Unavailable
-from backstory.v1.search_pb2 import PATH_DEGRADED, Path, RetrievalOptions, SearchFilter
+from backstory.v1.search_pb2 import PATH_DEGRADED, Path, RetrievalOptions
 from backstory.zones import zone_named
 from backstory_memory.index.analysis import Analyser
 from backstory_memory.index.index import Index
@@ -120,7 +120,7 @@ class Retriever:
         owner: Owner,
         text: str,
         asked: RetrievalOptions,
-        filter: SearchFilter,
+        scope: Scope,
         limit: int,
         *,
         now: datetime | None,
@@ -136,7 +136,7 @@ class Retriever:
         return await self.recall(
             owner,
             query,
-            Scope(filter),
+            scope,
             limit,
             state,
             clock,

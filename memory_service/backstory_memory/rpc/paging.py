@@ -32,7 +32,11 @@ def page_position(token: str, start: Position) -> Position:
             return position
     except (ValueError, RecursionError):
         pass
-    raise InvalidArgument(
+    raise bad_page_token()
+
+
+def bad_page_token() -> InvalidArgument:
+    return InvalidArgument(
         "BAD_PAGE_TOKEN", "page_token is not one that this call gave; start again without it"
     )
 

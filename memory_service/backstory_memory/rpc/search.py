@@ -1,5 +1,10 @@
 """Search."""
 
+import re
+import zlib
+from dataclasses import dataclass, field
+from typing import Any
+
 from backstory.errors import InvalidArgument
 from backstory.serving.call import Call
 from backstory.v1 import search_pb2 as pb
@@ -14,10 +19,36 @@ from backstory_memory.arguments import (
 )
 from backstory_memory.context.collections import Collections
 from backstory_memory.context.recalled import name_corrections
-from backstory_memory.recall.ranking.question import Question
+from backstory_memory.recall.ranking.scope import Scope
 from backstory_memory.recall.retriever import Retriever
+from backstory_memory.rpc.paging import bad_page_token, page_position, page_token
 
-_DEFAULT_LIMIT = 10
+_DEFAULT_LIMIT, _MOST_PAGED = 10, 2000
+_SEQS = re.compile(rf"(?:[0-9]{{1,12}} ){{0,{_MOST_PAGED}}}")
+
+
+@dataclass(slots=True)
+class _Given:
+    """What earlier pages gave. Each page ranks the rest anew, so no write can shift a page."""
+
+    seqs: list[int] = field(default_factory=list)
+    documents: int = 0
+    # The score that the next hit had, when it was ranked beside the better ones.
+    next_score: float = 1
+
+    @classmethod
+    def read(cls, request: pb.SearchRequest) -> "_Given":
+        if not request.page_token:
+            return cls()
+        shape: list[Any] = [0, "", 0, 1.0]
+        digest, seqs, documents, score = page_position(request.page_token, shape)
+        if digest != _digest(request) or not _SEQS.fullmatch(seqs) or not 0 <= score <= 1:
+            raise bad_page_token()
+        return cls(list(map(int, seqs.split())), documents, score)
+
+    def token(self, request: pb.SearchRequest) -> str:
+        seqs = "".join(f"{seq} " for seq in self.seqs)
+        return page_token([_digest(request), seqs, self.documents, self.next_score])
 
 
 class SearchRpcs:
@@ -37,30 +68,54 @@ class SearchRpcs:
         check_recall(request.filter, request.retrieval, request.explain_message_ids)
         check_collections(request.collections)
         now = check_time("now", request.now) if request.HasField("now") else None
+        given = _Given.read(request)
         recall = await self._retriever.search(
             owner,
             request.query,
             request.retrieval,
-            request.filter,
+            Scope(request.filter, shown=tuple(given.seqs)),
             limit,
             now=now,
             time_zone=check_zone(request.time_zone),
             explain=request.explain,
             explain_ids=request.explain_message_ids,
         )
-        ranking = recall.ranking
-        best = [one for one in ranking.best_of_each(limit) if one.score >= request.min_score]
-        response = pb.SearchResponse(
-            hits=[ranking.hit(candidate, explain=recall.explain) for candidate in best],
-            time_zone=str(ranking.question.clock.zone),
-            path=recall.path,
-            degraded=bool(recall.degraded_reason),
-            degraded_reason=recall.degraded_reason,
-        )
+        ranking, reason = recall.ranking, recall.degraded_reason
+        best = ranking.best_of_each(limit + 1)
+        hits = [ranking.hit(candidate, explain=recall.explain) for candidate in best]
         if recall.explain:
-            name_corrections(ranking, best, response.hits)
-        if request.collections:
-            await self._add_documents(response, request, call, ranking.question, limit)
+            name_corrections(ranking, best, hits)
+        # A score is a share of the question's odds, and grows once the better hits are left out.
+        if hits and (top := hits[0].score) > given.next_score:
+            for hit in hits:
+                hit.score *= given.next_score / top
+        if names := request.collections:
+            opened = await self._collections.open(call.tenant, names, request.retrieval)
+            wanted = min(given.documents + limit + 1, MAX_HITS)
+            found = await self._collections.recall(
+                opened, ranking.question, request.retrieval, wanted
+            )
+            for passage in found.passages[given.documents : wanted]:
+                hits.append(passage.hit(explain=request.explain))
+                hits[-1].score = min(hits[-1].score, given.next_score)
+            hits.sort(key=lambda hit: -hit.score)
+            reason = found.degraded_reason or reason
+
+        passing = [hit for hit in hits if hit.score >= request.min_score]
+        response = pb.SearchResponse(
+            hits=passing[:limit],
+            time_zone=str(ranking.question.clock.zone),
+            path=pb.PATH_DEGRADED if reason else recall.path,
+            degraded=bool(reason),
+            degraded_reason=reason,
+        )
+        if len(passing) > limit or (ranking.has_more and 0 < len(passing) == len(hits)):
+            documents = sum(hit.HasField("document") for hit in response.hits)
+            messages = best[: len(response.hits) - documents]
+            seqs = given.seqs + [ranking.sources[one.row].seq for one in messages]
+            if len(seqs) < _MOST_PAGED:
+                given = _Given(seqs, given.documents + documents, passing[: limit + 1][-1].score)
+                response.next_page_token = given.token(request)
         if recall.explain:
             omitted = ranking.omissions(
                 response.hits, recall.named, request.min_score, "over_limit"
@@ -68,20 +123,7 @@ class SearchRpcs:
             response.omissions.extend(omitted)
         return response
 
-    async def _add_documents(
-        self,
-        response: pb.SearchResponse,
-        request: pb.SearchRequest,
-        call: Call,
-        question: Question,
-        limit: int,
-    ) -> None:
-        opened = await self._collections.open(call.tenant, request.collections, request.retrieval)
-        found = await self._collections.recall(opened, question, request.retrieval, limit)
-        passages = [one for one in found.passages[:limit] if one.score >= request.min_score]
-        response.hits.extend(passage.hit(explain=request.explain) for passage in passages)
-        response.hits.sort(key=lambda hit: -hit.score)
-        del response.hits[limit:]
-        if found.degraded_reason:
-            response.degraded, response.path = True, pb.PATH_DEGRADED
-            response.degraded_reason = found.degraded_reason
+
+def _digest(request: pb.SearchRequest) -> int:
+    """Ties a token to its search. `page_position` takes numbers of 31 bits."""
+    return zlib.crc32(f"{request.user_id}\0{request.query}".encode()) >> 1

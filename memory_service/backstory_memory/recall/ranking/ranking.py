@@ -96,6 +96,8 @@ class Ranking:
         self.outdated: dict[int, str] = {}
         self.project = scope.project
         self.duplicates = 0
+        # Whether there were more passages than it had room for.
+        self.has_more = False
         # For a recap, the number of each row's conversation.
         self.conversations: dict[int, int] = {}
         self.statements = RankedStatements()
@@ -119,6 +121,7 @@ class Ranking:
             guess_unembedded(signals, index["embedded"][pool], signals["keywords"])
         sums = scorers.shortlist.weigh(signals).sum(axis=0)
         shortlist = np.sort(candidates.best(pool, sums - sums.min()))
+        self.has_more = len(pool) > len(shortlist) or len(pool) >= quota_for(wanted)
         self.sources = dict(zip(shortlist.tolist(), index.sources(shortlist), strict=True))
         self.rows = self._without_repeats(
             shortlist, scope, said_then(index, question, matches, shortlist)
@@ -197,10 +200,13 @@ class Ranking:
 
     def hit(self, candidate: Candidate, text: str = "", *, explain: bool) -> Hit:
         """With the whole passage, unless `text` is an excerpt of it."""
-        source = self.sources[candidate.row]
+        source, text = self.sources[candidate.row], text or self.text(candidate.row)
+        start, finish = self._range(candidate.row, text)
         hit = Hit(
             message_id=source.id,
-            text=text or self.text(candidate.row),
+            text=text,
+            start=start,
+            finish=finish,
             score=candidate.score,
             agent=source.agent,
             thread_id=source.thread_id,
@@ -243,6 +249,15 @@ class Ranking:
             if key not in given:
                 omissions[key] = scored.get(key) or Omission(message_id=key, reason=self._why(seq))
         return list(omissions.values())
+
+    def _range(self, row: int, text: str) -> tuple[int, int]:
+        """Where the text lies in its message. Tidied text gets its whole passage's range."""
+        passage, shown = self.sources[row].text, text.removeprefix("… ").removesuffix(" …")
+        start, offset = self.index["start"].item(row), passage.rfind(shown)
+        start, length = (start, len(passage)) if offset < 0 else (start + offset, len(shown))
+        # The passage of a tool call or a content part begins where the content ends.
+        size = self.index["message_size"].item(row)
+        return min(start, size), min(start + length, size)
 
     def _why(self, seq: int | None) -> str:
         if seq is None:

@@ -39,7 +39,7 @@ class Exclusion(IntEnum):
 class Scope:
     filter: SearchFilter = field(default_factory=SearchFilter)
     # The rest is for a context: its thread, the stored messages and the texts that it shows
-    # anyway, and its question.
+    # anyway, and its question. For a search, earlier pages are what is `shown`.
     thread_no: int | None = None
     shown: Collection[int] = ()
     shown_texts: Sequence[str] = ()

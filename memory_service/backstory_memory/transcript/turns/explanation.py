@@ -87,6 +87,8 @@ def _hit(passage: ContextRecord.Passage, quoted: Quoted, forgotten: Sequence[Ran
     hit = Hit(
         message_id=message.id,
         text=clean_passage(with_placeholders(text, hidden)),
+        start=start,
+        finish=min(end, len(message.content)),
         score=passage.score,
         score_terms=passage.score_terms,
         outdated=passage.outdated,
