@@ -28,6 +28,7 @@ from backstory_gateway.openai.routes import openai_routes
 from backstory_gateway.settings import GatewaySettings
 from backstory_gateway.web.endpoint import Guard
 from backstory_gateway.web.mcp import McpDoor
+from backstory_gateway.web.mcp_issuer import McpIssuer
 from backstory_gateway.web.memories import memories_routes
 from backstory_gateway.web.openapi import OPENAPI_ROUTE
 from backstory_gateway.web.probes import Probes
@@ -76,7 +77,7 @@ class Gateway:
         }
 
         self._guard = guard = Guard(settings, credentials, limits, Workers())
-        self._mcp = McpDoor(guard, memory_api)
+        self._mcp = McpDoor(guard, memory_api, McpIssuer(credential_settings))
         scraper = httpx.AsyncClient(timeout=5, trust_env=False)
         self._probes = Probes(
             memory,
@@ -94,7 +95,7 @@ class Gateway:
             ),
             *openai_routes(guard, agents, turns),
             *memories_routes(guard, memory_api),
-            self._mcp.route,
+            *self._mcp.routes,
             *self._probes.routes(),
             OPENAPI_ROUTE,
             *console.routes(),

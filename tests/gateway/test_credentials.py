@@ -102,7 +102,8 @@ def test_every_rpc_and_route_needs_a_credential(guarded, closed_routes, headers)
     assert len(closed_routes) > len(PUBLIC_RPCS)
     for method, path in closed_routes:
         response = guarded.http.request(method, re.sub("{.*}", "x", path), headers=headers)
-        assert (response.status_code, response.headers["www-authenticate"]) == (401, "Bearer"), path
+        assert response.status_code == 401, path
+        assert response.headers["www-authenticate"].split()[0] == "Bearer"
     for rpc in PUBLIC_RPCS:
         with pytest.raises(Unauthenticated):
             calls.call_grpc(guarded.channel, rpc, [{}], list(headers.items()))
@@ -180,7 +181,7 @@ def test_tenants_do_not_see_each_other(guarded, gateway, user):
         {"sub": None},
         {"sub": ""},
         {"org": None},
-        {"org": ["acme"]},
+        {"org": ["acme", "globex"]},
         {"key": SECRET[::-1]},
         {"key": None, "algorithm": "none"},
     ],

@@ -3,15 +3,18 @@
 from collections.abc import Mapping
 from typing import Self
 
-from pydantic import Field, FilePath, HttpUrl, SecretStr, model_validator
+from pydantic import Field, FilePath, HttpUrl, SecretStr, field_validator, model_validator
 
 from backstory.errors import PermissionDenied, Unauthenticated
 from backstory.serving.call import Call
-from backstory.serving.settings import Settings
+from backstory.serving.settings import CommaSeparated, Settings
 from backstory_gateway.access.api_keys import ApiKeys
 from backstory_gateway.access.audit import AuditLog
 from backstory_gateway.access.callers import KeyCall, actor_of
 from backstory_gateway.access.tokens import KeySet, Tokens
+
+# Supabase and Clerk let users write these themselves.
+_USERS_OWN = ("user_metadata", "unsafe_metadata")
 
 
 class CredentialSettings(Settings):
@@ -30,21 +33,46 @@ class CredentialSettings(Settings):
         None, description="Where the public keys that sign JWTs are published."
     )
     jwt_issuer: str = Field("", description="The `iss` that a JWT must have.")
-    jwt_audience: str = Field("", description="The `aud` that a JWT must have.")
+    jwt_audience: CommaSeparated = Field(
+        (), description="The `aud` that a JWT must have, or several to choose from, with commas."
+    )
+    jwt_authorized_parties: CommaSeparated = Field(
+        (), description="The same for `azp`, the app that a JWT was issued to."
+    )
     jwt_tenant_claim: str = Field(
-        "", description="The claim that names a JWT's tenant. When empty, that is `default`."
+        "",
+        description="The claim that names a JWT's tenant, with dots if it is nested. "
+        "When empty, the tenant is `default`.",
+    )
+    jwt_collections_claim: str = Field(
+        "backstory_collections", description="The claim that lists the collections it may read."
+    )
+    mcp_scopes: CommaSeparated = Field(
+        (), description="The scopes that MCP clients are told to ask the issuer for, with commas."
     )
 
     @model_validator(mode="after")
     def _jwt_is_whole(self) -> Self:
         keys = bool(self.jwt_secret) + bool(self.jwt_jwks_url)
-        wanted = keys or self.jwt_issuer or self.jwt_audience or self.jwt_tenant_claim
-        if wanted and not (keys == 1 and self.jwt_issuer and self.jwt_audience):
+        purpose = self.jwt_audience or self.jwt_authorized_parties
+        wanted = keys or self.jwt_issuer or purpose or self.jwt_tenant_claim
+        if wanted and not (keys == 1 and self.jwt_issuer and purpose):
             raise ValueError(
-                "JWTs need BACKSTORY_JWT_ISSUER, BACKSTORY_JWT_AUDIENCE, and exactly one of "
-                "BACKSTORY_JWT_SECRET and BACKSTORY_JWT_JWKS_URL"
+                "JWTs need BACKSTORY_JWT_ISSUER, BACKSTORY_JWT_AUDIENCE or "
+                "BACKSTORY_JWT_AUTHORIZED_PARTIES, and exactly one of BACKSTORY_JWT_SECRET and "
+                "BACKSTORY_JWT_JWKS_URL"
             )
         return self
+
+    @field_validator("jwt_tenant_claim", "jwt_collections_claim")
+    @classmethod
+    def _is_beyond_the_user(cls, path: str) -> str:
+        if any(f"{name}." in path for name in _USERS_OWN):
+            raise ValueError(
+                "users can edit that claim, and so choose their own rights; "
+                "name one that only you can set, such as one in app_metadata"
+            )
+        return path
 
 
 class Credentials:
@@ -58,7 +86,9 @@ class Credentials:
                 key.get_secret_value() if isinstance(key, SecretStr) else KeySet(str(key)),
                 settings.jwt_issuer,
                 settings.jwt_audience,
+                settings.jwt_authorized_parties,
                 settings.jwt_tenant_claim,
+                settings.jwt_collections_claim,
             )
         self.required = bool(settings.api_keys or settings.api_keys_file or self._tokens)
 

@@ -13,7 +13,6 @@ from backstory.serving.call import Call
 from backstory.v1.context_pb2 import ExplainAnswerResponse
 from backstory_gateway.access.callers import require
 from backstory_gateway.access.credentials import permitted_user
-from backstory_gateway.access.tokens import COLLECTIONS_CLAIM
 
 
 class Reach(Enum):
@@ -133,5 +132,6 @@ def check_readable(names: Iterable[str], call: Call) -> None:
             raise PermissionDenied(
                 "COLLECTION_NOT_ALLOWED",
                 f"this token may not read the collection {name[:80]!r}; "
-                f'list it in the token\'s "{COLLECTIONS_CLAIM}" claim, or use an API key',
+                "list it in the token's claim for collections (by default backstory_collections), "
+                "or use an API key",
             )

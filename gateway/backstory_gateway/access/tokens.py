@@ -20,7 +20,6 @@ _KEYS_MAX_AGE_SECONDS = 300
 # Anyone can send an unknown key id, and must not make us flood the provider.
 _KEYS_MIN_AGE_SECONDS = 5
 _MAX_ID_BYTES = 256
-COLLECTIONS_CLAIM = "backstory_collections"
 
 
 class KeySet:
@@ -69,8 +68,11 @@ class KeySet:
 class Tokens:
     key: str | KeySet = field(repr=False)
     issuer: str
-    audience: str
+    # A token must match each of these two that isn't empty.
+    audiences: tuple[str, ...]
+    parties: tuple[str, ...]
     tenant_claim: str
+    collections_claim: str
 
     async def verify(self, token: str) -> Call:
         key: str | jwt.PyJWK
@@ -85,28 +87,69 @@ class Tokens:
                 token,
                 key,
                 algorithms,
-                options={"require": ["exp", "iss", "aud", "sub"]},
-                audience=self.audience,
-                issuer=self.issuer,
+                options={"require": ["exp", "iss", "sub"], "verify_aud": False},
                 leeway=_CLOCK_SKEW_SECONDS,
             )
-            tenant = _id(claims, self.tenant_claim) if self.tenant_claim else DEFAULT_TENANT
-            return Call(tenant, bound_user=_id(claims, "sub"), collections=_collections(claims))
+            self._check_purpose(claims)
+            user = _id(claims["sub"], "sub")
+            return Call(
+                self._tenant(claims), bound_user=user, collections=self._collections(claims)
+            )
         except (jwt.PyJWTError, ValueError) as invalid:
             raise Unauthenticated(
                 "TOKEN_INVALID", f"the token is refused ({invalid}); get a new one"
             ) from None
 
+    def _check_purpose(self, claims: dict[str, Any]) -> None:
+        """A mismatch is mostly a mistake in the settings, so the error names the one to look at."""
+        for name, setting, accepted in (
+            ("iss", "ISSUER", (self.issuer,)),
+            ("aud", "AUDIENCE", self.audiences),
+            ("azp", "AUTHORIZED_PARTIES", self.parties),
+        ):
+            value = claims.get(name)
+            values = value if name == "aud" and isinstance(value, list) else [value]
+            if accepted and not any(one in accepted for one in values):
+                found = "missing" if value is None else repr(value)[:_MAX_ID_BYTES]
+                raise jwt.InvalidTokenError(
+                    f'Its "{name}" is {found}, and must match BACKSTORY_JWT_{setting}'
+                )
+        # Clerk issues a token while the user still has a step to take, such as a second factor.
+        if claims.get("sts") == "pending":
+            raise jwt.InvalidTokenError("Its user has not finished signing in")
 
-def _collections(claims: dict[str, Any]) -> frozenset[str]:
-    names = claims.get(COLLECTIONS_CLAIM, [])
-    if isinstance(names, list) and all(isinstance(name, str) for name in names):
-        return frozenset(names)
-    raise jwt.InvalidTokenError(f'Its "{COLLECTIONS_CLAIM}" claim must be a list of names')
+    def _tenant(self, claims: dict[str, Any]) -> str:
+        if not (name := self.tenant_claim):
+            return DEFAULT_TENANT
+        # Keycloak lists a user's organisations, or maps each one's alias to its attributes. With
+        # several there is no telling which is meant.
+        match value := _claim(claims, name):
+            case [only]:
+                value = only
+            case dict() if name == "organization" and list(map(type, value.values())) == [dict]:
+                (value,) = value
+        return _id(str(value) if type(value) is int else value, name)
+
+    def _collections(self, claims: dict[str, Any]) -> frozenset[str]:
+        names = _claim(claims, self.collections_claim)
+        if names is None:
+            return frozenset()
+        if isinstance(names, list) and all(isinstance(name, str) for name in names):
+            return frozenset(names)
+        raise jwt.InvalidTokenError(f'Its "{self.collections_claim}" claim must be a list of names')
 
 
-def _id(claims: dict[str, Any], name: str) -> str:
-    value = claims.get(name)
+def _claim(claims: Any, path: str) -> Any:
+    """Dots lead into nested claims. They may also be part of a name: Auth0's are URLs."""
+    if not isinstance(claims, dict):
+        return None
+    if path in claims:
+        return claims[path]
+    outer = max((name for name in claims if path.startswith(f"{name}.")), key=len, default=None)
+    return None if outer is None else _claim(claims[outer], path.removeprefix(f"{outer}."))
+
+
+def _id(value: Any, name: str) -> str:
     if isinstance(value, str) and value.isprintable() and 0 < len(value.encode()) <= _MAX_ID_BYTES:
         return value
-    raise jwt.InvalidTokenError(f'Its "{name}" claim must be text of 1 to {_MAX_ID_BYTES} bytes')
+    raise jwt.InvalidTokenError(f'Its "{name}" claim must be one id, of 1 to {_MAX_ID_BYTES} bytes')

@@ -106,6 +106,8 @@ class _Endpoint:
     reads_own_body: bool = False
     # The body holds no more than a search does, so a large one is refused unread.
     is_search: bool = False
+    # Gives the `WWW-Authenticate` header of a 401, where that says more than `Bearer`.
+    challenge: Callable[[Request], str] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -138,7 +140,10 @@ class _Endpoint:
         except ClientDisconnect:
             pass
         except Exception as failure:
-            await self.fail(_counted(failure))(scope, receive, send_and_note)
+            response = self.fail(_counted(failure))
+            if self.challenge and response.status_code == 401:
+                response.headers["www-authenticate"] = self.challenge(request)
+            await response(scope, receive, send_and_note)
         finally:
             tracing.annotate("backstory.run_id", run_id)
             tracing.annotate("http.response.status_code", status)

@@ -16,14 +16,16 @@ from backstory_gateway.memory_api import MemoryApi
 from backstory_gateway.web.bodies import check_message
 from backstory_gateway.web.endpoint import Guard
 from backstory_gateway.web.headers import header, listed
+from backstory_gateway.web.mcp_issuer import McpIssuer
 
 
 class McpDoor:
-    def __init__(self, guard: Guard, memory: MemoryApi) -> None:
+    def __init__(self, guard: Guard, memory: MemoryApi, issuer: McpIssuer) -> None:
         self._memory, self._guard = memory, guard
         self.endpoint = HttpEndpoint(self._tool_scope)
         # It keeps no sessions, so there is no stream to GET and nothing to DELETE.
-        self.route: Route = guard.route("POST", "/mcp", self._serve, is_search=True)
+        route = guard.route("POST", "/mcp", self._serve, is_search=True, challenge=issuer.challenge)
+        self.routes: list[Route] = [route, *issuer.routes()]
 
     async def _serve(self, request: Request, body: bytes, call: Call) -> ASGIApp:
         await self._guard.workers.parse(check_message, body, self._guard.limits)

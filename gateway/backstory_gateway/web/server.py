@@ -87,7 +87,7 @@ def _application(routes: Sequence[BaseRoute], settings: GatewaySettings) -> ASGI
         allow_origins=settings.allowed_origins,
         allow_methods=["GET", "POST", "DELETE"],
         allow_headers=["*"],
-        expose_headers=["retry-after", "x-request-id"],
+        expose_headers=["retry-after", "www-authenticate", "x-request-id"],
     )
 
 
