@@ -11,6 +11,8 @@ from backstory.v1.message_pb2 import Message
 
 # Other fields hold ids, signatures, addresses and encoded media.
 _TEXT_FIELDS = ("title", "text", "thinking", "content", "source", "stdout", "stderr")
+_MEDIA_KINDS = {"image_url": "picture", "image": "picture", "input_audio": "sound"}
+_MEDIA_KINDS |= {"input_image": "picture", "file": "file", "input_file": "file", "document": "file"}
 
 
 class Call(NamedTuple):
@@ -23,6 +25,14 @@ class BlockText(NamedTuple):
     text: str
     # Of the call whose result it is, if it is one.
     call_id: str
+
+
+class Media(NamedTuple):
+    # `picture`, `sound` or `file`.
+    kind: str
+    # In base64. Empty for one that is given by its address.
+    encoded: str
+    block: Struct
 
 
 def calls_of(message: Message) -> list[Call]:
@@ -82,12 +92,35 @@ def empty_calls(message: Message) -> None:
             del message.parts[at]
 
 
+def media_of(message: Message) -> Iterator[Media]:
+    """Its pictures, sounds and files, those in a tool's result included."""
+    for part in message.parts:
+        inner = part.fields["content"].list_value.values if "content" in part.fields else ()
+        for block in (part, *(value.struct_value for value in inner)):
+            name = _string(block, "type")
+            holders = [block, *(_struct(block, key) for key in (name, "source"))]
+            if name in _MEDIA_KINDS and not any(_texts(holders[-1])):
+                data = "".join(_string(h, key) for h in holders for key in ("data", "file_data"))
+                yield Media(_MEDIA_KINDS[name], data.rpartition(",")[2], block)
+
+
+def replace_media(message: Message) -> None:
+    """Leaves a marker in the place of each."""
+    for kind, _, block in list(media_of(message)):
+        block.Clear()
+        block.update({"type": "text", "text": f"[{kind} not shown]"})
+
+
 def _is_call(block: Struct) -> bool:
     return _string(block, "type").endswith("tool_use")
 
 
 def _string(block: Struct, key: str) -> str:
     return block.fields[key].string_value if key in block.fields else ""
+
+
+def _struct(block: Struct, key: str) -> Struct:
+    return block.fields[key].struct_value if key in block.fields else Struct()
 
 
 def _texts(value: object) -> Iterator[str]:

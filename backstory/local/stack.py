@@ -10,6 +10,7 @@ import signal
 import socket
 import ssl
 import sys
+import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
@@ -41,7 +42,7 @@ class LocalSettings(ServerSettings):
 
     data_dir: Path = Field(
         default_factory=_default_data_dir,
-        description="Where `backstory up` keeps its embedded Postgres.",
+        description="Where `backstory up` keeps its embedded Postgres and the server's key.",
     )
     database_url: SecretStr | None = Field(
         None, description="A Postgres to use in place of the embedded one."
@@ -92,6 +93,8 @@ class _Stack:
         }
         if self._postgres:
             shared["database_url"] = self._postgres.url()
+        if not os.environ.get(f"{PREFIX}SERVER_KEY"):
+            shared["server_key"] = _server_key(self._data_dir)
         metrics = ",".join(f"http://127.0.0.1:{p}/metrics" for p in self._http_ports.values())
         self._services = {"gateway": self._service("gateway", shared | {"metrics_urls": metrics})}
         for name in inner:
@@ -184,6 +187,19 @@ class _Stack:
             rows |= {"Data": str(self._data_dir), "Postgres": self._postgres.url()}
         lines = [f"  {label:<11} {value}" for label, value in rows.items()]
         return "\n".join(["", "Backstory is ready. Ctrl-C stops it.", *lines, ""])
+
+
+def _server_key(data_dir: Path) -> str:
+    """The key in the data folder, which the first start makes."""
+    file = data_dir / "server.key"
+    if not file.exists():
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # It is on disk, and whole, before the database can come to depend on it.
+        with tempfile.NamedTemporaryFile("w", dir=data_dir) as draft, suppress(FileExistsError):
+            print(secrets.token_hex(), file=draft, flush=True)
+            os.fsync(draft.fileno())
+            file.hardlink_to(draft.name)
+    return file.read_text("utf-8-sig").strip()
 
 
 def _lock_data_dir(data_dir: Path, held: ExitStack) -> None:

@@ -50,7 +50,7 @@ class ExportRecord(_message.Message):
     def __init__(self, time_zone: _Optional[str] = ..., message: _Optional[_Union[ExportedMessage, _Mapping]] = ..., thread: _Optional[_Union[ExportedThread, _Mapping]] = ..., statement: _Optional[_Union[ExportedStatement, _Mapping]] = ..., deleted_fact: _Optional[_Union[ExportedDeletion, _Mapping]] = ..., notes: _Optional[_Union[ExportedNotes, _Mapping]] = ..., end: _Optional[_Union[ExportRecord.End, _Mapping]] = ...) -> None: ...
 
 class ExportedMessage(_message.Message):
-    __slots__ = ("agent", "thread_id", "message", "abandoned", "deleted_hash", "access_count", "forgotten", "reading")
+    __slots__ = ("agent", "thread_id", "message", "abandoned", "deleted_hash", "access_count", "forgotten", "reading", "kept")
     AGENT_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
@@ -59,6 +59,7 @@ class ExportedMessage(_message.Message):
     ACCESS_COUNT_FIELD_NUMBER: _ClassVar[int]
     FORGOTTEN_FIELD_NUMBER: _ClassVar[int]
     READING_FIELD_NUMBER: _ClassVar[int]
+    KEPT_FIELD_NUMBER: _ClassVar[int]
     agent: str
     thread_id: str
     message: _message_pb2.Message
@@ -67,7 +68,8 @@ class ExportedMessage(_message.Message):
     access_count: int
     forgotten: _containers.RepeatedCompositeFieldContainer[CharacterRange]
     reading: FactReading
-    def __init__(self, agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., message: _Optional[_Union[_message_pb2.Message, _Mapping]] = ..., abandoned: bool = ..., deleted_hash: _Optional[bytes] = ..., access_count: _Optional[int] = ..., forgotten: _Optional[_Iterable[_Union[CharacterRange, _Mapping]]] = ..., reading: _Optional[_Union[FactReading, str]] = ...) -> None: ...
+    kept: bool
+    def __init__(self, agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., message: _Optional[_Union[_message_pb2.Message, _Mapping]] = ..., abandoned: bool = ..., deleted_hash: _Optional[bytes] = ..., access_count: _Optional[int] = ..., forgotten: _Optional[_Iterable[_Union[CharacterRange, _Mapping]]] = ..., reading: _Optional[_Union[FactReading, str]] = ..., kept: bool = ...) -> None: ...
 
 class CharacterRange(_message.Message):
     __slots__ = ("start", "finish")

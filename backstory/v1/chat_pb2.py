@@ -27,7 +27,7 @@ from backstory.v1 import message_pb2 as backstory_dot_v1_dot_message__pb2
 from backstory.v1 import search_pb2 as backstory_dot_v1_dot_search__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x62\x61\x63kstory/v1/chat.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1a\x62\x61\x63kstory/v1/context.proto\x1a\x1a\x62\x61\x63kstory/v1/message.proto\x1a\x19\x62\x61\x63kstory/v1/search.proto\"\xb9\x01\n\x0b\x43hatRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0f\n\x07user_id\x18\x02 \x01(\t\x12\x11\n\tthread_id\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x0f\n\x07\x65xplain\x18\x05 \x01(\x08\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x14\n\x0c\x61rchive_only\x18\x07 \x01(\x08\x12\x11\n\ttime_zone\x18\x08 \x01(\t\x12\x1b\n\x13replaces_message_id\x18\t \x01(\t\"\x89\x05\n\x0c\x43hatResponse\x12\x31\n\x05start\x18\x01 \x01(\x0b\x32 .backstory.v1.ChatResponse.StartH\x00\x12\x0e\n\x04text\x18\x02 \x01(\tH\x00\x12\x13\n\treasoning\x18\x03 \x01(\tH\x00\x12\x33\n\x06\x66inish\x18\x04 \x01(\x0b\x32!.backstory.v1.ChatResponse.FinishH\x00\x1a\x90\x03\n\x05Start\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x11\n\tthread_id\x18\x02 \x01(\t\x12\x12\n\nmessage_id\x18\x03 \x01(\t\x12\x15\n\rused_memories\x18\x04 \x03(\t\x12\x17\n\x0fsummary_excerpt\x18\x05 \x01(\t\x12\x15\n\rcontext_usage\x18\x06 \x01(\x02\x12\x1c\n\x14\x63ompressed_this_turn\x18\x07 \x01(\x08\x12+\n\x06report\x18\x08 \x01(\x0b\x32\x1b.backstory.v1.ContextReport\x12 \n\x04path\x18\t \x01(\x0e\x32\x12.backstory.v1.Path\x12\x10\n\x08\x64\x65graded\x18\n \x01(\x08\x12@\n\x08redacted\x18\x0b \x03(\x0b\x32..backstory.v1.ChatResponse.Start.RedactedEntry\x12\x17\n\x0f\x64\x65graded_reason\x18\x0c \x01(\t\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x1aP\n\x06\x46inish\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\"\n\x05usage\x18\x02 \x01(\x0b\x32\x13.backstory.v1.Usage\x12\x12\n\nmessage_id\x18\x03 \x01(\tB\x07\n\x05\x65vent\"W\n\x05\x41gent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x15\n\rmemory_policy\x18\x03 \x01(\t\x12\x14\n\x0cmemory_agent\x18\x04 \x01(\t\"\x13\n\x11ListAgentsRequest\"\\\n\x12ListAgentsResponse\x12#\n\x06\x61gents\x18\x01 \x03(\x0b\x32\x13.backstory.v1.Agent\x12\x11\n\thas_model\x18\x02 \x01(\x08\x12\x0e\n\x06tenant\x18\x03 \x01(\t2\x9f\x01\n\x0b\x43hatService\x12?\n\x04\x43hat\x12\x19.backstory.v1.ChatRequest\x1a\x1a.backstory.v1.ChatResponse0\x01\x12O\n\nListAgents\x12\x1f.backstory.v1.ListAgentsRequest\x1a .backstory.v1.ListAgentsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x62\x61\x63kstory/v1/chat.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1a\x62\x61\x63kstory/v1/context.proto\x1a\x1a\x62\x61\x63kstory/v1/message.proto\x1a\x19\x62\x61\x63kstory/v1/search.proto\"\xca\x01\n\x0b\x43hatRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0f\n\x07user_id\x18\x02 \x01(\t\x12\x11\n\tthread_id\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x0f\n\x07\x65xplain\x18\x05 \x01(\x08\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x14\n\x0c\x61rchive_only\x18\x07 \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\x1e \x01(\x08\x12\x11\n\ttime_zone\x18\x08 \x01(\t\x12\x1b\n\x13replaces_message_id\x18\t \x01(\t\"\xa6\x05\n\x0c\x43hatResponse\x12\x31\n\x05start\x18\x01 \x01(\x0b\x32 .backstory.v1.ChatResponse.StartH\x00\x12\x0e\n\x04text\x18\x02 \x01(\tH\x00\x12\x13\n\treasoning\x18\x03 \x01(\tH\x00\x12\x33\n\x06\x66inish\x18\x04 \x01(\x0b\x32!.backstory.v1.ChatResponse.FinishH\x00\x1a\xad\x03\n\x05Start\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x11\n\tthread_id\x18\x02 \x01(\t\x12\x12\n\nmessage_id\x18\x03 \x01(\t\x12\x15\n\rused_memories\x18\x04 \x03(\t\x12\x17\n\x0fsummary_excerpt\x18\x05 \x01(\t\x12\x15\n\rcontext_usage\x18\x06 \x01(\x02\x12\x1c\n\x14\x63ompressed_this_turn\x18\x07 \x01(\x08\x12+\n\x06report\x18\x08 \x01(\x0b\x32\x1b.backstory.v1.ContextReport\x12 \n\x04path\x18\t \x01(\x0e\x32\x12.backstory.v1.Path\x12\x10\n\x08\x64\x65graded\x18\n \x01(\x08\x12@\n\x08redacted\x18\x0b \x03(\x0b\x32..backstory.v1.ChatResponse.Start.RedactedEntry\x12\x17\n\x0f\x64\x65graded_reason\x18\x0c \x01(\t\x12\x1b\n\x13replayed_message_id\x18\r \x01(\t\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x1aP\n\x06\x46inish\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\"\n\x05usage\x18\x02 \x01(\x0b\x32\x13.backstory.v1.Usage\x12\x12\n\nmessage_id\x18\x03 \x01(\tB\x07\n\x05\x65vent\"W\n\x05\x41gent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x15\n\rmemory_policy\x18\x03 \x01(\t\x12\x14\n\x0cmemory_agent\x18\x04 \x01(\t\"\x13\n\x11ListAgentsRequest\"\\\n\x12ListAgentsResponse\x12#\n\x06\x61gents\x18\x01 \x03(\x0b\x32\x13.backstory.v1.Agent\x12\x11\n\thas_model\x18\x02 \x01(\x08\x12\x0e\n\x06tenant\x18\x03 \x01(\t2\x9f\x01\n\x0b\x43hatService\x12?\n\x04\x43hat\x12\x19.backstory.v1.ChatRequest\x1a\x1a.backstory.v1.ChatResponse0\x01\x12O\n\nListAgents\x12\x1f.backstory.v1.ListAgentsRequest\x1a .backstory.v1.ListAgentsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,21 +37,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CHATRESPONSE_START_REDACTEDENTRY']._loaded_options = None
   _globals['_CHATRESPONSE_START_REDACTEDENTRY']._serialized_options = b'8\001'
   _globals['_CHATREQUEST']._serialized_start=125
-  _globals['_CHATREQUEST']._serialized_end=310
-  _globals['_CHATRESPONSE']._serialized_start=313
-  _globals['_CHATRESPONSE']._serialized_end=962
-  _globals['_CHATRESPONSE_START']._serialized_start=471
-  _globals['_CHATRESPONSE_START']._serialized_end=871
-  _globals['_CHATRESPONSE_START_REDACTEDENTRY']._serialized_start=824
-  _globals['_CHATRESPONSE_START_REDACTEDENTRY']._serialized_end=871
-  _globals['_CHATRESPONSE_FINISH']._serialized_start=873
-  _globals['_CHATRESPONSE_FINISH']._serialized_end=953
-  _globals['_AGENT']._serialized_start=964
-  _globals['_AGENT']._serialized_end=1051
-  _globals['_LISTAGENTSREQUEST']._serialized_start=1053
-  _globals['_LISTAGENTSREQUEST']._serialized_end=1072
-  _globals['_LISTAGENTSRESPONSE']._serialized_start=1074
-  _globals['_LISTAGENTSRESPONSE']._serialized_end=1166
-  _globals['_CHATSERVICE']._serialized_start=1169
-  _globals['_CHATSERVICE']._serialized_end=1328
+  _globals['_CHATREQUEST']._serialized_end=327
+  _globals['_CHATRESPONSE']._serialized_start=330
+  _globals['_CHATRESPONSE']._serialized_end=1008
+  _globals['_CHATRESPONSE_START']._serialized_start=488
+  _globals['_CHATRESPONSE_START']._serialized_end=917
+  _globals['_CHATRESPONSE_START_REDACTEDENTRY']._serialized_start=870
+  _globals['_CHATRESPONSE_START_REDACTEDENTRY']._serialized_end=917
+  _globals['_CHATRESPONSE_FINISH']._serialized_start=919
+  _globals['_CHATRESPONSE_FINISH']._serialized_end=999
+  _globals['_AGENT']._serialized_start=1010
+  _globals['_AGENT']._serialized_end=1097
+  _globals['_LISTAGENTSREQUEST']._serialized_start=1099
+  _globals['_LISTAGENTSREQUEST']._serialized_end=1118
+  _globals['_LISTAGENTSRESPONSE']._serialized_start=1120
+  _globals['_LISTAGENTSRESPONSE']._serialized_end=1212
+  _globals['_CHATSERVICE']._serialized_start=1215
+  _globals['_CHATSERVICE']._serialized_end=1374
 # @@protoc_insertion_point(module_scope)

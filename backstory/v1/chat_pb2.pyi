@@ -9,7 +9,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ChatRequest(_message.Message):
-    __slots__ = ("agent", "user_id", "thread_id", "text", "explain", "request_id", "archive_only", "time_zone", "replaces_message_id")
+    __slots__ = ("agent", "user_id", "thread_id", "text", "explain", "request_id", "archive_only", "dry_run", "time_zone", "replaces_message_id")
     AGENT_FIELD_NUMBER: _ClassVar[int]
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
@@ -17,6 +17,7 @@ class ChatRequest(_message.Message):
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     ARCHIVE_ONLY_FIELD_NUMBER: _ClassVar[int]
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
     TIME_ZONE_FIELD_NUMBER: _ClassVar[int]
     REPLACES_MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     agent: str
@@ -26,14 +27,15 @@ class ChatRequest(_message.Message):
     explain: bool
     request_id: str
     archive_only: bool
+    dry_run: bool
     time_zone: str
     replaces_message_id: str
-    def __init__(self, agent: _Optional[str] = ..., user_id: _Optional[str] = ..., thread_id: _Optional[str] = ..., text: _Optional[str] = ..., explain: bool = ..., request_id: _Optional[str] = ..., archive_only: bool = ..., time_zone: _Optional[str] = ..., replaces_message_id: _Optional[str] = ...) -> None: ...
+    def __init__(self, agent: _Optional[str] = ..., user_id: _Optional[str] = ..., thread_id: _Optional[str] = ..., text: _Optional[str] = ..., explain: bool = ..., request_id: _Optional[str] = ..., archive_only: bool = ..., dry_run: bool = ..., time_zone: _Optional[str] = ..., replaces_message_id: _Optional[str] = ...) -> None: ...
 
 class ChatResponse(_message.Message):
     __slots__ = ("start", "text", "reasoning", "finish")
     class Start(_message.Message):
-        __slots__ = ("run_id", "thread_id", "message_id", "used_memories", "summary_excerpt", "context_usage", "compressed_this_turn", "report", "path", "degraded", "redacted", "degraded_reason")
+        __slots__ = ("run_id", "thread_id", "message_id", "used_memories", "summary_excerpt", "context_usage", "compressed_this_turn", "report", "path", "degraded", "redacted", "degraded_reason", "replayed_message_id")
         class RedactedEntry(_message.Message):
             __slots__ = ("key", "value")
             KEY_FIELD_NUMBER: _ClassVar[int]
@@ -53,6 +55,7 @@ class ChatResponse(_message.Message):
         DEGRADED_FIELD_NUMBER: _ClassVar[int]
         REDACTED_FIELD_NUMBER: _ClassVar[int]
         DEGRADED_REASON_FIELD_NUMBER: _ClassVar[int]
+        REPLAYED_MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
         run_id: str
         thread_id: str
         message_id: str
@@ -65,7 +68,8 @@ class ChatResponse(_message.Message):
         degraded: bool
         redacted: _containers.ScalarMap[str, int]
         degraded_reason: str
-        def __init__(self, run_id: _Optional[str] = ..., thread_id: _Optional[str] = ..., message_id: _Optional[str] = ..., used_memories: _Optional[_Iterable[str]] = ..., summary_excerpt: _Optional[str] = ..., context_usage: _Optional[float] = ..., compressed_this_turn: bool = ..., report: _Optional[_Union[_context_pb2.ContextReport, _Mapping]] = ..., path: _Optional[_Union[_search_pb2.Path, str]] = ..., degraded: bool = ..., redacted: _Optional[_Mapping[str, int]] = ..., degraded_reason: _Optional[str] = ...) -> None: ...
+        replayed_message_id: str
+        def __init__(self, run_id: _Optional[str] = ..., thread_id: _Optional[str] = ..., message_id: _Optional[str] = ..., used_memories: _Optional[_Iterable[str]] = ..., summary_excerpt: _Optional[str] = ..., context_usage: _Optional[float] = ..., compressed_this_turn: bool = ..., report: _Optional[_Union[_context_pb2.ContextReport, _Mapping]] = ..., path: _Optional[_Union[_search_pb2.Path, str]] = ..., degraded: bool = ..., redacted: _Optional[_Mapping[str, int]] = ..., degraded_reason: _Optional[str] = ..., replayed_message_id: _Optional[str] = ...) -> None: ...
     class Finish(_message.Message):
         __slots__ = ("reason", "usage", "message_id")
         REASON_FIELD_NUMBER: _ClassVar[int]

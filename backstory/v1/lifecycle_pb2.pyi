@@ -87,12 +87,14 @@ class ExportUserResponse(_message.Message):
     def __init__(self, lines: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ImportUserRequest(_message.Message):
-    __slots__ = ("user_id", "lines")
+    __slots__ = ("user_id", "lines", "restore_deleted")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     LINES_FIELD_NUMBER: _ClassVar[int]
+    RESTORE_DELETED_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     lines: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, user_id: _Optional[str] = ..., lines: _Optional[_Iterable[str]] = ...) -> None: ...
+    restore_deleted: bool
+    def __init__(self, user_id: _Optional[str] = ..., lines: _Optional[_Iterable[str]] = ..., restore_deleted: bool = ...) -> None: ...
 
 class ImportUserResponse(_message.Message):
     __slots__ = ("messages", "facts", "notes", "already_present")

@@ -24,7 +24,7 @@ class Redaction(_message.Message):
     def __init__(self, phone_numbers: bool = ..., ssns: bool = ..., card_numbers: bool = ..., secrets: bool = ..., thinking: bool = ..., system_prompts: bool = ...) -> None: ...
 
 class AppendMessagesRequest(_message.Message):
-    __slots__ = ("user_id", "agent", "thread_id", "messages", "request_id", "extract_facts", "replaces_message_id", "redaction", "time_zone")
+    __slots__ = ("user_id", "agent", "thread_id", "messages", "request_id", "extract_facts", "replaces_message_id", "redaction", "time_zone", "restore_deleted")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
@@ -34,6 +34,7 @@ class AppendMessagesRequest(_message.Message):
     REPLACES_MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     REDACTION_FIELD_NUMBER: _ClassVar[int]
     TIME_ZONE_FIELD_NUMBER: _ClassVar[int]
+    RESTORE_DELETED_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     agent: str
     thread_id: str
@@ -43,7 +44,8 @@ class AppendMessagesRequest(_message.Message):
     replaces_message_id: str
     redaction: Redaction
     time_zone: str
-    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., request_id: _Optional[str] = ..., extract_facts: bool = ..., replaces_message_id: _Optional[str] = ..., redaction: _Optional[_Union[Redaction, _Mapping]] = ..., time_zone: _Optional[str] = ...) -> None: ...
+    restore_deleted: bool
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[_message_pb2.Message, _Mapping]]] = ..., request_id: _Optional[str] = ..., extract_facts: bool = ..., replaces_message_id: _Optional[str] = ..., redaction: _Optional[_Union[Redaction, _Mapping]] = ..., time_zone: _Optional[str] = ..., restore_deleted: bool = ...) -> None: ...
 
 class AppendMessagesResponse(_message.Message):
     __slots__ = ("message_ids", "redacted", "stored")

@@ -10,7 +10,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class BeginTurnRequest(_message.Message):
-    __slots__ = ("context", "turn_id", "lease_seconds", "gateway_address", "gateway_run", "resent_history", "read_only", "redaction", "summary", "request_id", "retry", "replaces_message_id", "after_message_id")
+    __slots__ = ("context", "turn_id", "lease_seconds", "gateway_address", "gateway_run", "resent_history", "read_only", "redaction", "summary", "request_id", "retry", "replaces_message_id", "after_message_id", "replays_answer")
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
     TURN_ID_FIELD_NUMBER: _ClassVar[int]
     LEASE_SECONDS_FIELD_NUMBER: _ClassVar[int]
@@ -24,6 +24,7 @@ class BeginTurnRequest(_message.Message):
     RETRY_FIELD_NUMBER: _ClassVar[int]
     REPLACES_MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     AFTER_MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
+    REPLAYS_ANSWER_FIELD_NUMBER: _ClassVar[int]
     context: _context_pb2.AssembleContextRequest
     turn_id: str
     lease_seconds: int
@@ -37,10 +38,11 @@ class BeginTurnRequest(_message.Message):
     retry: bool
     replaces_message_id: str
     after_message_id: str
-    def __init__(self, context: _Optional[_Union[_context_pb2.AssembleContextRequest, _Mapping]] = ..., turn_id: _Optional[str] = ..., lease_seconds: _Optional[int] = ..., gateway_address: _Optional[str] = ..., gateway_run: _Optional[str] = ..., resent_history: bool = ..., read_only: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ..., summary: _Optional[_Union[_context_pb2.SummaryOptions, _Mapping]] = ..., request_id: _Optional[str] = ..., retry: bool = ..., replaces_message_id: _Optional[str] = ..., after_message_id: _Optional[str] = ...) -> None: ...
+    replays_answer: bool
+    def __init__(self, context: _Optional[_Union[_context_pb2.AssembleContextRequest, _Mapping]] = ..., turn_id: _Optional[str] = ..., lease_seconds: _Optional[int] = ..., gateway_address: _Optional[str] = ..., gateway_run: _Optional[str] = ..., resent_history: bool = ..., read_only: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ..., summary: _Optional[_Union[_context_pb2.SummaryOptions, _Mapping]] = ..., request_id: _Optional[str] = ..., retry: bool = ..., replaces_message_id: _Optional[str] = ..., after_message_id: _Optional[str] = ..., replays_answer: bool = ...) -> None: ...
 
 class BeginTurnResponse(_message.Message):
-    __slots__ = ("context", "thread_id", "message_ids", "redacted", "compressed_this_turn", "record")
+    __slots__ = ("context", "thread_id", "message_ids", "redacted", "compressed_this_turn", "record", "answer")
     class RedactedEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -54,13 +56,15 @@ class BeginTurnResponse(_message.Message):
     REDACTED_FIELD_NUMBER: _ClassVar[int]
     COMPRESSED_THIS_TURN_FIELD_NUMBER: _ClassVar[int]
     RECORD_FIELD_NUMBER: _ClassVar[int]
+    ANSWER_FIELD_NUMBER: _ClassVar[int]
     context: _context_pb2.AssembleContextResponse
     thread_id: str
     message_ids: _containers.RepeatedScalarFieldContainer[str]
     redacted: _containers.ScalarMap[str, int]
     compressed_this_turn: bool
     record: ContextRecord
-    def __init__(self, context: _Optional[_Union[_context_pb2.AssembleContextResponse, _Mapping]] = ..., thread_id: _Optional[str] = ..., message_ids: _Optional[_Iterable[str]] = ..., redacted: _Optional[_Mapping[str, int]] = ..., compressed_this_turn: bool = ..., record: _Optional[_Union[ContextRecord, _Mapping]] = ...) -> None: ...
+    answer: _message_pb2.Message
+    def __init__(self, context: _Optional[_Union[_context_pb2.AssembleContextResponse, _Mapping]] = ..., thread_id: _Optional[str] = ..., message_ids: _Optional[_Iterable[str]] = ..., redacted: _Optional[_Mapping[str, int]] = ..., compressed_this_turn: bool = ..., record: _Optional[_Union[ContextRecord, _Mapping]] = ..., answer: _Optional[_Union[_message_pb2.Message, _Mapping]] = ...) -> None: ...
 
 class ContextRecord(_message.Message):
     __slots__ = ("usage", "passages", "facts", "profile", "summary_length", "messages_left_out", "omitted", "tokenizer", "time_zone", "path", "degraded", "truncated")
@@ -131,14 +135,16 @@ class ContextRecord(_message.Message):
     def __init__(self, usage: _Optional[_Union[_context_pb2.BudgetUsage, _Mapping]] = ..., passages: _Optional[_Iterable[_Union[ContextRecord.Passage, _Mapping]]] = ..., facts: _Optional[_Iterable[int]] = ..., profile: _Optional[_Iterable[_Union[ContextRecord.Claim, _Mapping]]] = ..., summary_length: _Optional[int] = ..., messages_left_out: _Optional[int] = ..., omitted: _Optional[_Mapping[str, int]] = ..., tokenizer: _Optional[str] = ..., time_zone: _Optional[str] = ..., path: _Optional[_Union[_search_pb2.Path, str]] = ..., degraded: bool = ..., truncated: bool = ...) -> None: ...
 
 class RenewLeaseRequest(_message.Message):
-    __slots__ = ("user_id", "turn_id", "lease_seconds")
+    __slots__ = ("user_id", "turn_id", "lease_seconds", "so_far")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     TURN_ID_FIELD_NUMBER: _ClassVar[int]
     LEASE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    SO_FAR_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     turn_id: str
     lease_seconds: int
-    def __init__(self, user_id: _Optional[str] = ..., turn_id: _Optional[str] = ..., lease_seconds: _Optional[int] = ...) -> None: ...
+    so_far: FinishTurnRequest
+    def __init__(self, user_id: _Optional[str] = ..., turn_id: _Optional[str] = ..., lease_seconds: _Optional[int] = ..., so_far: _Optional[_Union[FinishTurnRequest, _Mapping]] = ...) -> None: ...
 
 class RenewLeaseResponse(_message.Message):
     __slots__ = ()

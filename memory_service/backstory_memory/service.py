@@ -21,7 +21,8 @@ from backstory_memory.heavy_work import WORKER
 from backstory_memory.jobs.model import JobModel
 from backstory_memory.jobs.runner import JobRunner, JobSettings
 from backstory_memory.models.embedder import Embedder
-from backstory_memory.models.tokens.tokenizers import ESTIMATE, MODEL, Tokenizers
+from backstory_memory.models.tokens.media import media_settings
+from backstory_memory.models.tokens.tokenizers import Tokenizers
 from backstory_memory.notes.edits import NotesSettings
 from backstory_memory.recall.access import FLUSH_SECONDS
 from backstory_memory.recall.indexer import Indexer
@@ -45,6 +46,7 @@ from backstory_memory.rpc.retention import RetentionRpcs
 from backstory_memory.rpc.search import SearchRpcs
 from backstory_memory.rpc.transcript import TranscriptRpcs
 from backstory_memory.rpc.turns import TurnRpcs
+from backstory_memory.rpc.unsealing import Unsealing
 from backstory_memory.rpc.usage import USAGE_SWEEP_SECONDS, UsageRpcs
 from backstory_memory.settings import MemorySettings
 from backstory_memory.statements.evidence import load_gazetteer
@@ -58,9 +60,9 @@ from backstory_memory.statements.settings import FactSettings
 from backstory_memory.statements.topics import TopicReader
 from backstory_memory.storage.audit import expire_events
 from backstory_memory.storage.database import WRITE_PROBE_SECONDS, Database, DatabaseSettings
-from backstory_memory.storage.keyed_hashes import key_plain_hashes, load_hash_key
 from backstory_memory.storage.migrate import prepare_schema
 from backstory_memory.storage.requests import expire_retry_keys
+from backstory_memory.storage.server_key import KeySettings, unlock
 from backstory_memory.storage.summaries import SUMMARY_JOB
 from backstory_memory.storage.writer import Writer
 from backstory_memory.summaries.limits import SummarySettings
@@ -73,7 +75,7 @@ from backstory_memory.transcript.retention import RetentionSettings, apply_reten
 from backstory_memory.transcript.tiers import TIERS_JOB, Tiers, TierSettings
 from backstory_memory.transcript.transcript import Transcript
 from backstory_memory.transcript.turns.begin import Turns
-from backstory_memory.transcript.turns.finish import Answers
+from backstory_memory.transcript.turns.finish import SALVAGE_SECONDS, Answers
 from backstory_memory.transcript.validation import MessageSettings
 
 _SWEEP_SECONDS = 3600
@@ -85,13 +87,15 @@ _GIL_SECONDS = 0.0002
 async def serve() -> None:
     settings, storage = MemorySettings.load(), DatabaseSettings.load()
     sys.setswitchinterval(_GIL_SECONDS)
-    max_id_bytes()  # so that a bad value stops the start
+    # Both are read once, so that a bad value stops the start.
+    max_id_bytes()
+    media_settings()
     server = InnerServer("memory", settings, RequestLimits.load())
     async with AsyncExitStack() as held:
         held.callback(WORKER.close)
         await prepare_schema(storage, migrate=storage.migrate_at_start)
         database = held.enter_context(closing(await Database.open(storage)))
-        await load_hash_key(database, settings.hash_key)
+        await unlock(database, KeySettings.load())
         runner = await _assemble(server, settings, database, held)
         async with asyncio.TaskGroup() as tasks:
             jobs = tasks.create_task(runner.run())
@@ -122,8 +126,7 @@ async def _assemble(
 
     language = Language(retrieval.language)
     embedder = _open_embedder(retrieval, held)
-    counting = settings.tokenizer or (MODEL if settings.exact_tokenizer else ESTIMATE)
-    tokenizers = Tokenizers(inference, counting, settings.allowed_tokenizers)
+    tokenizers = Tokenizers(inference, settings.tokenizer, settings.allowed_tokenizers)
     held.callback(tokenizers.close)
     runner = JobRunner(database, jobs)
     writer = Writer(database, runner.wake)
@@ -153,9 +156,9 @@ async def _assemble(
     finder = MentionFinder(database, embedder, indexer.recipe, topics)
     forgetter = Forgetter(database, writer, finder)
     audit, usage = AuditRpcs(database), UsageRpcs(database)
+    answers = Answers(database, writer, appender, topics)
 
-    server.add(
-        memory_pb2.DESCRIPTOR.services_by_name["MemoryService"],
+    handlers = (
         TranscriptRpcs(database, transcript),
         SearchRpcs(retriever, collections),
         ContextRpcs(database, builder, tokenizers, limits),
@@ -173,15 +176,11 @@ async def _assemble(
         audit,
         usage,
     )
+    server.add(memory_pb2.DESCRIPTOR.services_by_name["MemoryService"], *map(Unsealing, handlers))
+    turns = TurnRpcs(Turns(database, writer, appender, builder, tokenizers, answers), answers)
+    server.add(turn_pb2.DESCRIPTOR.services_by_name["TurnService"], Unsealing(turns))
     server.add(audit_pb2.DESCRIPTOR.services_by_name["AuditService"], audit)
     server.add(usage_pb2.DESCRIPTOR.services_by_name["UsageService"], usage)
-    server.add(
-        turn_pb2.DESCRIPTOR.services_by_name["TurnService"],
-        TurnRpcs(
-            Turns(database, writer, appender, builder, tokenizers),
-            Answers(writer, appender, topics),
-        ),
-    )
 
     await Reindexer(database, indexer, runner).start()
     runner.every(ERASURE_SWEEP_SECONDS, partial(finish_erasures, database))
@@ -196,10 +195,10 @@ async def _assemble(
     runner.register(MODEL_SUMMARY_JOB, summariser.run_job)
     runner.every(WRITE_PROBE_SECONDS, database.probe_writes)
     runner.every(_SWEEP_SECONDS, partial(expire_retry_keys, database))
-    runner.every(_SWEEP_SECONDS, partial(key_plain_hashes, database))
     runner.every(USAGE_SWEEP_SECONDS, usage.measure)
     if days := AuditSettings.load().audit_retention_days:
         runner.every(_SWEEP_SECONDS, partial(expire_events, database, days))
+    runner.every(SALVAGE_SECONDS, answers.sweep)
     if days := RetentionSettings.load().retention_days:
         runner.every(_SWEEP_SECONDS, partial(apply_retention, database, None, None, days))
     return runner

@@ -1,6 +1,6 @@
 """The settings of the service as a whole. Each part declares its own beside its code."""
 
-from pydantic import Field, SecretStr
+from pydantic import Field
 
 from backstory.serving.settings import CommaSeparated, ServerSettings
 
@@ -9,11 +9,8 @@ class MemorySettings(ServerSettings):
     inference_address: str = Field(
         "", description="The inference service, as HOST:PORT. When empty, there is no model."
     )
-    exact_tokenizer: bool = Field(
-        True, description="Count with the served model's tokenizer. Off: with the estimate."
-    )
     tokenizer: str = Field(
-        "",
+        "model",
         description="What counts where a request names no tokenizer: a Hugging Face repository, "
         "or any other name that a request could give. By default the served model's.",
     )
@@ -21,9 +18,4 @@ class MemorySettings(ServerSettings):
         (),
         description="The Hugging Face repositories that a request may name as its tokenizer, "
         "with commas between them. Each is downloaded when first asked for.",
-    )
-    hash_key: SecretStr | None = Field(
-        None,
-        description="The key for the hashes that deleted messages leave, the same on every "
-        "replica. When unset, a random one in the database is used.",
     )

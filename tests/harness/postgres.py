@@ -39,6 +39,17 @@ class Postgres(EmbeddedPostgres):
     def restart(self) -> None:
         self.start()
 
+    def snapshot(self, folder: Path) -> None:
+        """Copies its files at one moment, as a disk's snapshot would."""
+        with self.frozen():
+            shutil.copytree(self._cluster, folder, ignore=shutil.ignore_patterns("postmaster.pid"))
+
+    def put_back(self, folder: Path) -> None:
+        self.kill()
+        shutil.rmtree(self._cluster)
+        shutil.copytree(folder, self._cluster)
+        self.start()
+
     @contextmanager
     def frozen(self) -> Iterator[None]:
         """SIGSTOP for all its processes: connections stay open, and nothing answers."""

@@ -27,6 +27,7 @@ from tests.harness.waiting import eventually
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BACKSTORY = str(Path(sys.executable).with_name("backstory"))
+SERVER_KEY = "the key of every database that the tests share"
 # A first start downloads and converts models.
 _START_SECONDS = 280
 
@@ -214,6 +215,8 @@ class Service(Server):
     def __init__(self, name: Literal["memory", "inference", "gateway"], **settings: Any) -> None:
         if name == "memory" and "database_url" not in settings:
             settings["database_url"] = shared_postgres().new_database()
+        if name == "memory":
+            settings.setdefault("server_key", SERVER_KEY)
         if name == "inference" and "upstream_url" not in settings:
             settings.setdefault("model", MODEL)
         self._serves_json = name == "gateway"
@@ -247,6 +250,8 @@ class Stack(Server):
         self.database_url = settings.get("database_url") or embedded.url()
         if "--database-url" in given:
             self.database_url = flag("--database-url", None)
+        if self.database_url != embedded.url():
+            self.settings.setdefault("server_key", SERVER_KEY)
 
     def service_pid(self, name: Literal["memory", "inference", "gateway", "postgres"]) -> int:
         """The process id of one part, or 0 while it isn't running."""

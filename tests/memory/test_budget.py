@@ -1,10 +1,15 @@
 """The budget holds for any history, script and budget, by a count made apart from the service's."""
 
+import json
+import random
+
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from backstory.errors import InvalidArgument
-from tests.memory.person import Person
+from tests.harness.llama_source import VOCABULARIES
+from tests.memory.person import Person, messages
+from tests.memory.test_estimate import CHAT, HARD, counter
 
 FRAGMENTS = [
     "my locker word is heron",
@@ -86,3 +91,21 @@ def test_no_context_is_over_its_budget(
         assert context["report"]["tokenizer"] == "model"
         assert context["messages"][-1]["content"].endswith(question)
         assert rendered_tokens(context["messages"], tools) <= context["token_count"] <= budget
+
+
+def test_with_the_estimate_no_context_is_over_its_budget_by_any_real_tokenizer(person):
+    chance, texts = random.Random(3), [*HARD.values(), *FRAGMENTS, *CHAT.splitlines()]
+    picture = {"type": "image_url", "image_url": {"url": "x"}}
+    for thread_id in ("main", "elsewhere"):
+        said = [" ".join(chance.sample(texts, chance.randint(1, 3))) for _ in range(40)]
+        turns = [one | {"parts": [picture] * (chance.random() < 0.1)} for one in messages(*said)]
+        person.append(*turns, thread_id=thread_id)
+    for _ in range(20):
+        budget, tools = chance.randint(400, 9000), chance.choice([[], [TOOL]])
+        shown = person.context(
+            chance.choice(texts[:6]), thread_id="main", tools=tools, token_budget=budget
+        )["messages"]
+        pictures = sum(part == picture for message in shown for part in message["parts"])
+        prompt = [json.dumps(tools), *(message["content"] for message in shown)]
+        for count in map(counter, ["the small model's", *VOCABULARIES]):
+            assert sum(count(text) + 5 for text in prompt) + 3000 * pictures <= budget

@@ -76,8 +76,8 @@ def test_a_history_that_is_all_deleted_still_identifies_its_thread(person):
 
 
 @pytest.fixture(scope="module")
-def other_key(memory):
-    with Service("memory", database_url=memory.database_url, hash_key="another") as service:
+def other_key():
+    with Service("memory") as service:
         yield service
 
 
@@ -105,14 +105,14 @@ def test_the_plain_hashes_of_an_earlier_export_get_a_key(person, memory):
     assert_a_resend_leaves_it_deleted(moved)
 
 
-def test_the_plain_hashes_of_an_earlier_database_get_a_key(person, memory, other_key):
+def test_the_plain_hashes_of_an_earlier_database_get_a_key(other_key, user):
+    person = Person(other_key, user)
     plain = delete_the_pin(person)
     for depth, digest in enumerate(plain, 2):
         person.sql(
             f"UPDATE messages SET text_hash = '\\x{digest}' WHERE {{mine}} AND depth = {depth}"
         )
-    assert not set(plain) & set(exported_hashes(person.export()))
-    person.resend(*HISTORY, "And now?", answer="Nothing")
+    person.sql("DELETE FROM tombstones; UPDATE hash_key SET key = 'its own', wrapped = NULL")
     other_key.restart()
-    eventually(lambda: not set(plain) & set(hashes(person)))
-    assert_a_resend_leaves_it_deleted(Person(other_key, person.user_id))
+    assert not set(plain) & set(hashes(person))
+    assert_a_resend_leaves_it_deleted(person)

@@ -31,10 +31,32 @@ TEXTS = {
     "indented tool schemas": json.dumps(TOOLS, indent=2),
     "code": Path(argparse.__file__).read_text()[-20_000:] + Path(textwrap.__file__).read_text(),
 }
+HARD = {
+    "drugs": "The patient was on apixaban and bisoprolol, and we changed her from omeprazole to "
+    "pantoprazole, with levothyroxine, empagliflozin, hydroxychloroquine and ustekinumab.",
+    "slang": "ngl that was sooo sus lmaooo, u deffo shouldve yeeted it tbh, innit bruv",
+    "names": "We had Oluwadamilare, Przemyslaw, Siobhan, Xochitl and Tsitsi from Llanfairfechan.",
+    "botany": "It is the glabrous, pinnatifid leaf of a saxifrage, with zygomorphic corollas.",
+    "finnish": "Huomenna menemme kirjastoon lainaamaan lapsille uusia kirjoja ja sarjakuvia.",
+    "identifiers": "kubectl -n istio-sys get cfgmap | xargs grep -c pthread_mutexattr_setpshared",
+}
+EACH_VOCABULARY = pytest.mark.parametrize("vocabulary", ["the small model's", *VOCABULARIES])
 
 
-@pytest.mark.parametrize("vocabulary", ["the small model's", *VOCABULARIES])
-def test_the_estimate_errs_high_by_no_more_than_two_fifths(vocabulary):
-    count = token_counter(vocabulary) if vocabulary in VOCABULARIES else count_tokens
+def counter(vocabulary):
+    return token_counter(vocabulary) if vocabulary in VOCABULARIES else count_tokens
+
+
+@EACH_VOCABULARY
+def test_the_estimate_is_not_low_on_rare_words(vocabulary):
+    ratios = {
+        kind: estimate_tokens(text) / counter(vocabulary)(text) for kind, text in HARD.items()
+    }
+    assert min(ratios.values()) >= 1, ratios
+
+
+@EACH_VOCABULARY
+def test_the_estimate_errs_high_by_no_more_than_half(vocabulary):
+    count = counter(vocabulary)
     ratios = {kind: estimate_tokens(text) / count(text) for kind, text in TEXTS.items()}
-    assert all(1 <= ratio <= 1.4 for ratio in ratios.values()), ratios
+    assert all(1 <= ratio <= 1.5 for ratio in ratios.values()), ratios

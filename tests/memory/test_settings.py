@@ -24,13 +24,11 @@ def model():
 def changed(model, tmp_path_factory):
     weights = tmp_path_factory.mktemp("weights") / "weights.json"
     fitted = json.loads(BUILT_IN_WEIGHTS.read_text().replace('"pinned": 1.5', '"pinned": 7'))
-    # Files that version 0.1 fitted have no such part.
-    del fitted["carrying_on"]
     weights.write_text(json.dumps(fitted))
     with Service(
         "memory",
         inference_address=model.address,
-        exact_tokenizer=False,
+        tokenizer="estimate",
         hybrid_retrieval=False,
         slow_path_scan=1,
         ranking_weights=weights,
@@ -79,7 +77,7 @@ def test_sizes_and_redaction(person):
         person.note("Too long")
     person.append("Ring (415) 555-0134, not 219-09-9999", " ".join(CHATTER[:8]))
     assert person.said()[0] == "Ring (415) 555-0134, not [REDACTED_SSN]"
-    assert "[MemoryRef: " in text_of(person.context("Go on", thread_id="main"))
+    assert "[MemoryRef: " in text_of(person.context("Go on", thread_id="main", token_budget=400))
 
 
 def test_summaries_keep_to_their_sizes_and_use_the_jobs_model(person, model):

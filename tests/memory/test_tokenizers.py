@@ -63,7 +63,7 @@ def test_with_no_model_the_estimate_counts(person):
 
 
 def test_the_exact_tokenizer_can_be_turned_off(inference, user):
-    with Service("memory", inference_address=inference.address, exact_tokenizer=False) as memory:
+    with Service("memory", inference_address=inference.address, tokenizer="estimate") as memory:
         assert Person(memory, user).context("Hi")["report"]["tokenizer"] == "estimate"
 
 

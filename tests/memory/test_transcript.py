@@ -191,7 +191,10 @@ def test_bytes_that_are_no_request_are_refused(memory):
     ids=route,
 )
 def test_every_rpc_is_served_and_wants_a_user_or_a_collection(memory, method):
-    if method.name in ("ListUsers", "ListFailedJobs", "RetryFailedJobs", "ListCollections"):
+    of_tenant = (
+        "ListUsers ListFailedJobs RetryFailedJobs ListCollections ListAuditEvents GetUsage"
+    )
+    if method.name in of_tenant.split():
         assert memory.call(method.name, tenant="nobody")
         return
     with pytest.raises(BackstoryError) as refusal:

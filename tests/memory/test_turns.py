@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from backstory.errors import Aborted, AlreadyExists, InvalidArgument
+from backstory.errors import AlreadyExists, InvalidArgument, NotFound
 from tests.harness import Postgres, Service
 from tests.memory.person import Person, text_of
 
@@ -48,7 +48,7 @@ def test_a_second_turn_waits_for_the_first_on_any_replica(person, replica):
 def test_an_expired_lease_frees_the_thread_and_refuses_an_answer_with_no_place(person):
     abandoned = person.begin("First?", lease_seconds=1)
     person.finish(person.begin("Second?"), "Two.")
-    with pytest.raises(Aborted, match="not stored"):
+    with pytest.raises(NotFound, match="nothing was stored"):
         person.finish(abandoned, "One.")
     assert person.said() == ["First?", "Second?", "Two."]
 
@@ -60,7 +60,7 @@ def test_a_late_answer_is_kept_beside_the_turn_that_overtook_it(person):
     assert person.finish(late, "Quokkas.", turn_message_ids=late["message_ids"]) == ids
     person.finish(second, "Two.")
     assert person.said() == ["First?", "Second?", "Two."]
-    assert "Quokkas." not in person.search("Quokkas")
+    assert person.search("Quokkas")[0] == "Quokkas."
     person.call("SwitchBranch", thread_id="main", head_message_id=ids[0])
     assert person.said() == ["First?", "Quokkas."]
     assert person.search("Quokkas")[0] == "Quokkas."
@@ -90,7 +90,7 @@ def test_a_restarted_gateway_takes_over_its_own_lease(person):
 def test_an_answer_does_not_bring_back_an_erased_user(person):
     begun = person.begin("Hello?")
     person.call("EraseUser")
-    with pytest.raises(Aborted):
+    with pytest.raises(NotFound):
         person.finish(begun, "Hi.", turn_message_ids=begun["message_ids"])
     assert person.call("ListThreads")["threads"] == []
 
@@ -105,17 +105,17 @@ def test_a_turn_and_an_append_share_their_retry_key(person):
 
 
 def test_the_model_sees_the_turn_as_typed_and_storage_does_not(person):
-    begun = person.begin("Call (415) 555-0134")
-    assert text_of(begun["context"]) == "Call (415) 555-0134"
-    assert begun["redacted"] == {"phone_numbers": 1}
-    assert "0134" not in person.said()[0]
+    begun = person.begin("My SSN is 219-09-9999")
+    assert text_of(begun["context"]) == "My SSN is 219-09-9999"
+    assert begun["redacted"] == {"ssns": 1}
+    assert "9999" not in person.said()[0]
 
 
 def test_the_model_sees_a_resent_history_as_it_was_sent(person):
-    arguments, result = '{"to": "415-555-0134"}', "DB_PASS=hunter22"
+    arguments, result = '{"to": "219-09-9999"}', "DB_PASS=hunter22"
     call = {"id": "c1", "function": {"name": "read", "arguments": arguments}}
     history = [
-        "Call (415) 555-0134",
+        "Call 219-09-9999",
         {"role": "assistant", "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "c1", "content": result},
         "Done",
@@ -124,15 +124,15 @@ def test_the_model_sees_a_resent_history_as_it_was_sent(person):
         shown = person.resend(*history, *turn, answer="Ok")["context"]["messages"]
         assert [shown[0]["content"], shown[2]["content"]] == [history[0], result]
         assert shown[1]["tool_calls"][0]["function"]["arguments"] == arguments
-    assert "555-0134" not in str(person.transcript()) and result not in str(person.transcript())
-    assert "555-0134" not in str(person.begin("And from storage?")["context"])
+    assert "09-9999" not in str(person.transcript()) and result not in str(person.transcript())
+    assert "09-9999" not in str(person.begin("And from storage?")["context"])
 
 
 def test_a_turn_too_large_to_show_is_quoted_as_it_was_sent(person):
-    file = "All is well here.\n" * 900 + "The plumber is on 415-555-0134.\n" + "So it goes.\n" * 900
+    file = "All is well here.\n" * 900 + "The plumber is on 219-09-9999.\n" + "So it goes.\n" * 900
     begun = person.begin(file + "How do I reach the plumber?", context={"token_budget": 1000})
-    assert "MemoryRef" in text_of(begun["context"]) and "415-555-0134" in text_of(begun["context"])
-    assert "415-555-0134" not in person.said()[0]
+    assert "MemoryRef" in text_of(begun["context"]) and "219-09-9999" in text_of(begun["context"])
+    assert "219-09-9999" not in person.said()[0]
 
 
 def test_a_resent_history_is_stored_once_without_prompt_or_recall(person):
@@ -147,7 +147,7 @@ def test_a_resent_history_is_stored_once_without_prompt_or_recall(person):
 
 
 def test_a_resent_redacted_or_deleted_message_neither_branches_nor_returns(person):
-    history = ["Call (415) 555-0134", "Noted", "My locker word is heron", "Fine"]
+    history = ["Call 219-09-9999", "Noted", "My locker word is heron", "Fine"]
     person.resend(history[0], answer=history[1])
     begun = person.resend(*history[:3], answer=history[3])
     person.call("DeleteMessage", message_id=begun["message_ids"][0])
@@ -158,7 +158,7 @@ def test_a_resent_redacted_or_deleted_message_neither_branches_nor_returns(perso
 
 
 def test_a_long_history_is_stored_once_and_not_redacted_again(person, memory):
-    history = [f"{number}: (415) 555-0134" for number in range(2000)]
+    history = [f"{number}: 219-09-9999" for number in range(2000)]
     with pytest.raises(InvalidArgument, match="BACKSTORY_MAX_BATCH_MESSAGES"):
         person.append(*history)
     person.resend(*history, "First?", answer="One.")
@@ -166,16 +166,14 @@ def test_a_long_history_is_stored_once_and_not_redacted_again(person, memory):
     person.resend(*history, "First?", "One.", "Second?", answer="Two.")
     assert memory.metric("backstory_memory_redactions_total") == redacted
     assert person.sql("SELECT count(*) FROM messages WHERE {mine}") == "2004"
-    assert "0134" not in str(person.said())
+    assert "09-9999" not in str(person.said())
 
 
 def test_a_remembered_history_is_stored_redacted_in_another_thread(person):
     for thread_id in ("main", "copy"):
-        begun = person.resend(
-            "Call (415) 555-0134", "Noted", "Ok", answer="Ok", thread_id=thread_id
-        )
-        assert begun["redacted"] == {"phone_numbers": 1}
-    assert person.said("copy") == person.said() == ["Call [REDACTED_PHONE]", "Noted", "Ok", "Ok"]
+        begun = person.resend("Call 219-09-9999", "Noted", "Ok", answer="Ok", thread_id=thread_id)
+        assert begun["redacted"] == {"ssns": 1}
+    assert person.said("copy") == person.said() == ["Call [REDACTED_SSN]", "Noted", "Ok", "Ok"]
 
 
 def test_a_resent_history_may_carry_a_retry_key(person):

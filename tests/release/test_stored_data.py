@@ -83,7 +83,6 @@ def test_a_kill_during_the_migration_loses_nothing_and_no_prose_is_embedded_agai
             assert not reply["degraded"] and "Porto" in str(reply["hits"][:2])
         # Only a tool's call and its result are cut anew.
         assert memory.metric("backstory_memory_messages_reindexed_total") == 2
-        assert person.sql("SELECT count(*) FROM passages WHERE NOT long_words") == "2"
         assert person.sql("SELECT count(*) FROM passages WHERE call <> ''") == "1"
         check(person, FIRST)
 

@@ -57,6 +57,7 @@ def begin_request(
         retry=turn.retry,
         replaces_message_id=turn.replaces_message_id,
         request_id=turn.request_id,
+        replays_answer=turn.replays_answer,
         read_only=not turn.remember,
         redaction=keys_set(memory.redaction),
         summary=keys_set(memory.summary),

@@ -31,6 +31,8 @@ class TurnRequest:
     # The new turn may be stored already.
     retry: bool = False
     request_id: str = ""
+    # If that retry key has been answered, the same answer is given again.
+    replays_answer: bool = False
     replaces_message_id: str = ""
     remember: bool = True
     explain: bool = False

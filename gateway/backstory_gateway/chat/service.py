@@ -44,6 +44,9 @@ class ChatService:
         )
         if not request.text.strip():
             raise InvalidArgument("TEXT_MISSING", "the message is empty; send some text")
+        if request.dry_run:
+            yield ChatResponse(start=await self.turns.preview(turn, call))
+            return
         if request.archive_only:
             yield ChatResponse(start=await self._archive(turn, call))
             return

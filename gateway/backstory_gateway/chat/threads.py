@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -51,7 +51,7 @@ class Threads:
         thread = HeldThread(self, request, call)
         if not request.read_only:
             # From now, because `BeginTurn` takes the lease before it builds the context.
-            thread.renewing = asyncio.create_task(self._keep_renewing(request, call))
+            thread.renewing = asyncio.create_task(self._keep_renewing(thread))
         try:
             thread.begun = await self.memory.unary("BeginTurn", request, BeginTurnResponse, call)
         except BaseException as error:
@@ -59,8 +59,10 @@ class Threads:
             no_reply = isinstance(error, asyncio.CancelledError | DeadlineExceeded | Unavailable)
             if no_reply and not request.read_only:
                 # The lease may have been taken all the same.
-                thread.finish([], extract_facts=False)
+                thread.finish([])
             raise
+        if thread.begun.HasField("answer"):
+            thread.stop_renewing()
         request.context.thread_id = thread.begun.thread_id
         thread.message_ids = thread.begun.message_ids
         return thread
@@ -76,16 +78,22 @@ class Threads:
         if self._finishing and (await asyncio.wait(self._finishing, timeout=_PATIENCE_SECONDS))[1]:
             log.error("stopping with turns unfinished", extra={"turns": len(self._finishing)})
 
-    async def _keep_renewing(self, turn: BeginTurnRequest, call: Call) -> None:
-        request = RenewLeaseRequest(
-            user_id=turn.context.user_id, turn_id=turn.turn_id, lease_seconds=_LEASE_SECONDS
-        )
+    async def _keep_renewing(self, thread: "HeldThread") -> None:
+        turn, saved = thread.request, FinishTurnRequest()
         while True:
             await asyncio.sleep(_RENEW_SECONDS)
+            so_far = thread.ending(thread.answer_so_far())
+            request = RenewLeaseRequest(
+                user_id=turn.context.user_id,
+                turn_id=turn.turn_id,
+                lease_seconds=_LEASE_SECONDS,
+                so_far=None if so_far == saved else so_far,
+            )
             # The answer goes on without a lease, and is stored without one.
             with suppress(BackstoryError):
-                attempt = _detached(call, _LEASE_SECONDS / 2)
+                attempt = _detached(thread.call, _LEASE_SECONDS / 2)
                 await self.memory.unary("RenewLease", request, RenewLeaseResponse, attempt)
+                saved = so_far
 
     async def _keep_trying(self, request: FinishTurnRequest, call: Call) -> FinishTurnResponse:
         while True:
@@ -118,6 +126,8 @@ class HeldThread:
     # The turn's own messages, which the answer follows.
     message_ids: Sequence[str] = ()
     renewing: asyncio.Task[None] | None = None
+    answer_so_far: Callable[[], Sequence[Message]] = list
+    extract_facts: bool = False
 
     async def shrink(self, excess_tokens: int) -> Sequence[Message]:
         """The context again, without storing anything, smaller by `excess_tokens` or more."""
@@ -130,29 +140,29 @@ class HeldThread:
         )
         return self.begun.context.messages
 
-    def finish(
-        self, answer: Sequence[Message], extract_facts: bool, answer_id: str = ""
-    ) -> asyncio.Task[FinishTurnResponse]:
-        """Stores the answer and frees the thread, whether or not the result is awaited."""
-        request = FinishTurnRequest(
+    def ending(self, answer: Sequence[Message], answer_id: str = "") -> FinishTurnRequest:
+        return FinishTurnRequest(
             user_id=self.request.context.user_id,
             turn_id=self.request.turn_id,
             messages=answer,
             answer_id=answer_id,
-            extract_facts=extract_facts,
+            extract_facts=self.extract_facts,
             redaction=self.request.redaction,
             turn_message_ids=self.message_ids,
             record=self.begun.record if self.begun.HasField("record") else None,
         )
-        finishing = self.threads.finish(request, self.call)
+
+    def finish(
+        self, answer: Sequence[Message], answer_id: str = ""
+    ) -> asyncio.Task[FinishTurnResponse]:
+        """Stores the answer and frees the thread, whether or not the result is awaited."""
+        finishing = self.threads.finish(self.ending(answer, answer_id), self.call)
         finishing.add_done_callback(lambda _: self.stop_renewing())
         return finishing
 
-    async def store(
-        self, answer: Sequence[Message], extract_facts: bool, answer_id: str
-    ) -> Sequence[str] | None:
+    async def store(self, answer: Sequence[Message], answer_id: str) -> Sequence[str] | None:
         """`finish`, awaited up to the deadline. The answer's ids, or None if it is still trying."""
-        finishing = self.finish(answer, extract_facts, answer_id)
+        finishing = self.finish(answer, answer_id)
         patience = within(self.call, _PATIENCE_SECONDS).time_remaining()
         await asyncio.wait([finishing], timeout=patience)
         return finishing.result().message_ids if finishing.done() else None

@@ -1,8 +1,8 @@
 """One chat turn, from the user's message to the stored answer."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from backstory.errors import DeadlineExceeded, FailedPrecondition, InvalidArgument
 from backstory.serving.call import Call
@@ -19,6 +19,8 @@ from backstory_gateway.chat.request import TurnRequest
 from backstory_gateway.chat.threads import HeldThread, Threads
 from backstory_gateway.chat.toolbox import Toolbox
 from backstory_gateway.memory_api import MemoryApi
+
+_TOKENS_WITHOUT_A_MODEL = 4096
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,18 @@ class Turns:
             if turn.agent.remembers:
                 request = begin_request(turn, model, sampling.max_tokens, toolbox.definitions)
                 thread = await self._begin(request, call)
+                thread.answer_so_far = answer.transcript
+                thread.extract_facts = turn.agent.preset.memory.extract_facts
                 begun = thread.begun
             else:
                 thread, begun = None, _without_memory(turn)
             record.thread_id, record.context = begun.thread_id, begun.context
 
+            if begun.HasField("answer"):
+                record.outcome = "stop"
+                for event in _replayed(call.run_id, begun):
+                    yield event
+                return
             message_ids: Sequence[str] | None = ()
             try:
                 yield ChatResponse(start=start_event(call.run_id, begun))
@@ -68,10 +77,7 @@ class Turns:
             finally:
                 # However the turn ends, what the client saw is stored and the thread is freed.
                 if thread and turn.remember:
-                    extract_facts = turn.agent.preset.memory.extract_facts
-                    message_ids = await thread.store(
-                        answer.transcript(), extract_facts, turn.answer_id
-                    )
+                    message_ids = await thread.store(answer.transcript(), turn.answer_id)
             if message_ids is None:
                 raise DeadlineExceeded(
                     "ANSWER_PENDING",
@@ -88,6 +94,21 @@ class Turns:
                 )
             )
 
+    async def preview(self, turn: TurnRequest, call: Call) -> ChatResponse.Start:
+        """What the agent would be given. Nothing is stored, and no model answers."""
+        if not turn.agent.remembers:
+            return start_event(call.run_id, _without_memory(turn))
+        model = GetModelResponse(context_tokens=_TOKENS_WITHOUT_A_MODEL)
+        if self.inference:
+            about = GetModelRequest(model=turn.agent.preset.model)
+            model = await self.inference.unary("GetModel", about, GetModelResponse, call)
+        answer_tokens = min(turn.agent.preset.sampling.max_tokens, model.context_tokens // 2)
+        tools = Toolbox(turn, self.memory_api, call).definitions
+        request = begin_request(
+            replace(turn, remember=False, retry=True), model, answer_tokens, tools
+        )
+        return start_event(call.run_id, (await self._begin(request, call)).begun)
+
     async def _begin(self, request: BeginTurnRequest, call: Call) -> HeldThread:
         try:
             return await self.threads.begin(request, call)
@@ -102,6 +123,17 @@ class Turns:
             raise InvalidArgument(
                 error.reason, f"{error.message}. {origin}", **error.details
             ) from None
+
+
+def _replayed(run_id: str, begun: BeginTurnResponse) -> Iterator[Event]:
+    """The answer that the turn's retry key was given before."""
+    answer, start = begun.answer, start_event(run_id, begun)
+    start.replayed_message_id = answer.id
+    yield ChatResponse(start=start)
+    yield ChatResponse(text=answer.content)
+    yield from answer.tool_calls
+    reason = "tool_calls" if answer.tool_calls else "stop"
+    yield ChatResponse(finish=ChatResponse.Finish(reason=reason, message_id=answer.id))
 
 
 def _without_memory(turn: TurnRequest) -> BeginTurnResponse:

@@ -11,6 +11,9 @@ from backstory.v1.search_pb2 import Hit
 from backstory_gateway.web import proto_json
 from backstory_gateway.web.endpoint import error_response
 
+# OpenAI's SDKs retry a 409 or a 5xx unless told not to. After these, that would store a turn twice,
+# or store the history of a user who has just been erased.
+_FINAL = {"ANSWER_PENDING", "USER_BEING_ERASED", "REQUEST_ID_REUSED", "TURN_ALREADY_TAKEN"}
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
@@ -32,7 +35,10 @@ def memory_fields(
 
 
 def failure(error: BackstoryError) -> Response:
-    return error_response(error, {"error": error_fields(error)})
+    response = error_response(error, {"error": error_fields(error)})
+    if error.reason in _FINAL:
+        response.headers["x-should-retry"] = "false"
+    return response
 
 
 def error_fields(error: BackstoryError) -> dict[str, Any]:

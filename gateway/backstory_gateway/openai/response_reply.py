@@ -138,6 +138,9 @@ class ResponseReply:
                 raise unknown_response() if error.reason == "MESSAGE_NOT_FOUND" else error from None
             assert isinstance(started, ChatResponse)
             self._start, is_announced = started.start, False
+            if replayed := started.start.replayed_message_id:
+                self._name = UUID(replayed).hex
+                self._head["id"] = f"resp_{self._name}"
             # Nothing is sent before the model's first output, so that its refusal is a status.
             async for event in events:
                 if not is_announced:

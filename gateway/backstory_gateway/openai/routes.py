@@ -14,6 +14,7 @@ from backstory_gateway.openai.completion_reply import CompletionReply, failure_i
 from backstory_gateway.openai.replies import failure
 from backstory_gateway.openai.response import parse_response
 from backstory_gateway.openai.response_reply import ResponseReply
+from backstory_gateway.openai.retries import noting_refusals
 from backstory_gateway.openai.translate import to_turn
 from backstory_gateway.web.endpoint import Guard, Stream, json_response
 
@@ -52,8 +53,8 @@ def openai_routes(guard: Guard, agents: Catalogue, turns: Turns) -> list[Route]:
         return json_response(model(name))
 
     return [
-        guard.route("POST", "/v1/chat/completions", complete, fail=failure),
-        guard.route("POST", "/v1/responses", respond, fail=failure),
+        noting_refusals(guard.route("POST", "/v1/chat/completions", complete, fail=failure)),
+        noting_refusals(guard.route("POST", "/v1/responses", respond, fail=failure)),
         guard.route("GET", "/v1/models", list_models, fail=failure),
         guard.route("GET", "/v1/models/{model:path}", get_model, fail=failure),
     ]

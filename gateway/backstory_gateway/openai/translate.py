@@ -16,6 +16,7 @@ from backstory_gateway.agents.catalogue import Agent
 from backstory_gateway.agents.preset import Memory, Sampling
 from backstory_gateway.chat.request import AUTO_THREAD, TurnRequest
 from backstory_gateway.openai.options import Asked, Options, bad_parameter
+from backstory_gateway.openai.retries import may_have_been_answered
 from backstory_gateway.validation import problems
 from backstory_gateway.web.headers import header, listed
 
@@ -49,10 +50,9 @@ def to_turn(
         or body.in_metadata("thread_id")
         or header(http, "x-backstory-thread", "x-openwebui-chat-id")
     )
-    is_retry = header(http, "x-stainless-retry-count") not in ("", "0")
+    request_id = header(http, "idempotency-key")
     if not (thread_id or asked.after_message_id):
-        is_known = is_retry or any(message.role == "assistant" for message in sent)
-        thread_id = AUTO_THREAD if is_known else f"{AUTO_THREAD}-{uuid4().hex}"
+        thread_id = AUTO_THREAD
         # A client that speaks our `user_id` could name a thread, so it has probably forgotten to.
         if not is_response and (own_user_id or agent.preset.memory.default_thread):
             thread_id = agent.preset.memory.default_thread or ""
@@ -75,9 +75,10 @@ def to_turn(
         messages=messages,
         unfinished_answer=unfinished.content if unfinished else "",
         resent_history=resent_history,
-        retry=is_retry and not resent_history,
-        # A front end's request for a title or tags is no part of the conversation.
-        remember=body.remember and not header(http, "x-backstory-task", "x-openwebui-task"),
+        retry=may_have_been_answered(http),
+        request_id=request_id,
+        replays_answer=bool(request_id),
+        remember=body.remember and not _is_off_the_record(http),
         explain=body.explain,
         asked_time_zone=body.time_zone
         or body.in_metadata("time_zone")
@@ -91,6 +92,12 @@ def to_turn(
         json_schema=asked.json_schema,
         response_format=asked.response_format,
     )
+
+
+def _is_off_the_record(http: Request) -> bool:
+    """A front end's request for a title or tags, or a temporary chat in Open WebUI."""
+    is_temporary = header(http, "x-openwebui-chat-id").partition(":")[0] == "local"
+    return is_temporary or bool(header(http, "x-backstory-task", "x-openwebui-task"))
 
 
 def _is_answer(message: Message) -> bool:

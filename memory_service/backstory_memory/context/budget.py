@@ -10,7 +10,13 @@ from backstory.v1.facts_pb2 import ProfileLine
 from backstory.v1.message_pb2 import Message
 from backstory_memory.context.profile import ProfileOffer, choose_lines, write_profile
 from backstory_memory.context.request import budget_of
-from backstory_memory.context.window import Entry, choose_window, count_entries, group_history
+from backstory_memory.context.window import (
+    Entry,
+    choose_window,
+    count_entries,
+    group_history,
+    with_latest_media,
+)
 from backstory_memory.models.tokens.tokenizer import Tokenizer
 
 NOTES_HEADING = "Your notes about the user:\n"
@@ -113,6 +119,7 @@ def lay_out(
     reserved = room // 3 if cap is None else min(cap, room // 2)
     limit = min(request.max_window_tokens or budget, room - reserved)
     unsummarised = [e for e in history if e.depth is None or e.depth > past.after_depth]
+    unsummarised = with_latest_media(unsummarised, limit * 3 // 4)
     groups = group_history(unsummarised, tokenizer, past.longest_message)
     # If the summary's pointer is inside the history, nothing between the two is missing.
     reaches_back = past.is_whole or (bool(history) and (history[0].depth or 0) <= past.after_depth)

@@ -9,10 +9,12 @@ from backstory.blocks import (
     empty_calls,
     is_result,
     is_users,
+    replace_media,
     replace_results,
     whole_text,
 )
 from backstory.v1.message_pb2 import Message
+from backstory_memory.models.tokens.media import count_media
 from backstory_memory.models.tokens.tokenizer import Tokenizer
 from backstory_memory.storage.calls import TOOL_CALLS
 from backstory_memory.storage.messages import StoredMessage, window_bytes
@@ -100,6 +102,21 @@ class Entry:
 
 # Messages that are kept or dropped together: one message, or tool calls with their results.
 Group = list[Entry]
+
+
+def with_latest_media(history: Sequence[Entry], room: int) -> list[Entry]:
+    """Pictures, sounds and files take at most `room`. The older ones give way to markers."""
+    kept = []
+    for entry in reversed(history):
+        if (
+            entry.message.parts
+            and (cost := count_media(entry.message))
+            and (room := room - cost) < 0
+        ):
+            entry = entry.with_content(entry.message.content)
+            replace_media(entry.message)
+        kept.append(entry)
+    return kept[::-1]
 
 
 def group_history(history: Sequence[Entry], tokenizer: Tokenizer, longest: int) -> list[Group]:

@@ -28,6 +28,7 @@ from backstory_memory.jobs.job import Job
 from backstory_memory.recall.indexer import Indexer
 from backstory_memory.storage import documents as stored
 from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.drafts import Draft, place_after
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import (
     StoredMessage,
@@ -39,8 +40,7 @@ from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.passages import BATCH_ROWS
 from backstory_memory.storage.threads import create_thread
 from backstory_memory.storage.writer import Writer
-from backstory_memory.text.redaction import Redactor, count_redactions
-from backstory_memory.transcript.appender import NOTHING_REDACTED, Draft, place_after
+from backstory_memory.text.redaction import NOTHING_REDACTED, Redactor, count_redactions
 
 Item = TypeVar("Item")
 

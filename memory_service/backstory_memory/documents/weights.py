@@ -51,4 +51,4 @@ _SCORERS = Scorers(
         calibration={"bias": 0.9, "log_best_coverage_window": 2.5, "log_share": 0.9},
     ),
 )
-WEIGHTS = Weights(with_assistant=_SCORERS, between_people=_SCORERS)
+WEIGHTS = Weights(with_assistant=_SCORERS, carrying_on=_SCORERS, between_people=_SCORERS)

@@ -14,6 +14,7 @@ from backstory_memory.index.analysis import TERM, Analyser, Passage, Trait
 from backstory_memory.text import Language
 from backstory_memory.text.passages import PASSAGE_BYTES, clean_passage
 from backstory_memory.text.references import opening
+from backstory_memory.text.sealing import without_sealed
 from backstory_memory.text.structure.blobs import find_blobs, without_blobs
 from backstory_memory.text.structure.pieces import Piece
 from backstory_memory.text.structure.split import split_by_structure
@@ -74,7 +75,7 @@ def searched_text(written: str, heading: str = "") -> str:
     text = f"{_POSITION.sub('', heading)}\n{written}" if heading else written
     if "\\" in text and (heading or '":' in text):
         text = _ESCAPES.sub(_unescaped, text)
-    return clean_passage(without_blobs(text))
+    return clean_passage(without_blobs(without_sealed(text)))
 
 
 def day_of(message: Message) -> date:

@@ -10,6 +10,7 @@ from backstory.serving.peer import Peer
 from backstory.v1.inference_pb2 import GenerateRequest, GenerateResponse, Sampling
 from backstory.v1.message_pb2 import Message
 from backstory_memory.storage.owners import Owner
+from backstory_memory.text.sealing import without_sealed
 
 # For a second try, after a model has spent the answer's tokens on reasoning.
 REASONING_TOKENS = 2500
@@ -47,7 +48,7 @@ class JobModel:
             model=self.name,
             messages=[
                 Message(role="system", content=instructions),
-                Message(role="user", content=text),
+                Message(role="user", content=without_sealed(text)),
             ],
             sampling=Sampling(max_tokens=max_tokens),
             json_schema=json_schema,

@@ -11,7 +11,9 @@ from backstory.v1.archive_pb2 import ExportHeader
 from backstory_memory.arguments import owner_of
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.export import read_records
+from backstory_memory.storage.keys import sealing_key
 from backstory_memory.storage.writer import Writer
+from backstory_memory.text.sealing import open_for_export
 from backstory_memory.transcript.appender import Appender
 from backstory_memory.transcript.archive.lines import FORMAT, LineReader, to_line
 from backstory_memory.transcript.archive.restore import Restorer
@@ -42,6 +44,7 @@ class ArchiveRpcs:
             aclosing(read_records(connection, owner)) as records,
         ):
             async for record in records:
+                open_for_export(sealing_key(owner), record)
                 line = to_line(record)
                 if lines and size + len(line) > _REPLY_CHARACTERS:
                     yield pb.ExportUserResponse(lines=lines)
@@ -55,7 +58,13 @@ class ArchiveRpcs:
     ) -> pb.ImportUserResponse:
         request = await anext(requests, None)
         owner, reader = owner_of(call, request.user_id if request else ""), LineReader()
-        restorer = Restorer(self._database, self._writer, self._appender, owner)
+        restorer = Restorer(
+            self._database,
+            self._writer,
+            self._appender,
+            owner,
+            bool(request and request.restore_deleted),
+        )
         while request is not None:
             if request.user_id != owner.user_id:
                 raise InvalidArgument(

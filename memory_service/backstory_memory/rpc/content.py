@@ -8,11 +8,13 @@ from backstory.v1.message_pb2 import Message
 from backstory_memory.arguments import agent_of, check_count, check_id, owner_of
 from backstory_memory.context.window import Entry
 from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.keys import sealing_key
 from backstory_memory.storage.messages import find_message
 from backstory_memory.storage.summaries import read_forgotten
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX, create_thread
 from backstory_memory.storage.writer import Writer
 from backstory_memory.text.references import reference, summarise
+from backstory_memory.text.sealing import unseal
 from backstory_memory.transcript.appender import Appender, append_key
 
 _TYPE_KEY = "content_type"
@@ -41,7 +43,7 @@ class ContentRpcs:
         message.metadata.update(
             {**request.metadata, _TYPE_KEY: request.content_type or _PLAIN_TEXT}
         )
-        (draft,) = await self._appender.draft([message], request.redaction)
+        (draft,) = await self._appender.draft(owner, [message], request.redaction)
         await self._appender.index([draft])
         request_id = check_id("request_id", request.request_id, required=False)
         key = append_key(owner, request_id, [draft], agent, CONTENT_THREAD_PREFIX)
@@ -74,6 +76,7 @@ class ContentRpcs:
                 f"this user has no content {request.key[:80]!r}; give the key of a MemoryRef",
             )
         content = whole_text(Entry.of(stored).without(hidden.get(stored.seq, ())).message)
+        content = unseal(sealing_key(owner), content)
         metadata = {k: v for k, v in stored.message.metadata.items() if isinstance(v, str)}
         return pb.FetchContentResponse(
             content=content[start : start + length if length else None],

@@ -8,9 +8,10 @@ from backstory_memory.recall.retriever import Retriever
 from backstory_memory.statements.profile import Profiles
 from backstory_memory.statements.selection import FactSelector
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.threads import find_links, find_thread
+from backstory_memory.storage.threads import find_links, find_thread, read_links
+from backstory_memory.storage.tombstones import bury_messages
 from backstory_memory.storage.writer import Writer
-from backstory_memory.transcript.deletion import delete_messages, delete_thread
+from backstory_memory.transcript.deletion import delete_for_good, delete_thread
 from backstory_memory.transcript.erasure import erase_user
 
 
@@ -39,7 +40,7 @@ class DeleteRpcs:
 
         async def delete(connection: Connection) -> int:
             found = await find_links(connection, owner, [message_id])
-            return await delete_messages(connection, owner, [link.seq for link in found.values()])
+            return sum([await delete_for_good(connection, owner, link) for link in found.values()])
 
         return pb.DeleteMessageResponse(messages=await self._writer.write(owner, delete))
 
@@ -51,7 +52,11 @@ class DeleteRpcs:
 
         async def delete(connection: Connection) -> int:
             thread = await find_thread(connection, owner, agent, thread_id)
-            return await delete_thread(connection, owner, thread.thread_no) if thread else 0
+            if thread is None:
+                return 0
+            links = await read_links(connection, owner, thread.thread_no)
+            await bury_messages(connection, owner, [link.seq for link in links])
+            return await delete_thread(connection, owner, thread.thread_no)
 
         return pb.DeleteThreadResponse(messages=await self._writer.write(owner, delete))
 

@@ -15,6 +15,7 @@ from backstory_memory.statements.settings import FactSettings
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.fact_lists import list_facts, read_history
 from backstory_memory.storage.facts import last_stated, put_statement
+from backstory_memory.storage.keys import sealing_key
 from backstory_memory.storage.statements import TYPES, Claim, Slot, Statement, plain
 from backstory_memory.storage.writer import Writer
 from backstory_memory.text.redaction import Redactor
@@ -42,7 +43,7 @@ class FactRpcs:
     async def PutFact(self, request: pb.PutFactRequest, call: Call) -> pb.PutFactResponse:
         owner, slot = owner_of(call, request.user_id), slot_of(request)
         typed = Message(role="user", content=check_value(request.value))
-        value, redacted = self._redactor.clean(typed, request.redaction)
+        value, redacted = self._redactor.clean(typed, request.redaction, sealing_key(owner))
         check_key(self._redactor, slot.key, request.redaction)
         claim = Claim(slot.type, slot.key, value.content)
         valid_from, hide = _valid_from(request), None
@@ -107,7 +108,7 @@ class FactRpcs:
 
 def check_key(redactor: Redactor, key: str, redaction: Redaction) -> None:
     """A key that was redacted could not be found again."""
-    if redactor.clean(Message(role="user", content=key), redaction)[1]:
+    if redactor.without_counting(Message(role="user", content=key), redaction)[1]:
         raise InvalidArgument(
             "KEY_SENSITIVE",
             "key holds a number or a secret that is redacted before storage; "

@@ -21,6 +21,7 @@ from backstory_memory.notes.sections import read_section
 from backstory_memory.rpc.paging import cut_page, page_position, page_size_of
 from backstory_memory.storage import notes
 from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.keys import sealing_key
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.requests import RetryKey
 from backstory_memory.storage.writer import Writer
@@ -64,7 +65,7 @@ class NotesRpcs:
         owner, request.agent = owner_of(call, request.user_id), agent_of(request.agent)
         check_id("request_id", request.request_id, required=False)
         check_edit(request)
-        redacted = await asyncio.to_thread(self._redact, request)
+        redacted = await asyncio.to_thread(self._redact, owner, request)
         key = RetryKey(owner, request.request_id, request)
 
         async def edit(connection: Connection) -> Notes:
@@ -78,13 +79,13 @@ class NotesRpcs:
         edited = await self._writer.write(owner, edit, creates_owner=True)
         return EditNotesResponse(notes=edited, redacted=redacted)
 
-    def _redact(self, request: EditNotesRequest) -> dict[str, int]:
+    def _redact(self, owner: Owner, request: EditNotesRequest) -> dict[str, int]:
         """In place, so that the retry key holds no hash of what was redacted."""
         redacted: Counter[str] = Counter()
         for field in ("content", "section"):
             # Notes are written by an agent, and so may hold its thinking.
             typed = Message(role="assistant", content=check_text(field, getattr(request, field)))
-            cleaned, counts = self._redactor.clean(typed, request.redaction)
+            cleaned, counts = self._redactor.clean(typed, request.redaction, sealing_key(owner))
             setattr(request, field, cleaned.content)
             redacted += counts
         return redacted

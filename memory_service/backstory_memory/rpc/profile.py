@@ -16,6 +16,7 @@ from backstory_memory.statements.profile_edits import (
     slots_of,
 )
 from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.keys import sealing_key
 from backstory_memory.storage.statements import plain
 from backstory_memory.storage.writer import Writer
 from backstory_memory.text.redaction import Redactor
@@ -47,7 +48,7 @@ class ProfileRpcs:
                 "BAD_EDIT", "an edit either removes a line or sets its value or pin; give one"
             )
         typed = Message(role="user", content=check_value(request.value) if corrects else "")
-        value, redacted = self._redactor.clean(typed, request.redaction)
+        value, redacted = self._redactor.clean(typed, request.redaction, sealing_key(owner))
         if corrects:
             check_key(self._redactor, key, request.redaction)
 

@@ -4,6 +4,7 @@ from backstory.errors import InvalidArgument
 from backstory.serving.call import Call
 from backstory.v1 import turn_pb2 as pb
 from backstory_memory.arguments import check_context_request, check_id, owner_of
+from backstory_memory.storage.freezing import unless_frozen
 from backstory_memory.transcript.turns.begin import Turns
 from backstory_memory.transcript.turns.finish import Answers
 
@@ -22,11 +23,11 @@ class TurnRpcs:
             check_id("turn_id", request.turn_id)
         if not request.context.messages:
             raise InvalidArgument("MESSAGES_MISSING", "the turn has no message; send at least one")
-        return await self._turns.begin(owner, request, call)
+        return await unless_frozen(self._turns.database, self._turns.begin(owner, request, call))
 
     async def RenewLease(self, request: pb.RenewLeaseRequest, call: Call) -> pb.RenewLeaseResponse:
-        owner, turn_id = owner_of(call, request.user_id), check_id("turn_id", request.turn_id)
-        await self._turns.renew(owner, turn_id, request.lease_seconds)
+        check_id("turn_id", request.turn_id)
+        await self._answers.renew(owner_of(call, request.user_id), request)
         return pb.RenewLeaseResponse()
 
     async def FinishTurn(self, request: pb.FinishTurnRequest, call: Call) -> pb.FinishTurnResponse:

@@ -9,6 +9,7 @@ from backstory.v1.documents_pb2 import Document
 from backstory_memory.index.recipe import Recipe
 from backstory_memory.storage.changes import log_messages
 from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.lineage import Lineage
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.owners import (
     COLLECTION_PREFIX,
@@ -46,8 +47,9 @@ def _described(row: asyncpg.Record) -> Document:
 
 
 async def read_collection(database: Database, owner: Owner) -> CollectionState | None:
+    lineage = Lineage(owner)
     for row in await database.call("read_collection", owner):
-        state = OwnerState(*(row["owner"][name] for name in OwnerState.__slots__))
+        state = OwnerState.of(row["owner"], lineage)
         return CollectionState(owner, state, row["retired"], row["indexing"])
     return None
 

@@ -10,6 +10,7 @@ _BATCHES = {
     "passages": 5000,
     "messages": 2000,
     "statements": 5000,
+    "tombstones": 10_000,
     "threads": 5000,
 }
 

@@ -6,7 +6,6 @@ import asyncpg
 
 from backstory.v1 import archive_pb2 as pb
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.keyed_hashes import keyed
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.notes import LATEST, read_versions
 from backstory_memory.storage.owners import SECONDARY, Owner, read_time_zone
@@ -68,7 +67,7 @@ async def read_records(
     if time_zone := await read_time_zone(connection, owner):
         yield pb.ExportRecord(time_zone=time_zone)
     async for row in connection.cursor(_MESSAGES, *owner):
-        yield pb.ExportRecord(message=_message_of(owner, row))
+        yield pb.ExportRecord(message=_message_of(row))
     async for row in connection.cursor(_THREADS, *owner, CONTENT_THREAD_PREFIX):
         yield pb.ExportRecord(thread=dict(row))
     async for row in connection.cursor(_STATEMENTS, *owner):
@@ -81,7 +80,7 @@ async def read_records(
     yield pb.ExportRecord(end=pb.ExportRecord.End())
 
 
-def _message_of(owner: Owner, row: asyncpg.Record) -> pb.ExportedMessage:
+def _message_of(row: asyncpg.Record) -> pb.ExportedMessage:
     stored = StoredMessage.from_row(row)
     stored.message.parent_id = row["parent_id"] or ""
     return pb.ExportedMessage(
@@ -89,7 +88,8 @@ def _message_of(owner: Owner, row: asyncpg.Record) -> pb.ExportedMessage:
         thread_id="" if row["thread_id"].startswith(CONTENT_THREAD_PREFIX) else row["thread_id"],
         message=stored.message,
         abandoned=not stored.active,
-        deleted_hash=keyed(owner, stored.text_hash) if stored.deleted else b"",
+        kept=stored.kept,
+        deleted_hash=stored.text_hash if stored.deleted else b"",
         access_count=row["access_count"],
         forgotten=[pb.CharacterRange(start=start, finish=end) for start, end in row["forgotten"]],
         reading=_READINGS[row["is_read"]],

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from backstory.v1.turn_pb2 import BeginTurnRequest
-from backstory_memory.storage.database import Connection
+from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.threads import Thread
 
@@ -12,7 +12,8 @@ from backstory_memory.storage.threads import Thread
 class Lease(NamedTuple):
     thread_no: int
     message_seqs: list[int]
-    regenerates: bool
+    # The thread's head when the turn began.
+    head_seq: int | None
     # Hashed terms of what was forgotten while the turn ran.
     forgotten: Sequence[Sequence[int]] = ()
 
@@ -44,15 +45,17 @@ async def take_lease(
     thread_no: int,
     turn: BeginTurnRequest,
     message_seqs: Sequence[int],
-    regenerates: bool,
+    head_seq: int,
 ) -> None:
     await connection.execute(
         """
-        INSERT INTO leases
-        VALUES ($1, $2, $3, $4, clock_timestamp() + make_interval(secs => $5), $6, $7, $8, $9)
+        INSERT INTO leases (
+            tenant, user_id, thread_no, turn_id, expires_at, gateway_address, gateway_run,
+            message_seqs, head_seq
+        ) VALUES ($1, $2, $3, $4, clock_timestamp() + make_interval(secs => $5), $6, $7, $8, $9)
         ON CONFLICT (tenant, user_id, thread_no) DO UPDATE SET
-            (turn_id, expires_at, gateway_address, gateway_run, message_seqs, regenerates)
-            = ($4, excluded.expires_at, $6, $7, $8, $9), forgotten = '[]'
+            (turn_id, expires_at, gateway_address, gateway_run, message_seqs, head_seq)
+            = ($4, excluded.expires_at, $6, $7, $8, $9), forgotten = '[]', so_far = NULL
         """,
         *owner,
         thread_no,
@@ -61,25 +64,44 @@ async def take_lease(
         turn.gateway_address,
         turn.gateway_run,
         message_seqs,
-        regenerates,
+        head_seq,
     )
 
 
-async def renew_lease(connection: Connection, owner: Owner, turn_id: str, seconds: int) -> None:
+async def renew_lease(
+    connection: Connection, owner: Owner, turn_id: str, seconds: int, so_far: bytes | None
+) -> None:
     await connection.execute(
-        "UPDATE leases SET expires_at = clock_timestamp() + make_interval(secs => $4)"
-        " WHERE tenant = $1 AND user_id = $2 AND turn_id = $3",
+        "UPDATE leases SET expires_at = clock_timestamp() + make_interval(secs => $4),"
+        " so_far = coalesce($5, so_far) WHERE tenant = $1 AND user_id = $2 AND turn_id = $3",
         *owner,
         turn_id,
         seconds,
+        so_far,
     )
+
+
+async def read_so_far(connection: Connection, owner: Owner, thread_no: int) -> bytes | None:
+    query = "SELECT so_far FROM leases WHERE tenant = $1 AND user_id = $2 AND thread_no = $3"
+    so_far: bytes | None = await connection.fetchval(query, *owner, thread_no)
+    return so_far
+
+
+async def lapsed_with_answers(database: Database) -> set[tuple[Owner, int, str]]:
+    """Each lease's owner, its thread, and when it lapsed."""
+    rows = await database.survey(
+        "leases",
+        "SELECT tenant, user_id, thread_no, expires_at::text FROM {table}"
+        " WHERE expires_at < now() AND so_far IS NOT NULL",
+    )
+    return {(Owner(r["tenant"], r["user_id"]), r["thread_no"], r["expires_at"]) for r in rows}
 
 
 async def release_lease(connection: Connection, owner: Owner, turn_id: str) -> Lease | None:
     """The lease, even an expired one, unless another turn has taken it or the thread is gone."""
     row = await connection.fetchrow(
         "DELETE FROM leases WHERE tenant = $1 AND user_id = $2 AND turn_id = $3"
-        " RETURNING thread_no, message_seqs, regenerates, forgotten",
+        " RETURNING thread_no, message_seqs, head_seq, forgotten",
         *owner,
         turn_id,
     )

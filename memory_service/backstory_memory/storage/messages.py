@@ -15,6 +15,7 @@ from backstory.blocks import whole_text
 from backstory.v1.message_pb2 import Message
 from backstory_memory.storage.bodies import decode_body
 from backstory_memory.storage.database import Connection
+from backstory_memory.storage.keys import keyed_source
 from backstory_memory.storage.owners import SECONDARY, Owner, adjust_message_count
 from backstory_memory.text.references import summarised_length
 
@@ -42,6 +43,8 @@ class StoredMessage:
     # It is on the branch that ends at the thread's head.
     active: bool = True
     deleted: bool = False
+    # It is recalled even while it is off that branch.
+    kept: bool = False
 
     @property
     def id(self) -> str:
@@ -90,6 +93,7 @@ class StoredMessage:
             row["reference_summary"],
             row["active"],
             row["deleted"],
+            row["kept"],
         )
 
 
@@ -134,10 +138,10 @@ async def insert_messages(
         INSERT INTO messages (
             tenant, user_id, seq, id, thread_no, parent_seq, depth, active, chain_bytes, text_hash,
             deleted, role, name, created_at, body, reference_summary, importance, pinned, metadata,
-            extras, source_id
+            extras, source_id, kept
         ) VALUES (
             $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19,
-            $20, $21
+            $20, $21, $22
         )
         """,
         [(*owner, *_columns(stored)) for stored in messages],
@@ -173,6 +177,7 @@ def _columns(stored: StoredMessage) -> tuple[Any, ...]:
         MessageToDict(message.metadata) if message.metadata.fields else None,
         MessageToDict(extras, preserving_proto_field_name=True) if extras.ByteSize() else None,
         message.source_id or None,
+        stored.kept,
     )
 
 
@@ -188,17 +193,24 @@ async def find_message(
 
 
 async def find_by_source(
-    connection: Connection, owner: Owner, thread_no: int, source_ids: Sequence[str]
+    connection: Connection,
+    owner: Owner,
+    thread_no: int,
+    source_ids: Sequence[str],
+    *,
+    with_deleted: bool = True,
 ) -> dict[str, str]:
     """The ids of the thread's messages that have these source ids."""
+    names = {keyed_source(owner, one): one for one in source_ids if with_deleted}
+    names |= {one: one for one in source_ids}
     rows = await connection.fetch(
         "SELECT source_id, id::text FROM messages"
-        f" WHERE {SECONDARY} AND thread_no = $3 AND source_id = ANY($4)",
+        f" WHERE {SECONDARY} AND thread_no = $3 AND source_id = ANY($4) ORDER BY deleted DESC",
         *owner,
         thread_no,
-        source_ids,
+        list(names),
     )
-    return {row["source_id"]: row["id"] for row in rows}
+    return {names[row["source_id"]]: row["id"] for row in rows}
 
 
 async def read_messages(

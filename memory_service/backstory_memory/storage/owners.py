@@ -1,10 +1,14 @@
 """An owner is one user of one tenant. Its row orders that user's writes."""
 
+import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 from uuid import UUID, uuid4
 
+import asyncpg
+
 from backstory.errors import Unavailable
+from backstory_memory.storage.lineage import STAMP_BYTES, STAMPS_KEPT, Lineage
 
 if TYPE_CHECKING:
     from backstory_memory.storage.database import Connection
@@ -42,20 +46,36 @@ class OwnerState:
     time_zone: str = ""
     withdrawals: int = 0
 
+    @classmethod
+    def of(cls, row: asyncpg.Record, lineage: Lineage) -> "OwnerState":
+        epoch = lineage.epoch(row["epoch"], row["stamps"])
+        return cls(epoch, *(row[name] for name in cls.__slots__[1:]))
+
 
 async def lock_owner(connection: "Connection", owner: Owner, *, create: bool) -> bool:
     """Begins a write: holds the owner's row until the transaction ends, if there is one.
 
     Without `create`, an erased user stays erased.
     """
-    query = "SELECT erasing FROM owners WHERE tenant = $1 AND user_id = $2 FOR NO KEY UPDATE"
-    erasing = await connection.fetchval(query, *owner)
+    lineage = Lineage(owner)
+    row = await connection.fetchrow(
+        f"UPDATE owners SET stamps = substr($3 || stamps, 1, {STAMP_BYTES * STAMPS_KEPT})"
+        " WHERE tenant = $1 AND user_id = $2 RETURNING erasing, epoch, stamps",
+        *owner,
+        stamp := os.urandom(STAMP_BYTES),
+    )
+    erasing = row["erasing"] if row else None
+    if row:
+        # This write's own stamp is left out, since it may yet be rolled back.
+        lineage.epoch(row["epoch"], row["stamps"][STAMP_BYTES:])
     # No row shows of a user who is being erased, but `enter` has then swapped the id.
     if create and erasing is None and await connection.fetchval(_HAS_ENTERED, owner.user_id):
         erasing = await connection.fetchval(
-            "INSERT INTO owners (tenant, user_id) VALUES ($1, $2)"
-            " ON CONFLICT (tenant, user_id) DO UPDATE SET epoch = owners.epoch RETURNING erasing",
+            "INSERT INTO owners (tenant, user_id, stamps) VALUES ($1, $2, $3)"
+            " ON CONFLICT (tenant, user_id) DO UPDATE SET stamps = $3 || owners.stamps"
+            " RETURNING erasing",
             *owner,
+            stamp,
         )
     if erasing or (create and erasing is None):
         raise Unavailable(

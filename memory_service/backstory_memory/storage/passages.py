@@ -61,10 +61,10 @@ async def read_passages(
     source: Database | Connection, owner: Owner, recipe: Recipe, spans: Sequence[Span], most: int
 ) -> list[asyncpg.Record]:
     """The first passages of ranges that are in order, for `unpack`."""
-    arguments = recipe.model, *zip(*spans, strict=True), most, recipe.word_bytes
+    arguments = recipe.model, *zip(*spans, strict=True), most
     if isinstance(source, Database):
         return await source.call("read_passages", owner, *arguments)
-    query = "SELECT * FROM read_passages($1, $2, $3, $4, $5, $6, $7)"
+    query = "SELECT * FROM read_passages($1, $2, $3, $4, $5, $6)"
     return await source.fetch(query, *owner, *arguments)
 
 
@@ -135,7 +135,7 @@ async def matching_seqs(connection: Connection, owner: Owner, wanted: SearchFilt
         """
         SELECT ARRAY(
             SELECT seq FROM messages
-            WHERE tenant = $1 AND user_id = $2 AND active AND NOT deleted
+            WHERE tenant = $1 AND user_id = $2 AND (active OR kept) AND NOT deleted
                 AND (cardinality($3::text[] || $4::text[] || $9::text[]) = 0 OR thread_no IN (
                     SELECT thread_no FROM threads WHERE tenant = $1 AND user_id = $2
                         AND (cardinality($3) = 0 OR agent = ANY($3))

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from backstory_memory.storage.changes import log_messages
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.keyed_hashes import keyed
-from backstory_memory.storage.owners import SECONDARY, Owner, adjust_message_count
+from backstory_memory.storage.keys import keyed, keyed_source
+from backstory_memory.storage.owners import SECONDARY, Owner, adjust_message_count, replace_epoch
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX, MAX_DEPTH
 
 
@@ -21,7 +21,7 @@ async def blank_messages(
         """
         DELETE FROM messages WHERE tenant = $1 AND user_id = $2 AND seq = ANY($3) AND NOT deleted
         RETURNING tenant, user_id, seq, id, thread_no, parent_seq, depth, active, chain_bytes,
-            text_hash, source_id, role, created_at
+            role, created_at, text_hash, source_id
         """,
         *owner,
         seqs,
@@ -30,10 +30,13 @@ async def blank_messages(
         """
         INSERT INTO messages (
             tenant, user_id, seq, id, thread_no, parent_seq, depth, active, chain_bytes,
-            text_hash, source_id, role, created_at, deleted
+            role, created_at, text_hash, source_id, deleted
         ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, true)
         """,
-        [(*row[:9], keyed(owner, row["text_hash"]), *row[10:]) for row in rows],
+        [
+            (*row[:11], keyed(owner, row[11]), row[12] and keyed_source(owner, row[12]))
+            for row in rows
+        ],
     )
     await adjust_message_count(connection, owner, -len(rows))
     await log_messages(connection, owner, [row["seq"] for row in rows])
@@ -83,3 +86,14 @@ async def count_transcript(connection: Connection, owner: Owner) -> tuple[int, i
         CONTENT_THREAD_PREFIX,
     )
     return row[0], row[1]
+
+
+async def remove_placeholders(connection: Connection, owner: Owner, seqs: Sequence[int]) -> None:
+    """Makes room for the deleted messages to be stored again, in the same places."""
+    await connection.execute(
+        "DELETE FROM messages WHERE tenant = $1 AND user_id = $2 AND seq = ANY($3) AND deleted",
+        *owner,
+        seqs,
+    )
+    await log_messages(connection, owner, seqs)
+    await replace_epoch(connection, owner)

@@ -8,7 +8,7 @@ from google.protobuf.message import Message
 
 from backstory.errors import AlreadyExists
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.keyed_hashes import has_unknown_key, keyed
+from backstory_memory.storage.keys import has_unknown_key, keyed
 from backstory_memory.storage.owners import Owner
 
 Response = TypeVar("Response", bound=Message)
@@ -36,9 +36,7 @@ class RetryKey:
         )
         if row is None:
             return None
-        # Version 0.1 stored plain digests.
-        digest = keyed(self._owner, row["digest"])
-        if digest != self._digest and not has_unknown_key(self._owner, digest):
+        if row["digest"] != self._digest and not has_unknown_key(self._owner, row["digest"]):
             raise AlreadyExists(
                 "REQUEST_ID_REUSED",
                 "this request_id was already used with other content; give each write its own",

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from backstory_memory.storage.database import Database
+from backstory_memory.storage.lineage import Lineage
 from backstory_memory.storage.messages import StoredMessage, read_messages
 from backstory_memory.storage.owners import Owner, OwnerState
 
@@ -26,6 +27,7 @@ class Snapshot:
 async def read_snapshot(
     database: Database, owner: Owner, agent: str, thread_id: str, before_depth: int, max_bytes: int
 ) -> Snapshot:
+    lineage = Lineage(owner)
     rows = await database.call("read_context", owner, agent, thread_id, before_depth, max_bytes)
     if not rows:
         return Snapshot()
@@ -35,7 +37,7 @@ async def read_snapshot(
     for seq, start, finish in row["forgotten"]:
         forgotten.setdefault(seq, []).append((start, finish))
     return Snapshot(
-        OwnerState(*(row["owner"][name] for name in OwnerState.__slots__)),
+        OwnerState.of(row["owner"], lineage),
         row["notes"] or "",
         row["thread_no"],
         row["summary"] or "",

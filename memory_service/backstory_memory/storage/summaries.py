@@ -100,9 +100,9 @@ async def read_stretch(
     """The active branch at `depths`, oldest first. A large message comes without its body."""
     rows = await connection.fetch(
         f"""
-        SELECT seq, id, thread_no, parent_seq, depth, active, chain_bytes, text_hash, deleted, role,
-            name, created_at, reference_summary, importance, pinned, source_id, NULL AS metadata,
-            extras - 'parts' AS extras,
+        SELECT seq, id, thread_no, parent_seq, depth, active, kept, chain_bytes, text_hash, deleted,
+            role, name, created_at, reference_summary, importance, pinned, source_id,
+            NULL AS metadata, extras - 'parts' AS extras,
             CASE WHEN reference_summary IS NULL THEN codec ELSE 0 END AS codec,
             CASE WHEN reference_summary IS NULL THEN body ELSE '' END AS body
         FROM messages

@@ -29,11 +29,14 @@ class Link(NamedTuple):
     calls_tools: bool
     active: bool
     deleted: bool
+    kept: bool
+    interrupted: bool
 
 
 _LINKS = """
 SELECT seq, id::text, thread_no, parent_seq, depth, chain_bytes, text_hash, role,
-    coalesce(extras ? 'tool_calls', false), active, deleted
+    coalesce(extras ? 'tool_calls', false), active, deleted, kept,
+    coalesce(extras ? 'interrupted', false)
 FROM messages
 """
 
@@ -132,7 +135,7 @@ async def read_links(
 
 
 async def activate_path(
-    connection: Connection, owner: Owner, thread_no: int, head: Link | None
+    connection: Connection, owner: Owner, thread_no: int, head: Link | None, keep: bool
 ) -> int:
     """Marks the path to `head` as the active one. Returns the first depth that changed."""
     path = await connection.fetch(
@@ -152,12 +155,13 @@ async def activate_path(
     )
     fork: int = min((row["depth"] for row in path), default=head.depth + 1 if head else 0)
     flipped = await connection.fetch(
-        f"UPDATE messages SET active = seq = ANY($5) WHERE {SECONDARY}"
+        f"UPDATE messages SET active = seq = ANY($5), kept = $6 AND active WHERE {SECONDARY}"
         " AND thread_no = $3 AND depth >= $4 AND active <> (seq = ANY($5)) RETURNING seq",
         *owner,
         thread_no,
         fork,
         [row["seq"] for row in path],
+        keep,
     )
     await log_messages(connection, owner, [row["seq"] for row in flipped])
     return fork

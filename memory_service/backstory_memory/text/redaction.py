@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 import prometheus_client
 from google.protobuf.struct_pb2 import Struct
@@ -13,13 +14,13 @@ from backstory.messages import to_dict
 from backstory.serving.settings import Settings
 from backstory.v1.message_pb2 import Message
 from backstory.v1.transcript_pb2 import Redaction
-from backstory_memory.text import sensitive
+from backstory_memory.text import sealing, sensitive
 
 _PLACEHOLDERS = {
     "secrets": "[REDACTED_SECRET]",
     "card_numbers": "[REDACTED_CARD]",
     "ssns": "[REDACTED_SSN]",
-    "phone_numbers": "[REDACTED_PHONE]",
+    "phone_numbers": sealing.PLACEHOLDER,
 }
 _KINDS = [field.name for field in Redaction.DESCRIPTOR.fields]
 _JSON_SCALAR = re.compile(r'"(?>(?:[^"\\]++|\\.)*)"|-?[0-9][0-9.eE+-]*')
@@ -39,13 +40,18 @@ _Edit = tuple[int, int, str]
 _REDACTIONS = prometheus_client.Counter(
     "backstory_memory_redactions", "Texts removed from incoming messages.", ["kind"]
 )
+NOTHING_REDACTED = Redaction(**{field.name: False for field in Redaction.DESCRIPTOR.fields})
 
 
 class RedactionSettings(Settings):
     redaction: bool = Field(
         True, description="Off: nothing is redacted, unless a preset or a request asks for it."
     )
-    redact_phone_numbers: bool = Field(True, description="Redact phone numbers before storage.")
+    redact_phone_numbers: bool | None = Field(
+        None,
+        description="Unset: phone numbers are stored sealed, and come back to their own user. "
+        "On: they are destroyed. Off: they are stored as they are.",
+    )
     redact_ssns: bool = Field(True, description="Redact US social security numbers.")
     redact_card_numbers: bool = Field(True, description="Redact payment card numbers.")
     redact_secrets: bool = Field(True, description="Redact API keys, tokens and private keys.")
@@ -53,6 +59,13 @@ class RedactionSettings(Settings):
         True, description="Drop the `<think>` block that opens an answer."
     )
     redact_system_prompts: bool = Field(True, description="Store system messages without text.")
+
+
+class _Taking(NamedTuple):
+    kinds: Collection[str]
+    counts: Counter[str]
+    # With a key, phone numbers are sealed and not destroyed.
+    key: bytes | None
 
 
 class Redactor:
@@ -63,35 +76,38 @@ class Redactor:
         for kind in _KINDS:
             _REDACTIONS.labels(kind)
 
-    def clean(self, message: Message, redaction: Redaction) -> tuple[Message, Counter[str]]:
+    def clean(
+        self, message: Message, redaction: Redaction, key: bytes
+    ) -> tuple[Message, Counter[str]]:
         """A cleaned copy, and how many texts of each kind it lost."""
-        cleaned, counts = self.without_counting(message, redaction)
+        cleaned, counts = self.without_counting(message, redaction, key)
         count_redactions(counts)
         return cleaned, counts
 
     def without_counting(
-        self, message: Message, redaction: Redaction
+        self, message: Message, redaction: Redaction, key: bytes | None = None
     ) -> tuple[Message, Counter[str]]:
         """For a worker process, whose metrics nobody reads."""
         chosen = self._defaults | {field.name: on for field, on in redaction.ListFields()}
-        kinds = {kind for kind, on in chosen.items() if on}
+        kinds = {kind for kind, on in chosen.items() if on is not False}
         cleaned, counts = Message(), Counter[str]()
         cleaned.CopyFrom(message)
+        taking = _Taking(kinds, counts, None if chosen["phone_numbers"] else key)
 
         if "system_prompts" in kinds and message.role == "system" and message.content:
             cleaned.content = ""
             counts["system_prompts"] = 1
         if "thinking" in kinds and message.role == "assistant":
             cleaned.content, counts["thinking"] = _drop_thinking(cleaned.content)
-        cleaned.content = _redact(cleaned.content, kinds, counts)
+        cleaned.content = _redact(cleaned.content, taking)
         for call in cleaned.tool_calls:
             if call.function.arguments:
-                call.function.arguments = _redact(call.function.arguments, kinds, counts)
+                call.function.arguments = _redact(call.function.arguments, taking)
             # Reasoning may repeat what the user typed.
             for fields in (call.provider_fields, call.provider_message_fields):
-                _redact_struct(fields, kinds, counts)
+                _redact_struct(fields, taking)
         for part in cleaned.parts:
-            _redact_block(part, kinds, counts)
+            _redact_block(part, taking)
 
         return cleaned, +counts
 
@@ -101,12 +117,16 @@ def count_redactions(counts: Counter[str]) -> None:
         _REDACTIONS.labels(kind).inc(count)
 
 
-def _redact(text: str, kinds: Collection[str], counts: Counter[str]) -> str:
-    found = sensitive.find(text, kinds)
-    if not found:
+def _redact(text: str, taking: _Taking) -> str:
+    edits = []
+    for start, end, kind in sensitive.find(text, taking.kinds):
+        if kind == "phone_numbers" and taking.key:
+            edits.append((start, end, sealing.seal(taking.key, text[start:end])))
+        else:
+            edits.append((start, end, _PLACEHOLDERS[kind]))
+            taking.counts[kind] += 1
+    if not edits:
         return text
-    counts.update(finding.kind for finding in found)
-    edits = [(start, end, _PLACEHOLDERS[kind]) for start, end, kind in found]
     pieces, copied = [], 0
     for start, end, placeholder in _within_scalars(text, edits) if _is_json(text) else edits:
         pieces += [text[copied:start], placeholder]
@@ -140,16 +160,16 @@ def _within_scalars(document: str, edits: Sequence[_Edit]) -> Iterator[_Edit]:
                 yield start, end, placeholder
 
 
-def _redact_struct(struct: Struct, kinds: Collection[str], counts: Counter[str]) -> None:
+def _redact_struct(struct: Struct, taking: _Taking) -> None:
     """Reads it as one document, since a key says what its value is."""
     if struct.fields:
         document = json.dumps(to_dict(struct), sort_keys=True)
-        if (cleaned := _redact(document, kinds, counts)) != document:
+        if (cleaned := _redact(document, taking)) != document:
             struct.Clear()
             struct.update(json.loads(cleaned))
 
 
-def _redact_block(block: Struct, kinds: Collection[str], counts: Counter[str]) -> None:
+def _redact_block(block: Struct, taking: _Taking) -> None:
     """Redacts every text of a content block, whatever its type, and the blocks inside it."""
     # A plain-text document keeps its text where other sources keep base64.
     is_text = "type" in block and block["type"] == "text"
@@ -157,13 +177,13 @@ def _redact_block(block: Struct, kinds: Collection[str], counts: Counter[str]) -
         if key in _OPAQUE and not (key == "data" and is_text):
             continue
         if key == "input" and field.HasField("struct_value"):
-            _redact_struct(field.struct_value, kinds, counts)
+            _redact_struct(field.struct_value, taking)
             continue
         for value in field.list_value.values or [field]:
             if value.string_value:
-                value.string_value = _redact(value.string_value, kinds, counts)
+                value.string_value = _redact(value.string_value, taking)
             elif value.HasField("struct_value"):
-                _redact_block(value.struct_value, kinds, counts)
+                _redact_block(value.struct_value, taking)
 
 
 def _drop_thinking(text: str) -> tuple[str, int]:

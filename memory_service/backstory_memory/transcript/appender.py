@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter
 from uuid import uuid4
@@ -17,22 +17,23 @@ from backstory.v1.transcript_pb2 import AppendMessagesRequest, Redaction
 from backstory_memory.arguments import check_exact_numbers
 from backstory_memory.heavy_work import work_on
 from backstory_memory.models.tokens.tokenizers import Tokenizers
-from backstory_memory.recall.indexer import Indexer, Prepared
+from backstory_memory.recall.indexer import Indexer
 from backstory_memory.statements.profile_reading import read_for_profile
 from backstory_memory.storage.database import Connection
+from backstory_memory.storage.drafts import Draft, place_after
+from backstory_memory.storage.keys import sealing_key
 from backstory_memory.storage.messages import (
     StoredMessage,
     insert_messages,
     reserve_seqs,
     text_hash,
-    window_bytes,
 )
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.passages import BATCH_ROWS
 from backstory_memory.storage.requests import RetryKey
 from backstory_memory.storage.threads import Link, Thread, set_head
 from backstory_memory.text.recalled_text import without_recalled
-from backstory_memory.text.redaction import Redactor, count_redactions
+from backstory_memory.text.redaction import NOTHING_REDACTED, Redactor, count_redactions
 from backstory_memory.text.references import summarise
 from backstory_memory.transcript.branching import move_head
 from backstory_memory.transcript.tiers import Tiers
@@ -42,31 +43,9 @@ from backstory_memory.transcript.validation import MessageSettings, check_messag
 _LONGEST_TOKEN = 32
 # About 25 MB.
 _REMEMBERED_HASHES = 200_000
-NOTHING_REDACTED = Redaction(**{field.name: False for field in Redaction.DESCRIPTOR.fields})
 
 # With its place in the request, for an error to name.
 _Numbered = tuple[int, Message]
-
-
-@dataclass(slots=True)
-class Draft:
-    """A redacted message that has its id and is not stored yet."""
-
-    id: str
-    message: Message
-    text_hash: bytes
-    redacted: Counter[str]
-    reference_summary: str | None
-    # Its passages, once `Appender.index` has made them.
-    prepared: Prepared | None = None
-
-    @classmethod
-    def copy_of(cls, stored: StoredMessage) -> "Draft":
-        # A thread holds a source id once.
-        stored.message.ClearField("source_id")
-        return cls(
-            str(uuid4()), stored.message, stored.text_hash, Counter(), stored.reference_summary
-        )
 
 
 def total_redacted(drafts: Sequence[Draft]) -> Counter[str]:
@@ -99,13 +78,17 @@ class Appender:
         self._hashes: dict[int, bytes] = {}
 
     async def draft(
-        self, messages: Sequence[Message], redaction: Redaction, part: slice = slice(None)
+        self,
+        owner: Owner,
+        messages: Sequence[Message],
+        redaction: Redaction,
+        part: slice = slice(None),
     ) -> list[Draft]:
-        return await self._draft(list(enumerate(messages))[part], redaction)
+        return await self._draft(owner, list(enumerate(messages))[part], redaction)
 
-    async def redraft(self, exported: Message) -> Draft:
+    async def redraft(self, owner: Owner, exported: Message) -> Draft:
         """For a message that was stored before, and comes back as it is."""
-        return (await self._draft([(0, exported)], None))[0]
+        return (await self._draft(owner, [(0, exported)], None))[0]
 
     async def hash_history(
         self, owner: Owner, history: Sequence[Message], redaction: Redaction
@@ -116,14 +99,19 @@ class Appender:
         scope, known = hash((owner, redaction.SerializeToString())), self._hashes
         keys = [hash((scope, one.SerializeToString(deterministic=True))) for one in history]
         unseen = [(index, history[index]) for index, key in enumerate(keys) if key not in known]
-        for (index, _), draft in zip(unseen, await self._clean(unseen, redaction), strict=True):
+        for (index, _), draft in zip(
+            unseen, await self._clean(owner, unseen, redaction), strict=True
+        ):
             known[keys[index]] = draft.text_hash
         return [known[key] for key in keys]
 
     async def _draft(
-        self, numbered: Sequence[_Numbered], redaction: Redaction | None
+        self, owner: Owner, numbered: Sequence[_Numbered], redaction: Redaction | None
     ) -> list[Draft]:
-        drafts, limit = await self._clean(numbered, redaction), self._settings.reference_tokens
+        drafts, limit = (
+            await self._clean(owner, numbered, redaction),
+            self._settings.reference_tokens,
+        )
         for draft in drafts:
             count_redactions(draft.redacted)
             text = whole_text(draft.message)
@@ -136,12 +124,18 @@ class Appender:
         return drafts
 
     async def _clean(
-        self, numbered: Sequence[_Numbered], redaction: Redaction | None
+        self, owner: Owner, numbered: Sequence[_Numbered], redaction: Redaction | None
     ) -> list[Draft]:
         size = sum(message.ByteSize() for _, message in numbered)
         with stage("redact"):
             return await work_on(
-                size, _cleaned, self._settings, self._redactor, numbered, redaction
+                size,
+                _cleaned,
+                self._settings,
+                self._redactor,
+                sealing_key(owner),
+                numbered,
+                redaction,
             )
 
     async def index(self, drafts: Sequence[Draft]) -> None:
@@ -160,23 +154,25 @@ class Appender:
         parent: Link | None,
         drafts: Sequence[Draft],
         active: bool = True,
+        keep: bool = False,
     ) -> list[StoredMessage]:
         """Stores the drafts after `parent`. If that is not the head, they start a branch.
 
         Without `active` they are a branch in any case, and the thread's head stays where it is.
+        With `keep`, whatever this leaves off the active branch stays in recall.
         """
         if not drafts:
             return []
         await self.index(drafts)
         if active:
-            await move_head(connection, owner, thread, parent)
+            await move_head(connection, owner, thread, parent, keep=keep)
         previous: Link | StoredMessage | None = parent
         stored = []
         for seq, draft in zip(
             await reserve_seqs(connection, owner, len(drafts)), drafts, strict=True
         ):
             previous = place_after(previous, seq, thread.thread_no, draft)
-            stored.append(previous if active else replace(previous, active=False))
+            stored.append(previous if active else replace(previous, active=False, kept=keep))
         await self.store(connection, owner, list(zip(stored, drafts, strict=True)))
         if active:
             await set_head(connection, owner, thread.thread_no, stored[-1].seq)
@@ -199,6 +195,7 @@ class Appender:
 def _cleaned(
     settings: MessageSettings,
     redactor: Redactor,
+    key: bytes,
     numbered: Sequence[_Numbered],
     redaction: Redaction | None,
 ) -> list[Draft]:
@@ -211,28 +208,7 @@ def _cleaned(
             if typed.role == "user" and (own := without_recalled(typed.content)) != typed.content:
                 typed = copy(typed)
                 typed.content = own
-        message, redacted = redactor.without_counting(typed, redaction or NOTHING_REDACTED)
+        message, redacted = redactor.without_counting(typed, redaction or NOTHING_REDACTED, key)
         message.id = message.parent_id = ""
         drafts.append(Draft(str(uuid4()), message, text_hash(message), redacted, None))
     return drafts
-
-
-def place_after(
-    parent: Link | StoredMessage | None, seq: int, thread_no: int, draft: Draft
-) -> StoredMessage:
-    message = Message()
-    message.CopyFrom(draft.message)
-    message.id = draft.id
-    if not message.HasField("created_at"):
-        message.created_at.GetCurrentTime()
-    size = window_bytes(message, draft.reference_summary)
-    return StoredMessage(
-        seq=seq,
-        thread_no=thread_no,
-        parent_seq=parent.seq if parent else None,
-        depth=parent.depth + 1 if parent else 0,
-        chain_bytes=parent.chain_bytes + size if parent else size,
-        text_hash=draft.text_hash,
-        message=message,
-        reference_summary=draft.reference_summary,
-    )

@@ -8,12 +8,15 @@ from backstory_memory.storage.threads import Link, Thread, activate_path, set_he
 
 
 async def move_head(
-    connection: Connection, owner: Owner, thread: Thread, head: Link | None
+    connection: Connection, owner: Owner, thread: Thread, head: Link | None, *, keep: bool = False
 ) -> None:
-    """Under the owner's lock. With no `head`, the next message is a new root."""
+    """Under the owner's lock. With no `head`, the next message is a new root.
+
+    With `keep`, the messages that leave the active branch stay in recall.
+    """
     if (head and head.seq) == (thread.head and thread.head.seq):
         return
-    fork = await activate_path(connection, owner, thread.thread_no, head)
+    fork = await activate_path(connection, owner, thread.thread_no, head, keep)
     await set_head(connection, owner, thread.thread_no, head.seq if head else None)
     await discard_from(connection, owner, thread.thread_no, fork)
     await refresh_branch(connection, owner, thread.thread_no, fork)

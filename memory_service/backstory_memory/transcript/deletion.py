@@ -11,6 +11,20 @@ from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.owners import Owner, replace_epoch
 from backstory_memory.storage.removal import blank_messages, remove_thread
 from backstory_memory.storage.summaries import discard_from
+from backstory_memory.storage.threads import Link, read_links
+from backstory_memory.storage.tombstones import bury_messages
+
+
+async def delete_for_good(connection: Connection, owner: Owner, message: Link) -> int:
+    """Deletes a message with the versions that it replaced, and keeps them from coming back."""
+    seqs = [message.seq] + [
+        link.seq
+        for link in await read_links(connection, owner, message.thread_no, message.depth)
+        if (link.parent_seq, link.role) == (message.parent_seq, message.role)
+        and not (link.active or link.kept or message.kept)
+    ]
+    await bury_messages(connection, owner, seqs)
+    return await delete_messages(connection, owner, seqs)
 
 
 async def delete_messages(connection: Connection, owner: Owner, seqs: Sequence[int]) -> int:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from backstory_memory.storage.keyed_hashes import has_unknown_key, keyed
+from backstory_memory.storage.keys import has_unknown_key, keyed
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.threads import Link
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from uuid import uuid4
 
 from backstory.errors import NotFound
-from backstory.v1.message_pb2 import Message
 from backstory.v1.transcript_pb2 import (
     AppendMessagesRequest,
     MergeBranchRequest,
@@ -13,7 +12,8 @@ from backstory.v1.transcript_pb2 import (
 )
 from backstory.v1.turn_pb2 import BeginTurnRequest
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.keyed_hashes import keyed
+from backstory_memory.storage.drafts import Draft
+from backstory_memory.storage.keys import keyed
 from backstory_memory.storage.messages import find_by_source, read_messages
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.threads import (
@@ -27,8 +27,8 @@ from backstory_memory.storage.threads import (
     read_thread,
     threads_holding,
 )
-from backstory_memory.transcript.appender import Draft
 from backstory_memory.transcript.history import Tree
+from backstory_memory.transcript.replays import is_telling
 
 AUTO_THREAD = "auto"
 _AUTO_CANDIDATES = 5
@@ -62,6 +62,15 @@ class Placement:
 
     async def open_thread(self, connection: Connection, owner: Owner, agent: str) -> Thread:
         return self.thread or await create_thread(connection, owner, agent, self.thread_id)
+
+
+def turn_deleted() -> NotFound:
+    """No SDK retries a 404, and a retry would store what the user has just deleted."""
+    return NotFound(
+        "TURN_DELETED",
+        "this turn's message, thread or user was deleted, so nothing was stored; "
+        "to ask it anew, send it as a new message",
+    )
 
 
 async def _link_in(
@@ -100,13 +109,19 @@ async def place_append(
 
 
 async def sift_by_source(
-    connection: Connection, owner: Owner, thread: Thread | None, drafts: Sequence[Draft]
+    connection: Connection,
+    owner: Owner,
+    thread: Thread | None,
+    drafts: Sequence[Draft],
+    with_deleted: bool,
 ) -> tuple[list[str], list[Draft]]:
     """Each draft's id, or that of an earlier message with its source id; and the new drafts."""
     sources = [draft.message.source_id for draft in drafts if draft.message.source_id]
     held = {}
     if thread and sources:
-        held = await find_by_source(connection, owner, thread.thread_no, sources)
+        held = await find_by_source(
+            connection, owner, thread.thread_no, sources, with_deleted=with_deleted
+        )
     ids = [
         held.setdefault(draft.message.source_id, draft.id) if draft.message.source_id else draft.id
         for draft in drafts
@@ -131,7 +146,7 @@ async def place_turn(
     if request.after_message_id:
         return await _place_after(connection, owner, agent, request, hashes)
     if thread_id == AUTO_THREAD:
-        return await _identify_thread(connection, owner, agent, request.context.messages, hashes)
+        return await _identify_thread(connection, owner, agent, request, hashes)
     thread = await find_thread(connection, owner, agent, thread_id)
     if request.replaces_message_id:
         replaced = await _link_in(connection, owner, thread, request.replaces_message_id)
@@ -144,7 +159,7 @@ async def place_turn(
         # Without an answer among them, unknown messages are a new turn and not another history.
         if known or any(sent.role == "assistant" for sent in request.context.messages):
             return Placement.after(thread, known)
-    elif request.retry:
+    elif _may_be_sent_again(request, thread.head):
         recent = thread.head.depth - len(hashes) - _UNSEEN_MESSAGES
         tree = Tree(owner, await read_links(connection, owner, thread.thread_no, recent))
         if known := tree.at_end(hashes):
@@ -152,9 +167,18 @@ async def place_turn(
     return Placement.at_head(thread)
 
 
+def _may_be_sent_again(request: BeginTurnRequest, head: Link) -> bool:
+    """Whether a turn that the thread ends with is this one, and not an earlier one like it."""
+    if request.retry or head.role != "assistant":
+        return True
+    return head.interrupted and is_telling(request.context.messages[-1])
+
+
 async def _in_place_of(
     connection: Connection, owner: Owner, thread: Thread, replaced: Link, hashes: Sequence[bytes]
 ) -> Placement:
+    if replaced.deleted and [replaced.text_hash] == [keyed(owner, one) for one in hashes]:
+        raise turn_deleted()
     twins = [
         link
         for link in await read_links(connection, owner, thread.thread_no, replaced.depth)
@@ -190,10 +214,10 @@ async def _identify_thread(
     connection: Connection,
     owner: Owner,
     agent: str,
-    sent: Sequence[Message],
+    request: BeginTurnRequest,
     hashes: Sequence[bytes],
 ) -> Placement:
-    matches = []
+    matches, sent = [], request.context.messages
     # An agent that is run again says all that it said before. Only its calls' ids differ.
     answered = sent[-1].tool_call_id
     said = [one for one, message in zip(hashes, sent, strict=True) if message.role != "tool"]
@@ -202,9 +226,10 @@ async def _identify_thread(
     for thread in await threads_holding(connection, owner, agent, ends, _AUTO_CANDIDATES):
         tree = Tree(owner, await read_links(connection, owner, thread.thread_no))
         known = tree.align(hashes)
-        # Many conversations open alike, so one equal message names a thread only if nothing but
-        # its answer has followed: a retry.
-        if len(known) > 1 or (known and known[0].parent_seq is None and tree.at_end(hashes)):
+        # Many conversations open alike, so one equal message names a thread only if it is retried.
+        is_retried = thread.head and _may_be_sent_again(request, thread.head)
+        is_opening = known and known[0].parent_seq is None
+        if len(known) > 1 or (is_retried and is_opening and tree.at_end(hashes)):
             matches.append(Placement.after(thread, known))
     if answered and len(matches) > 1:
         calls = [

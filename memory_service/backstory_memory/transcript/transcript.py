@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from backstory.v1 import transcript_pb2 as pb
 from backstory_memory.statements.extraction import request_extraction
 from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.drafts import Draft
 from backstory_memory.storage.facts import copy_facts
 from backstory_memory.storage.messages import find_by_source, read_messages
 from backstory_memory.storage.owners import Owner, keep_time_zone
@@ -12,9 +13,10 @@ from backstory_memory.storage.requests import RetryKey
 from backstory_memory.storage.threads import find_thread, read_links
 from backstory_memory.storage.writer import Writer
 from backstory_memory.summaries.summariser import Summariser
-from backstory_memory.transcript.appender import Appender, Draft, append_key, total_redacted
+from backstory_memory.transcript.appender import Appender, append_key, total_redacted
 from backstory_memory.transcript.history import own_messages
 from backstory_memory.transcript.placement import find_branch, place_append, sift_by_source
+from backstory_memory.transcript.replays import were_deleted
 from backstory_memory.transcript.validation import MessageSettings
 
 
@@ -33,10 +35,11 @@ class Transcript:
             return pb.AppendMessagesResponse()
         unseen = await self._unseen(owner, agent, request)
         self.limits.check_batch(len(unseen))
-        drafts = await self.appender.draft(request.messages, request.redaction)
+        drafts = await self.appender.draft(owner, request.messages, request.redaction)
         await self.appender.index([drafts[at] for at in unseen])
         target = filter(None, (agent, request.thread_id, request.replaces_message_id))
         key = append_key(owner, request.request_id, drafts, *target)
+        with_deleted = not request.restore_deleted
 
         async def append(connection: Connection) -> pb.AppendMessagesResponse:
             if earlier := await key.replay(connection, pb.AppendMessagesResponse):
@@ -44,9 +47,13 @@ class Transcript:
             await keep_time_zone(connection, owner, request.time_zone)
             place = await place_append(connection, owner, agent, request)
             # Again, now under the lock: the thread may have changed since `_unseen` looked.
-            ids, new = await sift_by_source(connection, owner, place.thread, drafts)
-            thread = await place.open_thread(connection, owner, agent)
-            if stored := await self.appender.attach(connection, owner, thread, place.parent, new):
+            ids, new = await sift_by_source(connection, owner, place.thread, drafts, with_deleted)
+            if with_deleted and (deleted := await were_deleted(connection, owner, new)):
+                ids = ["" if one in deleted else one for one in ids]
+                new = [draft for draft in new if draft.id not in deleted]
+            if new:
+                thread = await place.open_thread(connection, owner, agent)
+                stored = await self.appender.attach(connection, owner, thread, place.parent, new)
                 await self.summariser.after_append(connection, owner, stored)
                 if request.extract_facts:
                     await request_extraction(connection, owner, stored)
@@ -70,7 +77,13 @@ class Transcript:
         if any(sources):
             async with self.database.transaction(owner) as connection:
                 if thread := await find_thread(connection, owner, agent, request.thread_id):
-                    held = await find_by_source(connection, owner, thread.thread_no, sources)
+                    held = await find_by_source(
+                        connection,
+                        owner,
+                        thread.thread_no,
+                        sources,
+                        with_deleted=not request.restore_deleted,
+                    )
         unseen, seen = [], set(held)
         for at, source in enumerate(sources):
             if not source or source not in seen:

@@ -18,13 +18,12 @@ class MessageSettings(RequestLimits):
     reference_tokens: int = Field(
         2000,
         gt=0,
-        description="A longer message stands in a window as a `MemoryRef`. "
-        "Unless this is set, so much or a tenth of the window, whichever is more.",
+        description="A message stands in a window as a `MemoryRef` if it is longer than this, "
+        "and than a tenth of the window.",
     )
 
     def longest_in_window(self, window_tokens: int) -> int:
-        is_set = "reference_tokens" in self.model_fields_set
-        return max(self.reference_tokens, 0 if is_set else window_tokens // 10)
+        return max(self.reference_tokens, window_tokens // 10)
 
 
 def check_messages(messages: Sequence[Message], settings: MessageSettings) -> None:

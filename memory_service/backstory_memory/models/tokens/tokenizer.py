@@ -8,6 +8,7 @@ from google.protobuf.json_format import MessageToDict
 from backstory.blocks import block_texts, calls_of
 from backstory.v1.inference_pb2 import TemplateOverhead
 from backstory.v1.message_pb2 import Message, Tool
+from backstory_memory.models.tokens.media import count_media
 
 _CACHED_COUNTS = 20_000
 
@@ -43,6 +44,7 @@ class Tokenizer:
                 tokens += self.overhead.tool_call + self.count(name) + self.count(arguments)
                 tokens += self.overhead.argument_key * _keys(arguments)
             tokens += sum(self._largest_overhead + self.count(t) for t, _ in block_texts(message))
+            tokens += count_media(message)
         for call in message.tool_calls:
             # A model that wants its reasoning back reads it again.
             reasoning = call.provider_message_fields.fields.values()

@@ -127,11 +127,12 @@ class Weights(_Part):
     """The weights file."""
 
     with_assistant: Scorers
-    carrying_on: Scorers | None = None
+    carrying_on: Scorers
     between_people: Scorers
 
     def of(self, kind: Kind) -> Scorers:
-        return getattr(self, kind) or self.with_assistant
+        scorers: Scorers = getattr(self, kind)
+        return scorers
 
     @classmethod
     def load(cls, path: Path | None = None) -> "Weights":

@@ -3,7 +3,7 @@
 from backstory.v1 import archive_pb2 as pb
 from backstory.zones import check_zone
 from backstory_memory.arguments import agent_of, check_count, check_id, check_text, check_time
-from backstory_memory.storage.keyed_hashes import KEYED_BYTES, PLAIN_BYTES
+from backstory_memory.storage.keys import KEYED_BYTES, PLAIN_BYTES
 from backstory_memory.storage.messages import parse_id
 from backstory_memory.storage.notes import LATEST
 from backstory_memory.storage.statements import TYPES

@@ -12,35 +12,47 @@ from backstory_memory.statements.forgetter import withdraw_clauses
 from backstory_memory.statements.mentions import Mentions
 from backstory_memory.storage import facts, notes, restoring, threads
 from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.drafts import Draft, place_after
+from backstory_memory.storage.expiry import emptied_threads
 from backstory_memory.storage.jobs import enqueue
-from backstory_memory.storage.keyed_hashes import keyed
+from backstory_memory.storage.keys import sealing_key
 from backstory_memory.storage.messages import StoredMessage, find_by_source, reserve_seqs
 from backstory_memory.storage.owners import Owner, keep_time_zone, read_time_zone
 from backstory_memory.storage.passages import add_access_counts
+from backstory_memory.storage.removal import remove_placeholders, remove_thread
 from backstory_memory.storage.statements import Claim, Origin, Statement
 from backstory_memory.storage.summaries import Summary, read_summary, write_summary
-from backstory_memory.storage.threads import Link, find_links
+from backstory_memory.storage.threads import Link, find_links, read_link
 from backstory_memory.storage.writer import Writer
-from backstory_memory.transcript.appender import Appender, Draft, place_after
+from backstory_memory.text.sealing import seal_imported
+from backstory_memory.transcript.appender import Appender
 from backstory_memory.transcript.archive.checks import check_record
 from backstory_memory.transcript.archive.lines import at_line, damaged
+from backstory_memory.transcript.replays import were_deleted
 
 Numbered = tuple[int, pb.ExportRecord]
 
 
 class Restorer:
     def __init__(
-        self, database: Database, writer: Writer, appender: Appender, owner: Owner
+        self,
+        database: Database,
+        writer: Writer,
+        appender: Appender,
+        owner: Owner,
+        restore_deleted: bool,
     ) -> None:
         self.restored = ImportUserResponse()
         self._database = database
         self._writer = writer
         self._appender = appender
         self._owner = owner
+        self._restore_deleted = restore_deleted
 
     async def restore(self, records: Sequence[Numbered]) -> None:
         for number, record in records:
             with at_line(number):
+                seal_imported(sealing_key(self._owner), record)
                 check_record(record)
         drafts = await self._draft([(n, r) for n, r in records if r.HasField("message")])
 
@@ -75,12 +87,15 @@ class Restorer:
         drafts = {}
         for number, record in records:
             message = record.message.message
-            if message.id not in held:
+            link, deleted_hash = held.get(message.id), record.message.deleted_hash
+            if link is None or (link.deleted and self._restore_deleted and not deleted_hash):
                 with at_line(number):
-                    draft = await self._appender.redraft(message)
-                deleted_hash = record.message.deleted_hash
-                text_hash = keyed(self._owner, deleted_hash) if deleted_hash else draft.text_hash
-                drafts[message.id] = replace(draft, id=message.id, text_hash=text_hash)
+                    draft = replace(
+                        await self._appender.redraft(self._owner, message), id=message.id
+                    )
+                if deleted_hash:
+                    draft = replace(draft, text_hash=deleted_hash).as_deleted(self._owner)
+                drafts[message.id] = draft
         await self._appender.index(list(drafts.values()))
         return drafts
 
@@ -91,13 +106,21 @@ class Restorer:
         wanted = [(n, r.message) for n, r in records if r.message.message.id in drafts]
         ids = {key for _, e in wanted for key in (e.message.id, e.message.parent_id)}
         held: dict[str, Link | StoredMessage] = {**await find_links(connection, owner, ids)}
+        if not self._restore_deleted:
+            for key in await were_deleted(connection, owner, list(drafts.values())):
+                drafts[key] = drafts[key].as_deleted(owner)
         opened: dict[tuple[str, str], tuple[int, int | None]] = {}
         added: list[tuple[StoredMessage, pb.ExportedMessage]] = []
         sources: set[tuple[int, str]] = set()
         seqs = iter(await reserve_seqs(connection, owner, len(wanted)) if wanted else ())
         for number, exported in wanted:
             message, draft = exported.message, drafts[exported.message.id]
-            if message.id in held:
+            if link := held.get(message.id):
+                if link.deleted and self._restore_deleted:
+                    await remove_placeholders(connection, owner, [link.seq])
+                    before = await read_link(connection, owner, link.parent_seq)
+                    stored = place_after(before, link.seq, link.thread_no, draft)
+                    added.append((replace(stored, active=link.active), exported))
                 continue
             name = exported.agent, exported.thread_id or threads.CONTENT_THREAD_PREFIX + message.id
             if name not in opened:
@@ -118,7 +141,7 @@ class Restorer:
             # A thread that has gone another way meanwhile keeps it; the export's becomes a branch.
             active = not exported.abandoned and head_seq == (parent.seq if parent else None)
             stored = place_after(parent, next(seqs), thread_no, draft)
-            stored = replace(stored, active=active, deleted=bool(exported.deleted_hash))
+            stored = replace(stored, active=active, kept=exported.kept and not active)
             held[message.id] = stored
             added.append((stored, exported))
             if active:
@@ -137,6 +160,7 @@ class Restorer:
     ) -> None:
         owner = self._owner
         await self._appender.store(connection, owner, [(s, drafts[s.id]) for s, _ in added])
+        added = [one for one in added if not one[0].deleted]
         if times := {s.id: e.access_count for s, e in added if e.access_count}:
             await add_access_counts(connection, owner, times)
         forgotten = [(s.seq, span.start, span.finish) for s, e in added for span in e.forgotten]
@@ -155,6 +179,9 @@ class Restorer:
         owner, ids = self._owner, (exported.head_message_id, exported.summary_through_id)
         held = await find_links(connection, owner, ids)
         if head := held.get(exported.head_message_id):
+            if await emptied_threads(connection, owner, [head.thread_no]) and not is_fresh:
+                await remove_thread(connection, owner, head.thread_no)
+                return
             updated_at = exported.updated_at.ToDatetime(UTC)
             await restoring.backdate_thread(connection, owner, head, updated_at)
         through = held.get(exported.summary_through_id)

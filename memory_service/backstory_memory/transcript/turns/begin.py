@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import takewhile
 from weakref import WeakValueDictionary
 
 from backstory.errors import Aborted, AlreadyExists, BackstoryError
 from backstory.serving.call import Call
+from backstory.v1.message_pb2 import Message
 from backstory.v1.transcript_pb2 import AppendMessagesResponse
 from backstory.v1.turn_pb2 import BeginTurnRequest, BeginTurnResponse
 from backstory_memory.arguments import agent_of
@@ -18,16 +20,19 @@ from backstory_memory.context.request import Assembly, ChatTurn
 from backstory_memory.context.window import Entry
 from backstory_memory.models.tokens.tokenizers import Tokenizers
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.leases import lease_left, release_lease, renew_lease, take_lease
-from backstory_memory.storage.messages import StoredMessage, read_messages
+from backstory_memory.storage.drafts import Draft
+from backstory_memory.storage.leases import lease_left, release_lease, take_lease
+from backstory_memory.storage.messages import StoredMessage, read_branch, read_messages
 from backstory_memory.storage.owners import Owner, keep_time_zone
 from backstory_memory.storage.summaries import read_forgotten
-from backstory_memory.storage.threads import MAX_DEPTH, Link, find_links, read_links
+from backstory_memory.storage.threads import MAX_DEPTH, Link, find_links, read_links, read_thread
 from backstory_memory.storage.writer import Writer
-from backstory_memory.transcript.appender import Appender, Draft, append_key, total_redacted
+from backstory_memory.transcript.appender import Appender, append_key, total_redacted
 from backstory_memory.transcript.branching import move_head
 from backstory_memory.transcript.history import own_messages
-from backstory_memory.transcript.placement import AUTO_THREAD, Placement, place_turn
+from backstory_memory.transcript.placement import AUTO_THREAD, Placement, place_turn, turn_deleted
+from backstory_memory.transcript.replays import is_telling, rewords, were_deleted
+from backstory_memory.transcript.turns.finish import Answers
 
 _POLL_SECONDS = 0.05
 # A waiting turn gives up before its deadline, so that its caller learns why.
@@ -35,6 +40,8 @@ _SHARE_OF_DEADLINE = 0.9
 # A lease also lapses when Postgres is away, with its holder alive. So a turn that finds a lapsed
 # one waits this long for the holder to renew it or to store its answer.
 _GRACE_SECONDS = 2
+# The most messages of one answer, with its tool calls and their results.
+_STEPS = 64
 
 
 @dataclass(slots=True)
@@ -61,6 +68,8 @@ class _Begun:
     # one, and its own messages from there on.
     fork: int | None = None
     detour: Sequence[Entry] = ()
+    # The answer that the turn's retry key was given before.
+    answer: Message | None = None
 
 
 @dataclass(frozen=True)
@@ -70,13 +79,16 @@ class Turns:
     appender: Appender
     builder: ContextBuilder
     tokenizers: Tokenizers
+    answers: Answers
     # The lease orders turns across replicas. These keep the order of arrival on this one.
     _lines: WeakValueDictionary[object, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     async def begin(self, owner: Owner, request: BeginTurnRequest, call: Call) -> BeginTurnResponse:
         ask, start = request.context, _turn_start(request)
         hashes = await self.appender.hash_history(owner, ask.messages[:start], request.redaction)
-        drafts = await self.appender.draft(ask.messages, request.redaction, slice(start, None))
+        drafts = await self.appender.draft(
+            owner, ask.messages, request.redaction, slice(start, None)
+        )
         hashes += [draft.text_hash for draft in drafts]
         turn = _Turn(owner, agent_of(ask.agent), request, start, hashes, drafts)
         tokenizer = await self.tokenizers.get(ask.tokenizer)
@@ -87,8 +99,12 @@ class Turns:
             typed.append(Entry(message, reference_summary=draft.reference_summary))
         # Refuses a turn that can't fit, before anything is stored.
         lay_out(ask, tokenizer, typed, Past())
+        if names := ask.recall.collections:
+            await self.builder.collections.open(owner.tenant, names, ask.recall.retrieval)
 
         begun = await (self._look_up(turn) if request.read_only else self._take_thread(turn, call))
+        if begun.answer:
+            return BeginTurnResponse(thread_id=begun.thread_id, answer=begun.answer)
         for index, stored in enumerate(begun.messages[start:]):
             typed[index] = replace(typed[index], seq=stored.seq, depth=stored.depth)
             typed[index].message.id = stored.id
@@ -119,11 +135,6 @@ class Turns:
             compressed_this_turn=context.folded,
             record=context.record,
         )
-
-    async def renew(self, owner: Owner, turn_id: str, seconds: int) -> None:
-        # Not through the writer, where it could wait behind an import until the lease had lapsed.
-        async with self.database.transaction(owner) as connection:
-            await renew_lease(connection, owner, turn_id, seconds)
 
     async def _look_up(self, turn: _Turn) -> _Begun:
         async with self.database.transaction(turn.owner) as connection:
@@ -175,7 +186,11 @@ class Turns:
         """The drafts of the messages that the thread lacks."""
         request, known = turn.request, len(place.known)
         undrafted = slice(known, len(turn.hashes) - len(turn.drafts))
-        earlier = await self.appender.draft(request.context.messages, request.redaction, undrafted)
+        earlier = await self.appender.draft(
+            turn.owner, request.context.messages, request.redaction, undrafted
+        )
+        for draft in earlier:
+            draft.is_resent = True
         turn.drafts = earlier + turn.drafts
         return turn.drafts[len(turn.drafts) - (len(turn.hashes) - known) :]
 
@@ -187,6 +202,8 @@ class Turns:
         place = await _place(connection, turn, place)
         if (await lease_left(connection, owner, place.thread, request) or 0) > 0:
             return None
+        if place.thread and await self.answers.salvage(connection, owner, place.thread.thread_no):
+            place = await _place(connection, turn)
         await keep_time_zone(connection, owner, request.context.time_zone)
         history = [b"".join(turn.hashes[: turn.start]).hex()] if turn.start else []
         asked = turn.drafts[turn.start - len(turn.hashes) :]
@@ -194,21 +211,55 @@ class Turns:
         target = (turn.agent, request.context.thread_id, *history, *replaced)
         key = append_key(owner, request.request_id, asked, *target)
         if earlier := await key.replay(connection, AppendMessagesResponse):
-            place = await _at_earlier_copy(connection, owner, place, earlier.message_ids)
+            place, answer = await _at_earlier_copy(connection, turn, earlier.message_ids)
+            if answer:
+                return _Begun(place.thread_id, [], answer=answer)
+        drafts = await self._without_deleted(connection, turn, await self._unknown(turn, place))
         thread = await place.open_thread(connection, owner, turn.agent)
-        drafts = await self._unknown(turn, place)
-        new = await self.appender.attach(connection, owner, thread, place.parent, drafts)
+        keep = await _is_guessed_edit(connection, turn, place, drafts)
+        new = await self.appender.attach(connection, owner, thread, place.parent, drafts, keep=keep)
+        head = new[-1] if new else thread.head
         if not new and place.parent and not place.parent.active:
-            await move_head(connection, owner, thread, place.parent)
+            await move_head(connection, owner, thread, head := place.parent, keep=keep)
         messages: list[Link | StoredMessage] = [*place.known, *new]
         if request.request_id and not earlier:
             ids = [stored.id for stored in messages]
             await key.record(connection, AppendMessagesResponse(message_ids=ids, stored=len(new)))
         # An earlier answer stays active until there is a new one to replace it.
-        regenerates = not new and place.branches
+        assert head
         own = [stored.seq for stored in messages[min(len(place.known), turn.start) :]]
-        await take_lease(connection, owner, thread.thread_no, request, own, regenerates)
+        await take_lease(connection, owner, thread.thread_no, request, own, head.seq)
         return _Begun(place.thread_id, messages, drafts)
+
+    async def _without_deleted(
+        self, connection: Connection, turn: _Turn, drafts: list[Draft]
+    ) -> list[Draft]:
+        """What a stale client resends of a deleted thread is stored as placeholders."""
+        deleted = await were_deleted(connection, turn.owner, drafts)
+        if turn.request.retry and drafts:
+            retried = replace(drafts[-1], is_resent=True)
+            if is_telling(retried.message) and await were_deleted(
+                connection, turn.owner, [retried]
+            ):
+                raise turn_deleted()
+        return [draft.as_deleted(turn.owner) if draft.id in deleted else draft for draft in drafts]
+
+
+async def _is_guessed_edit(
+    connection: Connection, turn: _Turn, place: Placement, drafts: Sequence[Draft]
+) -> bool:
+    """Whether a resent history displaces messages that the user may never have taken back.
+
+    It may come from another chat that opens alike, or from a device that is behind.
+    """
+    request, thread = turn.request, place.thread
+    if not (thread and place.branches and request.resent_history) or request.after_message_id:
+        return False
+    if place.parent and not place.parent.active:
+        return True
+    depth = place.parent.depth + 1 if place.parent else 0
+    displaced = await read_branch(connection, turn.owner, thread.thread_no, depth, 1)
+    return bool(drafts and displaced) and not rewords(drafts[0].message, displaced[0].message)
 
 
 async def _place(
@@ -251,14 +302,26 @@ def _window_end(begun: _Begun, start: int) -> int:
 
 
 async def _at_earlier_copy(
-    connection: Connection, owner: Owner, place: Placement, message_ids: Sequence[str]
-) -> Placement:
-    """A turn whose messages were stored under its retry key goes on only if they are unanswered."""
-    thread = place.thread
-    if thread and thread.head and thread.head.id == message_ids[-1]:
-        links, ids = await read_links(connection, owner, thread.thread_no), set(message_ids)
-        return Placement.after(thread, [link for link in links if link.id in ids])
+    connection: Connection, turn: _Turn, message_ids: Sequence[str]
+) -> tuple[Placement, Message | None]:
+    """Where a turn's retry key stored its messages, and their whole answer if they have one."""
+    owner = turn.owner
+    known = sorted((await find_links(connection, owner, message_ids)).values())
+    if not known or known[-1].deleted:
+        raise turn_deleted()
+    thread = await read_thread(connection, owner, known[-1].thread_no)
+    place = Placement.after(thread, known)
+    if thread.head == known[-1]:
+        return place, None
+    if turn.request.replays_answer and known[-1].active:
+        later = await read_branch(connection, owner, thread.thread_no, known[-1].depth + 1, _STEPS)
+        answer = list(takewhile(lambda stored: stored.message.role != "user", later))
+        is_whole = (
+            answer and answer[-1].message.role == "assistant" and not answer[-1].message.interrupted
+        )
+        if is_whole or len(answer) == len(later):
+            return place, answer[-1].message if is_whole else None
     raise AlreadyExists(
         "TURN_ALREADY_TAKEN",
-        "this request_id's message is stored, and the thread has moved on; list its messages",
+        "this retry key's message is stored, and the thread has moved on; list its messages",
     )

@@ -1,64 +1,112 @@
-"""The second half of a chat turn: stores the answer and frees the thread."""
+"""The second half of a chat turn: stores the answer under its question, and frees the thread."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
-from backstory.errors import Aborted
-from backstory.v1.turn_pb2 import BeginTurnRequest, FinishTurnRequest, FinishTurnResponse
+from backstory.v1.turn_pb2 import (
+    BeginTurnRequest,
+    FinishTurnRequest,
+    FinishTurnResponse,
+    RenewLeaseRequest,
+)
 from backstory_memory.arguments import RESERVED_PREFIX
 from backstory_memory.statements.extraction import request_extraction
 from backstory_memory.statements.forgetter import hide_echoes
 from backstory_memory.statements.topics import TopicReader
+from backstory_memory.storage import leases
 from backstory_memory.storage.answer_contexts import keep_record
-from backstory_memory.storage.database import Connection
-from backstory_memory.storage.leases import Lease, lease_left, release_lease
+from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.drafts import Draft
+from backstory_memory.storage.leases import Lease
 from backstory_memory.storage.messages import read_messages
 from backstory_memory.storage.owners import Owner
-from backstory_memory.storage.threads import find_links, read_link, read_links, read_thread
+from backstory_memory.storage.threads import Thread, find_links, read_link, read_links, read_thread
 from backstory_memory.storage.writer import Writer
-from backstory_memory.transcript.appender import Appender, Draft, append_key
+from backstory_memory.text.redaction import NOTHING_REDACTED
+from backstory_memory.transcript.appender import Appender, append_key
 from backstory_memory.transcript.branching import move_head
 from backstory_memory.transcript.history import Tree
+from backstory_memory.transcript.placement import turn_deleted
+
+SALVAGE_SECONDS = 2
 
 
-@dataclass(frozen=True)
+@dataclass
 class Answers:
+    database: Database
     writer: Writer
     appender: Appender
     topics: TopicReader
+    _lapsed: set[tuple[Owner, int, str]] = field(default_factory=set)
+
+    async def renew(self, owner: Owner, request: RenewLeaseRequest) -> None:
+        so_far = None
+        if request.so_far.messages:
+            kept = request.so_far
+            drafts = await self.appender.draft(owner, kept.messages, kept.redaction)
+            del kept.messages[:]
+            kept.messages.extend(draft.message for draft in drafts)
+            kept.redaction.CopyFrom(NOTHING_REDACTED)
+            so_far = kept.SerializeToString()
+        # Not through the writer, where it could wait behind an import until the lease had lapsed.
+        async with self.database.transaction(owner) as connection:
+            await leases.renew_lease(
+                connection, owner, request.turn_id, request.lease_seconds, so_far
+            )
 
     async def finish(self, owner: Owner, request: FinishTurnRequest) -> FinishTurnResponse:
-        drafts = await self.appender.draft(request.messages, request.redaction)
-        has_answer = bool(drafts) and drafts[-1].message.role == "assistant"
-        if has_answer and request.answer_id:
+        drafts = await self.appender.draft(owner, request.messages, request.redaction)
+        if drafts and drafts[-1].message.role == "assistant" and request.answer_id:
             drafts[-1].id = request.answer_id
         await self.appender.index(drafts)
-        key = append_key(
-            owner, f"{RESERVED_PREFIX}turn:{request.turn_id}" if drafts else "", drafts
-        )
+        request_id = f"{RESERVED_PREFIX}turn:{request.turn_id}" if drafts else ""
+        key = append_key(owner, request_id, drafts)
 
         async def finish(connection: Connection) -> FinishTurnResponse:
             if earlier := await key.replay(connection, FinishTurnResponse):
                 return earlier
-            held = await release_lease(connection, owner, request.turn_id)
-            if not held and not drafts:
-                return FinishTurnResponse()
-            lease = held or await _lost_lease(connection, owner, request)
-            ids = await self._store_answer(
-                connection, owner, lease, drafts, late=not held, is_named=bool(request.answer_id)
-            )
-            if has_answer and request.HasField("record"):
-                await keep_record(connection, owner, ids[-1], request.record)
-            if echoes := [frozenset(terms) for terms in lease.forgotten]:
-                await hide_echoes(connection, owner, self.topics, echoes, ids)
-            if request.extract_facts:
-                asked = await read_messages(connection, owner, lease.message_seqs)
-                await request_extraction(connection, owner, asked)
-            response = FinishTurnResponse(message_ids=ids)
-            await key.record(connection, response)
+            ids = await self._end_turn(connection, owner, request, drafts)
+            await key.record(connection, response := FinishTurnResponse(message_ids=ids))
             return response
 
         return await self.writer.write(owner, finish)
+
+    async def salvage(self, connection: Connection, owner: Owner, thread_no: int) -> bool:
+        """Stores what the thread's last turn had answered when its gateway died, if anything."""
+        if so_far := await leases.read_so_far(connection, owner, thread_no):
+            request = FinishTurnRequest.FromString(so_far)
+            drafts = await self.appender.draft(owner, request.messages, request.redaction)
+            await self._end_turn(connection, owner, request, drafts)
+        return bool(so_far)
+
+    async def sweep(self) -> None:
+        """A lease also lapses while Postgres is away, so it must be found lapsed twice."""
+        before, self._lapsed = self._lapsed, await leases.lapsed_with_answers(self.database)
+        for owner, thread_no, _ in before & self._lapsed:
+            await self.writer.write(owner, partial(self._if_lapsed, owner, thread_no))
+
+    async def _if_lapsed(self, owner: Owner, thread_no: int, connection: Connection) -> None:
+        thread = Thread(thread_no, "", None)
+        if (await leases.lease_left(connection, owner, thread, BeginTurnRequest()) or 0) < 0:
+            await self.salvage(connection, owner, thread_no)
+
+    async def _end_turn(
+        self, connection: Connection, owner: Owner, request: FinishTurnRequest, drafts: list[Draft]
+    ) -> list[str]:
+        held = await leases.release_lease(connection, owner, request.turn_id)
+        if not (held or drafts or request.turn_message_ids):
+            return []
+        lease = held or await _lost_lease(connection, owner, request)
+        ids = await self._store_answer(connection, owner, lease, drafts, request) if drafts else []
+        if drafts and drafts[-1].message.role == "assistant" and request.HasField("record"):
+            await keep_record(connection, owner, ids[-1], request.record)
+        if echoes := [frozenset(terms) for terms in lease.forgotten]:
+            await hide_echoes(connection, owner, self.topics, echoes, ids)
+        if request.extract_facts:
+            asked = await read_messages(connection, owner, lease.message_seqs)
+            await request_extraction(connection, owner, asked)
+        return ids
 
     async def _store_answer(
         self,
@@ -66,28 +114,29 @@ class Answers:
         owner: Owner,
         lease: Lease,
         drafts: Sequence[Draft],
-        late: bool,
-        is_named: bool,
+        request: FinishTurnRequest,
     ) -> list[str]:
         thread = await read_thread(connection, owner, lease.thread_no)
-        parent, active = thread.head, True
-        if drafts and (lease.regenerates or late):
-            parent = await read_link(connection, owner, lease.message_seqs[-1])
-            assert parent
-            if late:
-                # It must not displace what was said since, nor disturb a running turn.
-                others = await lease_left(connection, owner, thread, BeginTurnRequest())
-                active = parent == thread.head and others is None
+        question, head = await read_link(connection, owner, lease.message_seqs[-1]), thread.head
+        assert question and head
+        # The answer must not displace what was said since, nor disturb a later turn.
+        active = head.seq == lease.head_seq
+        if lease.head_seq is None:
+            is_salvaged = head.interrupted and head.parent_seq == question.seq
+            others = await leases.lease_left(connection, owner, thread, BeginTurnRequest())
+            active = (head == question or is_salvaged) and others is None
+        if head != question and not request.answer_id:
             # The thread may hold this very answer, from an earlier try or from a resend.
-            tree = Tree(owner, await read_links(connection, owner, thread.thread_no, parent.depth))
-            same = tree.follow(parent.seq, [draft.text_hash for draft in drafts])
-            is_held = len(same) == len(drafts) and not is_named
-            if is_held and (late or not any(link.deleted for link in same)):
-                if not late:
+            links = await read_links(connection, owner, thread.thread_no, question.depth)
+            same = Tree(owner, links).follow(question.seq, [draft.text_hash for draft in drafts])
+            is_stale = any(link.interrupted or (link.deleted and active) for link in same)
+            if len(same) == len(drafts) and not is_stale:
+                if active:
                     await move_head(connection, owner, thread, same[-1])
                 return [link.id for link in same]
+        keep = not active and (question.active or question.kept)
         stored = await self.appender.attach(
-            connection, owner, thread, parent, drafts, active=active
+            connection, owner, thread, question, drafts, active, keep
         )
         return [message.id for message in stored]
 
@@ -96,9 +145,5 @@ async def _lost_lease(connection: Connection, owner: Owner, request: FinishTurnR
     """What the turn's lease said, before it lapsed and another turn took its place."""
     asked = sorted((await find_links(connection, owner, request.turn_message_ids)).values())
     if not asked:
-        raise Aborted(
-            "LEASE_LOST",
-            "the answer was not stored: its thread was deleted meanwhile, "
-            "or another turn began and turn_message_ids doesn't say where the answer belongs",
-        )
-    return Lease(asked[-1].thread_no, [link.seq for link in asked], regenerates=False)
+        raise turn_deleted()
+    return Lease(asked[-1].thread_no, [link.seq for link in asked], head_seq=None)

@@ -1,0 +1,104 @@
+"""Opens the database's secrets with the server's key, which the database never holds.
+
+Changing that key encrypts the secrets again, so nothing that they protect has to be rewritten.
+"""
+
+import hashlib
+import json
+import secrets
+from base64 import urlsafe_b64encode
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from pydantic import Field, SecretStr
+
+from backstory.errors import FailedPrecondition
+from backstory.serving.settings import Settings
+from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.keys import PLAIN_BYTES, keyed, keyed_source, use_secrets
+from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.tombstones import add_tombstones
+
+_SHORTEST_KEY = 32
+
+
+class KeySettings(Settings):
+    server_key: SecretStr | None = Field(
+        None,
+        description="Protects sealed phone numbers and the hashes of deleted text: 32 random "
+        "characters or more, the same on every memory replica. To change it, give the new key, a "
+        "comma and the old one. `backstory up` makes one in its data folder.",
+    )
+    hash_key: SecretStr | None = Field(
+        None,
+        description="The key that a database of format 2 was given for its hashes, if it was given "
+        "one. Only the first start on that database reads it.",
+    )
+
+
+async def unlock(database: Database, settings: KeySettings) -> None:
+    keys = _keys_of(settings.server_key)
+    async with database.all_owners_transaction() as connection:
+        (row,) = await connection.fetch("SELECT * FROM hash_key FOR UPDATE")
+        try:
+            opened = (
+                json.loads(keys.decrypt(row["wrapped"]))
+                if row["wrapped"]
+                else await _first_secrets(connection, row["key"], settings.hash_key)
+            )
+        except InvalidToken:
+            raise FailedPrecondition(
+                "SERVER_KEY_WRONG",
+                "the server's key is not the one that this database was last opened with; give "
+                "that one in BACKSTORY_SERVER_KEY, or put back the data folder's server.key",
+            ) from None
+        use_secrets(opened)
+        if not row["wrapped"]:
+            await _key_what_is_plain(connection)
+        wrapped = keys.encrypt(json.dumps(opened).encode())
+        await connection.execute("UPDATE hash_key SET key = NULL, wrapped = $1", wrapped)
+
+
+def _keys_of(given: SecretStr | None) -> MultiFernet:
+    keys = [key.strip() for key in (given.get_secret_value() if given else "").split(",")]
+    if min(map(len, keys)) < _SHORTEST_KEY:
+        raise FailedPrecondition(
+            "SERVER_KEY_MISSING",
+            f"BACKSTORY_SERVER_KEY must be {_SHORTEST_KEY} characters or more; give the key that "
+            "this database was opened with or, for its first start, the output of "
+            "`openssl rand -hex 32`, and keep a copy",
+        )
+    return MultiFernet(Fernet(urlsafe_b64encode(hashlib.sha256(k.encode()).digest())) for k in keys)
+
+
+async def _first_secrets(
+    connection: Connection, own: str, given: SecretStr | None
+) -> dict[str, str]:
+    """Hashes that are stored already must go on matching, so their key is taken over."""
+    made = {"hash": secrets.token_hex(), "seal": secrets.token_hex()}
+    if await connection.fetchval("SELECT true FROM owners LIMIT 1"):
+        made["hash"] = given.get_secret_value() if given else own
+    return made
+
+
+async def _key_what_is_plain(connection: Connection) -> None:
+    """Formats 1 and 2 left hashes without a key, and no tombstones."""
+    for row in await connection.fetch("SELECT * FROM messages WHERE deleted"):
+        owner = Owner(row["tenant"], row["user_id"])
+        await add_tombstones(connection, owner, [row])
+        await connection.execute(
+            "UPDATE messages SET text_hash = $4, source_id = $5"
+            " WHERE tenant = $1 AND user_id = $2 AND seq = $3",
+            *owner,
+            row["seq"],
+            keyed(owner, row["text_hash"]),
+            row["source_id"] and keyed_source(owner, row["source_id"]),
+        )
+    for table, name in (("requests", "request_id"), ("deleted_facts", "digest")):
+        rows = await connection.fetch(
+            f"SELECT tenant, user_id, {name}, digest FROM {table}"
+            f" WHERE length(digest) = {PLAIN_BYTES}"
+        )
+        await connection.executemany(
+            f"UPDATE {table} SET digest = $4 WHERE tenant = $1 AND user_id = $2 AND {name} = $3",
+            [(*row[:3], keyed(Owner(*row[:2]), row[3])) for row in rows],
+        )

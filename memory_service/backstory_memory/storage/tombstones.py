@@ -1,0 +1,62 @@
+"""Keyed hashes by which a deleted message is recognised when a client sends it again.
+
+Saying the same thing anew is no replay. So a text is recognised only together with its date or its
+source id, or in the part of a resent history that comes before the new turn.
+"""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+import asyncpg
+
+from backstory_memory.storage.database import Connection
+from backstory_memory.storage.keys import keyed, keyed_source
+from backstory_memory.storage.owners import Owner
+
+
+def tombstones_of(
+    owner: Owner, text_hash: bytes, said_at: datetime | None, source_id: str, *, is_resent: bool
+) -> list[bytes]:
+    circumstances = [
+        said_at and f"at {said_at.timestamp()}",
+        keyed_source(owner, source_id),
+        is_resent and "resent",
+    ]
+    text = keyed(owner, text_hash)
+    return [keyed(owner, hashlib.blake2b(text + c.encode()).digest()) for c in circumstances if c]
+
+
+async def add_tombstones(
+    connection: Connection, owner: Owner, messages: Iterable[asyncpg.Record]
+) -> None:
+    digests = {
+        digest
+        for row in messages
+        for digest in tombstones_of(
+            owner, row["text_hash"], row["created_at"], row["source_id"] or "", is_resent=True
+        )
+    }
+    await connection.execute(
+        "INSERT INTO tombstones SELECT $1, $2, unnest($3::bytea[]) ON CONFLICT DO NOTHING",
+        *owner,
+        list(digests),
+    )
+
+
+async def bury_messages(connection: Connection, owner: Owner, seqs: Sequence[int]) -> None:
+    """Call it before they are deleted."""
+    rows = await connection.fetch(
+        "SELECT text_hash, created_at, source_id FROM messages"
+        " WHERE tenant = $1 AND user_id = $2 AND seq = ANY($3)",
+        *owner,
+        seqs,
+    )
+    await add_tombstones(connection, owner, rows)
+
+
+async def find_tombstones(connection: Connection, owner: Owner, digests: list[bytes]) -> set[bytes]:
+    if not digests:
+        return set()
+    query = "SELECT digest FROM tombstones WHERE tenant = $1 AND user_id = $2 AND digest = ANY($3)"
+    return {row[0] for row in await connection.fetch(query, *owner, digests)}
