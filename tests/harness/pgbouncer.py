@@ -1,4 +1,4 @@
-"""PgBouncer in transaction mode, in front of one database."""
+"""PgBouncer in front of one database."""
 
 import os
 import signal
@@ -18,7 +18,7 @@ from tests.harness.waiting import eventually
 class PgBouncer:
     """A context manager. Connect to `.url`, with more clients than `connections`."""
 
-    def __init__(self, database_url: str, connections: int) -> None:
+    def __init__(self, database_url: str, connections: int, mode: str = "transaction", round_robin: bool = True) -> None:
         self._held = ExitStack()
         self._port = reserve_port(self._held)
         self._config = Path(self._held.enter_context(tempfile.TemporaryDirectory())) / "ini"
@@ -27,8 +27,9 @@ class PgBouncer:
         self._config.write_text(
             f"[databases]\n{name} = host={host} port=5432 user={target.username}\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self._port}\n"
-            "unix_socket_dir =\nauth_type = any\npool_mode = transaction\n"
-            f"default_pool_size = {connections}\nserver_login_retry = 1\nserver_round_robin = 1\n"
+            f"unix_socket_dir =\nauth_type = any\npool_mode = {mode}\n"
+            f"default_pool_size = {connections}\nserver_login_retry = 1\n"
+            f"server_round_robin = {round_robin:d}\n"
             + ("user = nobody\n" if os.geteuid() == 0 else "")
         )
         self.url = f"postgresql://{target.username}@127.0.0.1:{self._port}/{name}"

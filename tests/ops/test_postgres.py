@@ -4,11 +4,14 @@ import os
 import subprocess
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from backstory.local.postgres import programs
+from backstory_memory.storage.database import Database, DatabaseSettings
+from backstory_memory.storage.migrate import prepare_schema
 from tests.harness import BACKSTORY, Postgres, Service, environment
 from tests.harness.pgbouncer import PgBouncer
 from tests.ops.steps import CODE_WORD, documented, recalled, remember
@@ -136,6 +139,57 @@ def test_pgbouncer_in_transaction_mode_keeps_users_apart(postgres):
         # Nothing of a transaction stays on a connection for the pool's next client.
         left = "SELECT current_user, coalesce(current_setting('backstory.tenant', true), '')"
         assert {postgres.sql(left, pooler.url) for _ in range(6)} == {"backstory|"}
+
+
+@pytest.mark.parametrize("round_robin", [False, True])
+def test_a_pooler_that_loses_prepared_statements_stops_the_start(postgres, round_robin):
+    with (
+        PgBouncer(postgres.new_database(), connections=3, round_robin=round_robin) as pooler,
+        pytest.raises(AssertionError, match="set BACKSTORY_DATABASE_PREPARED_STATEMENTS=false"),
+        Service("memory", database_url=pooler.url),
+    ):
+        pass
+
+
+async def test_a_pooler_in_session_mode_may_keep_prepared_statements(postgres):
+    with PgBouncer(postgres.new_database(), connections=3, mode="session") as pooler:
+        settings = DatabaseSettings(database_url=pooler.url)
+        await prepare_schema(settings, migrate=True)
+        with closing(await Database.open(settings)) as database:
+            assert await database.is_reachable()
+
+
+def test_a_providers_url_works_as_it_is_copied_and_a_misspelt_key_is_named(postgres):
+    url = postgres.new_database()
+    ended = migrate(f"{url}&channel_binding=require&connect_timeout=15&keepalives_idle=30")
+    assert ended.returncode == 0 and "channel_binding" in ended.stdout + ended.stderr
+    ended = migrate(f"{url}&sslmod=require")
+    assert "sslmod" in ended.stderr and "remove it from the database URL" in ended.stderr
+
+
+def test_a_pgvector_that_is_too_old_is_named(postgres):
+    administrator, url = managed_database(postgres)
+    postgres.sql(
+        "UPDATE pg_extension SET extversion = '0.6.2' WHERE extname = 'vector'", administrator
+    )
+    assert "pgvector 0.6.2; install 0.7 or later" in migrate(url).stderr
+
+
+def test_a_role_like_supabases_which_skips_row_security_keeps_tenants_apart(user):
+    # Roles belong to a cluster, and the shared one has ours already.
+    with Postgres() as postgres:
+        administrator, url = managed_database(postgres)
+        role = postgres.sql("SELECT current_user", url)
+        postgres.sql(f"ALTER ROLE {role} CREATEROLE BYPASSRLS")
+        postgres.sql(f"GRANT USAGE ON SCHEMA extensions TO {role} WITH GRANT OPTION", administrator)
+        with Service("memory", database_url=url, index_cache_mb=0) as service:
+            fill(service, user)
+            assert recalled(service, user) == [CODE_WORD]
+        entered = (
+            "DO $$ BEGIN PERFORM backstory.enter('other', ''); END $$;"
+            "SELECT current_user, count(*) FROM backstory.messages"
+        )
+        assert postgres.sql(entered, url).endswith("backstory_service|1")
 
 
 def test_a_server_that_may_not_migrate_asks_for_it(postgres):

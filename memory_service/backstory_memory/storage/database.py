@@ -3,16 +3,19 @@ so that PgBouncer can sit in between."""
 
 import asyncio
 import json
+import logging
 import math
+import re
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from uuid import uuid4
 
 import asyncpg
 from asyncpg.transaction import Transaction
 from pgvector.asyncpg import register_vector
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, field_validator
 
 from backstory.errors import BackstoryError, FailedPrecondition, Unavailable
 from backstory.serving.call import waiting_for
@@ -26,6 +29,8 @@ if TYPE_CHECKING:
 else:
     Connection = asyncpg.Connection
 
+log = logging.getLogger(__name__)
+
 Isolation = Literal["read_committed", "repeatable_read"]
 
 WRITE_PROBE_SECONDS = 5
@@ -33,6 +38,8 @@ _CONNECT_SECONDS = 5
 _ROLLBACK_SECONDS = 2
 # Above the number of statements that the service has.
 _PREPARED = 200
+# Other clients of a pooler can hide its fault in any one trial.
+_POOLER_TRIALS = 5
 _OUTAGES = (
     OSError,  # and so TimeoutError
     asyncpg.PostgresConnectionError,
@@ -44,6 +51,11 @@ _OUTAGES = (
 _WRITES_REFUSED = (asyncpg.DiskFullError, asyncpg.ReadOnlySQLTransactionError)
 _WORKER_LOST = ("could not commit transaction", "failure on connection marked as essential")
 _STATEMENTS_LOST = (asyncpg.DuplicatePreparedStatementError, asyncpg.InvalidSQLStatementNameError)
+# Providers put these keys for other drivers in their URLs. asyncpg would send them to Postgres.
+_FOREIGN_KEYS = re.compile(
+    r"(?<=[?&])(channel_binding|connect_timeout|keepalives\w*|fallback_application_name"
+    r"|gssencmode|sslsni|sslcompression|pgbouncer|supa)=[^&]*&?"
+)
 
 
 class WorkerUnavailable(Unavailable):
@@ -65,6 +77,14 @@ class DatabaseSettings(Settings):
         True,
         description="Off: the schema must have been brought up to date by `backstory migrate`.",
     )
+
+    @field_validator("database_url")
+    @classmethod
+    def _without_foreign_keys(cls, url: SecretStr) -> SecretStr:
+        if not (keys := _FOREIGN_KEYS.findall(text := url.get_secret_value())):
+            return url
+        log.warning("keys of the database URL are ignored", extra={"detail": ", ".join(keys)})
+        return SecretStr(_FOREIGN_KEYS.sub("", text).rstrip("?&"))
 
 
 class Database:
@@ -89,6 +109,8 @@ class Database:
                 reset=_keep_session,
                 server_settings={"application_name": "backstory"},
             )
+            if settings.database_prepared_statements:
+                await _try_prepared_statements(pool)
         return cls(pool, settings.database_timeout_seconds)
 
     def transaction(
@@ -239,6 +261,17 @@ def _is_a_workers(failure: Exception) -> bool:
         "while executing command on" in (getattr(failure, "context", None) or "")
         or (failure.sqlstate == "08006" and getattr(failure, "severity_en", None) == "ERROR")
     )
+
+
+async def _try_prepared_statements(pool: "asyncpg.Pool[asyncpg.Record]") -> None:
+    """A pooler that doesn't track them takes a client away from its own, or gives it another's."""
+    async with pool.acquire() as first, pool.acquire() as second:
+        for _ in range(_POOLER_TRIALS):
+            name = f"backstory_{uuid4().hex}"
+            own = await first.prepare("SELECT 1", name=name)
+            await own.fetch()
+            await own.fetch()
+            await (await second.prepare("SELECT 1", name=name)).fetch()
 
 
 def _pooler_in_the_way() -> BackstoryError:

@@ -73,7 +73,11 @@ async def prepare_schema(settings: DatabaseSettings, *, migrate: bool) -> None:
     """Migrates if allowed to, then checks that this server can run on the schema."""
     with connection_errors():
         url = settings.database_url.get_secret_value()
-        connection = await asyncpg.connect(url, timeout=10, statement_cache_size=0)
+        try:
+            connection = await asyncpg.connect(url, timeout=10, statement_cache_size=0)
+        except asyncpg.UndefinedObjectError as unknown:
+            remedy = "remove it from the database URL"
+            raise FailedPrecondition("BAD_SETTING", f"{unknown}; {remedy}") from None
         try:
             async with connection.transaction():
                 if is_citus := await citus.is_citus(connection):
@@ -159,17 +163,23 @@ async def _check(connection: Connection) -> None:
 
 
 async def _ensure_vector(connection: Connection) -> str:
-    if schema := await vector_schema(connection):
-        return schema
     try:
-        await connection.execute("CREATE EXTENSION vector SCHEMA backstory")
+        if not (schema := await vector_schema(connection)):
+            await connection.execute("CREATE EXTENSION vector SCHEMA backstory")
     except asyncpg.PostgresError as refusal:
         raise FailedPrecondition(
             "PGVECTOR_MISSING",
             f"the database has no pgvector ({refusal.args[0]}); install pgvector 0.7 or later on "
             "its server, and have an administrator run CREATE EXTENSION vector",
         ) from None
-    return "backstory"
+    held = await connection.fetchval("SELECT extversion FROM pg_extension WHERE extname = 'vector'")
+    if [int(part) for part in held.split(".")[:2]] < [0, 7]:
+        raise FailedPrecondition(
+            "PGVECTOR_MISSING",
+            f"the database has pgvector {held}; install 0.7 or later on its server, and have an "
+            "administrator run ALTER EXTENSION vector UPDATE",
+        )
+    return schema or "backstory"
 
 
 async def _skips_row_security(connection: Connection) -> bool:
