@@ -18,7 +18,13 @@ from tests.harness.waiting import eventually
 class PgBouncer:
     """A context manager. Connect to `.url`, with more clients than `connections`."""
 
-    def __init__(self, database_url: str, connections: int, mode: str = "transaction", round_robin: bool = True) -> None:
+    def __init__(
+        self,
+        database_url: str,
+        connections: int,
+        mode: str = "transaction",
+        round_robin: bool = True,
+    ) -> None:
         self._held = ExitStack()
         self._port = reserve_port(self._held)
         self._config = Path(self._held.enter_context(tempfile.TemporaryDirectory())) / "ini"

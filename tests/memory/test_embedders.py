@@ -2,14 +2,22 @@
 
 import json
 import math
+import select
 import threading
 import uuid
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import httpx
+import numpy as np
 import pytest
+from huggingface_hub import hf_hub_download
 
+from backstory.errors import FailedPrecondition
+from backstory_memory.models.embedder import Embedder
+from backstory_memory.models.scale import ANSWERS as BUILT_IN_ANSWERS
+from backstory_memory.models.scale import QUESTIONS
 from tests.harness import Service, eventually, tool
 from tests.harness.bert_gguf import write_bert_gguf
 from tests.harness.outside import http_server
@@ -23,6 +31,7 @@ E5 = {
     "embedding_query_prefix": "query: ",
     "embedding_passage_prefix": "passage: ",
 }
+GRANITE = "ibm-granite/granite-embedding-30m-english"
 KEY = "sk-embeddings-key"
 # No question shares a keyword with its answer.
 ANSWERS = {
@@ -68,6 +77,11 @@ def person(request):
 def tell_answers(person):
     for thread, text in enumerate(ANSWERS.values()):
         person.append(text, thread_id=str(thread))
+
+
+def nearest_in_meaning(person, question):
+    hits = person.hits(question, explain=True)
+    return max(hits, key=lambda hit: hit["score_terms"].get("meaning", 0))["text"]
 
 
 def is_degraded(person):
@@ -116,6 +130,40 @@ def test_facts_are_chosen_by_meaning(person):
         person.call("PutFact", type="fact", key=key, value=value)
     facts = person.context("What should I feed my puppy?")["report"]["facts"]
     assert [fact["key"] for fact in facts] == ["dog"]
+
+
+def test_a_model_that_pools_by_its_first_token_finds_by_meaning():
+    with Service("memory", embedding_model=GRANITE) as service:
+        person = Person(service, "ada")
+        tell_answers(person)
+        for question, answer in ANSWERS.items():
+            assert person.search(question)[0] == answer
+        person.append(
+            "List the capitals of the Baltic states. By the way, I am allergic to shellfish."
+        )
+        hit = person.hits("Can you suggest a seafood dish for dinner?", explain=True)[0]
+        assert "shellfish" in hit["text"] and "statement" in hit["score_terms"]
+
+
+def test_the_models_own_configuration_chooses_the_pooling(tmp_path):
+    names = ["config.json", "tokenizer.json", "model.safetensors"]
+    for name in names:
+        (tmp_path / name).symlink_to(hf_hub_download(GRANITE, name))
+    (tmp_path / "1_Pooling").mkdir()
+
+    def pooling_by(**config):
+        (tmp_path / "1_Pooling/config.json").write_text(json.dumps(config))
+        with closing(Embedder(str(tmp_path))) as embedder:
+            asked = np.array([embedder.read_question(text).vector for text in QUESTIONS])
+            told = np.array([embedder.embed(text).vector for text in BUILT_IN_ANSWERS])
+        return embedder.name, ((asked @ told.T).argmax(axis=1) == np.arange(len(asked))).sum()
+
+    first = pooling_by(pooling_mode="cls")
+    mean = pooling_by(pooling_mode_cls_token=False, pooling_mode_mean_tokens=True)
+    # Under another name, what was stored by the mean is embedded again.
+    assert first[0] != mean[0] and first[1] >= mean[1] + 4
+    with pytest.raises(FailedPrecondition, match="pools by lasttoken"):
+        pooling_by(pooling_mode_lasttoken=True)
 
 
 def test_a_text_that_is_too_long_for_the_server_is_cut(remote):
@@ -179,8 +227,11 @@ def test_a_server_needs_a_model():
 
 
 @contextmanager
-def relay(target, requests, scripted):
-    """Gives the `scripted` replies, then the target's, reversed and four times as wide."""
+def relay(target, requests, scripted, intercept=lambda texts, connection: None):
+    """Gives the `scripted` replies, then the target's, reversed and four times as wide.
+
+    `intercept` may give a reply of its own.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -188,6 +239,8 @@ def relay(target, requests, scripted):
             requests.append(body["input"])
             if scripted:
                 status, reply = scripted.pop(0)
+            elif own := intercept(body["input"], self.connection):
+                status, reply = own
             else:
                 key = {"Authorization": self.headers["Authorization"]}
                 options = {"headers": key, "trust_env": False, "timeout": 60}
@@ -228,3 +281,56 @@ def test_batches_prefixes_retries_and_bad_replies(llama_server):
         for data in (None, [], [{"embedding": [0.1, 0.2]}], [{"embedding": [math.nan] * 1536}]):
             scripted.append((200, {"data": data}))
             assert is_degraded(person) and not is_degraded(person)
+
+
+@pytest.fixture(scope="module")
+def relayed(llama_server):
+    server = SimpleNamespace(intercept=lambda *_: None)
+    with (
+        relay(llama_server, [], [], lambda *request: server.intercept(*request)) as url,
+        served_by(url, embedding_deadline_ms=2000) as service,
+    ):
+        eventually(lambda: not is_degraded(Person(service, "nobody")))
+        yield server, service
+
+
+def test_a_text_that_the_server_always_fails_on_holds_up_no_other(relayed):
+    server, service = relayed
+    failures = {
+        "importance": (500, {"error": {"message": "json: unsupported value: NaN"}}),
+        "gremlin": (500, {"error": {"message": "EOF"}}),
+        "forbidden": (400, {"error": {"message": "The input is refused."}}),
+    }
+    server.intercept = lambda texts, _: next(
+        (reply for word, reply in failures.items() if word in str(texts)), None
+    )
+    person = Person(service, "ada")
+    person.append(*(f"I like the {word}." for word in failures), *ANSWERS.values())
+    person.await_jobs()
+    eventually(lambda: not is_degraded(person))
+    assert {question: nearest_in_meaning(person, question) for question in ANSWERS} == ANSWERS
+    reply = person.call("Search", query="importance")
+    assert reply["hits"][0]["text"] == "I like the importance." and reply["degraded"]
+
+    # When every text fails it is an outage, and a message gets its real vector afterwards.
+    failures[""] = failures["importance"]
+    person.append("I bake sourdough on Sundays.", thread_id="kitchen")
+    del failures[""]
+    person.await_jobs()
+    eventually(lambda: "sourdough" in nearest_in_meaning(person, "What bread do I make?"))
+
+
+def test_a_server_is_left_to_load_its_model_after_a_read_has_given_up(relayed):
+    server, service = relayed
+    is_loaded, may_load = threading.Event(), threading.Event()
+
+    def load(_, connection):
+        """As Ollama does, it stops loading when the caller hangs up."""
+        may_load.wait(60)
+        if not select.select([connection], [], [], 0.2)[0]:
+            is_loaded.set()
+
+    server.intercept = load
+    assert is_degraded(Person(service, "bob"))
+    may_load.set()
+    assert is_loaded.wait(30)

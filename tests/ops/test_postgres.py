@@ -175,6 +175,7 @@ def test_a_pgvector_that_is_too_old_is_named(postgres):
     assert "pgvector 0.6.2; install 0.7 or later" in migrate(url).stderr
 
 
+@pytest.mark.long
 def test_a_role_like_supabases_which_skips_row_security_keeps_tenants_apart(user):
     # Roles belong to a cluster, and the shared one has ours already.
     with Postgres() as postgres:

@@ -1,11 +1,11 @@
-"""BERT (Devlin et al., 2018) in NumPy, for models that are published without ONNX weights."""
+"""BERT (Devlin et al., 2018) and RoBERTa in NumPy, for models that have no ONNX weights."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file
+from safetensors import deserialize
 
 from backstory.errors import FailedPrecondition
 
@@ -16,16 +16,21 @@ class Bert:
     """Gives each text of a batch a vector for each token or, with a classifier, its logits."""
 
     def __init__(self, weights: Path, config: dict[str, Any]) -> None:
-        if (config.get("model_type"), config.get("hidden_act")) != ("bert", "gelu"):
+        kind = config.get("model_type")
+        if kind not in ("bert", "roberta", "xlm-roberta") or config.get("hidden_act") != "gelu":
             raise FailedPrecondition(
                 "MODEL_UNSUPPORTED",
-                f"{weights.parent} holds a {config.get('model_type')} model, and only BERT runs "
+                f"{weights.parent} holds a {kind} model, and only BERT and RoBERTa run "
                 "from safetensors; use an ONNX export of it",
             )
         self._weights = {
-            name.removeprefix("bert."): tensor.astype(np.float32, copy=False)
-            for name, tensor in load_file(weights).items()
+            name.removeprefix("bert.").removeprefix("roberta."): _floats(**tensor)
+            for name, tensor in deserialize(weights.read_bytes())
+            if "F" in tensor["dtype"]
         }
+        # RoBERTa's positions start after the id of its padding.
+        unused = 0 if kind == "bert" else config["pad_token_id"] + 1
+        self._positions = self._weights["embeddings.position_embeddings.weight"][unused:]
         self._layers: int = config["num_hidden_layers"]
         self._heads: int = config["num_attention_heads"]
         self._epsilon: float = config["layer_norm_eps"]
@@ -34,7 +39,7 @@ class Bert:
         states = self._normalise(
             "embeddings",
             self._weights["embeddings.word_embeddings.weight"][ids]
-            + self._weights["embeddings.position_embeddings.weight"][: ids.shape[1]]
+            + self._positions[: ids.shape[1]]
             + self._weights["embeddings.token_type_embeddings.weight"][types],
         )
         for layer in (f"encoder.layer.{number}" for number in range(self._layers)):
@@ -73,6 +78,14 @@ class Bert:
         gain, bias = (self._weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
         result: Floats = scaled * gain + bias
         return result
+
+
+def _floats(data: bytes, dtype: str, shape: list[int]) -> Floats:
+    """NumPy has no bfloat16, which is the upper half of a float32."""
+    if dtype == "BF16":
+        return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32).reshape(shape)
+    values = np.frombuffer(data, f"<f{int(dtype[1:]) // 8}")
+    return values.astype(np.float32, copy=False).reshape(shape)
 
 
 def _gelu(x: Floats) -> Floats:

@@ -13,7 +13,7 @@ from backstory_memory.models import scale
 from backstory_memory.models.base import NO_WORDS, AnyEmbedder, Embedding
 from backstory_memory.models.readability import TEST_WORDS, Readability
 from backstory_memory.models.scale import Prefixes, Scale
-from backstory_memory.models.transformer import Transformer
+from backstory_memory.models.transformer import Transformer, pools_by_first_token
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +31,12 @@ class Embedder(AnyEmbedder):
 
     def __init__(self, name: str, threads: int = 1, prefixes: Prefixes = _NO_PREFIXES) -> None:
         super().__init__(threads)
-        self.name = name + prefixes.tag
         self._prefixes = prefixes
         self._model = Transformer(name)
+        # Such a model's vectors for words were never trained to be compared, or added up.
+        self.pools_first = name != scale.DEFAULT_MODEL and pools_by_first_token(name)
+        self._pooled = slice(1 if self.pools_first else None)
+        self.name = name + prefixes.tag + "+first" * self.pools_first
         self._for_questions = ThreadPoolExecutor(threads, "embed-question")
         self._last_question: asyncio.Future[Embedding | None] | None = None
         self._marks_word_starts = self._model.tokenizer.tokenize("a a")[-2].startswith(_WORD_MARKS)
@@ -42,7 +45,7 @@ class Embedder(AnyEmbedder):
         self._gain = 1.0
         if name != scale.DEFAULT_MODEL:
             self._measure_scale()
-        tests = scale.unit(self._model.means(TEST_WORDS))
+        tests = scale.unit(self._model.means(TEST_WORDS, self._pooled))
         self._reads = Readability(tests)
         self.dimensions = tests.shape[1]
 
@@ -55,7 +58,9 @@ class Embedder(AnyEmbedder):
         made = self._embed(text, QUESTION_TOKENS, tokenised, is_question=True)
         vector = made.vector * np.float32(self._gain)
         # A crowded model's words are on a scale of their own, which isn't measured.
-        words = ([], NO_WORDS) if self._scale else (made.words, made.word_vectors)
+        words = (
+            ([], NO_WORDS) if self._scale or self.pools_first else (made.words, made.word_vectors)
+        )
         return Embedding(vector, *words, self._reads.of(text), self._reads)
 
     def readability(self, text: str) -> float:
@@ -98,7 +103,7 @@ class Embedder(AnyEmbedder):
         ids, states = self._model.run(prefix + text, max_tokens=max_tokens, tokenised=tokenised)
         if self._scale:
             states = states - self._scale.centre(is_question=is_question)
-        total = states.sum(axis=0)
+        total = states[self._pooled].sum(axis=0)
         first = 1 + self._prefix_tokens[prefix]
         words, starts = self._words(self._model.tokenizer.decode_tokens(ids[first:-1]))
         word_vectors = np.add.reduceat(states[first:-1], starts) if words else states[:0]
@@ -107,8 +112,8 @@ class Embedder(AnyEmbedder):
     def _measure_scale(self) -> None:
         question, passage = self._prefixes
         outputs = (
-            self._model.means([question + text for text in scale.QUESTIONS]),
-            self._model.means([passage + text for text in scale.ANSWERS]),
+            self._model.means([question + text for text in scale.QUESTIONS], self._pooled),
+            self._model.means([passage + text for text in scale.ANSWERS], self._pooled),
         )
         measured = Scale.measure(*outputs)
         self._gain = measured.gain

@@ -42,14 +42,15 @@ class Transformer:
         )
         return list(encoding.ids)
 
-    def means(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """The mean of each one's output. For texts of a few words, which batches do speed up."""
+    def means(self, texts: Sequence[str], tokens: slice) -> NDArray[np.float32]:
+        """The mean output of each one's `tokens`. For short texts, which batches do speed up."""
         ids = list(map(self.ids, texts))
         means: dict[int, NDArray[np.float32]] = {}
         for length in set(map(len, ids)):
             alike = [at for at, one in enumerate(ids) if len(one) == length]
             batch = np.array([ids[at] for at in alike], np.int64)
-            means.update(zip(alike, self._forward(batch, 0 * batch).mean(axis=1), strict=True))
+            states = self._forward(batch, 0 * batch)[:, tokens]
+            means.update(zip(alike, states.mean(axis=1), strict=True))
         return np.array([means[at] for at in range(len(texts))])
 
     def run(
@@ -69,6 +70,24 @@ class Transformer:
         if tokenised:
             tokenised.set()
         return inputs[0].tolist(), self._forward(inputs[:1], inputs[1:])[0]
+
+
+def pools_by_first_token(model: str) -> bool:
+    """As the model's configuration for Sentence Transformers says. Without one it is the mean."""
+    try:
+        config = json.loads(_find(model, "1_Pooling/config.json").read_bytes())
+    except FailedPrecondition:
+        return False
+    # Older files have a flag for each way, such as `pooling_mode_cls_token`.
+    flagged = [key.split("_")[2] for key in config if "pooling_mode_" in key and config[key]]
+    mode = config.get("pooling_mode") or "+".join(flagged)
+    if mode not in ("mean", "cls"):
+        raise FailedPrecondition(
+            "MODEL_UNSUPPORTED",
+            f"{model} pools by {mode}, and only the mean and the first token work here; run it on "
+            "an embeddings server, and set BACKSTORY_EMBEDDING_URL",
+        )
+    return bool(mode == "cls")
 
 
 def _onnx_forward(path: Path) -> Forward:

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
 
 import numpy as np
 
@@ -13,7 +12,11 @@ from backstory_memory.index.arrays import Floats
 from backstory_memory.models.base import NO_WORDS, AnyEmbedder, Embedding
 from backstory_memory.models.readability import TEST_WORDS, Readability
 from backstory_memory.models.scale import ANSWERS, QUESTIONS, Scale, unit
-from backstory_memory.recall.embedding_server import SERVER_UNAVAILABLE, EmbeddingServer
+from backstory_memory.recall.embedding_server import (
+    LOADING_SECONDS,
+    SERVER_UNAVAILABLE,
+    EmbeddingServer,
+)
 from backstory_memory.recall.settings import RetrievalSettings
 
 # Every model's vectors are turned into this many dimensions. So the service can start, and store
@@ -21,7 +24,6 @@ from backstory_memory.recall.settings import RetrievalSettings
 DIMENSIONS = 768
 # About what a local model reads.
 _QUESTION_BYTES, _PASSAGE_BYTES = 768, 1280
-_BACKGROUND_SECONDS = 120
 
 
 class RemoteEmbedder(AnyEmbedder):
@@ -44,10 +46,15 @@ class RemoteEmbedder(AnyEmbedder):
     async def embed_texts(self, texts: Sequence[str], *, in_background: bool = False) -> Floats:
         if not texts:
             return np.empty((0, DIMENSIONS), np.float32)
-        seconds = self.deadline_seconds + _BACKGROUND_SECONDS * in_background
+        seconds = self.deadline_seconds + LOADING_SECONDS * in_background
         scale, _ = await self._measured(seconds)
         sent = [self._prefixes.passage + _head(text, _PASSAGE_BYTES) for text in texts]
-        return _turned(await self._server.embed(sent, seconds) - scale.passage_centre)
+        output = await self._server.embed(sent, seconds)
+        vectors = _turned(output - scale.passage_centre)
+        for refused in np.flatnonzero(~output.any(axis=1)):
+            # It is found by its keywords, and is near nothing but its own copies.
+            vectors[refused] = unit(_signs(DIMENSIONS, sent[refused].encode()))
+        return vectors
 
     async def aclose(self) -> None:
         self._measuring.cancel()
@@ -66,7 +73,7 @@ class RemoteEmbedder(AnyEmbedder):
             sent = self._prefixes.question + _head(text, _QUESTION_BYTES)
             output = await self._server.embed([sent], self.deadline_seconds)
             vector = _turned(output - scale.question_centre)[0] * np.float32(scale.gain)
-            return Embedding(vector, [], NO_WORDS, readability, reads)
+            return Embedding(vector, [], NO_WORDS, readability, reads) if output.any() else None
         return None
 
     async def _measured(self, seconds: float) -> tuple[Scale, Readability]:
@@ -83,7 +90,7 @@ class RemoteEmbedder(AnyEmbedder):
 
     async def _measure(self) -> tuple[Scale, Readability] | None:
         async def embed(prefix: str, texts: Sequence[str]) -> Floats:
-            return await self._server.embed([prefix + text for text in texts], _BACKGROUND_SECONDS)
+            return await self._server.embed([prefix + text for text in texts], LOADING_SECONDS)
 
         question, passage = self._prefixes
         with suppress(Unavailable):
@@ -107,8 +114,7 @@ def _turned(vectors: Floats) -> Floats:
     return unit((spectrum.real - spectrum.imag).astype(np.float32))
 
 
-@cache
-def _signs(width: int) -> Floats:
+def _signs(width: int, seed: bytes = b"backstory") -> Floats:
     """From a hash, since stored vectors need them to be the same for ever."""
-    noise = np.frombuffer(hashlib.shake_128(b"backstory").digest(width), np.uint8)
+    noise = np.frombuffer(hashlib.shake_128(seed).digest(width), np.uint8)
     return np.where(noise & 1, 1, -1).astype(np.float32)

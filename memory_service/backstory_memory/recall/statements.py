@@ -67,7 +67,8 @@ class StatementEncoder:
             first, last = (_letters(lead + body[start:at]) for at in remark.stated)
             words = [at for at in content if first < ends[at] <= last]
             own = None
-            if _is_aside(remark) and 0 < len(words) < _MOST_OF_AN_ASIDE * len(content):
+            is_aside = _is_aside(remark) and len(words) < _MOST_OF_AN_ASIDE * len(content)
+            if words and (is_aside or embedder.pools_first):
                 own = embedder.try_to_embed(body[slice(*remark.stated)])
             if words:
                 vector = own.vector if own else embedding.word_vectors[words].sum(axis=0)
