@@ -20,8 +20,7 @@ async def main() -> None:
     jobs = UpstreamBackend(settings, is_for_jobs=True) if settings.job_upstream_url else None
     try:
         contract = inference_pb2.DESCRIPTOR.services_by_name["InferenceService"]
-        backends = {"": backend, **({settings.job_model: jobs} if jobs else {})}
-        server.add(contract, InferenceService(backends, settings.model_queue_size))
+        server.add(contract, InferenceService(backend, jobs or backend, settings))
         await server.run(backend.is_ready)
     finally:
         await backend.close()

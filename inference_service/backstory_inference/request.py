@@ -38,7 +38,7 @@ def check_request(request: GenerateRequest) -> None:
         raise InvalidArgument("MESSAGES_MISSING", "there is nothing to answer; send a message")
     if any(message.role not in ROLES for message in request.messages):
         raise InvalidArgument("BAD_ROLE", f"a role must be one of {', '.join(ROLES)}")
-    _check_sampling(request.sampling)
+    check_sampling(request.sampling)
     _check_tools(request)
     for name in ("json_schema", "response_format"):
         if (text := getattr(request, name)) and not _is_json_object(text):
@@ -52,7 +52,9 @@ def template_variables(request: GenerateRequest) -> dict[str, Any]:
     """What the request tells the chat template. Templates name these as they please."""
     effort = request.sampling.reasoning_effort
     implied = {"reasoning_effort": effort, "enable_thinking": effort != "none"} if effort else {}
-    return implied | to_dict(request.sampling.chat_template_kwargs)
+    # A job's few tokens are for its answer, unless the operator says otherwise.
+    usual = {"enable_thinking": False} if request.background else {}
+    return usual | implied | to_dict(request.sampling.chat_template_kwargs)
 
 
 def callable_tools(request: GenerateRequest) -> list[Tool]:
@@ -78,7 +80,7 @@ def answer_limit(request: GenerateRequest, prompt_tokens: int, context_tokens: i
     return wanted
 
 
-def _check_sampling(sampling: Sampling) -> None:
+def check_sampling(sampling: Sampling) -> None:
     for field, value in sampling.ListFields():
         if field.name in _RANGES:
             low, high = _RANGES[field.name]

@@ -2,9 +2,11 @@
 
 import hashlib
 import time
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Protocol
+
+from google.protobuf.json_format import ParseDict
 
 from backstory.errors import BackstoryError
 from backstory.serving import tracing
@@ -16,11 +18,13 @@ from backstory.v1.inference_pb2 import (
     GetModelResponse,
     GetTokenizerRequest,
     GetTokenizerResponse,
+    Sampling,
 )
 from backstory.v1.message_pb2 import Usage
 from backstory_inference import metrics
 from backstory_inference.request import check_request
 from backstory_inference.scheduling.admission import Admission
+from backstory_inference.settings import InferenceSettings
 
 # A caller's own clock may end the call slightly before ours would.
 _DEADLINE_SLACK_SECONDS = 0.05
@@ -39,16 +43,21 @@ class Backend(Protocol):
 
 
 class InferenceService:
-    def __init__(self, backends: Mapping[str, Backend], queue_size: int) -> None:
-        """`backends` are by the name of a model. The one under "" serves every other name."""
-        self._backends = backends
-        self._admissions = {one: Admission(one.slots, queue_size) for one in backends.values()}
+    def __init__(self, chat: Backend, jobs: Backend, settings: InferenceSettings) -> None:
+        """The two are the same, unless the jobs' model has a server of its own."""
+        self._chat, self._jobs, self._settings = chat, jobs, settings
+        self._job_sampling = ParseDict(settings.job_sampling, Sampling())
+        self._admissions = {
+            one: Admission(one.slots, settings.model_queue_size) for one in {chat, jobs}
+        }
 
     async def Generate(
         self, request: GenerateRequest, call: Call
     ) -> AsyncGenerator[GenerateResponse, None]:
         is_finished, arrived_at, first_at = False, time.monotonic(), 0.0
-        backend = self._backend(request.model)
+        backend = self._backend(request.model, request.background)
+        if request.background:
+            request.sampling.MergeFrom(self._job_sampling)
         try:
             check_request(request)
             with self._admissions[backend].place(request.background):
@@ -88,8 +97,10 @@ class InferenceService:
         is_known = found.digest == request.known_digest
         return GetTokenizerResponse(digest=found.digest) if is_known else found
 
-    def _backend(self, model: str) -> Backend:
-        return self._backends.get(model, self._backends[""])
+    def _backend(self, model: str, is_job: bool = False) -> Backend:
+        """Both servers may know a model by the same name, and then chat stays with its own."""
+        is_theirs = model == self._settings.job_model and (is_job or model != self._settings.model)
+        return self._jobs if is_theirs else self._chat
 
 
 def _count_refusal(error: Exception) -> None:

@@ -1,10 +1,14 @@
 """The inference service's settings."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, HttpUrl, SecretStr, model_validator
+from google.protobuf.json_format import ParseDict, ParseError
+from pydantic import Field, HttpUrl, SecretStr, field_validator, model_validator
 
+from backstory.errors import InvalidArgument
 from backstory.serving.settings import Settings
+from backstory.v1.inference_pb2 import Sampling
+from backstory_inference.request import check_sampling
 
 
 class InferenceSettings(Settings):
@@ -67,6 +71,11 @@ class InferenceSettings(Settings):
     job_model_context_tokens: int | None = Field(
         None, ge=128, description="The jobs' model's window, if that server doesn't report it."
     )
+    job_sampling: dict[str, Any] = Field(
+        {},
+        description="The jobs' sampling, as JSON with the keys of a preset's, such as "
+        '`{"reasoning_effort": "low"}`. By default jobs are greedy.',
+    )
 
     def for_jobs(self) -> Self:
         """Nothing is taken over from chat's upstream but the timeout, and least of all its key."""
@@ -77,6 +86,17 @@ class InferenceSettings(Settings):
             upstream_api_key=self.job_upstream_api_key,
             upstream_timeout_seconds=self.upstream_timeout_seconds,
         )
+
+    @field_validator("job_sampling")
+    @classmethod
+    def _is_sampling(cls, given: dict[str, Any]) -> dict[str, Any]:
+        try:
+            check_sampling(sampling := ParseDict(given, Sampling()))
+        except (ParseError, InvalidArgument) as mistake:
+            raise ValueError(str(mistake)) from None
+        if sampling.max_tokens or sampling.stop:
+            raise ValueError("leave out max_tokens and stop, since each job needs its whole answer")
+        return given
 
     @model_validator(mode="after")
     def _upstream_has_a_model(self) -> Self:

@@ -165,6 +165,9 @@ def vllm(body):
         "'max_tokens' or 'max_completion_tokens' is too large: 1024. This model's maximum context "
         "length is 2048 tokens and your request has 1500 input tokens",
     )
+    for part in parts_of(body):
+        # It fetches a linked picture again for every request.
+        demand(part.get("image_url", {}).get("url", "data:").startswith("data:"), "Not Found", 500)
     if "response_format" in body:
         return [{"content": "They want {a pair}.\n</think>\n\n"}, {"content": PAIR}], "stop"
     return plain(body)
@@ -177,6 +180,14 @@ def filtering(body):
     if told := re.search(r"end with (\w+)$", last_said(body)):
         return [{"content": "Half"}], told[1]
     return plain(body)
+
+
+def thinking(body):
+    """It reasons for 3,000 tokens, in the open."""
+    thought = {"reasoning_content": "Hmm. " * 50}
+    if body["max_tokens"] < 3000:
+        return [thought], "length"
+    return [thought, {"content": PAIR}], "stop"
 
 
 def stubborn(body):
@@ -208,7 +219,7 @@ def call_of(body, city, **fields):
 
 
 MAKERS = (openai, claude, deepseek, gemini, mistral, ollama, openrouter, vllm)
-MODELS = {f.__name__: f for f in (*MAKERS, filtering, stubborn, plain)}
+MODELS = {f.__name__: f for f in (*MAKERS, filtering, thinking, stubborn, plain)}
 
 
 class Handler(BaseHTTPRequestHandler):

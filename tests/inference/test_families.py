@@ -244,3 +244,10 @@ def test_a_request_sets_the_templates_variables(model, family, sampling, shown):
     render = model.prompts(family).render
     assert shown in str(render(request_of(sampling=sampling)))
     assert shown not in str(render(request_of()))
+
+
+def test_a_job_does_not_reason_unless_it_is_told_to(model):
+    render, closed = model.prompts(QWEN3).render, "<think>\n\n</think>"
+    assert closed in str(render(request_of(background=True)))
+    told = request_of(background=True, sampling={"reasoning_effort": "low"})
+    assert closed not in str(render(told))

@@ -288,6 +288,13 @@ def test_a_refused_attachment_fails_its_own_turn_and_no_later_one(complete, seen
         assert PICTURE in played.parts_of(body) and "is left out" in json.dumps(body)
 
 
+def test_a_link_that_has_expired_does_not_break_its_thread(complete, seen):
+    assert complete("plain", showing(LINKED_PICTURE))["content"] == "Done."
+    assert complete("vllm", "And now?")["content"] == "Done."
+    # It is left out only after a second failure, since one may be a passing fault.
+    assert [bool(played.parts_of(body)) for body in seen["vllm"]] == [True, True, False]
+
+
 def test_a_picture_that_one_model_saw_does_not_break_the_thread_for_another(complete):
     assert complete("plain", showing(PICTURE))["content"] == "Done."
     assert complete("openrouter", "Thanks")["content"] == "Done."
@@ -424,3 +431,13 @@ def test_a_job_is_greedy_unless_it_says_otherwise(inference, seen):
     for sampling in ({}, {"temperature": 0.7}):
         inference.call("Generate", messages=said("Hello"), sampling=sampling, background=True)
     assert [body["temperature"] for body in seen["plain"]] == [0, 0.7]
+
+
+def test_a_job_gets_room_to_reason_within_the_window_and_pays_for_one_short_try(inference, seen):
+    first, second = (job(inference, "thinking") for _ in range(2))
+    assert first.text == second.text == played.PAIR
+    limits = [body["max_tokens"] for body in seen["thinking"]]
+    assert limits[0] == 8 and len(limits) == 3 and all(3000 < one < 4096 for one in limits[1:])
+    assert first.usage["completion_tokens"] > 1.5 * second.usage["completion_tokens"]
+    # A caller's own limit is never raised.
+    assert ask(inference, "Hello", model="thinking", json_schema="{}").reason == "length"

@@ -9,6 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from backstory.errors import InvalidArgument
+from backstory_inference.settings import InferenceSettings
 from backstory_inference.upstream import discovery
 from tests.gateway.test_credentials import write_certificate
 from tests.harness import MODEL, Service, Stack
@@ -31,7 +33,9 @@ SILENCE = (200, {}, None)
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        models = [{"id": name, "max_model_len": 4096} for name in ("small", "large")]
+        models = [
+            {"id": name, "max_model_len": 4096, "owned_by": "vllm"} for name in ("small", "large")
+        ]
         # LM Studio loads a model when it is first asked, with less than the model's own window.
         is_loaded = any(body["model"] == "studio" for _, body in self.server.seen)
         instances = [{"id": "studio", "config": {"context_length": 3000}}] * is_loaded
@@ -82,6 +86,7 @@ def for_jobs():
 def faulty(for_jobs):
     settings = {"upstream_api_key": KEY, "upstream_timeout_seconds": 3, "model": "small"}
     settings |= {"job_model": "reader", "job_model_context_tokens": 1000}
+    settings |= {"job_sampling": {"temperature": 0.6, "reasoning_effort": "low"}}
     settings |= {"job_upstream_url": for_jobs.url, "job_upstream_api_key": "for-jobs"}
     with serving() as server, Service("inference", upstream_url=server.url, **settings) as service:
         yield server, service
@@ -138,6 +143,46 @@ def test_the_jobs_model_goes_to_its_own_server_with_its_own_key(faulty, for_jobs
     assert [(key, body["model"]) for key, body in for_jobs.seen] == [("Bearer for-jobs", "reader")]
     assert service.call("GetModel", model="reader")["context_tokens"] == 1000
     assert "BACKSTORY_JOB_UPSTREAM_API_KEY" in refusal(service, FRANCE, model="reader").message
+
+
+def test_jobs_have_a_sampling_of_their_own(faulty):
+    server, service = faulty
+    server.replies[:] = [WHOLE, WHOLE]
+    for background in (True, False):
+        ask(service, FRANCE, background=background)
+    sent = [(body["temperature"], body.get("reasoning_effort")) for _, body in server.seen[-2:]]
+    assert sent == [(0.6, "low"), (0, None)]
+
+
+@pytest.mark.parametrize(
+    ("sampling", "named"),
+    [('{"temprature": 1}', "temprature"), ('{"top_p": 2}', "0 to 1"), ('{"stop": ["."]}', "stop")],
+)
+def test_a_mistake_in_the_jobs_sampling_stops_the_start(monkeypatch, sampling, named):
+    monkeypatch.setenv("BACKSTORY_JOB_SAMPLING", sampling)
+    with pytest.raises(InvalidArgument, match=f"BACKSTORY_JOB_SAMPLING: .*{named}"):
+        InferenceSettings.load()
+
+
+def test_chat_stays_on_its_server_when_the_jobs_model_has_the_same_name():
+    with serving() as chat, serving() as jobs:
+        chat.replies[:], jobs.replies[:] = [WHOLE], [WHOLE]
+        settings = {"upstream_url": chat.url, "job_upstream_url": jobs.url}
+        with Service("inference", model="small", job_model="small", **settings) as service:
+            ask(service, "For chat", model="small")
+            ask(service, "For a job", model="small", background=True)
+    asked = [body["messages"][-1]["content"] for _, body in chat.seen + jobs.seen]
+    assert asked == ["For chat", "For a job"] and len(jobs.seen) == 1
+
+
+def test_vllm_is_told_to_keep_users_cached_prompts_apart(faulty):
+    server, service = faulty
+    callers = [("acme", "ada"), ("acme", "ada"), ("acme", "bob"), ("globex", "ada")]
+    server.replies[:] = [WHOLE] * len(callers)
+    for tenant, user in callers:
+        ask(service, FRANCE, tenant=tenant, user_id=user)
+    salts = [body["cache_salt"] for _, body in server.seen[-len(callers) :]]
+    assert salts[0] == salts[1] and len(set(salts)) == 3
 
 
 @pytest.mark.parametrize(("model", "window"), [("studio", 3000), ("routed", 2000)])

@@ -14,6 +14,7 @@ from backstory.v1.inference_pb2 import (
     GetModelResponse,
     GetTokenizerResponse,
 )
+from backstory.v1.message_pb2 import Usage
 from backstory_inference import metrics
 from backstory_inference.request import answer_limit, must_call
 from backstory_inference.scheduling.gate import Gate
@@ -29,6 +30,11 @@ log = logging.getLogger(__name__)
 _DEFAULT_SLOTS = 64
 # Ordinary text has fewer, so a prompt counted this way is refused only if it surely overflows.
 _MOST_BYTES_PER_TOKEN = 6
+# A prompt may be this many times as long as that count.
+_ESTIMATE_FACTOR = 3
+_REASONING_TOKENS = 8000
+# Among a model's quirks.
+_REASONS = "room to reason in jobs"
 
 
 class UpstreamBackend:
@@ -58,7 +64,7 @@ class UpstreamBackend:
             request.sampling.temperature = 0
         prompt_tokens = await asyncio.to_thread(_count_prompt, model, request)
         answer_limit(request, prompt_tokens, model.context_tokens)
-        exchange = Exchange(self._client, model, request, pace, prompt_tokens)
+        exchange = Exchange(self._client, model, request, tenant, pace, prompt_tokens)
         async with self._gate.slot(request.background):
             if must_call(request):
                 events = _required_call(exchange)
@@ -93,9 +99,37 @@ class UpstreamBackend:
         return self._models[name]
 
 
+async def _whole_answer(exchange: Exchange) -> list[GenerateResponse]:
+    """A job's `max_tokens` is for its JSON, so a model that is seen to reason gets more."""
+    model, sampling = exchange.model, exchange.request.sampling
+    # Without the tokenizer, the prompt was counted as short as it can be.
+    prompt_tokens = exchange.prompt_tokens * (1 if model.prompts else _ESTIMATE_FACTOR)
+    with_reasoning = min(
+        sampling.max_tokens + _REASONING_TOKENS, model.context_tokens - prompt_tokens
+    )
+    can_grow = exchange.request.background and 0 < sampling.max_tokens < with_reasoning
+    if can_grow and _REASONS in model.quirks:
+        sampling.max_tokens, can_grow = with_reasoning, False
+    events = [event async for event in exchange.events()]
+    first = events[-1].finish
+    # Some providers keep the reasoning to themselves, and then nothing arrives at all.
+    has_reasoned = any(one.reasoning for one in events) or not any(one.text for one in events)
+    if can_grow and first.reason == "length" and has_reasoned:
+        sampling.max_tokens = with_reasoning
+        events = [event async for event in exchange.events()]
+        _add_usage(events[-1], first.usage)
+        model.quirks.add(_REASONS)
+    return events
+
+
+def _add_usage(last: GenerateResponse, earlier: Usage) -> None:
+    last.finish.usage.prompt_tokens += earlier.prompt_tokens
+    last.finish.usage.completion_tokens += earlier.completion_tokens
+
+
 async def _bare_json(exchange: Exchange) -> AsyncGenerator[GenerateResponse, None]:
     """The answer is held back, since a model that isn't held to the schema may wrap it."""
-    *events, last = [event async for event in exchange.events()]
+    *events, last = await _whole_answer(exchange)
     if reasoning := "".join(event.reasoning for event in events):
         yield GenerateResponse(reasoning=reasoning)
     if text := "".join(event.text for event in events):
@@ -113,8 +147,7 @@ async def _required_call(exchange: Exchange) -> AsyncGenerator[GenerateResponse,
     # An answer that was cut off before any text may have been on its way to a call.
     if first.reason == "stop" or (first.reason == "length" and any(one.text for one in events)):
         *again, last = [event async for event in exchange.events(call_as_json=True)]
-        last.finish.usage.prompt_tokens += first.usage.prompt_tokens
-        last.finish.usage.completion_tokens += first.usage.completion_tokens
+        _add_usage(last, first.usage)
         events = [last]
         if call := read_call("".join(event.text for event in again), exchange.request):
             last.finish.reason = "tool_calls"

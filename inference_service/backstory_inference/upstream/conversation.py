@@ -23,8 +23,7 @@ def lighter_forms(messages: Sequence[Message]) -> Iterator[list[Message]]:
     A refused message is stored, and would break every later turn of its thread. It has no answer,
     so unanswered messages go first. The turn that is being answered always stays whole.
     """
-    asked = [at for at, message in enumerate(messages) if message.role == "user"]
-    earlier = range(asked[-1] if asked else 0)
+    earlier = _earlier(messages)
     unanswered = {
         at
         for at in earlier
@@ -42,6 +41,16 @@ def lighter_forms(messages: Sequence[Message]) -> Iterator[list[Message]]:
         if form not in tried:
             tried.append(form)
             yield form
+
+
+def without_earlier_parts(messages: Sequence[Message]) -> list[Message]:
+    earlier = _earlier(messages)
+    return [_without_parts(one) if at in earlier else one for at, one in enumerate(messages)]
+
+
+def _earlier(messages: Sequence[Message]) -> range:
+    """The places before the turn that is being answered."""
+    return range(max((at for at, one in enumerate(messages) if one.role == "user"), default=0))
 
 
 def _without_parts(message: Message) -> Message:

@@ -45,6 +45,8 @@ class UpstreamModel:
     guard: MarkerGuard
     # None where the tokenizer can't be had.
     prompts: PromptBuilder | None = None
+    # vLLM keeps the cached prompts of different salts apart.
+    takes_cache_salt: bool = False
     # Those that its refusals have shown so far, by their names.
     quirks: set[str] = field(default_factory=set)
 
@@ -66,7 +68,12 @@ async def discover(client: UpstreamClient, name: str, settings: InferenceSetting
             f"check the name, or set {client.refusals.prefix}MODEL_CONTEXT_TOKENS{cause}",
         )
     unknown = GetTokenizerResponse(overhead=_GENEROUS_OVERHEAD)
-    model = UpstreamModel(name, min(filter(None, windows)), unknown, MarkerGuard([]))
+    is_vllm = any(
+        isinstance(entry, dict) and entry.get("owned_by") == "vllm"
+        for entry in listing.get("data") or ()
+    )
+    window = min(filter(None, windows))
+    model = UpstreamModel(name, window, unknown, MarkerGuard([]), takes_cache_salt=is_vllm)
     if name == settings.model and settings.upstream_tokenizer:
         return await asyncio.to_thread(_with_tokenizer, model, settings.upstream_tokenizer)
     if hub.is_repository(name):

@@ -1,6 +1,7 @@
 """One completion from an upstream, asked for again in other forms while it is refused."""
 
 import asyncio
+import hashlib
 import json
 import logging
 import re
@@ -15,7 +16,7 @@ from backstory.v1.message_pb2 import Message, Usage
 from backstory_inference import metrics
 from backstory_inference.upstream.chunks import ChunkReader
 from backstory_inference.upstream.client import Json, UpstreamClient
-from backstory_inference.upstream.conversation import lighter_forms
+from backstory_inference.upstream.conversation import lighter_forms, without_earlier_parts
 from backstory_inference.upstream.discovery import UpstreamModel
 from backstory_inference.upstream.quirks import Quirk, adapted, find_quirk, quirks_of
 from backstory_inference.upstream.wire import call_as_json_body, completion_body
@@ -36,6 +37,7 @@ class Exchange:
     client: UpstreamClient
     model: UpstreamModel
     request: GenerateRequest
+    tenant: str
     pace: metrics.Pace
     prompt_tokens: int
 
@@ -43,17 +45,17 @@ class Exchange:
         """Tries again only while nothing has been given to the caller."""
         quirks, lighter = quirks_of(self.request), lighter_forms(self.request.messages)
         taken = {quirk.name for quirk in quirks} & self.model.quirks
-        messages: Sequence[Message] | None = self.request.messages
+        messages: Sequence[Message] = self.request.messages
         attempts_left, has_begun = _ATTEMPTS, False
         while messages:
-            body = completion_body(self.request, messages, self.model.name, self.model.guard)
+            body = self._body(messages)
             body = adapted(call_as_json_body(body) if call_as_json else body, quirks, taken)
             try:
                 async with aclosing(self._ask(body)) as events:
                     async for event in events:
                         # Some filter a prompt by giving an empty answer.
                         is_filtered = not has_begun and event.finish.reason == "content_filter"
-                        if is_filtered and (messages := next(lighter, None)):
+                        if is_filtered and (messages := next(lighter, ())):
                             break
                         if not has_begun:
                             self._remember([quirk for quirk in quirks if quirk.name in taken])
@@ -66,13 +68,26 @@ class Exchange:
                     raise self._explained(refusal) from None
                 if quirk := find_quirk(refusal.message, body, quirks, taken):
                     taken.add(quirk.name)
-                elif not (messages := next(lighter, None)):
+                elif not (messages := next(lighter, ())):
                     raise self._explained(refusal) from None
             except (ResourceExhausted, Unavailable) as error:
                 attempts_left, wait = attempts_left - 1, error.retry_after
+                # vLLM answers 500 to a picture that it can't fetch, as after a link has expired.
+                bare = without_earlier_parts(messages)
+                if error.details.get("upstream_status") == "500" and bare != list(messages):
+                    # The failure may be a passing one, so the same is tried again first.
+                    messages, wait = bare if attempts_left == 1 else messages, wait or 0
                 if has_begun or not attempts_left or wait is None or wait > _LONGEST_WAIT_SECONDS:
                     raise
                 await asyncio.sleep(wait)
+
+    def _body(self, messages: Sequence[Message]) -> Json:
+        body = completion_body(self.request, messages, self.model.name, self.model.guard)
+        if self.model.takes_cache_salt:
+            # Or the speed and the usage of an answer would show what another user has written.
+            owner = json.dumps([self.tenant, self.request.user_id])
+            body["cache_salt"] = hashlib.sha256(owner.encode()).hexdigest()
+        return body
 
     async def _ask(self, body: Json) -> AsyncGenerator[GenerateResponse, None]:
         reader, broken = ChunkReader(), self.client.refusals.broken

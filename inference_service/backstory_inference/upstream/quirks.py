@@ -208,6 +208,7 @@ _ALWAYS = (
         partial(_rename, "max_tokens", "max_completion_tokens"),
     ),
     Quirk("no stream_options", "stream_options", partial(_drop, "stream_options")),
+    Quirk("no cache_salt", "cache_salt", partial(_drop, "cache_salt")),
     Quirk("no repetition_penalty", "repetition_penalty", partial(_drop, "repetition_penalty")),
     Quirk("random_seed", r"\bbody\.seed: Extra", partial(_rename, "seed", "random_seed")),
     Quirk("speakers' names as text", r"messages\W+\d+\W+(\w+\.)?name\b", _write_names_as_text),

@@ -68,7 +68,9 @@ class Refusals:
         if _NEEDS_A_FLAG.search(cause):
             return Unavailable("UPSTREAM_MISCONFIGURED", f"{said}; start it that way")
         if status >= 500 or status == 408:
-            return Unavailable("UPSTREAM_FAILED", f"{said}; retry later", **hint)
+            return Unavailable(
+                "UPSTREAM_FAILED", f"{said}; retry later", upstream_status=status, **hint
+            )
         if _OVERFLOW.search(signs):
             return InvalidArgument("CONTEXT_OVERFLOW", f"{said}; shorten the prompt")
         return InvalidArgument("UPSTREAM_REFUSED", f"{said}; change the request")

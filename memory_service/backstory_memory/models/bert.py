@@ -25,7 +25,7 @@ class Bert:
             )
         self._weights = {
             name.removeprefix("bert.").removeprefix("roberta."): _floats(**tensor)
-            for name, tensor in deserialize(weights.read_bytes())
+            for name, tensor in deserialize(weights.read_bytes())  # type: ignore[no-untyped-call]
             if "F" in tensor["dtype"]
         }
         # RoBERTa's positions start after the id of its padding.
