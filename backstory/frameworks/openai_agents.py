@@ -21,7 +21,8 @@ class MemorySession(SessionABC):
     """Keeps a conversation as the thread `session_id` of a user.
 
     A session is told no question, so it can't recall. For that, give the run
-    `RunConfig(call_model_input_filter=session.recall)` as well.
+    `RunConfig(call_model_input_filter=session.recall, tracing_disabled=True)` as well. The SDK's
+    traces would send the conversation to OpenAI.
     """
 
     def __init__(

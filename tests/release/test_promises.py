@@ -50,3 +50,9 @@ def test_the_manual_names_only_what_exists(page):
     assert set(re.findall(r"(?:^|`)make ([a-z-]+)", text, re.MULTILINE)) <= set(targets)
     for command in re.findall(r"^(?:\.venv/bin/)?backstory (.*)", text, re.MULTILINE):
         assert build_parser().parse_args(shlex.split(command, comments=True)).run
+
+
+def test_no_recipe_lets_the_agents_sdk_send_traces_to_openai():
+    texts = "".join(path.read_text() for path in (*MANUAL, *ROOT.glob("examples/*.py")))
+    recipes = re.findall(r"RunConfig\(([^)]*)", texts)
+    assert recipes and all("tracing_disabled=True" in recipe for recipe in recipes)
