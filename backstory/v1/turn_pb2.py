@@ -28,7 +28,7 @@ from backstory.v1 import search_pb2 as backstory_dot_v1_dot_search__pb2
 from backstory.v1 import transcript_pb2 as backstory_dot_v1_dot_transcript__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x62\x61\x63kstory/v1/turn.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1a\x62\x61\x63kstory/v1/context.proto\x1a\x1a\x62\x61\x63kstory/v1/message.proto\x1a\x19\x62\x61\x63kstory/v1/search.proto\x1a\x1d\x62\x61\x63kstory/v1/transcript.proto\"\x97\x03\n\x10\x42\x65ginTurnRequest\x12\x35\n\x07\x63ontext\x18\x01 \x01(\x0b\x32$.backstory.v1.AssembleContextRequest\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\x15\n\rlease_seconds\x18\x03 \x01(\x05\x12\x17\n\x0fgateway_address\x18\x04 \x01(\t\x12\x13\n\x0bgateway_run\x18\x05 \x01(\t\x12\x16\n\x0eresent_history\x18\x06 \x01(\x08\x12\x11\n\tread_only\x18\x07 \x01(\x08\x12*\n\tredaction\x18\x08 \x01(\x0b\x32\x17.backstory.v1.Redaction\x12-\n\x07summary\x18\t \x01(\x0b\x32\x1c.backstory.v1.SummaryOptions\x12\x12\n\nrequest_id\x18\n \x01(\t\x12\r\n\x05retry\x18\x0b \x01(\x08\x12\x1b\n\x13replaces_message_id\x18\x14 \x01(\t\x12\x18\n\x10\x61\x66ter_message_id\x18\x0c \x01(\t\x12\x16\n\x0ereplays_answer\x18\r \x01(\x08\"\xd7\x02\n\x11\x42\x65ginTurnResponse\x12\x36\n\x07\x63ontext\x18\x01 \x01(\x0b\x32%.backstory.v1.AssembleContextResponse\x12\x11\n\tthread_id\x18\x02 \x01(\t\x12\x13\n\x0bmessage_ids\x18\x03 \x03(\t\x12?\n\x08redacted\x18\x04 \x03(\x0b\x32-.backstory.v1.BeginTurnResponse.RedactedEntry\x12\x1c\n\x14\x63ompressed_this_turn\x18\x05 \x01(\x08\x12+\n\x06record\x18\x06 \x01(\x0b\x32\x1b.backstory.v1.ContextRecord\x12%\n\x06\x61nswer\x18\x07 \x01(\x0b\x32\x15.backstory.v1.Message\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"\xf3\x05\n\rContextRecord\x12(\n\x05usage\x18\x01 \x01(\x0b\x32\x19.backstory.v1.BudgetUsage\x12\x35\n\x08passages\x18\x02 \x03(\x0b\x32#.backstory.v1.ContextRecord.Passage\x12\r\n\x05\x66\x61\x63ts\x18\x03 \x03(\x03\x12\x32\n\x07profile\x18\x04 \x03(\x0b\x32!.backstory.v1.ContextRecord.Claim\x12\x16\n\x0esummary_length\x18\x05 \x01(\x05\x12\x19\n\x11messages_left_out\x18\x06 \x01(\x05\x12\x39\n\x07omitted\x18\x07 \x03(\x0b\x32(.backstory.v1.ContextRecord.OmittedEntry\x12\x11\n\ttokenizer\x18\x08 \x01(\t\x12\x11\n\ttime_zone\x18\t \x01(\t\x12 \n\x04path\x18\n \x01(\x0e\x32\x12.backstory.v1.Path\x12\x10\n\x08\x64\x65graded\x18\x0b \x01(\x08\x12\x11\n\ttruncated\x18\x0c \x01(\x08\x1a.\n\x0cOmittedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x1a\x84\x02\n\x07Passage\x12\x12\n\nmessage_id\x18\x01 \x01(\x0c\x12\x12\n\ncollection\x18\x02 \x01(\t\x12\r\n\x05start\x18\x03 \x01(\x05\x12\x0e\n\x06length\x18\x04 \x01(\x05\x12\r\n\x05score\x18\x05 \x01(\x02\x12H\n\x0bscore_terms\x18\x06 \x03(\x0b\x32\x33.backstory.v1.ContextRecord.Passage.ScoreTermsEntry\x12\x10\n\x08outdated\x18\x07 \x01(\x08\x12\x14\n\x0c\x63orrected_by\x18\x08 \x03(\t\x1a\x31\n\x0fScoreTermsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\x1a,\n\x05\x43laim\x12\x13\n\x0bmessage_seq\x18\x01 \x01(\x03\x12\x0e\n\x06number\x18\x02 \x01(\x03\"}\n\x11RenewLeaseRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\x15\n\rlease_seconds\x18\x03 \x01(\x05\x12/\n\x06so_far\x18\x04 \x01(\x0b\x32\x1f.backstory.v1.FinishTurnRequest\"\x14\n\x12RenewLeaseResponse\"\xfb\x01\n\x11\x46inishTurnRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\'\n\x08messages\x18\x03 \x03(\x0b\x32\x15.backstory.v1.Message\x12\x15\n\rextract_facts\x18\x04 \x01(\x08\x12*\n\tredaction\x18\x05 \x01(\x0b\x32\x17.backstory.v1.Redaction\x12\x18\n\x10turn_message_ids\x18\x06 \x03(\t\x12+\n\x06record\x18\x07 \x01(\x0b\x32\x1b.backstory.v1.ContextRecord\x12\x11\n\tanswer_id\x18\x08 \x01(\t\")\n\x12\x46inishTurnResponse\x12\x13\n\x0bmessage_ids\x18\x01 \x03(\t2\xfd\x01\n\x0bTurnService\x12L\n\tBeginTurn\x12\x1e.backstory.v1.BeginTurnRequest\x1a\x1f.backstory.v1.BeginTurnResponse\x12O\n\nRenewLease\x12\x1f.backstory.v1.RenewLeaseRequest\x1a .backstory.v1.RenewLeaseResponse\x12O\n\nFinishTurn\x12\x1f.backstory.v1.FinishTurnRequest\x1a .backstory.v1.FinishTurnResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x62\x61\x63kstory/v1/turn.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1a\x62\x61\x63kstory/v1/context.proto\x1a\x1a\x62\x61\x63kstory/v1/message.proto\x1a\x19\x62\x61\x63kstory/v1/search.proto\x1a\x1d\x62\x61\x63kstory/v1/transcript.proto\"\xb0\x03\n\x10\x42\x65ginTurnRequest\x12\x35\n\x07\x63ontext\x18\x01 \x01(\x0b\x32$.backstory.v1.AssembleContextRequest\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\x15\n\rlease_seconds\x18\x03 \x01(\x05\x12\x17\n\x0fgateway_address\x18\x04 \x01(\t\x12\x13\n\x0bgateway_run\x18\x05 \x01(\t\x12\x16\n\x0eresent_history\x18\x06 \x01(\x08\x12\x11\n\tread_only\x18\x07 \x01(\x08\x12*\n\tredaction\x18\x08 \x01(\x0b\x32\x17.backstory.v1.Redaction\x12-\n\x07summary\x18\t \x01(\x0b\x32\x1c.backstory.v1.SummaryOptions\x12\x12\n\nrequest_id\x18\n \x01(\t\x12\r\n\x05retry\x18\x0b \x01(\x08\x12\x1b\n\x13replaces_message_id\x18\x14 \x01(\t\x12\x18\n\x10\x61\x66ter_message_id\x18\x0c \x01(\t\x12\x16\n\x0ereplays_answer\x18\r \x01(\x08\x12\x17\n\x0f\x66ollows_failure\x18\x0e \x01(\x08\"\xd7\x02\n\x11\x42\x65ginTurnResponse\x12\x36\n\x07\x63ontext\x18\x01 \x01(\x0b\x32%.backstory.v1.AssembleContextResponse\x12\x11\n\tthread_id\x18\x02 \x01(\t\x12\x13\n\x0bmessage_ids\x18\x03 \x03(\t\x12?\n\x08redacted\x18\x04 \x03(\x0b\x32-.backstory.v1.BeginTurnResponse.RedactedEntry\x12\x1c\n\x14\x63ompressed_this_turn\x18\x05 \x01(\x08\x12+\n\x06record\x18\x06 \x01(\x0b\x32\x1b.backstory.v1.ContextRecord\x12%\n\x06\x61nswer\x18\x07 \x01(\x0b\x32\x15.backstory.v1.Message\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"\xf3\x05\n\rContextRecord\x12(\n\x05usage\x18\x01 \x01(\x0b\x32\x19.backstory.v1.BudgetUsage\x12\x35\n\x08passages\x18\x02 \x03(\x0b\x32#.backstory.v1.ContextRecord.Passage\x12\r\n\x05\x66\x61\x63ts\x18\x03 \x03(\x03\x12\x32\n\x07profile\x18\x04 \x03(\x0b\x32!.backstory.v1.ContextRecord.Claim\x12\x16\n\x0esummary_length\x18\x05 \x01(\x05\x12\x19\n\x11messages_left_out\x18\x06 \x01(\x05\x12\x39\n\x07omitted\x18\x07 \x03(\x0b\x32(.backstory.v1.ContextRecord.OmittedEntry\x12\x11\n\ttokenizer\x18\x08 \x01(\t\x12\x11\n\ttime_zone\x18\t \x01(\t\x12 \n\x04path\x18\n \x01(\x0e\x32\x12.backstory.v1.Path\x12\x10\n\x08\x64\x65graded\x18\x0b \x01(\x08\x12\x11\n\ttruncated\x18\x0c \x01(\x08\x1a.\n\x0cOmittedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x1a\x84\x02\n\x07Passage\x12\x12\n\nmessage_id\x18\x01 \x01(\x0c\x12\x12\n\ncollection\x18\x02 \x01(\t\x12\r\n\x05start\x18\x03 \x01(\x05\x12\x0e\n\x06length\x18\x04 \x01(\x05\x12\r\n\x05score\x18\x05 \x01(\x02\x12H\n\x0bscore_terms\x18\x06 \x03(\x0b\x32\x33.backstory.v1.ContextRecord.Passage.ScoreTermsEntry\x12\x10\n\x08outdated\x18\x07 \x01(\x08\x12\x14\n\x0c\x63orrected_by\x18\x08 \x03(\t\x1a\x31\n\x0fScoreTermsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\x1a,\n\x05\x43laim\x12\x13\n\x0bmessage_seq\x18\x01 \x01(\x03\x12\x0e\n\x06number\x18\x02 \x01(\x03\"}\n\x11RenewLeaseRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\x15\n\rlease_seconds\x18\x03 \x01(\x05\x12/\n\x06so_far\x18\x04 \x01(\x0b\x32\x1f.backstory.v1.FinishTurnRequest\"\x14\n\x12RenewLeaseResponse\"\xfb\x01\n\x11\x46inishTurnRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\'\n\x08messages\x18\x03 \x03(\x0b\x32\x15.backstory.v1.Message\x12\x15\n\rextract_facts\x18\x04 \x01(\x08\x12*\n\tredaction\x18\x05 \x01(\x0b\x32\x17.backstory.v1.Redaction\x12\x18\n\x10turn_message_ids\x18\x06 \x03(\t\x12+\n\x06record\x18\x07 \x01(\x0b\x32\x1b.backstory.v1.ContextRecord\x12\x11\n\tanswer_id\x18\x08 \x01(\t\")\n\x12\x46inishTurnResponse\x12\x13\n\x0bmessage_ids\x18\x01 \x03(\t2\xfd\x01\n\x0bTurnService\x12L\n\tBeginTurn\x12\x1e.backstory.v1.BeginTurnRequest\x1a\x1f.backstory.v1.BeginTurnResponse\x12O\n\nRenewLease\x12\x1f.backstory.v1.RenewLeaseRequest\x1a .backstory.v1.RenewLeaseResponse\x12O\n\nFinishTurn\x12\x1f.backstory.v1.FinishTurnRequest\x1a .backstory.v1.FinishTurnResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,29 +42,29 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CONTEXTRECORD_PASSAGE_SCORETERMSENTRY']._loaded_options = None
   _globals['_CONTEXTRECORD_PASSAGE_SCORETERMSENTRY']._serialized_options = b'8\001'
   _globals['_BEGINTURNREQUEST']._serialized_start=156
-  _globals['_BEGINTURNREQUEST']._serialized_end=563
-  _globals['_BEGINTURNRESPONSE']._serialized_start=566
-  _globals['_BEGINTURNRESPONSE']._serialized_end=909
-  _globals['_BEGINTURNRESPONSE_REDACTEDENTRY']._serialized_start=862
-  _globals['_BEGINTURNRESPONSE_REDACTEDENTRY']._serialized_end=909
-  _globals['_CONTEXTRECORD']._serialized_start=912
-  _globals['_CONTEXTRECORD']._serialized_end=1667
-  _globals['_CONTEXTRECORD_OMITTEDENTRY']._serialized_start=1312
-  _globals['_CONTEXTRECORD_OMITTEDENTRY']._serialized_end=1358
-  _globals['_CONTEXTRECORD_PASSAGE']._serialized_start=1361
-  _globals['_CONTEXTRECORD_PASSAGE']._serialized_end=1621
-  _globals['_CONTEXTRECORD_PASSAGE_SCORETERMSENTRY']._serialized_start=1572
-  _globals['_CONTEXTRECORD_PASSAGE_SCORETERMSENTRY']._serialized_end=1621
-  _globals['_CONTEXTRECORD_CLAIM']._serialized_start=1623
-  _globals['_CONTEXTRECORD_CLAIM']._serialized_end=1667
-  _globals['_RENEWLEASEREQUEST']._serialized_start=1669
-  _globals['_RENEWLEASEREQUEST']._serialized_end=1794
-  _globals['_RENEWLEASERESPONSE']._serialized_start=1796
-  _globals['_RENEWLEASERESPONSE']._serialized_end=1816
-  _globals['_FINISHTURNREQUEST']._serialized_start=1819
-  _globals['_FINISHTURNREQUEST']._serialized_end=2070
-  _globals['_FINISHTURNRESPONSE']._serialized_start=2072
-  _globals['_FINISHTURNRESPONSE']._serialized_end=2113
-  _globals['_TURNSERVICE']._serialized_start=2116
-  _globals['_TURNSERVICE']._serialized_end=2369
+  _globals['_BEGINTURNREQUEST']._serialized_end=588
+  _globals['_BEGINTURNRESPONSE']._serialized_start=591
+  _globals['_BEGINTURNRESPONSE']._serialized_end=934
+  _globals['_BEGINTURNRESPONSE_REDACTEDENTRY']._serialized_start=887
+  _globals['_BEGINTURNRESPONSE_REDACTEDENTRY']._serialized_end=934
+  _globals['_CONTEXTRECORD']._serialized_start=937
+  _globals['_CONTEXTRECORD']._serialized_end=1692
+  _globals['_CONTEXTRECORD_OMITTEDENTRY']._serialized_start=1337
+  _globals['_CONTEXTRECORD_OMITTEDENTRY']._serialized_end=1383
+  _globals['_CONTEXTRECORD_PASSAGE']._serialized_start=1386
+  _globals['_CONTEXTRECORD_PASSAGE']._serialized_end=1646
+  _globals['_CONTEXTRECORD_PASSAGE_SCORETERMSENTRY']._serialized_start=1597
+  _globals['_CONTEXTRECORD_PASSAGE_SCORETERMSENTRY']._serialized_end=1646
+  _globals['_CONTEXTRECORD_CLAIM']._serialized_start=1648
+  _globals['_CONTEXTRECORD_CLAIM']._serialized_end=1692
+  _globals['_RENEWLEASEREQUEST']._serialized_start=1694
+  _globals['_RENEWLEASEREQUEST']._serialized_end=1819
+  _globals['_RENEWLEASERESPONSE']._serialized_start=1821
+  _globals['_RENEWLEASERESPONSE']._serialized_end=1841
+  _globals['_FINISHTURNREQUEST']._serialized_start=1844
+  _globals['_FINISHTURNREQUEST']._serialized_end=2095
+  _globals['_FINISHTURNRESPONSE']._serialized_start=2097
+  _globals['_FINISHTURNRESPONSE']._serialized_end=2138
+  _globals['_TURNSERVICE']._serialized_start=2141
+  _globals['_TURNSERVICE']._serialized_end=2394
 # @@protoc_insertion_point(module_scope)

@@ -10,7 +10,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class BeginTurnRequest(_message.Message):
-    __slots__ = ("context", "turn_id", "lease_seconds", "gateway_address", "gateway_run", "resent_history", "read_only", "redaction", "summary", "request_id", "retry", "replaces_message_id", "after_message_id", "replays_answer")
+    __slots__ = ("context", "turn_id", "lease_seconds", "gateway_address", "gateway_run", "resent_history", "read_only", "redaction", "summary", "request_id", "retry", "replaces_message_id", "after_message_id", "replays_answer", "follows_failure")
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
     TURN_ID_FIELD_NUMBER: _ClassVar[int]
     LEASE_SECONDS_FIELD_NUMBER: _ClassVar[int]
@@ -25,6 +25,7 @@ class BeginTurnRequest(_message.Message):
     REPLACES_MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     AFTER_MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     REPLAYS_ANSWER_FIELD_NUMBER: _ClassVar[int]
+    FOLLOWS_FAILURE_FIELD_NUMBER: _ClassVar[int]
     context: _context_pb2.AssembleContextRequest
     turn_id: str
     lease_seconds: int
@@ -39,7 +40,8 @@ class BeginTurnRequest(_message.Message):
     replaces_message_id: str
     after_message_id: str
     replays_answer: bool
-    def __init__(self, context: _Optional[_Union[_context_pb2.AssembleContextRequest, _Mapping]] = ..., turn_id: _Optional[str] = ..., lease_seconds: _Optional[int] = ..., gateway_address: _Optional[str] = ..., gateway_run: _Optional[str] = ..., resent_history: bool = ..., read_only: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ..., summary: _Optional[_Union[_context_pb2.SummaryOptions, _Mapping]] = ..., request_id: _Optional[str] = ..., retry: bool = ..., replaces_message_id: _Optional[str] = ..., after_message_id: _Optional[str] = ..., replays_answer: bool = ...) -> None: ...
+    follows_failure: bool
+    def __init__(self, context: _Optional[_Union[_context_pb2.AssembleContextRequest, _Mapping]] = ..., turn_id: _Optional[str] = ..., lease_seconds: _Optional[int] = ..., gateway_address: _Optional[str] = ..., gateway_run: _Optional[str] = ..., resent_history: bool = ..., read_only: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ..., summary: _Optional[_Union[_context_pb2.SummaryOptions, _Mapping]] = ..., request_id: _Optional[str] = ..., retry: bool = ..., replaces_message_id: _Optional[str] = ..., after_message_id: _Optional[str] = ..., replays_answer: bool = ..., follows_failure: bool = ...) -> None: ...
 
 class BeginTurnResponse(_message.Message):
     __slots__ = ("context", "thread_id", "message_ids", "redacted", "compressed_this_turn", "record", "answer")

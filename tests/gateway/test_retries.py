@@ -12,9 +12,7 @@ from tests.harness.scripted_model import Stall
 
 
 @pytest.mark.parametrize("removal", [("EraseUser", {}), ("DeleteThread", {"thread_id": "t"})])
-def test_an_sdk_brings_back_nothing_removed_mid_turn(
-    gateway, client, model, user, removal
-):
+def test_an_sdk_brings_back_nothing_removed_mid_turn(gateway, client, model, user, removal):
     model.will(user, "Half", stall := Stall())
     retrying = client.with_options(max_retries=2)
     with ThreadPoolExecutor() as pool:

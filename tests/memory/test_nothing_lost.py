@@ -109,9 +109,7 @@ def test_the_servers_key_is_needed_and_can_be_changed(user):
 
 def test_older_pictures_give_way_to_a_marker(person):
     def picture(number):
-        return said(
-            f"Screen {number}", parts=[{"type": "image_url", "image_url": {"url": "x"}}]
-        )
+        return said(f"Screen {number}", parts=[{"type": "image_url", "image_url": {"url": "x"}}])
 
     person.append(*map(picture, range(12)))
     for turn, budget in ((picture(12), 4096), (said("And now?"), 8192)):

@@ -191,9 +191,7 @@ def test_bytes_that_are_no_request_are_refused(memory):
     ids=route,
 )
 def test_every_rpc_is_served_and_wants_a_user_or_a_collection(memory, method):
-    of_tenant = (
-        "ListUsers ListFailedJobs RetryFailedJobs ListCollections ListAuditEvents GetUsage"
-    )
+    of_tenant = "ListUsers ListFailedJobs RetryFailedJobs ListCollections ListAuditEvents GetUsage"
     if method.name in of_tenant.split():
         assert memory.call(method.name, tenant="nobody")
         return

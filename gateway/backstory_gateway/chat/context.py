@@ -55,6 +55,7 @@ def begin_request(
         resent_history=turn.resent_history,
         after_message_id=turn.after_message_id,
         retry=turn.retry,
+        follows_failure=turn.follows_failure,
         replaces_message_id=turn.replaces_message_id,
         request_id=turn.request_id,
         replays_answer=turn.replays_answer,

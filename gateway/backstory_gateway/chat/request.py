@@ -30,6 +30,8 @@ class TurnRequest:
     unfinished_answer: str = ""
     # The new turn may be stored already.
     retry: bool = False
+    # The client is trying again after a failure.
+    follows_failure: bool = False
     request_id: str = ""
     # If that retry key has been answered, the same answer is given again.
     replays_answer: bool = False

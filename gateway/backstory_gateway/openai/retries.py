@@ -14,9 +14,13 @@ _SAME_ON_EVERY_TRY = ("authorization", "content-length", "user-agent")
 _refused_at: OrderedDict[int, float] = OrderedDict()
 
 
+def is_retry(request: Request) -> bool:
+    return request.headers.get("x-stainless-retry-count", "0") != "0"
+
+
 def may_have_been_answered(request: Request) -> bool:
     """A try that was refused has no answer, so a like turn in the thread is an earlier one."""
-    if request.headers.get("x-stainless-retry-count", "0") == "0":
+    if not is_retry(request):
         return False
     refused_at = _refused_at.get(_fingerprint(request))
     return refused_at is None or time.monotonic() - refused_at > _SECONDS_KEPT

@@ -16,7 +16,7 @@ from backstory_gateway.agents.catalogue import Agent
 from backstory_gateway.agents.preset import Memory, Sampling
 from backstory_gateway.chat.request import AUTO_THREAD, TurnRequest
 from backstory_gateway.openai.options import Asked, Options, bad_parameter
-from backstory_gateway.openai.retries import may_have_been_answered
+from backstory_gateway.openai.retries import is_retry, may_have_been_answered
 from backstory_gateway.validation import problems
 from backstory_gateway.web.headers import header, listed
 
@@ -76,6 +76,7 @@ def to_turn(
         unfinished_answer=unfinished.content if unfinished else "",
         resent_history=resent_history,
         retry=may_have_been_answered(http),
+        follows_failure=is_retry(http),
         request_id=request_id,
         replays_answer=bool(request_id),
         remember=body.remember and not _is_off_the_record(http),

@@ -171,7 +171,9 @@ def _may_be_sent_again(request: BeginTurnRequest, head: Link) -> bool:
     """Whether a turn that the thread ends with is this one, and not an earlier one like it."""
     if request.retry or head.role != "assistant":
         return True
-    return head.interrupted and is_telling(request.context.messages[-1])
+    return head.interrupted and (
+        request.follows_failure or is_telling(request.context.messages[-1])
+    )
 
 
 async def _in_place_of(
