@@ -10,6 +10,7 @@ from importlib.metadata import version
 
 from backstory.cli import (
     admin,
+    backup,
     chat,
     documents,
     fit,
@@ -24,7 +25,20 @@ from backstory.cli import (
 )
 from backstory.errors import BackstoryError
 
-_COMMANDS = (up, chat, import_history, recall, documents, leave, mcp, hook, admin, migrate, fit)
+_COMMANDS = (
+    up,
+    chat,
+    import_history,
+    recall,
+    documents,
+    leave,
+    mcp,
+    hook,
+    admin,
+    backup,
+    migrate,
+    fit,
+)
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -6,6 +6,7 @@ import os
 import pwd
 import shutil
 import signal
+import socket
 import stat
 import subprocess
 import sys
@@ -77,6 +78,12 @@ class EmbeddedPostgres:
     @property
     def running(self) -> bool:
         return self._child is not None and self._child.running
+
+    @property
+    def is_listening(self) -> bool:
+        """Whoever started it."""
+        with socket.socket(socket.AF_UNIX) as trial:
+            return trial.connect_ex(str(self.socket_dir / ".s.PGSQL.5432")) == 0
 
     def start(self) -> None:
         """Returns once Postgres accepts connections, having created or recovered the cluster."""

@@ -1,7 +1,6 @@
 """Starts the parts of Backstory, wires them together, and keeps them running."""
 
 import errno
-import fcntl
 import http.client
 import logging
 import os
@@ -10,7 +9,6 @@ import signal
 import socket
 import ssl
 import sys
-import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
@@ -20,6 +18,7 @@ from typing import NoReturn
 from pydantic import Field, SecretStr
 
 from backstory.errors import BackstoryError, FailedPrecondition, InvalidArgument
+from backstory.local.data_folder import DataFolder
 from backstory.local.output import say
 from backstory.local.postgres import EmbeddedPostgres
 from backstory.local.process import reserve_port
@@ -55,16 +54,23 @@ def run_stack(settings: LocalSettings, with_model: bool) -> None:
     logging.getLogger("backstory").setLevel(logging.INFO)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
+    folder = DataFolder(settings.data_dir)
     # A second Ctrl-C cuts the orderly stop short; the parts then end with this process.
-    with ExitStack() as held, suppress(KeyboardInterrupt):
-        stack = _Stack(settings, with_model, held)
-        try:
-            stack.start()
-            stack.supervise()
-        except KeyboardInterrupt:
-            say("Stopping")
-        finally:
-            stack.stop()
+    with suppress(KeyboardInterrupt):
+        while True:
+            if settings.database_url is None and folder.is_borrowed():
+                say("Waiting for a backup or a restore to end")
+                while folder.is_borrowed():
+                    time.sleep(_POLL_SECONDS)
+            with ExitStack() as held:
+                stack = _Stack(settings, folder, with_model, held)
+                held.callback(stack.stop)
+                try:
+                    stack.start()
+                    stack.supervise()
+                except KeyboardInterrupt:
+                    say("Stopping")
+                    return
 
 
 def _interrupt(*_: object) -> NoReturn:
@@ -72,13 +78,15 @@ def _interrupt(*_: object) -> NoReturn:
 
 
 class _Stack:
-    def __init__(self, settings: LocalSettings, with_model: bool, held: ExitStack) -> None:
+    def __init__(
+        self, settings: LocalSettings, folder: DataFolder, with_model: bool, held: ExitStack
+    ) -> None:
         self._settings = settings
-        self._data_dir = settings.data_dir.expanduser().resolve()
+        self._folder = folder
         self._postgres = None
         if settings.database_url is None:
-            _lock_data_dir(self._data_dir, held)
-            self._postgres = EmbeddedPostgres(self._data_dir)
+            folder.lock(held)
+            self._postgres = EmbeddedPostgres(folder.path)
 
         inner = ["memory", "inference"] if with_model else ["memory"]
         # While the gateway's ports are held, no inner service can be given one of them.
@@ -94,7 +102,7 @@ class _Stack:
         if self._postgres:
             shared["database_url"] = self._postgres.url()
         if not os.environ.get(f"{PREFIX}SERVER_KEY"):
-            shared["server_key"] = _server_key(self._data_dir)
+            shared["server_key"] = folder.ensure_key()
         metrics = ",".join(f"http://127.0.0.1:{p}/metrics" for p in self._http_ports.values())
         self._services = {"gateway": self._service("gateway", shared | {"metrics_urls": metrics})}
         for name in inner:
@@ -129,12 +137,15 @@ class _Stack:
             time.sleep(_POLL_SECONDS)
         say(self._welcome())
 
-    def supervise(self) -> NoReturn:
-        """Restarts a part that dies: at once, then ever more slowly if it keeps dying."""
+    def supervise(self) -> None:
+        """Restarts a part that dies: at once, then ever more slowly if it keeps dying.
+
+        Returns when a restore asks for the embedded database.
+        """
         parts: dict[str, Part] = {"Postgres": self._postgres} if self._postgres else {}
         parts |= self._services
         delays, due = dict.fromkeys(parts, 0.0), dict.fromkeys(parts, 0.0)
-        while True:
+        while not (self._postgres and self._folder.is_borrowed()):
             time.sleep(_POLL_SECONDS)
             for name, part in parts.items():
                 now = time.monotonic()
@@ -184,44 +195,9 @@ class _Stack:
         if "inference" in self._services:
             rows["OpenAI API"] = f"{url}/v1"
         if self._postgres:
-            rows |= {"Data": str(self._data_dir), "Postgres": self._postgres.url()}
+            rows |= {"Data": str(self._folder.path), "Postgres": self._postgres.url()}
         lines = [f"  {label:<11} {value}" for label, value in rows.items()]
         return "\n".join(["", "Backstory is ready. Ctrl-C stops it.", *lines, ""])
-
-
-def _server_key(data_dir: Path) -> str:
-    """The key in the data folder, which the first start makes."""
-    file = data_dir / "server.key"
-    if not file.exists():
-        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # It is on disk, and whole, before the database can come to depend on it.
-        with tempfile.NamedTemporaryFile("w", dir=data_dir) as draft, suppress(FileExistsError):
-            print(secrets.token_hex(), file=draft, flush=True)
-            os.fsync(draft.fileno())
-            file.hardlink_to(draft.name)
-    return file.read_text("utf-8-sig").strip()
-
-
-def _lock_data_dir(data_dir: Path, held: ExitStack) -> None:
-    """The system drops the lock with this process, so a crash leaves nothing to clean up."""
-    try:
-        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = held.enter_context((data_dir / "lock").open("a+"))
-    except OSError as error:
-        raise InvalidArgument(
-            "BAD_DATA_DIR", f"can't keep data in {data_dir} ({error.strerror}); change --data-dir"
-        ) from None
-    lock.seek(0)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise FailedPrecondition(
-            "DATA_DIR_IN_USE",
-            f"the data folder {data_dir} is in use by another `backstory up` "
-            f"(process {lock.read()}); stop it, or change --data-dir",
-        ) from None
-    lock.truncate()
-    print(os.getpid(), end="", file=lock, flush=True)
 
 
 def _listening_on_ports(settings: LocalSettings) -> ExitStack:

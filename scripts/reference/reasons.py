@@ -9,6 +9,7 @@ from backstory import errors
 _SOURCES = (
     "backstory/client/*.py",
     "backstory/serving/limits.py",
+    "backstory/serving/server_key.py",
     "backstory/serving/worker.py",
     "gateway/**/*.py",
     "*_service/**/*.py",

@@ -16,7 +16,8 @@ from tests.harness import ROOT, Service, eventually
 from tests.harness.citus import Citus
 from tests.memory.life import live
 from tests.memory.person import Person, text_of
-from tests.ops.test_postgres import contents, migrate, run_documented
+from tests.ops.steps import command
+from tests.ops.test_postgres import contents, migrate
 from tests.release.test_stored_data import check
 
 BREAKER = "backstory_memory_breaker_state"
@@ -100,8 +101,9 @@ def test_a_backup_is_restored_into_an_empty_cluster(postgres, tmp_path):
     url, empty = postgres.new_database(), postgres.new_database()
     assert migrate(url).returncode == 0
     postgres.sql(SOME_ROWS, url)
-    run_documented("pg_dump", tmp_path, url)
-    run_documented("pg_restore", tmp_path, empty)
+    command("backup", tmp_path / "backup", database_url=url)
+    command("restore", tmp_path / "backup", database_url=empty)
+    command("restore", tmp_path / "backup", "--replace", database_url=empty)
     assert postgres.sql(UNDISTRIBUTED, empty) == LOCAL
     assert contents(postgres, empty) == contents(postgres, url) != {}
 

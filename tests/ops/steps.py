@@ -1,10 +1,11 @@
 """What the operations tests do to a running server."""
 
 import re
+import subprocess
 
 import pytest
 
-from tests.harness import ROOT, Stack
+from tests.harness import BACKSTORY, ROOT, Stack, environment
 from tests.harness.servers import Server
 
 CODE_WORD = "My locker code word is heron"
@@ -34,6 +35,15 @@ def refusal(*flags: object, **settings: object) -> str:
     output = str(ended.value)
     assert "Traceback" not in output
     return output[output.index("\nbackstory up: ") :]
+
+
+def command(*words: object, status: int = 0, **settings: object) -> str:
+    """What `backstory` prints."""
+    ended = subprocess.run(
+        [BACKSTORY, *map(str, words)], env=environment(**settings), capture_output=True, text=True
+    )
+    assert ended.returncode == status and "Traceback" not in ended.stderr, ended.stderr
+    return ended.stdout + ended.stderr
 
 
 def documented(page: str, containing: str) -> str:

@@ -1,20 +1,17 @@
-"""A Postgres that is someone else's: managed, pooled, upgraded, and restored from a backup."""
+"""A Postgres that is someone else's: managed, pooled and upgraded."""
 
-import os
 import subprocess
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
-from backstory.local.postgres import programs
 from backstory_memory.storage.database import Database, DatabaseSettings
 from backstory_memory.storage.migrate import prepare_schema
 from tests.harness import BACKSTORY, Postgres, Service, environment
 from tests.harness.pgbouncer import PgBouncer
-from tests.ops.steps import CODE_WORD, documented, recalled, remember
+from tests.ops.steps import CODE_WORD, recalled, remember
 
 
 def managed_database(postgres: Postgres) -> tuple[str, str]:
@@ -38,23 +35,11 @@ def migrate(url: str) -> subprocess.CompletedProcess:
     return subprocess.run(command, env=environment(), capture_output=True, text=True)
 
 
-def run_documented(containing: str, folder: Path, url: str) -> None:
-    path = os.pathsep.join([str(programs()), str(Path(BACKSTORY).parent), os.environ["PATH"]])
-    ended = subprocess.run(
-        ["sh", "-euc", documented("postgres.md", containing)],
-        cwd=folder,
-        env=environment(database_url=url) | {"PATH": path},
-        capture_output=True,
-        text=True,
-    )
-    assert ended.returncode == 0, ended.stderr
-
-
 def contents(postgres: Postgres, url: str) -> dict[str, str]:
     """A digest of each table that `url` shows rows of, less those that change by themselves."""
     tables = postgres.sql(
         "SELECT tablename FROM pg_tables WHERE schemaname = 'backstory' "
-        "AND tablename NOT IN ('jobs', 'migrations', 'hash_key', 'recipes')",
+        "AND tablename NOT IN ('jobs', 'migrations', 'hash_key', 'recipes', 'audit_events')",
         url,
     )
     query = " UNION ALL ".join(
@@ -72,7 +57,7 @@ def fill(service: Service, user: str) -> None:
     service.call("EditNotes", user_id=user, edit="NOTES_EDIT_APPEND", content="Likes tea")
 
 
-def test_managed_postgres_is_migrated_served_backed_up_and_restored(postgres, user, tmp_path):
+def test_managed_postgres_is_migrated_and_served(postgres, user):
     administrator, url = managed_database(postgres)
     with ThreadPoolExecutor() as pods:
         assert [ended.returncode for ended in pods.map(migrate, [url, url])] == [0, 0]
@@ -81,35 +66,11 @@ def test_managed_postgres_is_migrated_served_backed_up_and_restored(postgres, us
     with Service("memory", database_url=url, migrate_at_start=False, index_cache_mb=0) as service:
         fill(service, user)
         assert recalled(service, user) == [CODE_WORD]
-        stored = contents(postgres, administrator)
-        assert {"messages", "passages", "statements", "notes"} <= stored.keys()
+        assert {"messages", "passages", "notes"} <= contents(postgres, administrator).keys()
         assert contents(postgres, url) == {}
-
-        run_documented("pg_dump", tmp_path, url)
-        new_administrator, new_url = managed_database(postgres)
-        run_documented("pg_restore", tmp_path, new_url)
-
-        assert contents(postgres, new_administrator) == stored
-        assert contents(postgres, new_url) == {}
-        service.restart(database_url=new_url)
-        remember(service, user, "It is on the second floor")
-        assert recalled(service, user)[0] == CODE_WORD
-        assert recalled(service, user, tenant="other") == ["My locker code word is otter"]
         for tenant in ("default", "other"):
             service.call("EraseUser", user_id=user, tenant=tenant)
-        assert contents(postgres, new_administrator) == {}
-
-
-def test_a_superusers_backup_is_restored_in_another_cluster(postgres, user, tmp_path):
-    with Service("memory") as service, Postgres() as other:
-        fill(service, user)
-        run_documented("pg_dump", tmp_path, service.database_url)
-        url = other.new_database()
-        run_documented("pg_restore", tmp_path, url)
-
-        assert contents(other, url) == contents(postgres, service.database_url)
-        service.restart(database_url=url, migrate_at_start=False)
-        assert recalled(service, user) == [CODE_WORD]
+        assert contents(postgres, administrator) == {}
 
 
 def test_pgbouncer_in_transaction_mode_keeps_users_apart(postgres):

@@ -48,7 +48,7 @@ def test_the_manual_names_only_what_exists(page):
     assert set(re.findall(r"BACKSTORY_[A-Z_]*[A-Z]\b", text)) <= all_settings().keys() | elsewhere
     targets = re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
     assert set(re.findall(r"(?:^|`)make ([a-z-]+)", text, re.MULTILINE)) <= set(targets)
-    for command in re.findall(r"^(?:\.venv/bin/)?backstory (.*)", text, re.MULTILINE):
+    for command in re.findall(r"^(?:\.venv/bin/)?backstory ([^>\n]*)", text, re.MULTILINE):
         assert build_parser().parse_args(shlex.split(command, comments=True)).run
 
 

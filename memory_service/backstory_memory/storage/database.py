@@ -3,9 +3,7 @@ so that PgBouncer can sit in between."""
 
 import asyncio
 import json
-import logging
 import math
-import re
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
@@ -19,6 +17,7 @@ from pydantic import Field, SecretStr, field_validator
 
 from backstory.errors import BackstoryError, FailedPrecondition, Unavailable
 from backstory.serving.call import waiting_for
+from backstory.serving.database_url import without_foreign_keys
 from backstory.serving.settings import Settings
 from backstory_memory.storage.owners import Owner
 
@@ -28,8 +27,6 @@ if TYPE_CHECKING:
     )
 else:
     Connection = asyncpg.Connection
-
-log = logging.getLogger(__name__)
 
 Isolation = Literal["read_committed", "repeatable_read"]
 
@@ -51,11 +48,6 @@ _OUTAGES = (
 _WRITES_REFUSED = (asyncpg.DiskFullError, asyncpg.ReadOnlySQLTransactionError)
 _WORKER_LOST = ("could not commit transaction", "failure on connection marked as essential")
 _STATEMENTS_LOST = (asyncpg.DuplicatePreparedStatementError, asyncpg.InvalidSQLStatementNameError)
-# Providers put these keys for other drivers in their URLs. asyncpg would send them to Postgres.
-_FOREIGN_KEYS = re.compile(
-    r"(?<=[?&])(channel_binding|connect_timeout|keepalives\w*|fallback_application_name"
-    r"|gssencmode|sslsni|sslcompression|pgbouncer|supa)=[^&]*&?"
-)
 
 
 class WorkerUnavailable(Unavailable):
@@ -81,10 +73,7 @@ class DatabaseSettings(Settings):
     @field_validator("database_url")
     @classmethod
     def _without_foreign_keys(cls, url: SecretStr) -> SecretStr:
-        if not (keys := _FOREIGN_KEYS.findall(text := url.get_secret_value())):
-            return url
-        log.warning("keys of the database URL are ignored", extra={"detail": ", ".join(keys)})
-        return SecretStr(_FOREIGN_KEYS.sub("", text).rstrip("?&"))
+        return SecretStr(without_foreign_keys(url.get_secret_value()))
 
 
 class Database:

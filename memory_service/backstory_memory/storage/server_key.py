@@ -3,22 +3,19 @@
 Changing that key encrypts the secrets again, so nothing that they protect has to be rewritten.
 """
 
-import hashlib
 import json
 import secrets
-from base64 import urlsafe_b64encode
 
-from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from cryptography.fernet import InvalidToken
 from pydantic import Field, SecretStr
 
 from backstory.errors import FailedPrecondition
+from backstory.serving.server_key import cipher_of
 from backstory.serving.settings import Settings
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.keys import PLAIN_BYTES, keyed, keyed_source, use_secrets
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.tombstones import add_tombstones
-
-_SHORTEST_KEY = 32
 
 
 class KeySettings(Settings):
@@ -36,7 +33,7 @@ class KeySettings(Settings):
 
 
 async def unlock(database: Database, settings: KeySettings) -> None:
-    keys = _keys_of(settings.server_key)
+    keys = cipher_of(settings.server_key.get_secret_value() if settings.server_key else "")
     async with database.all_owners_transaction() as connection:
         (row,) = await connection.fetch("SELECT * FROM hash_key FOR UPDATE")
         try:
@@ -56,18 +53,6 @@ async def unlock(database: Database, settings: KeySettings) -> None:
             await _key_what_is_plain(connection)
         wrapped = keys.encrypt(json.dumps(opened).encode())
         await connection.execute("UPDATE hash_key SET key = NULL, wrapped = $1", wrapped)
-
-
-def _keys_of(given: SecretStr | None) -> MultiFernet:
-    keys = [key.strip() for key in (given.get_secret_value() if given else "").split(",")]
-    if min(map(len, keys)) < _SHORTEST_KEY:
-        raise FailedPrecondition(
-            "SERVER_KEY_MISSING",
-            f"BACKSTORY_SERVER_KEY must be {_SHORTEST_KEY} characters or more; give the key that "
-            "this database was opened with or, for its first start, the output of "
-            "`openssl rand -hex 32`, and keep a copy",
-        )
-    return MultiFernet(Fernet(urlsafe_b64encode(hashlib.sha256(k.encode()).digest())) for k in keys)
 
 
 async def _first_secrets(

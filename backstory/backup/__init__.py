@@ -1,0 +1,1 @@
+"""Backups and restores of the whole database, made with Postgres's own programs."""
