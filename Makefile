@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 TOGETHER := $(MAKE) --no-print-directory --silent --jobs 2
 
 .PHONY: help run cuda test test-long test-citus lint format proto requirements setup llama tools buf \
-	weights docs bench bench-years bench-documents bench-peers profile chaos
+	weights docs manifests bench bench-years bench-documents bench-peers profile chaos
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s%s\n", $$1, $$2 }' Makefile
@@ -62,6 +62,10 @@ weights: .venv/.dev ## Fit the built-in ranking weights; DATA names folders of l
 
 docs: .venv/.dev ## Generate the reference pages, openapi.json, and the record of the public surface
 	$(BIN)/python -m scripts.reference
+
+manifests: .venv/.dev ## Generate the Kustomize folders in k8s/ after a change to the chart
+	@$(BIN)/python -m scripts.install_tools helm
+	$(BIN)/python -m scripts.manifests
 
 bench: setup ## Measure recall and speed; DATA names sets of labelled conversations
 	$(BIN)/python -m benchmarks $(DATA) $(ARGS)

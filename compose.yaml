@@ -1,4 +1,4 @@
-# Backstory on one Docker host. It reads three secrets from .env: see docs/operations.md.
+# Backstory on one Docker host. It reads four secrets from .env: see docs/operations.md.
 name: backstory
 
 x-service: &service
@@ -42,6 +42,7 @@ services:
     environment:
       <<: *settings
       BACKSTORY_DATABASE_URL: postgresql://backstory:${POSTGRES_PASSWORD:?set it in .env}@postgres/backstory
+      BACKSTORY_SERVER_KEY: ${SERVER_KEY:?set it in .env}
     volumes: [memory-cache:/cache]
     depends_on:
       postgres: {condition: service_healthy}
@@ -73,6 +74,7 @@ services:
   prometheus:
     profiles: [monitoring]
     image: prom/prometheus:v3.5.0
+    command: [--config.file=/etc/prometheus/prometheus.compose.yml, --storage.tsdb.path=/prometheus]
     volumes: [./monitoring:/etc/prometheus:ro, prometheus:/prometheus]
 
   grafana:

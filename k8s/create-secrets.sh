@@ -1,26 +1,30 @@
 #!/bin/sh
 # Creates the namespace and the Secrets that the manifests expect, but for the database's:
-# a first API key, the peers' token, and a certificate from a new private authority.
+# a first API key, the peers' token, the server's key, and a certificate from a new private authority.
 #
 #   k8s/create-secrets.sh [NAME ...]     NAME: a host name by which clients reach the gateway
 #
-# It never replaces a Secret. To renew the certificate, delete backstory-tls and run it again.
+# NAMESPACE is `backstory` unless it is set. No Secret is ever replaced. To renew the certificate,
+# delete backstory-tls and run this again.
 set -eu
 umask 077
+namespace=${NAMESPACE:-backstory}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 create() {
     name=$1
     shift
-    kubectl --namespace backstory get secret "$name" >/dev/null 2>&1 ||
-        kubectl --namespace backstory create secret generic "$name" "$@"
+    kubectl --namespace "$namespace" get secret "$name" >/dev/null 2>&1 ||
+        kubectl --namespace "$namespace" create secret generic "$name" "$@"
 }
 
-kubectl apply --filename "$(dirname "$0")/base/namespace.yaml"
+kubectl get namespace "$namespace" >/dev/null 2>&1 ||
+    sed "s/name: backstory/name: $namespace/" "$(dirname "$0")/base/namespace.yaml" |
+    kubectl apply --filename -
 
 names=DNS:backstory-gateway,DNS:backstory-memory,DNS:backstory-inference
-for name in backstory-gateway.backstory.svc localhost "$@"; do names="$names,DNS:$name"; done
+for name in "backstory-gateway.$namespace.svc" localhost "$@"; do names="$names,DNS:$name"; done
 openssl ecparam -name prime256v1 -genkey -noout -out "$work/ca.key"
 openssl ecparam -name prime256v1 -genkey -noout -out "$work/tls.key"
 openssl req -x509 -new -key "$work/ca.key" -days 825 -subj "/CN=Backstory authority" \
@@ -35,6 +39,9 @@ create backstory-tls --type kubernetes.io/tls \
 
 printf %s "$(openssl rand -hex 32)" >"$work/token"
 create backstory-peers --from-file "$work/token"
+
+printf %s "$(openssl rand -hex 32)" >"$work/key"
+create backstory-server-key --from-file "$work/key"
 
 echo "default:$(openssl rand -hex 32)" >"$work/api-keys"
 create backstory-credentials --from-file "$work/api-keys"

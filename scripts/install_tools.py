@@ -33,6 +33,7 @@ CONDA = {
     "docker-compose": "docker-compose 5.*",
     "etcd": "etcd 3.*",
     "grpcurl": "grpcurl 1.9.*",
+    "helm": "kubernetes-helm 4.*",
     "kube-apiserver": "kubernetes-server 1.34.*",
     "kubectl": "kubernetes-client 1.34.*",
     "llama-server": "llama.cpp 9222.* cpu*",

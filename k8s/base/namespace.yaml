@@ -1,3 +1,4 @@
+# Generated from k8s/chart by `make manifests`.
 apiVersion: v1
 kind: Namespace
 metadata:

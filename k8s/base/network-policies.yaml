@@ -1,4 +1,4 @@
-# Selecting a pod closes it in both directions; the rules here are then all that it may do.
+# Generated from k8s/chart by `make manifests`.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -7,28 +7,28 @@ spec:
   podSelector:
     matchLabels:
       app.kubernetes.io/name: backstory
-  policyTypes: [Ingress, Egress]
+  policyTypes:
+  - Ingress
+  - Egress
   ingress:
-    # Prometheus.
-    - from:
-        - namespaceSelector:
-            matchLabels:
-              kubernetes.io/metadata.name: monitoring
-      ports: [{port: 8080}]
+  - from:
+    - namespaceSelector:
+        matchLabels:
+          kubernetes.io/metadata.name: monitoring
+    ports:
+    - port: 8080
   egress:
-    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
-    # HTTPS to the internet: the model hub, a JWKS, a hosted model.
-    - to:
-        - ipBlock:
-            cidr: 0.0.0.0/0
-            except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]
-      ports: [{port: 443}]
-    # Each other, as far as the receiver's policy allows.
-    - to:
-        - podSelector:
-            matchLabels:
-              app.kubernetes.io/name: backstory
-      ports: [{port: 50051}]
+  - ports:
+    - port: 53
+      protocol: UDP
+    - port: 53
+      protocol: TCP
+  - to:
+    - podSelector:
+        matchLabels:
+          app.kubernetes.io/name: backstory
+    ports:
+    - port: 50051
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -38,9 +38,13 @@ spec:
   podSelector:
     matchLabels:
       app.kubernetes.io/component: gateway
-  policyTypes: [Ingress]
+  policyTypes:
+  - Ingress
+  - Egress
   ingress:
-    - ports: [{port: 8080}, {port: 50051}]
+  - ports:
+    - port: 8080
+    - port: 50051
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -50,16 +54,24 @@ spec:
   podSelector:
     matchLabels:
       app.kubernetes.io/component: memory
-  policyTypes: [Ingress, Egress]
+  policyTypes:
+  - Ingress
+  - Egress
   ingress:
-    - from:
-        - podSelector:
-            matchLabels:
-              app.kubernetes.io/component: gateway
-      ports: [{port: 50051}]
+  - from:
+    - podSelector:
+        matchExpressions:
+        - key: app.kubernetes.io/component
+          operator: In
+          values:
+          - gateway
+    ports:
+    - port: 50051
   egress:
-    # Postgres and PgBouncer.
-    - ports: [{port: 5432}, {port: 6432}]
+  - ports:
+    - port: 5432
+  - ports:
+    - port: 6432
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -69,10 +81,29 @@ spec:
   podSelector:
     matchLabels:
       app.kubernetes.io/component: inference
-  policyTypes: [Ingress]
+  policyTypes:
+  - Ingress
+  - Egress
   ingress:
-    - from:
-        - podSelector:
-            matchExpressions:
-              - {key: app.kubernetes.io/component, operator: In, values: [gateway, memory]}
-      ports: [{port: 50051}]
+  - from:
+    - podSelector:
+        matchExpressions:
+        - key: app.kubernetes.io/component
+          operator: In
+          values:
+          - gateway
+          - memory
+    ports:
+    - port: 50051
+  egress:
+  - to:
+    - ipBlock:
+        cidr: 0.0.0.0/0
+        except:
+        - 10.0.0.0/8
+        - 100.64.0.0/10
+        - 169.254.0.0/16
+        - 172.16.0.0/12
+        - 192.168.0.0/16
+    ports:
+    - port: 443

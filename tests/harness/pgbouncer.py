@@ -24,21 +24,22 @@ class PgBouncer:
         connections: int,
         mode: str = "transaction",
         round_robin: bool = True,
+        host: str = "127.0.0.1",
     ) -> None:
         self._held = ExitStack()
-        self._port = reserve_port(self._held)
+        self._host, self._port = host, reserve_port(self._held)
         self._config = Path(self._held.enter_context(tempfile.TemporaryDirectory())) / "ini"
         target = urlsplit(database_url)
-        name, host = target.path.removeprefix("/"), parse_qs(target.query)["host"][0]
+        name, folder = target.path.removeprefix("/"), parse_qs(target.query)["host"][0]
         self._config.write_text(
-            f"[databases]\n{name} = host={host} port=5432 user={target.username}\n"
-            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self._port}\n"
+            f"[databases]\n{name} = host={folder} port=5432 user={target.username}\n"
+            f"[pgbouncer]\nlisten_addr = {host}\nlisten_port = {self._port}\n"
             f"unix_socket_dir =\nauth_type = any\npool_mode = {mode}\n"
             f"default_pool_size = {connections}\nserver_login_retry = 1\n"
             f"server_round_robin = {round_robin:d}\n"
             + ("user = nobody\n" if os.geteuid() == 0 else "")
         )
-        self.url = f"postgresql://{target.username}@127.0.0.1:{self._port}/{name}"
+        self.url = f"postgresql://{target.username}@{host}:{self._port}/{name}"
 
     def __enter__(self) -> Self:
         self.start()
@@ -56,5 +57,5 @@ class PgBouncer:
         self._child.stop(signal.SIGKILL)
 
     def _is_listening(self) -> bool:
-        with socket.create_connection(("127.0.0.1", self._port)):
+        with socket.create_connection((self._host, self._port)):
             return True

@@ -1,5 +1,6 @@
 """A real API server, with no nodes: it checks and stores manifests, and runs nothing."""
 
+import base64
 import json
 import os
 import subprocess
@@ -8,6 +9,8 @@ from pathlib import Path
 
 from backstory.local.process import Child, reserve_port
 from tests.harness import ROOT, eventually, tool
+
+WORKLOADS = {"inference": "statefulset", "memory": "deployment", "gateway": "deployment"}
 
 
 class ApiServer:
@@ -43,6 +46,7 @@ class ApiServer:
             )
         )
         path = f"{Path(tool('kubectl')).parent}{os.pathsep}{os.environ['PATH']}"
+        self.config = config
         self._variables = {"KUBECONFIG": str(config), "PATH": path, "HOME": str(folder)}
         eventually(lambda: self.run("kubectl get --raw /readyz"), interval=0.5)
 
@@ -61,3 +65,39 @@ class ApiServer:
 
     def get(self, name: str) -> dict:
         return json.loads(self.run(f"kubectl --namespace backstory get {name} --output json"))
+
+    def pod(self, service: str) -> dict:
+        return self._template(service)["spec"]
+
+    def _template(self, service: str) -> dict:
+        return self.get(f"{WORKLOADS[service]}/backstory-{service}")["spec"]["template"]
+
+    def secret(self, name: str) -> dict[str, str]:
+        data = self.get(f"secret/{name}")["data"]
+        return {key: base64.b64decode(value).decode() for key, value in data.items()}
+
+    def variables(self, container: dict) -> dict[str, str]:
+        """What a kubelet would give it. Optional Secrets are taken to be missing."""
+        given = {}
+        for source in container.get("envFrom", ()):
+            given |= self.get(f"configmap/{source['configMapRef']['name']}")["data"]
+        for entry in container["env"]:
+            if not (held := entry.get("valueFrom", {}).get("secretKeyRef")):
+                given[entry["name"]] = entry.get("value", "")
+            elif not held.get("optional"):
+                given[entry["name"]] = self.secret(held["name"])[held["key"]]
+        return given
+
+    def make_pod(self, service: str, address: str = "", **changes: object) -> None:
+        """As its workload would. Without an address, it is only tried."""
+        pod = {"apiVersion": "v1", "kind": "Pod", **self._template(service)}
+        pod["metadata"]["name"] = service
+        volumes = [volume for volume in pod["spec"]["volumes"] if volume["name"] != "cache"]
+        pod["spec"] |= {"volumes": [*volumes, {"name": "cache", "emptyDir": {}}], **changes}
+        kubectl = "kubectl --namespace backstory"
+        self.run(
+            f"{kubectl} create --dry-run={'none' if address else 'server'} -f -", json.dumps(pod)
+        )
+        if address:
+            status = json.dumps({"status": {"podIP": address, "podIPs": [{"ip": address}]}})
+            self.run(f"{kubectl} patch pod {service} --subresource status --patch '{status}'")

@@ -1,9 +1,15 @@
-# For a Citus cluster that you already run. The Secret backstory-citus holds its coordinator's URL.
+# Generated from k8s/chart by `make manifests`.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: backstory
 resources:
-  # Or ../gpu, or ../upstream.
-  - ../cpu
+- ../../base
 patches:
-  - path: memory.yaml
+- path: memory-deployment.yaml
+  target:
+    kind: Deployment
+    name: backstory-memory
+- path: memory-horizontalpodautoscaler.yaml
+  target:
+    kind: HorizontalPodAutoscaler
+    name: backstory-memory

@@ -1,3 +1,4 @@
+# Generated from k8s/chart by `make manifests`.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -6,10 +7,12 @@ spec:
   podSelector:
     matchLabels:
       app.kubernetes.io/component: inference
-  policyTypes: [Egress]
+  policyTypes:
+  - Egress
   egress:
-    - to:
-        - namespaceSelector:
-            matchLabels:
-              kubernetes.io/metadata.name: models
-      ports: [{port: 8000}]
+  - ports:
+    - port: 8000
+    to:
+    - namespaceSelector:
+        matchLabels:
+          kubernetes.io/metadata.name: models

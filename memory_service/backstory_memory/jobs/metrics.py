@@ -13,6 +13,7 @@ SECONDS = Histogram(
     ["kind"],
     buckets=(0.01, 0.05, 0.25, 1, 5, 15, 60, 300),
 )
+CLAIM_FAILURES = Counter("backstory_memory_job_claim_failures_total", "Failed looks for due jobs.")
 PENDING = Gauge("backstory_memory_jobs_pending", "Jobs that are waiting or running.", ["kind"])
 FAILED = Gauge("backstory_memory_jobs_failed", "Jobs that have used up their attempts.", ["kind"])
 LAG = Gauge(

@@ -98,6 +98,7 @@ class JobRunner:
             async for claimed in jobs.claim_jobs(self._database, room, running, lease):
                 yield self._job_of(*claimed)
         except Exception as error:
+            metrics.CLAIM_FAILURES.inc()
             _log_failure("claiming jobs failed", error)
 
     def _job_of(
