@@ -24,7 +24,7 @@ cuda: .venv/.server ## Compile llama.cpp for NVIDIA GPUs; `make run` then uses t
 test: setup ## Run the tests; ARGS holds arguments for pytest
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
-test-long: setup examples/typescript/node_modules tests/gateway/vercel/node_modules ## Run the tests that take minutes each
+test-long: setup tests/gateway/vercel/node_modules ## Run the tests that take minutes each
 	$(BIN)/pytest -m long $(ARGS)
 
 test-citus: setup ## Run the memory service's tests on Citus; CITUS is a cluster's URL or an installation
@@ -35,6 +35,7 @@ lint: setup ## Check style, types, imports, the contracts and their stubs
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	cd clients/typescript && npm run --silent lint
 	.tools/bin/buf lint protos
 	.tools/bin/buf format --diff --exit-code protos
 	@rm -rf .tools/stubs && mkdir .tools/stubs && scripts/generate_stubs.sh .tools/stubs
@@ -91,7 +92,7 @@ setup: ## Install all that the checks need; the other targets do it by themselve
 llama: $(BIN)/python
 	@$(BIN)/python -m scripts.install_llama
 
-tools: .venv/.dev examples/node/node_modules
+tools: .venv/.dev examples/node/node_modules clients/typescript/node_modules
 	@$(BIN)/python -m scripts.install_tools
 
 buf: .venv/.dev

@@ -21,6 +21,7 @@ RELEASED = ROOT / "tests/release/surface.txt"
 _CLASSES = {
     "backstory": ("AsyncClient", "BufferedWriter", "Client", "Context"),
     "backstory.frameworks.autogen": ("MemoryContext",),
+    "backstory.frameworks.hermes": ("Memory",),
     "backstory.frameworks.langgraph": ("MemoryMiddleware",),
     "backstory.frameworks.openai_agents": ("MemorySession",),
 }

@@ -1,7 +1,6 @@
 """Every example, and the README's code, against the real stack."""
 
 import re
-import shutil
 
 import pytest
 
@@ -37,18 +36,6 @@ def test_an_example_runs(run, name):
 @pytest.mark.long
 def test_a_client_generated_from_the_protos_chats(run):
     assert "[finished" in run("node", EXAMPLES / "node/grpc_chat.js").stdout
-
-
-@pytest.mark.long
-def test_types_generated_from_openapi_compile_a_client_and_refuse_a_wrong_one(run, tmp_path):
-    for name in ("package.json", "recall.ts"):
-        shutil.copy(EXAMPLES / "typescript" / name, tmp_path)
-    (tmp_path / "node_modules").symlink_to(EXAMPLES / "typescript/node_modules")
-    assert re.search("Recalled: .*Biscuit", run("npm", "start").stdout)
-
-    source = tmp_path / "recall.ts"
-    source.write_text(source.read_text().replace("token_count", "tokens"))
-    assert "'tokens' does not exist" in run("npm", "start", status=2).stdout
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/clients.md", "docs/memory.md"])

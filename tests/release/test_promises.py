@@ -44,7 +44,7 @@ def test_the_manual_names_only_what_exists(page):
     text = page.read_text()
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
         assert (page.parent / target).exists()
-    elsewhere = {"BACKSTORY_URL", "BACKSTORY_API_KEY", "BACKSTORY_CACHE_DIR"}
+    elsewhere = {"BACKSTORY_URL", "BACKSTORY_API_KEY", "BACKSTORY_CACHE_DIR", "BACKSTORY_USER"}
     assert set(re.findall(r"BACKSTORY_[A-Z_]*[A-Z]\b", text)) <= all_settings().keys() | elsewhere
     targets = re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
     assert set(re.findall(r"(?:^|`)make ([a-z-]+)", text, re.MULTILINE)) <= set(targets)
