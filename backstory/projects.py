@@ -8,27 +8,32 @@ from backstory.storable import storable
 
 def project_of(folder: str) -> str:
     """The name of the repository's main checkout, or else of the folder."""
+    if git := git_folder(folder):
+        is_inside = git.name.startswith(".")
+        return storable(git.parent.name if is_inside else git.name.removesuffix(".git"))
+    # A session file may come from another machine. This kind of path takes either slash.
+    return PureWindowsPath(storable(folder)).name
+
+
+def git_folder(folder: str) -> Path | None:
+    """The main checkout's `.git`. Starting `git` to find it would double the time of a hook."""
     path = Path(storable(folder))
     for checkout in (path, *path.parents) if path.is_absolute() else ():
         try:
             if (checkout / ".git").exists():
-                return storable(_repository_name(checkout.resolve()))
+                return _shared_by_worktrees(checkout.resolve() / ".git")
         except OSError:
             break
-    # A session file may come from another machine. This kind of path takes either slash.
-    return PureWindowsPath(path).name
+    return None
 
 
-def _repository_name(checkout: Path) -> str:
-    """Reads Git's own files, since starting `git` would double the time of a hook."""
-    if (checkout / ".git").is_dir():
-        return checkout.name
-    link = (checkout / ".git").read_text(errors="replace").removeprefix("gitdir:").strip()
-    private = (checkout / storable(link)).resolve()
-    if private.parent.name != "worktrees":  # a submodule
-        return checkout.name
-    shared = private.parent.parent
-    return shared.parent.name if shared.name.startswith(".") else shared.name.removesuffix(".git")
+def _shared_by_worktrees(git: Path) -> Path:
+    if git.is_dir():
+        return git
+    link = git.read_text(errors="replace").removeprefix("gitdir:").strip()
+    private = (git.parent / storable(link)).resolve()
+    # Any other link is a submodule's, which is a project of its own.
+    return private.parent.parent if private.parent.name == "worktrees" else git
 
 
 def project_label(said_in: str, asked_in: str) -> str:

@@ -3,9 +3,17 @@
 import json
 import os
 import socket
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from backstory.coding.transcripts import Json
+
+if TYPE_CHECKING:
+    from backstory.client import Client
+
+# Calls a method of the memory service for one user.
+Call = Callable[[str, Json], Json]
 
 
 class HookError(Exception):
@@ -33,6 +41,10 @@ class Server:
             if status == 200:
                 return reply
             problem = reply["error"]["message"]
+        except TimeoutError:
+            raise HookError(
+                f"Backstory at {self.url} timed out; it may be starting, or overloaded"
+            ) from None
         except OSError as cause:
             raise HookError(
                 f"Backstory at {self.url} can't be reached ({cause}); "
@@ -79,18 +91,27 @@ class Server:
             return status, b"".join(chunks)
 
     def _call_by_grpc(self, method: str, request: Json, timeout: float) -> Json:
-        from google.protobuf.json_format import MessageToDict, ParseDict
-        from google.protobuf.message_factory import GetMessageClass
-
         from backstory.client import Client
-        from backstory.errors import BackstoryError, InvalidArgument
-        from backstory.v1.memory_pb2 import DESCRIPTOR
+        from backstory.errors import BackstoryError
 
-        kind = DESCRIPTOR.services_by_name["MemoryService"].methods_by_name[method].input_type
-        message = ParseDict(request, GetMessageClass(kind)())
         try:
             with Client(self.url, ca_file=self._ca_file) as client:
-                reply = client.call(method, message, timeout=timeout)
+                return call_with_json(client, method, request, timeout)
         except BackstoryError as error:
-            raise (Refused if isinstance(error, InvalidArgument) else HookError)(error) from None
-        return MessageToDict(reply, preserving_proto_field_name=True)
+            raise HookError(error) from None
+
+
+def call_with_json(client: "Client", method: str, request: Json, timeout: float) -> Json:
+    """As `Server.call`, on the full client, whose errors other than a refusal pass through."""
+    from google.protobuf.json_format import MessageToDict, ParseDict
+    from google.protobuf.message_factory import GetMessageClass
+
+    from backstory.errors import InvalidArgument
+    from backstory.v1.memory_pb2 import DESCRIPTOR
+
+    kind = DESCRIPTOR.services_by_name["MemoryService"].methods_by_name[method].input_type
+    try:
+        reply = client.call(method, ParseDict(request, GetMessageClass(kind)()), timeout=timeout)
+    except InvalidArgument as error:
+        raise Refused(error) from None
+    return MessageToDict(reply, preserving_proto_field_name=True)

@@ -38,7 +38,7 @@ def make_private(folder: Path) -> None:
 
 
 def drop_old_sessions() -> None:
-    for name in ("sessions", "cursors", "locks"):
+    for name in ("sessions", "cursors", "locks", "told"):
         for path in state_folder(name).glob("*"):
             with suppress(OSError):
                 if path.stat().st_mtime < time.time() - _KEPT_SECONDS:

@@ -4,9 +4,12 @@ import json
 import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from backstory.coding.forks import Lineage
+from backstory.coding.repositories import Repository
 from backstory.coding.server import Refused, Server
 from backstory.coding.state import load, save, state_folder
 from backstory.coding.transcripts import Json, TranscriptReader, digest
@@ -22,6 +25,9 @@ class Upload:
         self._server = server
         self._job = job
         self._problems = problems
+        self._call = partial(server.call, timeout=_TIMEOUT)
+        self._repository = Repository(**job.get("repository", {"name": job["agent"]}))
+        self._project = job["agent"] or self._repository.project(self._call)
 
     def run(self) -> None:
         if "messages" in self._job:
@@ -32,8 +38,10 @@ class Upload:
             self._problems.append(f"there is no transcript at {path}, so nothing was stored of it")
             return
         server = self._server
+        thread_id = self._job["thread_id"]
+        source = {"agent": self._project, "thread_id": thread_id, "transcript": str(path)}
         cursor_file = state_folder("cursors") / digest(
-            server.url, server.api_key, server.user_id, self._job
+            server.url, server.api_key, server.user_id, source
         )
         cursor = load(cursor_file)
         with path.open("rb") as file:
@@ -43,10 +51,24 @@ class Upload:
                 cursor = {}
                 file.seek(0)
             reader = TranscriptReader(**cursor.get("reader", {}))
+            lineage = Lineage(self._call, self._project, thread_id, from_start=not reader.items)
             for batch in self._batches(file, reader):
-                self._append(batch)
-                place = {"offset": file.tell(), "fingerprint": _fingerprint(file)}
-                save(cursor_file, {**place, "reader": vars(reader)})
+                dated = [one | {"created_at": _time(one["created_at"])} for one in batch]
+                own = [one for one in dated if not lineage.is_copy(one, reader.ancestors)]
+                self._extend(own, lineage)
+                # Copies are recognised only from the file's start, so no cursor stops among them.
+                if not lineage.is_among_copies:
+                    place = {"offset": file.tell(), "fingerprint": _fingerprint(file)}
+                    save(cursor_file, {**place, "reader": vars(reader)})
+
+    def _extend(self, messages: list[Json], lineage: Lineage) -> None:
+        start = 0
+        for at, message in enumerate(messages):
+            if rewound := message.pop("replaces", ""):
+                self._append(messages[start:at])
+                self._append([message], lineage.id_to_replace(rewound, message["source_id"]))
+                start = at + 1
+        self._append(messages[start:])
 
     def _batches(self, file: BinaryIO, reader: TranscriptReader) -> Iterator[list[Json]]:
         batch: list[Json] = []
@@ -68,24 +90,24 @@ class Upload:
                 batch, size = [], 0
         yield batch
 
-    def _append(self, messages: list[Json]) -> None:
+    def _append(self, messages: list[Json], replaced_id: str = "") -> None:
         if not messages:
             return
         request = {
-            "agent": self._job["agent"],
+            "agent": self._project,
             "thread_id": self._job["thread_id"],
-            "messages": [one | {"created_at": _time(one.get("created_at"))} for one in messages],
+            "messages": [messages[0] | {"metadata": self._repository.metadata}, *messages[1:]],
             "extract_facts": True,
         }
         try:
-            self._server.call("AppendMessages", request, _TIMEOUT)
+            self._call("AppendMessages", request | {"replaces_message_id": replaced_id})
         except Refused as refusal:
             if len(messages) > 1:  # halve it, until what the server refuses stands alone
                 self._append(messages[: len(messages) // 2])
                 self._append(messages[len(messages) // 2 :])
                 return
             # If it is refused without the message too, the fault is a flag's, and the job waits.
-            self._server.call("AppendMessages", request | {"messages": []}, _TIMEOUT)
+            self._call("AppendMessages", request | {"messages": []})
             self._problems.append(f"a message was left out: {refusal}")
 
 

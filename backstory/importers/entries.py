@@ -5,10 +5,21 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from backstory.coding.repositories import Repository
 from backstory.v1.message_pb2 import Message
 
 _TEXT_FIELDS = {"body", "content", "message", "output", "parts", "refusal", "text", "transcript"}
 _NOT_SPEECH = re.compile(r"think|thought|reason|tool|call|error|image|file|code")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a message of a coding agent's session comes from, as `TranscriptReader` gives it."""
+
+    repository: Repository
+    ancestors: list[str]
+    copied_from: str
+    replaces: str
 
 
 @dataclass(frozen=True)
@@ -22,6 +33,7 @@ class Entry:
     """The file holds its whole conversation, and `source_id` is the source's own."""
     source_user: str | None = None
     """Whose it was in the other product. None in a format that never says."""
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,13 @@ import io
 import json
 import lzma
 import re
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -31,6 +33,8 @@ _DESIGN_CHATS = re.compile(r"(^|/)design_chats(-\d{3}[^/]*)?/.+\.json$")
 _UNPACKED = ("projects/*.json", "memories/*.json", "artifacts/*/page.md", "*-[0-9][0-9][0-9]/**/*")
 _LARGEST_MANIFEST = 2**20
 _SESSION_INDEX = "sessions-index.json"
+# Codex compresses its older sessions.
+_PACKED_SESSION = ".jsonl.zst"
 _OPENING_LINES = 5
 # zipfile passes on whatever a bad offset, a password or a decompressor raises.
 _UNREADABLE_ZIP = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
@@ -92,8 +96,25 @@ def open_sources(path: Path, encoding: str | None = None) -> Iterator[Source]:
     with path.open("rb") as file:
         if file.peek(2).startswith(b"PK"):
             yield from _zip_members(path, file, encoding)
+        elif path.name.endswith(_PACKED_SESSION):
+            yield from _unpacked(path, file, encoding)
         else:
             yield Source(str(path), file, path.stat().st_size, encoding)
+
+
+def _unpacked(path: Path, file: IO[bytes], encoding: str | None) -> Iterator[Source]:
+    if not find_spec("zstandard"):
+        raise InvalidArgument("BAD_ZIP", f"to read {path}, run: pip install zstandard")
+    import zstandard
+
+    with tempfile.TemporaryFile() as plain:
+        try:
+            zstandard.ZstdDecompressor().copy_stream(file, plain)
+        except zstandard.ZstdError as problem:
+            raise InvalidArgument("BAD_ZIP", f"{path} can't be unpacked ({problem})") from None
+        size = plain.tell()
+        plain.seek(0)
+        yield Source(str(path), plain, size, encoding)
 
 
 def _parts_of_manifest(path: Path, encoding: str | None) -> list[Path]:
@@ -115,7 +136,7 @@ def _parts_of_manifest(path: Path, encoding: str | None) -> list[Path]:
 
 def _names_in(folder: Path) -> list[str]:
     """What lies in the folder itself, and the coding agents' session files at any depth."""
-    sessions = set(filter(_is_session, folder.rglob("*.jsonl")))
+    sessions = {*filter(_is_session, folder.rglob("*.jsonl")), *folder.rglob(f"*{_PACKED_SESSION}")}
     entries = set(folder.iterdir())
     if sessions:  # an agent leaves empty sessions, and an index, among the others
         entries = {
@@ -168,7 +189,8 @@ def _choose(container: Path, names: list[str]) -> list[str]:
     if not any(
         _CONVERSATIONS.fullmatch(file.name) or _PART.fullmatch(file.name) for file in chosen
     ):
-        chosen = [file for file in files if file.suffix.lower() in (".json", ".jsonl", ".ndjson")]
+        endings = ".json", ".jsonl", ".ndjson", *[_PACKED_SESSION] * container.is_dir()
+        chosen = [file for file in files if file.name.lower().endswith(endings)]
     if not chosen:
         raise InvalidArgument(
             "NOTHING_TO_IMPORT",

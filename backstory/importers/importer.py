@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 
 from backstory.client import Client
+from backstory.coding.server import call_with_json
+from backstory.coding.transcripts import Json
 from backstory.errors import BackstoryError, InvalidArgument, NotFound
 from backstory.importers.dates import DateReader
 from backstory.importers.entries import Entry, Skipped
@@ -16,6 +18,7 @@ from backstory.importers.formats import read_entries
 from backstory.importers.people import People
 from backstory.importers.records import Record
 from backstory.importers.revisions import StoredThread
+from backstory.importers.sessions import SessionPlace
 from backstory.v1.transcript_pb2 import (
     AppendMessagesRequest,
     FetchContentRequest,
@@ -84,12 +87,18 @@ class Importer:
 
     def _append_all(self, source: Source, records: Iterable[Record]) -> None:
         waiting: defaultdict[str, list[Entry]] = defaultdict(list)
-        threads: dict[str, StoredThread] = {}
+        threads: dict[str, StoredThread | SessionPlace] = {}
         messages = characters = 0
         try:
             for item in read_entries(records, self.dates, self.thread_id):
                 if not self.people.admits(item):
                     item = Skipped(item.place, "another person's", by_design=True)
+                if isinstance(item, Entry) and item.origin:
+                    if not isinstance(place := threads.get(item.thread_id), SessionPlace):
+                        place = threads[item.thread_id] = SessionPlace(
+                            self._call, self.agent, item.origin.repository, item.thread_id
+                        )
+                    item = place.settle(item, item.origin)
                 if isinstance(item, Skipped):
                     self._skip(source, item)
                     continue
@@ -104,19 +113,40 @@ class Importer:
         self._send(source, waiting, threads)
 
     def _send(
-        self, source: Source, waiting: dict[str, list[Entry]], threads: dict[str, StoredThread]
+        self,
+        source: Source,
+        waiting: dict[str, list[Entry]],
+        threads: dict[str, StoredThread | SessionPlace],
     ) -> None:
         for thread_id in list(waiting):
             entries = waiting.pop(thread_id)
             if thread_id not in threads:
                 threads[thread_id] = self._stored_thread(entries[0])
-            self._extend(source, threads[thread_id], entries)
+            if isinstance(thread := threads[thread_id], SessionPlace):
+                self._extend_session(source, thread, entries)
+            else:
+                self._extend(source, thread, entries)
             self.on_progress(source, self.report)
 
+    def _call(self, method: str, request: Json) -> Json:
+        request = {"user_id": self.user_id, **request}
+        return call_with_json(self.client, method, request, _BATCH_TIMEOUT)
+
+    def _extend_session(self, source: Source, place: SessionPlace, entries: list[Entry]) -> None:
+        """A session's file says where it was rewound, so no edit is looked for."""
+        start = 0
+        for at, entry in enumerate(entries):
+            if entry.origin and (rewound := entry.origin.replaces):
+                self._append(source, entries[start:at])
+                replaced = place.lineage.id_to_replace(rewound, entry.message.source_id)
+                self._append(source, [entry], replaced)
+                start = at + 1
+        self._append(source, entries[start:])
+
     def _stored_thread(self, entry: Entry) -> StoredThread:
-        agent = self.agent or entry.project
         try:
-            return StoredThread(self.client.messages(self.user_id, entry.thread_id, agent=agent))
+            stored = self.client.messages(self.user_id, entry.thread_id, agent=self.agent)
+            return StoredThread(stored)
         except InvalidArgument:  # a bad id, which the append reports for each message
             return StoredThread(())
 
@@ -139,7 +169,7 @@ class Importer:
     def _return_to(self, thread: StoredThread, entry: Entry, held_id: str) -> None:
         """The file has gone back to a branch of an earlier import, so that becomes active again."""
         call, user_id = self.client.call, self.user_id
-        agent, thread_id = self.agent or entry.project, entry.thread_id
+        agent, thread_id = self.agent, entry.thread_id
         try:
             call("FetchContent", FetchContentRequest(user_id=user_id, key=held_id, length=1))
         except NotFound:  # it was deleted, and tells nothing of the branch

@@ -2,6 +2,8 @@
 
 import json
 import uuid
+from contextlib import suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 
 
@@ -16,6 +18,8 @@ class ScriptedSession:
     def write(self, **line) -> None:
         with self.path.open("a") as file:
             print(json.dumps({"timestamp": self.time, **line}), file=file)
+        with suppress(ValueError):
+            self.time = (datetime.fromisoformat(self.time) + timedelta(seconds=1)).isoformat()
 
     def event(self, name: str, **fields) -> str:
         common = {"session_id": self.id, "transcript_path": str(self.path), "cwd": str(self.cwd)}
@@ -23,6 +27,8 @@ class ScriptedSession:
 
 
 class ClaudeCode(ScriptedSession):
+    _last = None
+
     def begin(self) -> None:
         self.write(type="file-history-snapshot", snapshot={})
         self.say("user", "Injected caveat", isMeta=True)
@@ -33,14 +39,30 @@ class ClaudeCode(ScriptedSession):
         self.say("assistant", [{"type": "thinking", "thinking": "Injected thought"}])
 
     def say(self, role: str, content, **flags) -> None:
-        ids = {"uuid": str(uuid.uuid4()), "parentUuid": None, "sessionId": self.id}
-        message = {"role": role, "content": content}
-        self.write(type=role, cwd=str(self.cwd), message=message, **ids, **flags)
+        if role == "user" and isinstance(content, str):
+            self._before_prompt = self._last
+        self.link(type=role, message={"role": role, "content": content}, **flags)
 
-    def use_tool(self, command: str, output: str) -> None:
-        call = {"type": "tool_use", "id": "c1", "name": "Bash", "input": {"command": command}}
+    def link(self, **line) -> None:
+        parent, self._last = self._last, str(uuid.uuid4())
+        self.write(uuid=self._last, parentUuid=parent, sessionId=self.id, cwd=str(self.cwd), **line)
+
+    def use_tool(self, command: str, output: str, status: int = 0) -> None:
+        name = uuid.uuid4().hex
+        call = {"type": "tool_use", "id": name, "name": "Bash", "input": {"command": command}}
         self.say("assistant", [call])
-        self.say("user", [{"type": "tool_result", "tool_use_id": "c1", "content": output}])
+        content = f"Exit code {status}\n{output}" if status else output
+        result = {"tool_use_id": name, "content": content, "is_error": bool(status)}
+        self.say("user", [{"type": "tool_result", **result}])
+
+    def failure(self, command: str, output: str) -> dict:
+        """The name and the fields of the event for a command that fails."""
+        fields = {"tool_name": "Bash", "tool_input": {"command": command}}
+        return {"name": "PostToolUseFailure", "error": f"Exit code 1\n{output}", **fields}
+
+    def rewind(self) -> None:
+        """Takes the last turn back."""
+        self._last = self._before_prompt
 
 
 class Codex(ScriptedSession):
@@ -56,10 +78,18 @@ class Codex(ScriptedSession):
         self._item(type="message", role=role, content=[{"type": kind, "text": text}])
         self.write(type="event_msg", payload={"type": "agent_message", "message": text})
 
-    def use_tool(self, command: str, output: str) -> None:
-        arguments = json.dumps({"command": command})
-        self._item(type="function_call", name="Bash", arguments=arguments, call_id="c1")
-        self._item(type="function_call_output", call_id="c1", output=output)
+    def use_tool(self, command: str, output: str, status: int = 0) -> None:
+        name, arguments = uuid.uuid4().hex, json.dumps({"command": command})
+        self._item(type="function_call", name="Bash", arguments=arguments, call_id=name)
+        output = f"Process exited with code {status}\nOutput:\n{output}" if status else output
+        self._item(type="function_call_output", call_id=name, output=output)
+
+    def failure(self, command: str, output: str) -> dict:
+        fields = {"tool_name": "Bash", "tool_input": {"command": command}}
+        return {"name": "PostToolUse", "tool_response": output, **fields}
+
+    def rewind(self) -> None:
+        self.write(type="event_msg", payload={"type": "thread_rolled_back", "num_turns": 1})
 
     def _item(self, **payload) -> None:
         self.write(type="response_item", payload=payload)

@@ -12,6 +12,8 @@ import pytest
 from mcp import Client as McpClient
 from mcp import StdioServerParameters
 
+from backstory.importers.files import open_sources
+from backstory.importers.importer import Importer
 from backstory.projects import project_of
 from backstory.v1.transcript_pb2 import ListMessagesRequest
 from tests.client.reading import entries
@@ -39,10 +41,10 @@ def hook(run, user):
             ended = run("backstory", "hook", "--user", user, *flags, typed=event)
             if "--url" in str(flags) or not re.search("timed out|gave up|missing", ended.stderr):
                 break
-        hook.said = ended.stderr
-        if not ended.stdout:
+        printed = json.loads(ended.stdout or "{}")
+        hook.said, hook.shown = ended.stderr, printed.get("systemMessage", "")
+        if not (output := printed.get("hookSpecificOutput")):
             return ""
-        output = json.loads(ended.stdout)["hookSpecificOutput"]
         assert output["hookEventName"] == name
         return output["additionalContext"]
 
@@ -199,7 +201,7 @@ def test_what_could_not_be_stored_goes_with_the_next_event(behaviour, hook, stor
     session = ClaudeCode(tmp_path, shop)
     session.say("user", DECISION)
     with server_that(behaviour) as url:
-        assert hook(session, "Stop", url) == "" and hook.said
+        assert hook(session, "Stop", url) == ""
         assert hook(session, "UserPromptSubmit", url, prompt=QUESTION) == "" and hook.said
 
         hook(session, "UserPromptSubmit", prompt="Go on")
@@ -280,10 +282,12 @@ def test_without_a_transcript_the_events_own_text_is_stored(hook, stored, stack,
 )
 def test_a_mistake_is_named_and_lets_the_prompt_through(flags, typed, cause, run):
     ended = run("backstory", "hook", *flags, typed=typed)
-    assert ended.stdout == "" and cause in ended.stderr
+    assert "additionalContext" not in ended.stdout and cause in ended.stderr
+    assert (cause in ended.stdout) == ("hook_event_name" in typed)
 
 
-def test_a_proxys_chunks_are_read_and_its_error_page_is_named(hook, shop, tmp_path):
+def test_a_proxys_chunks_are_read_and_its_error_page_is_named(hook, tmp_path):
+    shop = tmp_path  # Outside a repository, the opening takes one call.
     pieces = b'{"messages": [{"con', b'tent": "Hello"}]}', b""
     chunks = b"".join(b"%x\r\n%s\r\n" % (len(piece), piece) for piece in pieces)
     with server_that(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunks) as url:
@@ -353,3 +357,159 @@ def test_a_checkout_that_links_to_its_repository_is_named(link, project, tmp_pat
     (tmp_path / "a/.git").write_text(f"gitdir: {link}\n")
     assert project_of(str(tmp_path / "a/src")) == project
     assert project_of("C:\\code\\shop") == "shop"
+
+
+def test_a_failure_is_shown_once_for_each_cause_and_the_opening_follows(
+    hook, client, user, shop, tmp_path
+):
+    client.put_fact(user, "fact", "home", "Leeds")
+    session = ClaudeCode(tmp_path, shop)
+    with server_that("refuses") as url:
+        hook(session, "SessionStart", url)
+        assert "backstory up" in hook.shown
+        hook(session, "Stop", url)
+        assert hook.said and not hook.shown
+    hook(session, "Stop", "--usr")
+    assert "--usr" in hook.shown
+    assert "Leeds" in hook(session, "UserPromptSubmit", prompt="yes")
+    assert hook(session, "UserPromptSubmit", prompt="yes") == ""
+    assert "Leeds" in hook(session, "UserPromptSubmit", prompt="Where did we leave off?")
+    hook(session, "PreCompact")
+    assert "Leeds" in hook(session, "UserPromptSubmit", prompt="yes")
+
+
+def test_a_prompt_that_nothing_bears_on_gets_nothing(hook, client, user, shop, tmp_path):
+    texts = [DECISION, "Rename the cart's total.", "The header is blue now.", "Run the linter."]
+    client.append(user, "t", [{"role": "user", "content": text} for text in texts], agent="shop")
+    session = Codex(tmp_path, shop)
+    assert hook(session, "UserPromptSubmit", prompt="Write a licence file for us") == ""
+    assert "Postgres" in hook(session, "UserPromptSubmit", prompt="Move the orders to Mongo")
+
+
+@BOTH
+def test_an_error_that_was_met_before_brings_its_fix_once(agent, hook, stored, shop, tmp_path):
+    error = "src/db.py:{}: OperationalError: role 'shop' does not exist\n1 failed in 0.3s".format
+    first = agent(tmp_path, shop)
+    first.use_tool("make test", error(12), status=2)
+    first.use_tool("createuser shop", "ok")
+    first.use_tool("make test", "9 passed")
+    first.say("assistant", "The database lacked its role.")
+    first.say("user", "Now paint it red.")
+    hook(first, "Stop")
+    stored(first, 8)
+    second = agent(tmp_path, shop)
+    assert hook(second, **second.failure("make test", error(12).replace("role", "table"))) == ""
+    context = hook(second, **second.failure("pytest", error(40)))
+    assert "createuser shop" in context and "lacked" in context and "paint" not in context
+    assert hook(second, **second.failure("pytest", error(41))) == ""
+
+
+def test_repositories_of_one_name_are_apart_and_the_first_keeps_the_stored_project(
+    hook, stored, run, client, user, tmp_path
+):
+    def session_in(folder, remote, text):
+        (tmp_path / folder / ".git").mkdir(parents=True, exist_ok=True)
+        (tmp_path / folder / ".git/config").write_text(f'[remote "origin"]\n\turl = {remote}\n')
+        session = ClaudeCode(tmp_path / "sessions", tmp_path / folder)
+        session.say("user", text)
+        return session
+
+    client.append(user, "earlier", [{"role": "user", "content": DECISION}], agent="api")
+    work = session_in("work/api", "git@example.com:acme/api.git", "At work")
+    assert "] user: " in hook(work, "UserPromptSubmit", prompt=QUESTION)
+    hook(work, "Stop")
+    assert stored(work, 1, "api") == ["At work"]
+    own = session_in("own/api", "git@example.com:ada/api.git", "At home")
+    assert 'in project "api"' in hook(own, "UserPromptSubmit", prompt=QUESTION)
+    hook(own, "Stop")
+    assert stored(own, 1, "api (2)") == ["At home"]
+
+    clone = session_in("laptop/api", "https://ada:key@example.com/ada/api", "Another clone")
+    run("backstory", "import", "--user", user, clone.path)
+    assert stored(clone, 1, "api (2)") == ["Another clone"]
+    (tmp_path / "work").rename(tmp_path / "moved")
+    moved = session_in("moved/api", "git@example.com:renamed/api.git", "Moved")
+    hook(moved, "Stop")
+    assert stored(moved, 1, "api") == ["Moved"]
+
+
+@pytest.fixture(params=["hook", "import"])
+def store(request, hook, client, user):
+    """Stores a session by either door."""
+
+    def by_import(session):
+        for source in open_sources(session.path):
+            Importer(client, user).run(source)
+
+    return by_import if request.param == "import" else lambda session: hook(session, "Stop")
+
+
+@BOTH
+def test_a_rewound_turn_becomes_a_branch(agent, store, stored, stack, user, shop, tmp_path):
+    session = agent(tmp_path, shop)
+    for text in ("Paint it", "Make it red"):
+        session.say("user", text)
+        session.say("assistant", "Done.")
+    store(session)
+    stored(session, 4)
+    session.rewind()
+    session.say("user", "Make it blue")
+    session.say("assistant", "It is blue.")
+    session.say("user", "Thanks")
+    for _ in range(2):
+        store(session)
+        assert stored(session, 5) == ["Paint it", "Done.", "Make it blue", "It is blue.", "Thanks"]
+    branches = stack.call("ListBranches", user_id=user, agent="shop", thread_id=session.id)
+    assert len(branches["branches"]) == 2
+
+
+@pytest.mark.parametrize("kind", ["marked", "unmarked", "codex"])
+def test_a_fork_stores_only_its_own_turns(kind, store, stored, shop, tmp_path):
+    agent = Codex if kind == "codex" else ClaudeCode
+    first, fork = agent(tmp_path, shop), agent(tmp_path, shop)
+    first.say("user", DECISION)
+    first.use_tool("ls", "orders.py")
+    store(first)
+    stored(first, 3)
+    for line in map(json.loads, first.path.read_text().splitlines()):
+        if "uuid" in line:
+            line["sessionId"] = fork.id
+            if kind == "marked":
+                line["forkedFrom"] = {"sessionId": first.id, "messageUuid": line["uuid"]}
+        fork.write(**line)
+    fork.say("user", "Try it with SQLite")
+    store(fork)
+    assert stored(fork, 1) == ["Try it with SQLite"]
+
+
+def test_an_answer_that_is_written_late_or_interrupted_goes_with_the_next_session(
+    hook, stored, shop, tmp_path
+):
+    late, interrupted = ClaudeCode(tmp_path, shop), ClaudeCode(tmp_path, shop)
+    late.say("user", "Hello")
+    hook(late, "Stop", last_assistant_message="It is done.")
+    stored(late, 1)
+    hook(interrupted, "UserPromptSubmit", prompt="Wait")
+    late.say("assistant", "It is done.")
+    interrupted.say("user", "Wait")
+    hook(ClaudeCode(tmp_path, shop), "SessionStart")
+    assert (stored(late, 2), stored(interrupted, 1)) == (["Hello", "It is done."], ["Wait"])
+
+
+def test_the_check_names_each_broken_step(run, hook, client, user, shop, tmp_path):
+    def check(*flags, status=1):
+        printed = run("backstory", "hook", "--user", user, "--check", *flags, status=status).stdout
+        return "".join(line for line in printed.splitlines() if line.startswith("FAILED"))
+
+    with server_that("refuses") as url:
+        assert re.search("can't be reached.*no settings", check(url))
+    file = tmp_path / "home/.codex/hooks.json"
+    file.parent.mkdir()
+    settings = run("backstory", "hook", "--user", user, "--settings", "codex").stdout
+    file.write_text(settings.replace("Interrupt", "Other"))
+    assert "lacks Interrupt" in check()
+    file.write_text(settings)
+    assert "/hooks" in check()
+    hook(Codex(tmp_path, shop), "UserPromptSubmit", prompt="yes", turn_id="1")
+    assert check(status=0) == ""
+    assert [thread.agent for thread in client.threads(user)] == []

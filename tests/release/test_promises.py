@@ -49,7 +49,8 @@ def test_the_manual_names_only_what_exists(page):
     targets = re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
     assert set(re.findall(r"(?:^|`)make ([a-z-]+)", text, re.MULTILINE)) <= set(targets)
     for command in re.findall(r"^(?:\.venv/bin/)?backstory ([^>\n]*)", text, re.MULTILINE):
-        assert build_parser().parse_args(shlex.split(command, comments=True)).run
+        arguments = build_parser().parse_args(shlex.split(command, comments=True))
+        assert arguments.command == "hook" or arguments.run  # The hook has an entry of its own.
 
 
 def test_no_recipe_lets_the_agents_sdk_send_traces_to_openai():

@@ -1,0 +1,1 @@
+"""Three made-up software projects, of six sessions with a coding agent each."""
