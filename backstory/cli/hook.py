@@ -77,7 +77,12 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
-    parser = _Parser(prog="backstory hook", description=f"{_SUMMARY[0].upper()}{_SUMMARY[1:]}.")
+    parser = _Parser(
+        prog="backstory hook",
+        description=f"{_SUMMARY[0].upper()}{_SUMMARY[1:]}.",
+        # To find the terminal's width, argparse would import `shutil` for every event.
+        formatter_class=lambda prog: argparse.HelpFormatter(prog, width=80),
+    )
     _add_flags(parser)
     return parser.parse_args(argv)
 

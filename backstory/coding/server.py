@@ -73,7 +73,9 @@ class Server:
             *([f"Authorization: Bearer {self.api_key}"] if self.api_key else []),
         ]
         port = url.port or (443 if url.scheme == "https" else 80)
-        connection = socket.create_connection((url.hostname, port), timeout)
+        # A name that is given as text loads the tables for international names.
+        host = url.hostname.encode("ascii" if url.hostname.isascii() else "idna")
+        connection = socket.create_connection((host, port), timeout)  # type: ignore[arg-type]
         if url.scheme == "https":
             import ssl
 

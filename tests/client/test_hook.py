@@ -309,7 +309,7 @@ def test_a_prompt_loads_only_the_standard_library(variables, user, shop, tmp_pat
     ended = subprocess.run(command, env=variables, input=event, capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
     assert "backstory.coding.session" in loaded
-    assert not loaded & {"grpc", "google.protobuf", "httpx", "asyncio", "http.client"}
+    assert not loaded & {"grpc", "google.protobuf", "httpx", "asyncio", "http.client", "shutil"}
 
 
 @pytest.mark.parametrize("name", ["claude-code", "codex"])
