@@ -60,10 +60,16 @@ def test_a_variant_of_the_chart_is_accepted_under_the_restricted_profile(cluster
 
 
 @pytest.mark.parametrize(
-    "value", ["inference.mode=tpu", "memory.replica=3", "ingress.enabled=true"]
+    ("value", "named"),
+    [
+        ("inference.mode=tpu", "inference/mode"),
+        ("memory.replica=3", "'replica'"),
+        ("ingress.enabled=true", "ingress.host"),
+        ("inference.mode=upstream,inference.upstream.url=http://models/v1", "inference.model"),
+    ],
 )
-def test_a_mistaken_value_is_named(value):
-    with pytest.raises(SystemExit, match=r"inference/mode|'replica'|ingress\.host"):
+def test_a_mistaken_value_is_named(value, named):
+    with pytest.raises(SystemExit, match=named):
         render(f"--set={value}")
 
 

@@ -4,7 +4,7 @@
 volumeMounts:
   - {name: cache, mountPath: /cache}
 env:
-  - {name: BACKSTORY_MODEL, value: {{ $given.model | default .Values.settings.BACKSTORY_MODEL | default $usual | quote }}}
+  - {name: BACKSTORY_MODEL, value: {{ $given.model | default .Values.settings.BACKSTORY_MODEL | default $usual | required "give inference.model" | quote }}}
 {{- if eq $given.mode "cpu" }}
   - {name: BACKSTORY_MODEL_DEVICE, value: cpu}
 variant: cpu
