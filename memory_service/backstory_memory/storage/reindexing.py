@@ -77,8 +77,7 @@ async def add_embeddings(
     await connection.executemany(
         """
         UPDATE passages
-        SET (recipe, model, embedding, word_bits, statements, long_words)
-            = ($6, $7, $8, $9, $10, false)
+        SET (recipe, model, embedding, word_bits, statements) = ($6, $7, $8, $9, $10)
         WHERE tenant = $1 AND user_id = $2 AND message_seq = $3 AND part = $4
             AND recipe IS NOT DISTINCT FROM $5
         """,

@@ -140,11 +140,8 @@ async def read_segment(
             f"""
             SELECT speakers, places, dates, postings, statements, details, labels, codes, texts,
             large_bits, (
-                SELECT string_agg(
-                    CASE WHEN long_words THEN shorten_words(word_bits, $6, $7) ELSE word_bits END,
-                    ''
-                ) FROM (
-                    SELECT long_words, word_bits FROM {PASSAGES_IN_SPAN}
+                SELECT string_agg(word_bits, '') FROM (
+                    SELECT word_bits FROM {PASSAGES_IN_SPAN}
                     AND model = $5 ORDER BY message_seq, part
                 ) embedded
             ) AS word_bits
@@ -153,8 +150,6 @@ async def read_segment(
             *owner,
             *span,
             recipe.model,
-            recipe.dimensions,
-            recipe.word_bytes,
         )
     if row is None:
         return None
