@@ -33,10 +33,12 @@ class Program:
 
 @asynccontextmanager
 async def running(name: str, *flags: str) -> AsyncIterator[Program]:
+    # Their first use downloads them, in an event loop of its own.
+    folder = await asyncio.to_thread(programs)
     with tempfile.TemporaryFile() as errors:
         # With no variables, the caller's PG* ones can't send it elsewhere.
         process = await asyncio.create_subprocess_exec(
-            programs() / name, *flags, stdin=PIPE, stdout=PIPE, stderr=errors, env={}
+            folder / name, *flags, stdin=PIPE, stdout=PIPE, stderr=errors, env={}
         )
         assert process.stdin and process.stdout
         try:

@@ -2,9 +2,11 @@
 
 import json
 import subprocess
+import tempfile
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -158,6 +160,15 @@ def test_a_released_dump_is_restored_unless_row_security_emptied_it(postgres, tm
     hollow = tmp_path / "hollow"
     subprocess.run([programs() / "pg_dump", *flags.split(), "--file", hollow, url], check=True)
     assert "holds no user" in command("restore", hollow, "--replace", database_url=url, status=1)
+
+
+@pytest.mark.long
+def test_a_machine_without_postgres_downloads_its_programs(up, tmp_path):
+    with tempfile.TemporaryDirectory(dir="/tmp") as cache:
+        # Under root, a cache that others can't enter is passed over for the machine's.
+        Path(cache).chmod(0o755)
+        command("backup", tmp_path / "backup", database_url=up.database_url, cache_dir=cache)
+        assert list(Path(cache).glob("postgres-*/bin/pg_dump"))
 
 
 @pytest.mark.long
