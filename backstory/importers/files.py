@@ -1,7 +1,6 @@
 """Opens a file, or the right members of a zip, as text."""
 
 import io
-import json
 import lzma
 import re
 import tempfile
@@ -16,6 +15,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from backstory.coding.transcripts import is_session_line
+from backstory.decoding import as_text
 from backstory.errors import InvalidArgument
 from backstory.importers.entries import fields_of, objects_in
 from backstory.importers.records import Record, read_records
@@ -52,10 +52,8 @@ class Source:
         return bool(_CLAUDE_EXTRAS.search(self.name)) and self.size <= len("[ ]\r\n")
 
     def records(self) -> Iterator[Record]:
-        encoding = self.encoding
         try:
-            encoding = encoding or json.detect_encoding(self.binary.peek(4)[:4])
-            text = io.TextIOWrapper(self.binary, encoding)
+            text = as_text(self.binary, self.encoding)
             try:
                 path = PurePosixPath(self.name)
                 if path.name == "page.md":  # a document that Claude wrote
@@ -71,7 +69,7 @@ class Source:
         except UnicodeError:
             raise InvalidArgument(
                 "BAD_ENCODING",
-                f"it is not {encoding} text; save it as UTF-8, or name its encoding, "
+                f"it is not {text.encoding} text; save it as UTF-8, or name its encoding, "
                 "as in --encoding cp1252",
             ) from None
         except _UNREADABLE_ZIP as problem:

@@ -1,6 +1,5 @@
 """The file of labelled conversations: JSON Lines, a conversation on each."""
 
-import codecs
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from backstory.decoding import as_text
 from backstory.errors import InvalidArgument
 
 
@@ -74,11 +74,10 @@ class Conversation(_Strict):
 
 
 def read_conversations(path: Path) -> list[Conversation]:
-    data = path.read_bytes()
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        lines = data.decode("utf-16" if is_utf16 else "utf-8-sig").replace("\r", "\n").split("\n")
-    except UnicodeDecodeError:
+        with path.open("rb") as binary:
+            lines = list(as_text(binary))
+    except UnicodeError:
         raise InvalidArgument("BAD_LABELS", f"{path} is not UTF-8; save it so") from None
     conversations = []
     for number, line in enumerate(filter(str.strip, lines), 1):
