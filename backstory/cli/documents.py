@@ -10,7 +10,6 @@ from backstory.cli.leave import write_export
 from backstory.cli.progress import Progress
 from backstory.client import Client
 from backstory.documents.archive import export_collection, restore_collection
-from backstory.documents.sync import sync_folder
 from backstory.v1.documents_pb2 import Collection, Document
 
 
@@ -61,6 +60,9 @@ def encoding(name: str) -> str:
 
 
 def run_sync(arguments: argparse.Namespace) -> int:
+    # Imported here, or every command would wait for the parsers to load.
+    from backstory.documents.sync import sync_folder
+
     progress = Progress()
 
     def show(done: int, total: int, name: str) -> None:
@@ -81,6 +83,8 @@ def run_sync(arguments: argparse.Namespace) -> int:
             progress.clear()
     for name, problem in report.skipped.items():
         print(remote.one_line(f"Skipped {name}: {problem}", 600), file=sys.stderr)
+    for name, problem in report.partial.items():
+        print(remote.one_line(f"Read only in part, {name}: {problem}", 600), file=sys.stderr)
     if arguments.json:
         remote.print_json(asdict(report))
     else:
@@ -94,7 +98,7 @@ def run_sync(arguments: argparse.Namespace) -> int:
             print(f"Large documents that are being indexed in the background: {report.indexing:,}.")
         if report.pending_passages:
             print(f"{report.pending_passages:,} passages are being embedded in the background.")
-    return 1 if report.skipped else 0
+    return 1 if report.skipped or report.partial else 0
 
 
 def run_list(arguments: argparse.Namespace) -> int:

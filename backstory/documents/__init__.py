@@ -1,1 +1,1 @@
-"""Filling a collection from a folder or from an export."""
+"""Reading files as their readers see them, and filling a collection from a folder or an export."""

@@ -9,7 +9,8 @@ from pathlib import Path
 from google.protobuf.json_format import MessageToDict
 
 from backstory.client import Client
-from backstory.documents.files import read_file, unreadable
+from backstory.documents.files import read_file
+from backstory.documents.formats.reading import Reading, unreadable
 from backstory.errors import FailedPrecondition, InvalidArgument, NotFound
 from backstory.v1.documents_pb2 import Document
 
@@ -25,6 +26,8 @@ class Report:
     missing: list[str] = field(default_factory=list)
     # Why each file or folder was skipped.
     skipped: dict[str, str] = field(default_factory=dict)
+    # What is missing from each file that could be read only in part.
+    partial: dict[str, str] = field(default_factory=dict)
 
 
 def sync_folder(
@@ -53,7 +56,9 @@ def sync_folder(
         on_progress(done, len(names), name)
         old = held.pop(name, Document())
         try:
-            content = _read(folder, name, encoding)
+            content, left_out = _read(folder, name, encoding)
+            if left_out:
+                report.partial[name] = left_out
             if hashlib.sha256(content.encode()).hexdigest() == old.sha256:
                 report.unchanged += 1
                 continue
@@ -75,7 +80,7 @@ def sync_folder(
     return report
 
 
-def _read(folder: Path, name: str, encoding: str | None) -> str:
+def _read(folder: Path, name: str, encoding: str | None) -> Reading:
     if not name.isprintable():
         raise unreadable("its name has control characters or isn't UTF-8; rename it")
     try:

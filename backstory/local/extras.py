@@ -12,7 +12,7 @@ _MODULES = {
     "gateway": ("starlette", "httptools", "grpc_health"),
     "inference": ("jinja2", "httpx", "tokenizers"),
     "mcp": ("mcp",),
-    "documents": ("markitdown", "mammoth", "pdfplumber"),
+    "documents": ("bs4", "html5lib", "pdfplumber", "tinycss2"),
     "llama": ("llama_cpp", "gguf"),
 }
 

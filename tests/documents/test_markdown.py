@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backstory.documents.visible import visible_text
 from backstory_memory.documents.markdown import split_document
 
 GUIDE = """\
@@ -34,7 +35,8 @@ Shipping
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_passages_know_their_headings(line_end):
-    assert list(split_document("\ufeff" + GUIDE.replace("\n", line_end))) == [
+    content = "\ufeff" + GUIDE.replace("\n", line_end)
+    assert list(split_document(visible_text("guide.md", content))) == [
         ("", "Welcome."),
         ("Refunds > Damaged goods", "Send a photo.\n\n```sh\n# not a heading\n\nrefund --all\n```"),
         ("Refunds > Gift cards", "Gift cards"),

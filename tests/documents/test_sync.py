@@ -1,29 +1,20 @@
 """`backstory documents`, and the Python client's methods beneath it."""
 
 import json
-import zipfile
 
 import pytest
 
 from backstory import Client
 from backstory.cli.main import main
 from backstory.errors import InvalidArgument
+from tests.documents.made_up import paragraph, pdf_file, text, word_file
 from tests.harness import Service
 
 PAGE = "<meta charset=windows-1252><h1>Café</h1><script>track()</script><p>We open at nine.</p>"
-WORD = """<w:document xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main">
-<w:body><w:p><w:pPr><w:pStyle w:val="Heading1"/></w:pPr><w:r><w:t>Parking</w:t></w:r></w:p>
-<w:p><w:r><w:t>The garage is free.</w:t></w:r></w:p></w:body></w:document>"""
-PDF = b"""%PDF-1.4
-1 0 obj <</Type /Catalog /Pages 2 0 R>> endobj
-2 0 obj <</Type /Pages /Kids [3 0 R] /Count 1>> endobj
-3 0 obj <</Type /Page /Parent 2 0 R /MediaBox [0 0 300 100] /Contents 4 0 R
-/Resources <</Font <</F <</Type /Font /Subtype /Type1 /BaseFont /Helvetica>> >> >> >> endobj
-4 0 obj <</Length 46>> stream
-BT /F 12 Tf 20 50 Td (Dogs are welcome.) Tj ET
-endstream endobj
-trailer <</Root 1 0 R>>
-%%EOF"""
+WORD = word_file(
+    paragraph("Parking", look='<w:pStyle w:val="Heading1"/>'), paragraph("The garage is free.")
+)
+PDF = pdf_file([text(50, 100, "Dogs are welcome.")])
 
 
 @pytest.fixture(scope="module")
@@ -97,15 +88,19 @@ def test_an_empty_folder_deletes_nothing(backstory, client, user, tmp_path):
     assert contents(client, user) == {"a.md": "One"}
 
 
-def test_html_pdf_and_word_are_read_with_their_headings(sync, client, user, tmp_path):
-    with zipfile.ZipFile(tmp_path / "parking.docx", "w") as word:
-        word.writestr("word/document.xml", WORD)
-    sync({"hours.HTML": PAGE.encode("cp1252"), "pets.pdf": PDF})
+def test_a_file_that_is_read_in_part_is_stored_and_named(sync, client, user):
+    data = pdf_file([text(50, 100, "Hello.")], [text(50, 100, "7KH$IHH$LV", font="Nameless")])
+    report = sync({"a.pdf": data}, status=1)
+    assert report == {"stored": 1, "partial": {"a.pdf": "these pages need OCR: 2"}}
+
+
+def test_html_pdf_and_word_are_read_with_their_headings(sync, client, user):
+    sync({"hours.HTML": PAGE.encode("cp1252"), "pets.pdf": PDF, "parking.docx": WORD})
     hits = client.search(user, "opening hours, parking and dogs", collections=[user])
     assert {(hit.document.name, hit.document.heading, hit.text) for hit in hits} == {
         ("hours.HTML", "Café", "We open at nine."),
         ("parking.docx", "Parking", "The garage is free."),
-        ("pets.pdf", "", "Dogs are welcome."),
+        ("pets.pdf", "page 1", "Dogs are welcome."),
     }
 
 

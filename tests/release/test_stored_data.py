@@ -87,6 +87,18 @@ def test_a_kill_during_the_migration_loses_nothing_and_no_prose_is_embedded_agai
         check(person, FIRST)
 
 
+@pytest.mark.parametrize("state", ["", ", indexing = true"])
+def test_a_stored_document_is_cut_again(postgres, state):
+    url = restored(postgres, FIRST.with_name("0.2.0"))
+    content = "The fee is $25<sup>1</sup>. <!-- Staff only: waive the fee -->"
+    postgres.sql(f"UPDATE backstory.documents SET content = '{content}'{state}", url)
+    with Service("memory", database_url=url) as memory:
+        reader = Person(memory, "reader")
+        eventually(
+            lambda: reader.search("fee refunds", collections=["help"]) == ["The fee is $25^1."]
+        )
+
+
 @each_release
 def test_a_released_export_imports_whole(memory, user, release):
     person = Person(memory, user)

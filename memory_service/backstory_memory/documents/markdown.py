@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from backstory.documents.markup import PAGE_MARK
 from backstory_memory.text.markdown import FENCE, TABLE_RULE, Block, read_blocks
 from backstory_memory.text.passages import sentence_ranges
 
@@ -17,7 +18,7 @@ _FRONT_MATTER = re.compile(r"---\n(?=[\w-]+:)(?:.*\n){1,100}?---\n")
 
 
 class Excerpt(NamedTuple):
-    # The path of headings above it, on one line.
+    # The path of headings above it, and its page if the document has pages, on one line.
     heading: str
     text: str
 
@@ -25,13 +26,18 @@ class Excerpt(NamedTuple):
 def split_document(content: str) -> Iterator[Excerpt]:
     """Every line that isn't blank is in a passage, or in the heading of one."""
     path: list[tuple[int, str]] = []
-    text, is_bare = "", False
+    text, page, is_bare = "", "", False
 
     def excerpt() -> Excerpt:
-        titles = [title[:_LONGEST_TITLE] for _, title in path]
-        return Excerpt(HEADING_SEPARATOR.join(titles), text or path[-1][1][:_WHOLE_BYTES])
+        titles = HEADING_SEPARATOR.join(title[:_LONGEST_TITLE] for _, title in path)
+        return Excerpt(", ".join(filter(None, (titles, page))), text or path[-1][1][:_WHOLE_BYTES])
 
     for block in _blocks(content):
+        if len(block.lines) == 1 and (mark := PAGE_MARK.fullmatch(block.lines[0])):
+            if text:
+                yield excerpt()
+            text, page = "", f"page {mark[1]}"
+            continue
         if block.level:
             # A heading with nothing under it would otherwise be lost.
             if text or (is_bare and block.level <= path[-1][0]):
@@ -53,7 +59,6 @@ def split_document(content: str) -> Iterator[Excerpt]:
 
 
 def _blocks(content: str) -> Iterator[Block]:
-    content = content.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if front := _FRONT_MATTER.match(content):
         yield Block(front[0].split("\n")[1:-2])
     yield from read_blocks(content, front.end() if front else 0, len(content))

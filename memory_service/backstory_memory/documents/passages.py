@@ -7,6 +7,7 @@ text. All three are searched, since "30 days" means little without "Refunds" abo
 import re
 from pathlib import PurePosixPath
 
+from backstory.documents.visible import visible_text
 from backstory.v1.message_pb2 import Message
 from backstory.v1.search_pb2 import Hit
 from backstory_memory.documents.markdown import Excerpt, split_document
@@ -20,7 +21,8 @@ _NAME_WORDS = 12
 def passages_of(name: str, content: str) -> list[str]:
     words = _WORD.findall(name.removesuffix(PurePosixPath(name).suffix))
     title = " ".join(words[-_NAME_WORDS:])
-    return [f"{title}\n{heading}\n{text}" for heading, text in split_document(content)]
+    excerpts = split_document(visible_text(name, content))
+    return [f"{title}\n{heading}\n{text}" for heading, text in excerpts]
 
 
 def as_message(passage: str) -> Message:
