@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 TOGETHER := $(MAKE) --no-print-directory --silent --jobs 2
 
 .PHONY: help run cuda test test-long test-citus lint format proto requirements setup llama tools buf \
-	weights docs manifests bench bench-years bench-documents bench-peers profile chaos
+	weights topics docs manifests bench bench-years bench-documents bench-peers profile chaos
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s%s\n", $$1, $$2 }' Makefile
@@ -60,6 +60,9 @@ requirements: .venv/.dev ## Pin the dependencies again after a change in pyproje
 weights: .venv/.dev ## Fit the built-in ranking weights; DATA names folders of labelled conversations
 	$(BIN)/python -m benchmarks.datasets $(DATA) | $(BIN)/backstory fit /dev/stdin \
 		--output memory_service/backstory_memory/recall/ranking/weights.json
+
+topics: .venv/.dev ## Fit the built-in labels of statements, after a change in examples.txt
+	$(BIN)/python -m scripts.fit_topics
 
 docs: .venv/.dev ## Generate the reference pages, openapi.json, and the record of the public surface
 	$(BIN)/python -m scripts.reference

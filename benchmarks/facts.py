@@ -10,8 +10,8 @@ import uvloop
 
 from backstory_memory.storage.statements import plain
 from benchmarks.client import Gateway, Json
+from benchmarks.jobs import wait_for_jobs
 from benchmarks.report import print_table
-from benchmarks.years.score import wait_for_jobs
 from tests.harness import Stack
 
 # Packed, so that nobody reads it by chance while changing the rules.

@@ -1,4 +1,4 @@
-"""`backstory export`, `forget` and `erase`: taking a user's data out."""
+"""`backstory export` and `erase`: taking a user's data out."""
 
 import argparse
 import sys
@@ -20,14 +20,6 @@ def register(subparsers: remote.Subparsers) -> None:
     export.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="default: standard output"
     )
-    forget = remote.add_command(
-        subparsers, "forget", "hide a statement, with its repeats and echoes", run_forget
-    )
-    forget.add_argument("text", metavar="STATEMENT", nargs="*", type=remote.text)
-    forget.add_argument(
-        "--message", type=remote.text, default="", metavar="ID", help="the message that says it"
-    )
-    forget.add_argument("--dry-run", action="store_true", help="only list what would be hidden")
     erase = remote.add_command(subparsers, "erase", "remove every record of a user", run_erase)
     erase.add_argument("-y", "--yes", action="store_true", help="don't ask first")
 
@@ -78,24 +70,6 @@ def _write(lines: Iterable[str], file: IO[bytes]) -> int:
         file.write(line.encode() + b"\n")
         count += 1
     return count
-
-
-def run_forget(arguments: argparse.Namespace) -> int:
-    text, dry_run = " ".join(arguments.text), arguments.dry_run
-    with remote.connect(arguments, Client) as client:
-        reply = client.forget(arguments.user, text, message_id=arguments.message, dry_run=dry_run)
-    if arguments.json:
-        remote.print_json(reply)
-        return 0
-    for hidden in reply.hidden:
-        print(remote.one_line(f"{hidden.role}: {hidden.text}", 200))
-    for fact in reply.facts:
-        print(remote.one_line(f"fact: {fact.key} = {fact.value}", 200))
-    done = "Would be forgotten" if dry_run else "Forgotten"
-    print(f"{done}: sentences {reply.hidden_count:,}, facts {len(reply.facts):,}.")
-    for agent in reply.still_in_notes:
-        print(f"The notes of the agent {agent!r} still mention it.", file=sys.stderr)
-    return 0
 
 
 def run_erase(arguments: argparse.Namespace) -> int:

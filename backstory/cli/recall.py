@@ -215,5 +215,10 @@ def _profile_line(line: facts_pb2.ProfileLine) -> str:
     source = line.sources[-1]
     notes = [f"message {source.message_id}" if source.message_id else "set directly"]
     notes += ["pinned"] if line.pinned else []
+    notes += ["read by the model"] if source.origin == "model" else []
     said = f"{source.stated_at.ToDatetime().date()}  {line.key}: {' '.join(line.value.split())}"
-    return remote.printable(f"{said}  ({', '.join(notes)})")
+    later = [
+        f"    later, {one.source.stated_at.ToDatetime().date()}: {' '.join(one.text.split())}"
+        for one in line.later
+    ]
+    return "\n".join(map(remote.printable, [f"{said}  ({', '.join(notes)})", *later]))

@@ -230,7 +230,7 @@ class AsyncClient(DocumentMethods):
         return bool((await self.call("DeleteFact", request)).deleted)
 
     async def profile(self, user_id: str, *, agent: str = "") -> list[facts_pb2.ProfileLine]:
-        """The standing profile, each line with its sources."""
+        """The standing profile, each line with its sources and any later words."""
         request = facts_pb2.GetProfileRequest(user_id=user_id, agent=agent)
         return list((await self.call("GetProfile", request)).lines)
 
@@ -253,14 +253,31 @@ class AsyncClient(DocumentMethods):
         return list((await self.call("EditProfile", request)).lines)
 
     async def forget(
-        self, user_id: str, text: str = "", *, message_id: str = "", dry_run: bool = False
+        self,
+        user_id: str,
+        text: str = "",
+        *,
+        message_id: str = "",
+        chosen: Iterable[facts_pb2.HiddenText] = (),
+        dry_run: bool = False,
     ) -> facts_pb2.ForgetResponse:
-        """Hides a statement with its repeats and echoes, and lists them."""
+        """Hides a statement with its repeats and echoes. Its `candidates` can then be `chosen`."""
         request = facts_pb2.ForgetRequest(
-            user_id=user_id, text=text, message_id=message_id, dry_run=dry_run
+            user_id=user_id, text=text, message_id=message_id, chosen=chosen, dry_run=dry_run
         )
         reply: facts_pb2.ForgetResponse = await self.call("Forget", request)
         return reply
+
+    async def unforget(self, user_id: str, forget_id: str) -> facts_pb2.ForgetResponse:
+        """Undoes one forgetting, and lists what is known again."""
+        request = facts_pb2.UnforgetRequest(user_id=user_id, forget_id=forget_id)
+        reply: facts_pb2.UnforgetResponse = await self.call("Unforget", request)
+        return reply.restored
+
+    def forgettings(self, user_id: str) -> AsyncGenerator[facts_pb2.Forgetting, None]:
+        """What is forgotten, the latest first."""
+        request = facts_pb2.ListForgettingsRequest(user_id=user_id)
+        return self._connection.pages("ListForgettings", request, "forgettings")
 
     async def notes(self, user_id: str, *, agent: str = "") -> str:
         """The Markdown that an agent keeps about a user."""

@@ -83,6 +83,8 @@ class Client:
     profile = _call(AsyncClient.profile)
     edit_profile = _call(AsyncClient.edit_profile)
     forget = _call(AsyncClient.forget)
+    unforget = _call(AsyncClient.unforget)
+    forgettings = _iterate(AsyncClient.forgettings)
     notes = _call(AsyncClient.notes)
     store_content = _call(AsyncClient.store_content)
     fetch_content = _call(AsyncClient.fetch_content)

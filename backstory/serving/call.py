@@ -16,6 +16,8 @@ RUN_ID_KEY = "backstory-run-id"
 PEER_TOKEN_KEY = "backstory-peer-token-bin"
 # The name in gRPC's health service that says whether the memory service can write.
 WRITES = "writes"
+# The same, for whether the jobs' model has not failed its trial.
+READING = "reading"
 MAX_GRPC_BYTES = 256 * 2**20
 
 # Stamped on every log line.

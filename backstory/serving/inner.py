@@ -20,7 +20,6 @@ from backstory.serving.call import (
     PEER_TOKEN_KEY,
     RUN_ID_KEY,
     TENANT_KEY,
-    WRITES,
     Call,
     new_run_id,
 )
@@ -58,10 +57,18 @@ class InnerServer(GrpcServer):
     async def run(
         self,
         is_ready: Callable[[], Awaitable[bool]] | None = None,
-        can_write: Callable[[], bool] = lambda: True,
+        parts: Mapping[str, Callable[[], bool]] = {},
     ) -> None:
-        """Serves until SIGINT or SIGTERM, then drains. `is_ready` drives health and `/readyz`."""
-        await self.set_serving(can_write(), WRITES)
+        """Serves until SIGINT or SIGTERM, then drains. `is_ready` drives health and `/readyz`.
+
+        Each of `parts` is a health service of its own.
+        """
+
+        async def report_parts() -> None:
+            for name, works in parts.items():
+                await self.set_serving(works(), name)
+
+        await report_parts()
         await self.start()
         self._ready.set()
         stop = asyncio.create_task(wait_for_stop_signal())
@@ -69,7 +76,7 @@ class InnerServer(GrpcServer):
             if is_ready and (ready := await is_ready()) != self._ready.is_set():
                 (self._ready.set if ready else self._ready.clear)()
                 await self.set_serving(ready)
-            await self.set_serving(can_write(), WRITES)
+            await report_parts()
         self._ready.clear()
         await self.stop()
 

@@ -74,7 +74,7 @@ ALL_TOOLS = AGENT_TOOLS | _by_name(
     ),
     Tool(
         "get_profile",
-        "Read who the user is, their close people and their standing instructions, with sources.",
+        "Read who the user is, their close people and their instructions, with any later words.",
         (),
         actions.get_profile,
         read_only=True,
@@ -101,21 +101,25 @@ ALL_TOOLS = AGENT_TOOLS | _by_name(
     ),
     Tool(
         "forget",
-        "Forget something that the user said, wherever it was repeated, when they ask you to.",
+        "Forget something that the user said, when they ask you to. Then tell them what went.",
         (
             Argument(
                 "text",
-                'The statement, in their words: "I live in…"',
+                'The statement in their words, "I live in…"; or a description, to get candidates',
                 required=False,
-                max_length=300,
+                max_length=500,
             ),
             Argument(
-                "id",
-                "An id from search_memory or remember. Without `text`, deletes that whole message",
-                required=False,
+                "id", "A candidate's or a hit's id. Alone, all of that message", required=False
             ),
         ),
         actions.forget,
+    ),
+    Tool(
+        "unforget",
+        "Undo a forgetting, when the user asks you to.",
+        (Argument("forget_id", "The id that forget gave. Without it, the latest", required=False),),
+        actions.unforget,
     ),
 )
 """For an agent whose only way to memory is its tools, as over MCP."""

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Sequence
 
 from backstory.errors import NotFound
 from backstory.projects import project_label, speaker_label
@@ -9,7 +10,6 @@ from backstory.tools.tool import Scope, bad_arguments
 from backstory.v1 import (
     context_pb2,
     facts_pb2,
-    lifecycle_pb2,
     message_pb2,
     notes_pb2,
     search_pb2,
@@ -125,35 +125,52 @@ async def remember(scope: Scope, text: str) -> str:
 
 
 async def forget(scope: Scope, text: str = "", id: str = "") -> str:
-    if text.strip():
-        return await _forget_statement(scope, text, id.strip())
-    if not id.strip():
+    if not (text.strip() or id.strip()):
         raise bad_arguments("give `text` or `id`")
-    request = lifecycle_pb2.DeleteMessageRequest(user_id=scope.user_id, message_id=id.strip())
-    reply: lifecycle_pb2.DeleteMessageResponse = await scope.call("DeleteMessage", request)
-    if not reply.messages:
-        raise NotFound("MESSAGE_NOT_FOUND", "no memory has that id; find the id with search_memory")
-    return "Forgotten."
-
-
-async def _forget_statement(scope: Scope, text: str, message_id: str) -> str:
-    request = facts_pb2.ForgetRequest(user_id=scope.user_id, text=text, message_id=message_id)
+    request = facts_pb2.ForgetRequest(user_id=scope.user_id, text=text, message_id=id.strip())
     reply: facts_pb2.ForgetResponse = await scope.call("Forget", request)
-    in_notes = (scope.agent or "default") in reply.still_in_notes
-    if not (reply.hidden or reply.facts or in_notes):
+    lines = ["Nothing was forgotten."]
+    if reply.forget_id:
+        lines = [f"Forgotten, with forget_id {reply.forget_id}. {_counted(reply)}"]
+        lines += _listed(scope, reply.hidden, with_ids=False)
+    if (scope.agent or "default") in reply.still_in_notes:
+        lines.append("Your notes still mention it; take it out of them.")
+    if offered := _listed(scope, reply.candidates, with_ids=True):
+        lines += [
+            "Still remembered. For each that the user means, call forget with its id and text:"
+        ]
+    elif not (reply.forget_id or reply.still_in_notes):
         raise NotFound(
             "TEXT_NOT_FOUND", "nothing remembered says that; give the user's own words as `text`"
         )
-    lines = [
-        f"Forgotten. Sentences hidden: {reply.hidden_count}. Facts deleted: {len(reply.facts)}."
-    ]
+    return "\n".join([*lines, *offered])
+
+
+async def unforget(scope: Scope, forget_id: str = "") -> str:
+    if not forget_id.strip():
+        latest = facts_pb2.ListForgettingsRequest(user_id=scope.user_id, page_size=1)
+        if not (listed := (await scope.call("ListForgettings", latest)).forgettings):
+            raise NotFound("FORGETTING_NOT_FOUND", "nothing is forgotten")
+        forget_id = listed[0].forgotten.forget_id
+    request = facts_pb2.UnforgetRequest(user_id=scope.user_id, forget_id=forget_id.strip())
+    restored = (await scope.call("Unforget", request)).restored
+    lines = _listed(scope, restored.hidden, with_ids=False)
+    return "\n".join([f"Remembered again. {_counted(restored)}", *lines])
+
+
+def _counted(reply: facts_pb2.ForgetResponse) -> str:
+    return f"Sentences: {reply.hidden_count}. Facts: {len(reply.facts)}."
+
+
+def _listed(scope: Scope, texts: Sequence[facts_pb2.HiddenText], *, with_ids: bool) -> list[str]:
     # A list would show what the filter keeps from this agent.
-    if not (scope.search_filter and scope.search_filter.ByteSize()):
-        listed = reply.hidden[:_LISTED_AS_HIDDEN]
-        lines += [f"{one.role}: {json.dumps(one.text, ensure_ascii=False)}" for one in listed]
-    if in_notes:
-        lines.append("Your notes still mention it; take it out of them.")
-    return "\n".join(lines)
+    if scope.search_filter and scope.search_filter.ByteSize():
+        return []
+    return [
+        f"[id {one.message_id}] " * bool(with_ids and one.message_id)
+        + f"{one.role}: {json.dumps(one.text, ensure_ascii=False)}"
+        for one in texts[:_LISTED_AS_HIDDEN]
+    ]
 
 
 async def get_context(scope: Scope, query: str, token_budget: int = CONTEXT_TOKENS) -> str:
@@ -187,7 +204,7 @@ def _profile_line(line: facts_pb2.ProfileLine) -> str:
     said = f"id {source.message_id}" if source.message_id else "set directly"
     pinned = ", pinned" if line.pinned else ""
     key = json.dumps(line.key, ensure_ascii=False)
-    return f"[key {key}, {said}, {source.stated_at.ToDatetime().date()}{pinned}] {line.text}"
+    return f"[key {key}, {said}{pinned}] {line.text}"
 
 
 async def edit_profile(scope: Scope, key: str, action: str, value: str = "") -> str:
@@ -201,5 +218,5 @@ async def edit_profile(scope: Scope, key: str, action: str, value: str = "") -> 
             request.remove = True
         case _:
             raise bad_arguments("`action` must be set, pin, unpin or remove")
-    await scope.call("EditProfile", request)
-    return "Saved."
+    forget_id = (await scope.call("EditProfile", request)).forgotten.forget_id
+    return f"Removed, with forget_id {forget_id}." if forget_id else "Saved."

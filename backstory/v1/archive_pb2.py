@@ -27,15 +27,17 @@ from backstory.v1 import notes_pb2 as backstory_dot_v1_dot_notes__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x62\x61\x63kstory/v1/archive.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1a\x62\x61\x63kstory/v1/message.proto\x1a\x18\x62\x61\x63kstory/v1/notes.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"j\n\x0c\x45xportHeader\x12\x18\n\x10\x62\x61\x63kstory_export\x18\x01 \x01(\x05\x12\x0f\n\x07user_id\x18\x02 \x01(\t\x12/\n\x0b\x65xported_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xdf\x02\n\x0c\x45xportRecord\x12\x13\n\ttime_zone\x18\x07 \x01(\tH\x00\x12\x30\n\x07message\x18\x01 \x01(\x0b\x32\x1d.backstory.v1.ExportedMessageH\x00\x12.\n\x06thread\x18\x02 \x01(\x0b\x32\x1c.backstory.v1.ExportedThreadH\x00\x12\x34\n\tstatement\x18\x03 \x01(\x0b\x32\x1f.backstory.v1.ExportedStatementH\x00\x12\x36\n\x0c\x64\x65leted_fact\x18\x04 \x01(\x0b\x32\x1e.backstory.v1.ExportedDeletionH\x00\x12,\n\x05notes\x18\x05 \x01(\x0b\x32\x1b.backstory.v1.ExportedNotesH\x00\x12-\n\x03\x65nd\x18\x06 \x01(\x0b\x32\x1e.backstory.v1.ExportRecord.EndH\x00\x1a\x05\n\x03\x45ndB\x06\n\x04kind\"\x85\x02\n\x0f\x45xportedMessage\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x11\n\tthread_id\x18\x02 \x01(\t\x12&\n\x07message\x18\x03 \x01(\x0b\x32\x15.backstory.v1.Message\x12\x11\n\tabandoned\x18\x04 \x01(\x08\x12\x14\n\x0c\x64\x65leted_hash\x18\x05 \x01(\x0c\x12\x14\n\x0c\x61\x63\x63\x65ss_count\x18\x06 \x01(\x05\x12/\n\tforgotten\x18\x07 \x03(\x0b\x32\x1c.backstory.v1.CharacterRange\x12*\n\x07reading\x18\x08 \x01(\x0e\x32\x19.backstory.v1.FactReading\x12\x0c\n\x04kept\x18\t \x01(\x08\"/\n\x0e\x43haracterRange\x12\r\n\x05start\x18\x01 \x01(\x05\x12\x0e\n\x06\x66inish\x18\x02 \x01(\x05\"\xa8\x01\n\x0e\x45xportedThread\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x11\n\tthread_id\x18\x02 \x01(\t\x12\x17\n\x0fhead_message_id\x18\x03 \x01(\t\x12.\n\nupdated_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07summary\x18\x05 \x01(\t\x12\x1a\n\x12summary_through_id\x18\x06 \x01(\t\"\x97\x02\n\x11\x45xportedStatement\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0b\n\x03key\x18\x03 \x01(\t\x12\r\n\x05value\x18\x04 \x01(\t\x12\x0e\n\x06\x64\x65nies\x18\x05 \x01(\x08\x12\x0e\n\x06origin\x18\x06 \x01(\t\x12-\n\tstated_at\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\nmessage_id\x18\x08 \x01(\t\x12\x30\n\ncharacters\x18\t \x01(\x0b\x32\x1c.backstory.v1.CharacterRange\x12\x0e\n\x06pinned\x18\n \x01(\x08\x12\x14\n\x0c\x61\x63\x63\x65ss_count\x18\x0b \x01(\x05\x12\x0e\n\x06unsure\x18\x0c \x01(\x08\"R\n\x10\x45xportedDeletion\x12\x0e\n\x06\x64igest\x18\x01 \x01(\x0c\x12.\n\ndeleted_at\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"E\n\rExportedNotes\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12%\n\x08versions\x18\x02 \x03(\x0b\x32\x13.backstory.v1.Notes*\\\n\x0b\x46\x61\x63tReading\x12\x1c\n\x18\x46\x41\x43T_READING_UNSPECIFIED\x10\x00\x12\x18\n\x14\x46\x41\x43T_READING_WAITING\x10\x01\x12\x15\n\x11\x46\x41\x43T_READING_DONE\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x62\x61\x63kstory/v1/archive.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1a\x62\x61\x63kstory/v1/message.proto\x1a\x18\x62\x61\x63kstory/v1/notes.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"j\n\x0c\x45xportHeader\x12\x18\n\x10\x62\x61\x63kstory_export\x18\x01 \x01(\x05\x12\x0f\n\x07user_id\x18\x02 \x01(\t\x12/\n\x0b\x65xported_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xdf\x02\n\x0c\x45xportRecord\x12\x13\n\ttime_zone\x18\x07 \x01(\tH\x00\x12\x30\n\x07message\x18\x01 \x01(\x0b\x32\x1d.backstory.v1.ExportedMessageH\x00\x12.\n\x06thread\x18\x02 \x01(\x0b\x32\x1c.backstory.v1.ExportedThreadH\x00\x12\x34\n\tstatement\x18\x03 \x01(\x0b\x32\x1f.backstory.v1.ExportedStatementH\x00\x12\x36\n\x0c\x64\x65leted_fact\x18\x04 \x01(\x0b\x32\x1e.backstory.v1.ExportedDeletionH\x00\x12,\n\x05notes\x18\x05 \x01(\x0b\x32\x1b.backstory.v1.ExportedNotesH\x00\x12-\n\x03\x65nd\x18\x06 \x01(\x0b\x32\x1e.backstory.v1.ExportRecord.EndH\x00\x1a\x05\n\x03\x45ndB\x06\n\x04kind\"\x85\x02\n\x0f\x45xportedMessage\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x11\n\tthread_id\x18\x02 \x01(\t\x12&\n\x07message\x18\x03 \x01(\x0b\x32\x15.backstory.v1.Message\x12\x11\n\tabandoned\x18\x04 \x01(\x08\x12\x14\n\x0c\x64\x65leted_hash\x18\x05 \x01(\x0c\x12\x14\n\x0c\x61\x63\x63\x65ss_count\x18\x06 \x01(\x05\x12/\n\tforgotten\x18\x07 \x03(\x0b\x32\x1c.backstory.v1.CharacterRange\x12*\n\x07reading\x18\x08 \x01(\x0e\x32\x19.backstory.v1.FactReading\x12\x0c\n\x04kept\x18\t \x01(\x08\"B\n\x0e\x43haracterRange\x12\r\n\x05start\x18\x01 \x01(\x05\x12\x0e\n\x06\x66inish\x18\x02 \x01(\x05\x12\x11\n\tforget_id\x18\x03 \x01(\x03\"\xa8\x01\n\x0e\x45xportedThread\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x11\n\tthread_id\x18\x02 \x01(\t\x12\x17\n\x0fhead_message_id\x18\x03 \x01(\t\x12.\n\nupdated_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07summary\x18\x05 \x01(\t\x12\x1a\n\x12summary_through_id\x18\x06 \x01(\t\"\xce\x03\n\x11\x45xportedStatement\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0b\n\x03key\x18\x03 \x01(\t\x12\r\n\x05value\x18\x04 \x01(\t\x12\x0e\n\x06\x64\x65nies\x18\x05 \x01(\x08\x12\x0e\n\x06origin\x18\x06 \x01(\t\x12-\n\tstated_at\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\nmessage_id\x18\x08 \x01(\t\x12\x30\n\ncharacters\x18\t \x01(\x0b\x32\x1c.backstory.v1.CharacterRange\x12\x0e\n\x06pinned\x18\n \x01(\x08\x12\x14\n\x0c\x61\x63\x63\x65ss_count\x18\x0b \x01(\x05\x12\x0e\n\x06unsure\x18\x0c \x01(\x08\x12;\n\x06labels\x18\r \x03(\x0b\x32+.backstory.v1.ExportedStatement.LabelsEntry\x12)\n\x05until\x18\x0e \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04\x65nds\x18\x0f \x03(\t\x12\x10\n\x08requests\x18\x10 \x03(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"R\n\x10\x45xportedDeletion\x12\x0e\n\x06\x64igest\x18\x01 \x01(\x0c\x12.\n\ndeleted_at\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"E\n\rExportedNotes\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12%\n\x08versions\x18\x02 \x03(\x0b\x32\x13.backstory.v1.Notes*w\n\x0b\x46\x61\x63tReading\x12\x1c\n\x18\x46\x41\x43T_READING_UNSPECIFIED\x10\x00\x12\x18\n\x14\x46\x41\x43T_READING_WAITING\x10\x01\x12\x15\n\x11\x46\x41\x43T_READING_DONE\x10\x02\x12\x19\n\x15\x46\x41\x43T_READING_BY_MODEL\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'backstory.v1.archive_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_FACTREADING']._serialized_start=1514
-  _globals['_FACTREADING']._serialized_end=1606
+  _globals['_EXPORTEDSTATEMENT_LABELSENTRY']._loaded_options = None
+  _globals['_EXPORTEDSTATEMENT_LABELSENTRY']._serialized_options = b'8\001'
+  _globals['_FACTREADING']._serialized_start=1716
+  _globals['_FACTREADING']._serialized_end=1835
   _globals['_EXPORTHEADER']._serialized_start=131
   _globals['_EXPORTHEADER']._serialized_end=237
   _globals['_EXPORTRECORD']._serialized_start=240
@@ -45,13 +47,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EXPORTEDMESSAGE']._serialized_start=594
   _globals['_EXPORTEDMESSAGE']._serialized_end=855
   _globals['_CHARACTERRANGE']._serialized_start=857
-  _globals['_CHARACTERRANGE']._serialized_end=904
-  _globals['_EXPORTEDTHREAD']._serialized_start=907
-  _globals['_EXPORTEDTHREAD']._serialized_end=1075
-  _globals['_EXPORTEDSTATEMENT']._serialized_start=1078
-  _globals['_EXPORTEDSTATEMENT']._serialized_end=1357
-  _globals['_EXPORTEDDELETION']._serialized_start=1359
-  _globals['_EXPORTEDDELETION']._serialized_end=1441
-  _globals['_EXPORTEDNOTES']._serialized_start=1443
-  _globals['_EXPORTEDNOTES']._serialized_end=1512
+  _globals['_CHARACTERRANGE']._serialized_end=923
+  _globals['_EXPORTEDTHREAD']._serialized_start=926
+  _globals['_EXPORTEDTHREAD']._serialized_end=1094
+  _globals['_EXPORTEDSTATEMENT']._serialized_start=1097
+  _globals['_EXPORTEDSTATEMENT']._serialized_end=1559
+  _globals['_EXPORTEDSTATEMENT_LABELSENTRY']._serialized_start=1514
+  _globals['_EXPORTEDSTATEMENT_LABELSENTRY']._serialized_end=1559
+  _globals['_EXPORTEDDELETION']._serialized_start=1561
+  _globals['_EXPORTEDDELETION']._serialized_end=1643
+  _globals['_EXPORTEDNOTES']._serialized_start=1645
+  _globals['_EXPORTEDNOTES']._serialized_end=1714
 # @@protoc_insertion_point(module_scope)

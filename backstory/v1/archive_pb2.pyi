@@ -14,9 +14,11 @@ class FactReading(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     FACT_READING_UNSPECIFIED: _ClassVar[FactReading]
     FACT_READING_WAITING: _ClassVar[FactReading]
     FACT_READING_DONE: _ClassVar[FactReading]
+    FACT_READING_BY_MODEL: _ClassVar[FactReading]
 FACT_READING_UNSPECIFIED: FactReading
 FACT_READING_WAITING: FactReading
 FACT_READING_DONE: FactReading
+FACT_READING_BY_MODEL: FactReading
 
 class ExportHeader(_message.Message):
     __slots__ = ("backstory_export", "user_id", "exported_at")
@@ -72,12 +74,14 @@ class ExportedMessage(_message.Message):
     def __init__(self, agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., message: _Optional[_Union[_message_pb2.Message, _Mapping]] = ..., abandoned: bool = ..., deleted_hash: _Optional[bytes] = ..., access_count: _Optional[int] = ..., forgotten: _Optional[_Iterable[_Union[CharacterRange, _Mapping]]] = ..., reading: _Optional[_Union[FactReading, str]] = ..., kept: bool = ...) -> None: ...
 
 class CharacterRange(_message.Message):
-    __slots__ = ("start", "finish")
+    __slots__ = ("start", "finish", "forget_id")
     START_FIELD_NUMBER: _ClassVar[int]
     FINISH_FIELD_NUMBER: _ClassVar[int]
+    FORGET_ID_FIELD_NUMBER: _ClassVar[int]
     start: int
     finish: int
-    def __init__(self, start: _Optional[int] = ..., finish: _Optional[int] = ...) -> None: ...
+    forget_id: int
+    def __init__(self, start: _Optional[int] = ..., finish: _Optional[int] = ..., forget_id: _Optional[int] = ...) -> None: ...
 
 class ExportedThread(_message.Message):
     __slots__ = ("agent", "thread_id", "head_message_id", "updated_at", "summary", "summary_through_id")
@@ -96,7 +100,14 @@ class ExportedThread(_message.Message):
     def __init__(self, agent: _Optional[str] = ..., thread_id: _Optional[str] = ..., head_message_id: _Optional[str] = ..., updated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., summary: _Optional[str] = ..., summary_through_id: _Optional[str] = ...) -> None: ...
 
 class ExportedStatement(_message.Message):
-    __slots__ = ("type", "agent", "key", "value", "denies", "origin", "stated_at", "message_id", "characters", "pinned", "access_count", "unsure")
+    __slots__ = ("type", "agent", "key", "value", "denies", "origin", "stated_at", "message_id", "characters", "pinned", "access_count", "unsure", "labels", "until", "ends", "requests")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
     TYPE_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
@@ -109,6 +120,10 @@ class ExportedStatement(_message.Message):
     PINNED_FIELD_NUMBER: _ClassVar[int]
     ACCESS_COUNT_FIELD_NUMBER: _ClassVar[int]
     UNSURE_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_FIELD_NUMBER: _ClassVar[int]
+    ENDS_FIELD_NUMBER: _ClassVar[int]
+    REQUESTS_FIELD_NUMBER: _ClassVar[int]
     type: str
     agent: str
     key: str
@@ -121,7 +136,11 @@ class ExportedStatement(_message.Message):
     pinned: bool
     access_count: int
     unsure: bool
-    def __init__(self, type: _Optional[str] = ..., agent: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., denies: bool = ..., origin: _Optional[str] = ..., stated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., message_id: _Optional[str] = ..., characters: _Optional[_Union[CharacterRange, _Mapping]] = ..., pinned: bool = ..., access_count: _Optional[int] = ..., unsure: bool = ...) -> None: ...
+    labels: _containers.ScalarMap[str, float]
+    until: _timestamp_pb2.Timestamp
+    ends: _containers.RepeatedScalarFieldContainer[str]
+    requests: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, type: _Optional[str] = ..., agent: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., denies: bool = ..., origin: _Optional[str] = ..., stated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., message_id: _Optional[str] = ..., characters: _Optional[_Union[CharacterRange, _Mapping]] = ..., pinned: bool = ..., access_count: _Optional[int] = ..., unsure: bool = ..., labels: _Optional[_Mapping[str, float]] = ..., until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., ends: _Optional[_Iterable[str]] = ..., requests: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ExportedDeletion(_message.Message):
     __slots__ = ("digest", "deleted_at")

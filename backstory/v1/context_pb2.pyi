@@ -24,10 +24,12 @@ class RecallOptions(_message.Message):
     def __init__(self, max_tokens: _Optional[int] = ..., filter: _Optional[_Union[_search_pb2.SearchFilter, _Mapping]] = ..., retrieval: _Optional[_Union[_search_pb2.RetrievalOptions, _Mapping]] = ..., collections: _Optional[_Iterable[str]] = ..., label_projects: bool = ...) -> None: ...
 
 class ProfileOptions(_message.Message):
-    __slots__ = ("max_tokens",)
+    __slots__ = ("max_tokens", "safety")
     MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    SAFETY_FIELD_NUMBER: _ClassVar[int]
     max_tokens: int
-    def __init__(self, max_tokens: _Optional[int] = ...) -> None: ...
+    safety: bool
+    def __init__(self, max_tokens: _Optional[int] = ..., safety: bool = ...) -> None: ...
 
 class SummaryOptions(_message.Message):
     __slots__ = ("enabled", "trigger", "keep_messages", "max_tokens")
@@ -104,7 +106,7 @@ class BudgetUsage(_message.Message):
     def __init__(self, budget: _Optional[int] = ..., total: _Optional[int] = ..., system: _Optional[int] = ..., tools: _Optional[int] = ..., new_turn: _Optional[int] = ..., notes: _Optional[int] = ..., summary: _Optional[int] = ..., window: _Optional[int] = ..., facts: _Optional[int] = ..., recall: _Optional[int] = ..., profile: _Optional[int] = ...) -> None: ...
 
 class ContextReport(_message.Message):
-    __slots__ = ("usage", "recalled", "facts", "summary", "messages_left_out", "omissions", "tokenizer", "profile", "profile_left_out", "time_zone")
+    __slots__ = ("usage", "recalled", "facts", "summary", "messages_left_out", "omissions", "tokenizer", "profile", "profile_left_out", "time_zone", "statements")
     USAGE_FIELD_NUMBER: _ClassVar[int]
     RECALLED_FIELD_NUMBER: _ClassVar[int]
     FACTS_FIELD_NUMBER: _ClassVar[int]
@@ -115,6 +117,7 @@ class ContextReport(_message.Message):
     PROFILE_FIELD_NUMBER: _ClassVar[int]
     PROFILE_LEFT_OUT_FIELD_NUMBER: _ClassVar[int]
     TIME_ZONE_FIELD_NUMBER: _ClassVar[int]
+    STATEMENTS_FIELD_NUMBER: _ClassVar[int]
     usage: BudgetUsage
     recalled: _containers.RepeatedCompositeFieldContainer[_search_pb2.Hit]
     facts: _containers.RepeatedCompositeFieldContainer[_facts_pb2.Fact]
@@ -125,7 +128,8 @@ class ContextReport(_message.Message):
     profile: _containers.RepeatedCompositeFieldContainer[_facts_pb2.ProfileLine]
     profile_left_out: _containers.RepeatedCompositeFieldContainer[_facts_pb2.ProfileLine]
     time_zone: str
-    def __init__(self, usage: _Optional[_Union[BudgetUsage, _Mapping]] = ..., recalled: _Optional[_Iterable[_Union[_search_pb2.Hit, _Mapping]]] = ..., facts: _Optional[_Iterable[_Union[_facts_pb2.Fact, _Mapping]]] = ..., summary: _Optional[str] = ..., messages_left_out: _Optional[int] = ..., omissions: _Optional[_Iterable[_Union[_search_pb2.Omission, _Mapping]]] = ..., tokenizer: _Optional[str] = ..., profile: _Optional[_Iterable[_Union[_facts_pb2.ProfileLine, _Mapping]]] = ..., profile_left_out: _Optional[_Iterable[_Union[_facts_pb2.ProfileLine, _Mapping]]] = ..., time_zone: _Optional[str] = ...) -> None: ...
+    statements: _containers.RepeatedCompositeFieldContainer[_facts_pb2.Quote]
+    def __init__(self, usage: _Optional[_Union[BudgetUsage, _Mapping]] = ..., recalled: _Optional[_Iterable[_Union[_search_pb2.Hit, _Mapping]]] = ..., facts: _Optional[_Iterable[_Union[_facts_pb2.Fact, _Mapping]]] = ..., summary: _Optional[str] = ..., messages_left_out: _Optional[int] = ..., omissions: _Optional[_Iterable[_Union[_search_pb2.Omission, _Mapping]]] = ..., tokenizer: _Optional[str] = ..., profile: _Optional[_Iterable[_Union[_facts_pb2.ProfileLine, _Mapping]]] = ..., profile_left_out: _Optional[_Iterable[_Union[_facts_pb2.ProfileLine, _Mapping]]] = ..., time_zone: _Optional[str] = ..., statements: _Optional[_Iterable[_Union[_facts_pb2.Quote, _Mapping]]] = ...) -> None: ...
 
 class AssembleContextResponse(_message.Message):
     __slots__ = ("messages", "token_count", "truncated", "degraded", "path", "degraded_reason", "report", "openai_messages")

@@ -27,7 +27,7 @@ from backstory.v1 import transcript_pb2 as backstory_dot_v1_dot_transcript__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x62\x61\x63kstory/v1/facts.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x19\x62\x61\x63kstory/v1/search.proto\x1a\x1d\x62\x61\x63kstory/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf1\x01\n\x04\x46\x61\x63t\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\t\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\x0e\n\x06pinned\x18\x05 \x01(\x08\x12.\n\nvalid_from\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bvalid_until\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x07sources\x18\x08 \x03(\x0b\x32\x18.backstory.v1.FactSource\x12\x14\n\x0c\x61\x63\x63\x65ss_count\x18\t \x01(\x05\"n\n\nFactSource\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0e\n\x06origin\x18\x02 \x01(\t\x12-\n\tstated_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x61gent\x18\x04 \x01(\t\"\xdf\x01\n\x0ePutFactRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\x12\r\n\x05value\x18\x05 \x01(\t\x12\x0e\n\x06pinned\x18\x06 \x01(\x08\x12.\n\nvalid_from\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\tredaction\x18\x08 \x01(\x0b\x32\x17.backstory.v1.Redaction\x12\x17\n\x0f\x66orget_replaced\x18\t \x01(\x08\"\xa3\x01\n\x0fPutFactResponse\x12 \n\x04\x66\x61\x63t\x18\x01 \x01(\x0b\x32\x12.backstory.v1.Fact\x12=\n\x08redacted\x18\x02 \x03(\x0b\x32+.backstory.v1.PutFactResponse.RedactedEntry\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"\x92\x01\n\x10ListFactsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12)\n\x05\x61s_of\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\t\"O\n\x11ListFactsResponse\x12!\n\x05\x66\x61\x63ts\x18\x01 \x03(\x0b\x32\x12.backstory.v1.Fact\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"R\n\x15GetFactHistoryRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\";\n\x16GetFactHistoryResponse\x12!\n\x05\x66\x61\x63ts\x18\x01 \x03(\x0b\x32\x12.backstory.v1.Fact\"N\n\x11\x44\x65leteFactRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\"V\n\x12\x44\x65leteFactResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x05\x12/\n\tforgotten\x18\x02 \x01(\x0b\x32\x1c.backstory.v1.ForgetResponse\"S\n\rForgetRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x12\n\nmessage_id\x18\x03 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\"\x8b\x01\n\x0e\x46orgetResponse\x12(\n\x06hidden\x18\x01 \x03(\x0b\x32\x18.backstory.v1.HiddenText\x12\x14\n\x0chidden_count\x18\x02 \x01(\x05\x12!\n\x05\x66\x61\x63ts\x18\x03 \x03(\x0b\x32\x12.backstory.v1.Fact\x12\x16\n\x0estill_in_notes\x18\x04 \x03(\t\"l\n\nHiddenText\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12.\n\ncreated_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\'\n\x14\x42\x61\x63kfillFactsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\"1\n\x15\x42\x61\x63kfillFactsResponse\x12\x18\n\x10pending_messages\x18\x01 \x01(\x05\"\x81\x01\n\x0bProfileLine\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\x0e\n\x06pinned\x18\x05 \x01(\x08\x12)\n\x07sources\x18\x06 \x03(\x0b\x32\x18.backstory.v1.FactSource\"_\n\x11GetProfileRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12*\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x1a.backstory.v1.SearchFilter\">\n\x12GetProfileResponse\x12(\n\x05lines\x18\x01 \x03(\x0b\x32\x19.backstory.v1.ProfileLine\"\xd4\x01\n\x12\x45\x64itProfileRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0b\n\x03key\x18\x03 \x01(\t\x12\x12\n\x05value\x18\x04 \x01(\tH\x00\x88\x01\x01\x12\x13\n\x06pinned\x18\x05 \x01(\x08H\x01\x88\x01\x01\x12\x0e\n\x06remove\x18\x06 \x01(\x08\x12*\n\tredaction\x18\x07 \x01(\x0b\x32\x17.backstory.v1.Redaction\x12\x17\n\x0f\x66orget_replaced\x18\x08 \x01(\x08\x42\x08\n\x06_valueB\t\n\x07_pinned\"\xe4\x01\n\x13\x45\x64itProfileResponse\x12(\n\x05lines\x18\x01 \x03(\x0b\x32\x19.backstory.v1.ProfileLine\x12\x41\n\x08redacted\x18\x02 \x03(\x0b\x32/.backstory.v1.EditProfileResponse.RedactedEntry\x12/\n\tforgotten\x18\x03 \x01(\x0b\x32\x1c.backstory.v1.ForgetResponse\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x62\x61\x63kstory/v1/facts.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x19\x62\x61\x63kstory/v1/search.proto\x1a\x1d\x62\x61\x63kstory/v1/transcript.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf1\x01\n\x04\x46\x61\x63t\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\t\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\x0e\n\x06pinned\x18\x05 \x01(\x08\x12.\n\nvalid_from\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bvalid_until\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x07sources\x18\x08 \x03(\x0b\x32\x18.backstory.v1.FactSource\x12\x14\n\x0c\x61\x63\x63\x65ss_count\x18\t \x01(\x05\"n\n\nFactSource\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0e\n\x06origin\x18\x02 \x01(\t\x12-\n\tstated_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x61gent\x18\x04 \x01(\t\"\xdf\x01\n\x0ePutFactRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\x12\r\n\x05value\x18\x05 \x01(\t\x12\x0e\n\x06pinned\x18\x06 \x01(\x08\x12.\n\nvalid_from\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\tredaction\x18\x08 \x01(\x0b\x32\x17.backstory.v1.Redaction\x12\x17\n\x0f\x66orget_replaced\x18\t \x01(\x08\"\xd4\x01\n\x0fPutFactResponse\x12 \n\x04\x66\x61\x63t\x18\x01 \x01(\x0b\x32\x12.backstory.v1.Fact\x12=\n\x08redacted\x18\x02 \x03(\x0b\x32+.backstory.v1.PutFactResponse.RedactedEntry\x12/\n\tforgotten\x18\x03 \x01(\x0b\x32\x1c.backstory.v1.ForgetResponse\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"\xa9\x01\n\x10ListFactsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12)\n\x05\x61s_of\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\t\x12\x15\n\rinclude_ended\x18\x07 \x01(\x08\"O\n\x11ListFactsResponse\x12!\n\x05\x66\x61\x63ts\x18\x01 \x03(\x0b\x32\x12.backstory.v1.Fact\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"R\n\x15GetFactHistoryRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\";\n\x16GetFactHistoryResponse\x12!\n\x05\x66\x61\x63ts\x18\x01 \x03(\x0b\x32\x12.backstory.v1.Fact\"_\n\x11\x44\x65leteFactRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x05 \x01(\x08\"V\n\x12\x44\x65leteFactResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x05\x12/\n\tforgotten\x18\x02 \x01(\x0b\x32\x1c.backstory.v1.ForgetResponse\"}\n\rForgetRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x12\n\nmessage_id\x18\x03 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12(\n\x06\x63hosen\x18\x05 \x03(\x0b\x32\x18.backstory.v1.HiddenText\"\xcc\x01\n\x0e\x46orgetResponse\x12(\n\x06hidden\x18\x01 \x03(\x0b\x32\x18.backstory.v1.HiddenText\x12\x14\n\x0chidden_count\x18\x02 \x01(\x05\x12!\n\x05\x66\x61\x63ts\x18\x03 \x03(\x0b\x32\x12.backstory.v1.Fact\x12\x16\n\x0estill_in_notes\x18\x04 \x03(\t\x12\x11\n\tforget_id\x18\x05 \x01(\t\x12,\n\ncandidates\x18\x06 \x03(\x0b\x32\x18.backstory.v1.HiddenText\"5\n\x0fUnforgetRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tforget_id\x18\x02 \x01(\t\"B\n\x10UnforgetResponse\x12.\n\x08restored\x18\x01 \x01(\x0b\x32\x1c.backstory.v1.ForgetResponse\"P\n\x16ListForgettingsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"a\n\x17ListForgettingsResponse\x12-\n\x0b\x66orgettings\x18\x01 \x03(\x0b\x32\x18.backstory.v1.Forgetting\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"o\n\nForgetting\x12\x30\n\x0c\x66orgotten_at\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\tforgotten\x18\x02 \x01(\x0b\x32\x1c.backstory.v1.ForgetResponse\"l\n\nHiddenText\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12.\n\ncreated_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"8\n\x14\x42\x61\x63kfillFactsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\"K\n\x15\x42\x61\x63kfillFactsResponse\x12\x18\n\x10pending_messages\x18\x01 \x01(\x05\x12\x18\n\x10\x65stimated_tokens\x18\x02 \x01(\x03\"P\n\x05Quote\x12\x0c\n\x04text\x18\x01 \x01(\t\x12(\n\x06source\x18\x02 \x01(\x0b\x32\x18.backstory.v1.FactSource\x12\x0f\n\x07meaning\x18\x03 \x01(\t\"\xb4\x01\n\x0bProfileLine\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\x0e\n\x06pinned\x18\x05 \x01(\x08\x12)\n\x07sources\x18\x06 \x03(\x0b\x32\x18.backstory.v1.FactSource\x12\"\n\x05later\x18\x07 \x03(\x0b\x32\x13.backstory.v1.Quote\x12\r\n\x05topic\x18\x08 \x01(\t\"_\n\x11GetProfileRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12*\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x1a.backstory.v1.SearchFilter\">\n\x12GetProfileResponse\x12(\n\x05lines\x18\x01 \x03(\x0b\x32\x19.backstory.v1.ProfileLine\"\xe5\x01\n\x12\x45\x64itProfileRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0b\n\x03key\x18\x03 \x01(\t\x12\x12\n\x05value\x18\x04 \x01(\tH\x00\x88\x01\x01\x12\x13\n\x06pinned\x18\x05 \x01(\x08H\x01\x88\x01\x01\x12\x0e\n\x06remove\x18\x06 \x01(\x08\x12*\n\tredaction\x18\x07 \x01(\x0b\x32\x17.backstory.v1.Redaction\x12\x17\n\x0f\x66orget_replaced\x18\x08 \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\t \x01(\x08\x42\x08\n\x06_valueB\t\n\x07_pinned\"\xe4\x01\n\x13\x45\x64itProfileResponse\x12(\n\x05lines\x18\x01 \x03(\x0b\x32\x19.backstory.v1.ProfileLine\x12\x41\n\x08redacted\x18\x02 \x03(\x0b\x32/.backstory.v1.EditProfileResponse.RedactedEntry\x12/\n\tforgotten\x18\x03 \x01(\x0b\x32\x1c.backstory.v1.ForgetResponse\x1a/\n\rRedactedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -45,41 +45,53 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PUTFACTREQUEST']._serialized_start=490
   _globals['_PUTFACTREQUEST']._serialized_end=713
   _globals['_PUTFACTRESPONSE']._serialized_start=716
-  _globals['_PUTFACTRESPONSE']._serialized_end=879
-  _globals['_PUTFACTRESPONSE_REDACTEDENTRY']._serialized_start=832
-  _globals['_PUTFACTRESPONSE_REDACTEDENTRY']._serialized_end=879
-  _globals['_LISTFACTSREQUEST']._serialized_start=882
-  _globals['_LISTFACTSREQUEST']._serialized_end=1028
-  _globals['_LISTFACTSRESPONSE']._serialized_start=1030
-  _globals['_LISTFACTSRESPONSE']._serialized_end=1109
-  _globals['_GETFACTHISTORYREQUEST']._serialized_start=1111
-  _globals['_GETFACTHISTORYREQUEST']._serialized_end=1193
-  _globals['_GETFACTHISTORYRESPONSE']._serialized_start=1195
-  _globals['_GETFACTHISTORYRESPONSE']._serialized_end=1254
-  _globals['_DELETEFACTREQUEST']._serialized_start=1256
-  _globals['_DELETEFACTREQUEST']._serialized_end=1334
-  _globals['_DELETEFACTRESPONSE']._serialized_start=1336
-  _globals['_DELETEFACTRESPONSE']._serialized_end=1422
-  _globals['_FORGETREQUEST']._serialized_start=1424
-  _globals['_FORGETREQUEST']._serialized_end=1507
-  _globals['_FORGETRESPONSE']._serialized_start=1510
-  _globals['_FORGETRESPONSE']._serialized_end=1649
-  _globals['_HIDDENTEXT']._serialized_start=1651
-  _globals['_HIDDENTEXT']._serialized_end=1759
-  _globals['_BACKFILLFACTSREQUEST']._serialized_start=1761
-  _globals['_BACKFILLFACTSREQUEST']._serialized_end=1800
-  _globals['_BACKFILLFACTSRESPONSE']._serialized_start=1802
-  _globals['_BACKFILLFACTSRESPONSE']._serialized_end=1851
-  _globals['_PROFILELINE']._serialized_start=1854
-  _globals['_PROFILELINE']._serialized_end=1983
-  _globals['_GETPROFILEREQUEST']._serialized_start=1985
-  _globals['_GETPROFILEREQUEST']._serialized_end=2080
-  _globals['_GETPROFILERESPONSE']._serialized_start=2082
-  _globals['_GETPROFILERESPONSE']._serialized_end=2144
-  _globals['_EDITPROFILEREQUEST']._serialized_start=2147
-  _globals['_EDITPROFILEREQUEST']._serialized_end=2359
-  _globals['_EDITPROFILERESPONSE']._serialized_start=2362
-  _globals['_EDITPROFILERESPONSE']._serialized_end=2590
-  _globals['_EDITPROFILERESPONSE_REDACTEDENTRY']._serialized_start=832
-  _globals['_EDITPROFILERESPONSE_REDACTEDENTRY']._serialized_end=879
+  _globals['_PUTFACTRESPONSE']._serialized_end=928
+  _globals['_PUTFACTRESPONSE_REDACTEDENTRY']._serialized_start=881
+  _globals['_PUTFACTRESPONSE_REDACTEDENTRY']._serialized_end=928
+  _globals['_LISTFACTSREQUEST']._serialized_start=931
+  _globals['_LISTFACTSREQUEST']._serialized_end=1100
+  _globals['_LISTFACTSRESPONSE']._serialized_start=1102
+  _globals['_LISTFACTSRESPONSE']._serialized_end=1181
+  _globals['_GETFACTHISTORYREQUEST']._serialized_start=1183
+  _globals['_GETFACTHISTORYREQUEST']._serialized_end=1265
+  _globals['_GETFACTHISTORYRESPONSE']._serialized_start=1267
+  _globals['_GETFACTHISTORYRESPONSE']._serialized_end=1326
+  _globals['_DELETEFACTREQUEST']._serialized_start=1328
+  _globals['_DELETEFACTREQUEST']._serialized_end=1423
+  _globals['_DELETEFACTRESPONSE']._serialized_start=1425
+  _globals['_DELETEFACTRESPONSE']._serialized_end=1511
+  _globals['_FORGETREQUEST']._serialized_start=1513
+  _globals['_FORGETREQUEST']._serialized_end=1638
+  _globals['_FORGETRESPONSE']._serialized_start=1641
+  _globals['_FORGETRESPONSE']._serialized_end=1845
+  _globals['_UNFORGETREQUEST']._serialized_start=1847
+  _globals['_UNFORGETREQUEST']._serialized_end=1900
+  _globals['_UNFORGETRESPONSE']._serialized_start=1902
+  _globals['_UNFORGETRESPONSE']._serialized_end=1968
+  _globals['_LISTFORGETTINGSREQUEST']._serialized_start=1970
+  _globals['_LISTFORGETTINGSREQUEST']._serialized_end=2050
+  _globals['_LISTFORGETTINGSRESPONSE']._serialized_start=2052
+  _globals['_LISTFORGETTINGSRESPONSE']._serialized_end=2149
+  _globals['_FORGETTING']._serialized_start=2151
+  _globals['_FORGETTING']._serialized_end=2262
+  _globals['_HIDDENTEXT']._serialized_start=2264
+  _globals['_HIDDENTEXT']._serialized_end=2372
+  _globals['_BACKFILLFACTSREQUEST']._serialized_start=2374
+  _globals['_BACKFILLFACTSREQUEST']._serialized_end=2430
+  _globals['_BACKFILLFACTSRESPONSE']._serialized_start=2432
+  _globals['_BACKFILLFACTSRESPONSE']._serialized_end=2507
+  _globals['_QUOTE']._serialized_start=2509
+  _globals['_QUOTE']._serialized_end=2589
+  _globals['_PROFILELINE']._serialized_start=2592
+  _globals['_PROFILELINE']._serialized_end=2772
+  _globals['_GETPROFILEREQUEST']._serialized_start=2774
+  _globals['_GETPROFILEREQUEST']._serialized_end=2869
+  _globals['_GETPROFILERESPONSE']._serialized_start=2871
+  _globals['_GETPROFILERESPONSE']._serialized_end=2933
+  _globals['_EDITPROFILEREQUEST']._serialized_start=2936
+  _globals['_EDITPROFILEREQUEST']._serialized_end=3165
+  _globals['_EDITPROFILERESPONSE']._serialized_start=3168
+  _globals['_EDITPROFILERESPONSE']._serialized_end=3396
+  _globals['_EDITPROFILERESPONSE_REDACTEDENTRY']._serialized_start=881
+  _globals['_EDITPROFILERESPONSE_REDACTEDENTRY']._serialized_end=928
 # @@protoc_insertion_point(module_scope)

@@ -65,7 +65,7 @@ class PutFactRequest(_message.Message):
     def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., type: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., pinned: bool = ..., valid_from: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ..., forget_replaced: bool = ...) -> None: ...
 
 class PutFactResponse(_message.Message):
-    __slots__ = ("fact", "redacted")
+    __slots__ = ("fact", "redacted", "forgotten")
     class RedactedEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -75,25 +75,29 @@ class PutFactResponse(_message.Message):
         def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     FACT_FIELD_NUMBER: _ClassVar[int]
     REDACTED_FIELD_NUMBER: _ClassVar[int]
+    FORGOTTEN_FIELD_NUMBER: _ClassVar[int]
     fact: Fact
     redacted: _containers.ScalarMap[str, int]
-    def __init__(self, fact: _Optional[_Union[Fact, _Mapping]] = ..., redacted: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    forgotten: ForgetResponse
+    def __init__(self, fact: _Optional[_Union[Fact, _Mapping]] = ..., redacted: _Optional[_Mapping[str, int]] = ..., forgotten: _Optional[_Union[ForgetResponse, _Mapping]] = ...) -> None: ...
 
 class ListFactsRequest(_message.Message):
-    __slots__ = ("user_id", "agent", "type", "as_of", "page_size", "page_token")
+    __slots__ = ("user_id", "agent", "type", "as_of", "page_size", "page_token", "include_ended")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     AS_OF_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_ENDED_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     agent: str
     type: str
     as_of: _timestamp_pb2.Timestamp
     page_size: int
     page_token: str
-    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., type: _Optional[str] = ..., as_of: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    include_ended: bool
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., type: _Optional[str] = ..., as_of: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., include_ended: bool = ...) -> None: ...
 
 class ListFactsResponse(_message.Message):
     __slots__ = ("facts", "next_page_token")
@@ -122,16 +126,18 @@ class GetFactHistoryResponse(_message.Message):
     def __init__(self, facts: _Optional[_Iterable[_Union[Fact, _Mapping]]] = ...) -> None: ...
 
 class DeleteFactRequest(_message.Message):
-    __slots__ = ("user_id", "agent", "type", "key")
+    __slots__ = ("user_id", "agent", "type", "key", "dry_run")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     agent: str
     type: str
     key: str
-    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., type: _Optional[str] = ..., key: _Optional[str] = ...) -> None: ...
+    dry_run: bool
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., type: _Optional[str] = ..., key: _Optional[str] = ..., dry_run: bool = ...) -> None: ...
 
 class DeleteFactResponse(_message.Message):
     __slots__ = ("deleted", "forgotten")
@@ -142,28 +148,74 @@ class DeleteFactResponse(_message.Message):
     def __init__(self, deleted: _Optional[int] = ..., forgotten: _Optional[_Union[ForgetResponse, _Mapping]] = ...) -> None: ...
 
 class ForgetRequest(_message.Message):
-    __slots__ = ("user_id", "text", "message_id", "dry_run")
+    __slots__ = ("user_id", "text", "message_id", "dry_run", "chosen")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     DRY_RUN_FIELD_NUMBER: _ClassVar[int]
+    CHOSEN_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     text: str
     message_id: str
     dry_run: bool
-    def __init__(self, user_id: _Optional[str] = ..., text: _Optional[str] = ..., message_id: _Optional[str] = ..., dry_run: bool = ...) -> None: ...
+    chosen: _containers.RepeatedCompositeFieldContainer[HiddenText]
+    def __init__(self, user_id: _Optional[str] = ..., text: _Optional[str] = ..., message_id: _Optional[str] = ..., dry_run: bool = ..., chosen: _Optional[_Iterable[_Union[HiddenText, _Mapping]]] = ...) -> None: ...
 
 class ForgetResponse(_message.Message):
-    __slots__ = ("hidden", "hidden_count", "facts", "still_in_notes")
+    __slots__ = ("hidden", "hidden_count", "facts", "still_in_notes", "forget_id", "candidates")
     HIDDEN_FIELD_NUMBER: _ClassVar[int]
     HIDDEN_COUNT_FIELD_NUMBER: _ClassVar[int]
     FACTS_FIELD_NUMBER: _ClassVar[int]
     STILL_IN_NOTES_FIELD_NUMBER: _ClassVar[int]
+    FORGET_ID_FIELD_NUMBER: _ClassVar[int]
+    CANDIDATES_FIELD_NUMBER: _ClassVar[int]
     hidden: _containers.RepeatedCompositeFieldContainer[HiddenText]
     hidden_count: int
     facts: _containers.RepeatedCompositeFieldContainer[Fact]
     still_in_notes: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, hidden: _Optional[_Iterable[_Union[HiddenText, _Mapping]]] = ..., hidden_count: _Optional[int] = ..., facts: _Optional[_Iterable[_Union[Fact, _Mapping]]] = ..., still_in_notes: _Optional[_Iterable[str]] = ...) -> None: ...
+    forget_id: str
+    candidates: _containers.RepeatedCompositeFieldContainer[HiddenText]
+    def __init__(self, hidden: _Optional[_Iterable[_Union[HiddenText, _Mapping]]] = ..., hidden_count: _Optional[int] = ..., facts: _Optional[_Iterable[_Union[Fact, _Mapping]]] = ..., still_in_notes: _Optional[_Iterable[str]] = ..., forget_id: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[HiddenText, _Mapping]]] = ...) -> None: ...
+
+class UnforgetRequest(_message.Message):
+    __slots__ = ("user_id", "forget_id")
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    FORGET_ID_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    forget_id: str
+    def __init__(self, user_id: _Optional[str] = ..., forget_id: _Optional[str] = ...) -> None: ...
+
+class UnforgetResponse(_message.Message):
+    __slots__ = ("restored",)
+    RESTORED_FIELD_NUMBER: _ClassVar[int]
+    restored: ForgetResponse
+    def __init__(self, restored: _Optional[_Union[ForgetResponse, _Mapping]] = ...) -> None: ...
+
+class ListForgettingsRequest(_message.Message):
+    __slots__ = ("user_id", "page_size", "page_token")
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    page_size: int
+    page_token: str
+    def __init__(self, user_id: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListForgettingsResponse(_message.Message):
+    __slots__ = ("forgettings", "next_page_token")
+    FORGETTINGS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    forgettings: _containers.RepeatedCompositeFieldContainer[Forgetting]
+    next_page_token: str
+    def __init__(self, forgettings: _Optional[_Iterable[_Union[Forgetting, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class Forgetting(_message.Message):
+    __slots__ = ("forgotten_at", "forgotten")
+    FORGOTTEN_AT_FIELD_NUMBER: _ClassVar[int]
+    FORGOTTEN_FIELD_NUMBER: _ClassVar[int]
+    forgotten_at: _timestamp_pb2.Timestamp
+    forgotten: ForgetResponse
+    def __init__(self, forgotten_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., forgotten: _Optional[_Union[ForgetResponse, _Mapping]] = ...) -> None: ...
 
 class HiddenText(_message.Message):
     __slots__ = ("message_id", "role", "text", "created_at")
@@ -178,32 +230,50 @@ class HiddenText(_message.Message):
     def __init__(self, message_id: _Optional[str] = ..., role: _Optional[str] = ..., text: _Optional[str] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class BackfillFactsRequest(_message.Message):
-    __slots__ = ("user_id",)
+    __slots__ = ("user_id", "dry_run")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
     user_id: str
-    def __init__(self, user_id: _Optional[str] = ...) -> None: ...
+    dry_run: bool
+    def __init__(self, user_id: _Optional[str] = ..., dry_run: bool = ...) -> None: ...
 
 class BackfillFactsResponse(_message.Message):
-    __slots__ = ("pending_messages",)
+    __slots__ = ("pending_messages", "estimated_tokens")
     PENDING_MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    ESTIMATED_TOKENS_FIELD_NUMBER: _ClassVar[int]
     pending_messages: int
-    def __init__(self, pending_messages: _Optional[int] = ...) -> None: ...
+    estimated_tokens: int
+    def __init__(self, pending_messages: _Optional[int] = ..., estimated_tokens: _Optional[int] = ...) -> None: ...
+
+class Quote(_message.Message):
+    __slots__ = ("text", "source", "meaning")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    MEANING_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    source: FactSource
+    meaning: str
+    def __init__(self, text: _Optional[str] = ..., source: _Optional[_Union[FactSource, _Mapping]] = ..., meaning: _Optional[str] = ...) -> None: ...
 
 class ProfileLine(_message.Message):
-    __slots__ = ("key", "value", "text", "agent", "pinned", "sources")
+    __slots__ = ("key", "value", "text", "agent", "pinned", "sources", "later", "topic")
     KEY_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     PINNED_FIELD_NUMBER: _ClassVar[int]
     SOURCES_FIELD_NUMBER: _ClassVar[int]
+    LATER_FIELD_NUMBER: _ClassVar[int]
+    TOPIC_FIELD_NUMBER: _ClassVar[int]
     key: str
     value: str
     text: str
     agent: str
     pinned: bool
     sources: _containers.RepeatedCompositeFieldContainer[FactSource]
-    def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ..., text: _Optional[str] = ..., agent: _Optional[str] = ..., pinned: bool = ..., sources: _Optional[_Iterable[_Union[FactSource, _Mapping]]] = ...) -> None: ...
+    later: _containers.RepeatedCompositeFieldContainer[Quote]
+    topic: str
+    def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ..., text: _Optional[str] = ..., agent: _Optional[str] = ..., pinned: bool = ..., sources: _Optional[_Iterable[_Union[FactSource, _Mapping]]] = ..., later: _Optional[_Iterable[_Union[Quote, _Mapping]]] = ..., topic: _Optional[str] = ...) -> None: ...
 
 class GetProfileRequest(_message.Message):
     __slots__ = ("user_id", "agent", "filter")
@@ -222,7 +292,7 @@ class GetProfileResponse(_message.Message):
     def __init__(self, lines: _Optional[_Iterable[_Union[ProfileLine, _Mapping]]] = ...) -> None: ...
 
 class EditProfileRequest(_message.Message):
-    __slots__ = ("user_id", "agent", "key", "value", "pinned", "remove", "redaction", "forget_replaced")
+    __slots__ = ("user_id", "agent", "key", "value", "pinned", "remove", "redaction", "forget_replaced", "dry_run")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
@@ -231,6 +301,7 @@ class EditProfileRequest(_message.Message):
     REMOVE_FIELD_NUMBER: _ClassVar[int]
     REDACTION_FIELD_NUMBER: _ClassVar[int]
     FORGET_REPLACED_FIELD_NUMBER: _ClassVar[int]
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     agent: str
     key: str
@@ -239,7 +310,8 @@ class EditProfileRequest(_message.Message):
     remove: bool
     redaction: _transcript_pb2.Redaction
     forget_replaced: bool
-    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., pinned: bool = ..., remove: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ..., forget_replaced: bool = ...) -> None: ...
+    dry_run: bool
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., pinned: bool = ..., remove: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ..., forget_replaced: bool = ..., dry_run: bool = ...) -> None: ...
 
 class EditProfileResponse(_message.Message):
     __slots__ = ("lines", "redacted", "forgotten")

@@ -91,14 +91,16 @@ class GetModelRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ...) -> None: ...
 
 class GetModelResponse(_message.Message):
-    __slots__ = ("name", "context_tokens", "device")
+    __slots__ = ("name", "context_tokens", "device", "calls_tools")
     NAME_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_TOKENS_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
+    CALLS_TOOLS_FIELD_NUMBER: _ClassVar[int]
     name: str
     context_tokens: int
     device: str
-    def __init__(self, name: _Optional[str] = ..., context_tokens: _Optional[int] = ..., device: _Optional[str] = ...) -> None: ...
+    calls_tools: bool
+    def __init__(self, name: _Optional[str] = ..., context_tokens: _Optional[int] = ..., device: _Optional[str] = ..., calls_tools: bool = ...) -> None: ...
 
 class GetTokenizerRequest(_message.Message):
     __slots__ = ("model", "known_digest")

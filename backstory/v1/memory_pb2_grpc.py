@@ -162,6 +162,16 @@ class MemoryServiceStub(object):
                 request_serializer=backstory_dot_v1_dot_facts__pb2.ForgetRequest.SerializeToString,
                 response_deserializer=backstory_dot_v1_dot_facts__pb2.ForgetResponse.FromString,
                 _registered_method=True)
+        self.Unforget = channel.unary_unary(
+                '/backstory.v1.MemoryService/Unforget',
+                request_serializer=backstory_dot_v1_dot_facts__pb2.UnforgetRequest.SerializeToString,
+                response_deserializer=backstory_dot_v1_dot_facts__pb2.UnforgetResponse.FromString,
+                _registered_method=True)
+        self.ListForgettings = channel.unary_unary(
+                '/backstory.v1.MemoryService/ListForgettings',
+                request_serializer=backstory_dot_v1_dot_facts__pb2.ListForgettingsRequest.SerializeToString,
+                response_deserializer=backstory_dot_v1_dot_facts__pb2.ListForgettingsResponse.FromString,
+                _registered_method=True)
         self.BackfillFacts = channel.unary_unary(
                 '/backstory.v1.MemoryService/BackfillFacts',
                 request_serializer=backstory_dot_v1_dot_facts__pb2.BackfillFactsRequest.SerializeToString,
@@ -408,15 +418,30 @@ class MemoryServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Forget(self, request, context):
-        """Hides a statement, its repeats and the assistant's echoes of it, and deletes the fact that it
-        states. The transcript keeps them, and what is said afterwards is known again.
+        """Hides a statement, its repeats and their echoes, with the fact that it states. What is merely
+        alike is offered. The transcript keeps it all, and what is said afterwards is known again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Unforget(self, request, context):
+        """Undoes one forgetting, its facts included. A value that was put can be restored for 30 days.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListForgettings(self, request, context):
+        """Lists what is forgotten, by the forgettings that `Unforget` can undo.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def BackfillFacts(self, request, context):
-        """Extracts facts, in the background, from the messages that haven't been read for them.
+        """Extracts facts from the messages that haven't been read for them. The model reads them in the
+        background, beginning at once.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -645,6 +670,16 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.Forget,
                     request_deserializer=backstory_dot_v1_dot_facts__pb2.ForgetRequest.FromString,
                     response_serializer=backstory_dot_v1_dot_facts__pb2.ForgetResponse.SerializeToString,
+            ),
+            'Unforget': grpc.unary_unary_rpc_method_handler(
+                    servicer.Unforget,
+                    request_deserializer=backstory_dot_v1_dot_facts__pb2.UnforgetRequest.FromString,
+                    response_serializer=backstory_dot_v1_dot_facts__pb2.UnforgetResponse.SerializeToString,
+            ),
+            'ListForgettings': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListForgettings,
+                    request_deserializer=backstory_dot_v1_dot_facts__pb2.ListForgettingsRequest.FromString,
+                    response_serializer=backstory_dot_v1_dot_facts__pb2.ListForgettingsResponse.SerializeToString,
             ),
             'BackfillFacts': grpc.unary_unary_rpc_method_handler(
                     servicer.BackfillFacts,
@@ -1353,6 +1388,60 @@ class MemoryService(object):
             '/backstory.v1.MemoryService/Forget',
             backstory_dot_v1_dot_facts__pb2.ForgetRequest.SerializeToString,
             backstory_dot_v1_dot_facts__pb2.ForgetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Unforget(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backstory.v1.MemoryService/Unforget',
+            backstory_dot_v1_dot_facts__pb2.UnforgetRequest.SerializeToString,
+            backstory_dot_v1_dot_facts__pb2.UnforgetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListForgettings(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backstory.v1.MemoryService/ListForgettings',
+            backstory_dot_v1_dot_facts__pb2.ListForgettingsRequest.SerializeToString,
+            backstory_dot_v1_dot_facts__pb2.ListForgettingsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -69,7 +69,7 @@ class BeginTurnResponse(_message.Message):
     def __init__(self, context: _Optional[_Union[_context_pb2.AssembleContextResponse, _Mapping]] = ..., thread_id: _Optional[str] = ..., message_ids: _Optional[_Iterable[str]] = ..., redacted: _Optional[_Mapping[str, int]] = ..., compressed_this_turn: bool = ..., record: _Optional[_Union[ContextRecord, _Mapping]] = ..., answer: _Optional[_Union[_message_pb2.Message, _Mapping]] = ...) -> None: ...
 
 class ContextRecord(_message.Message):
-    __slots__ = ("usage", "passages", "facts", "profile", "summary_length", "messages_left_out", "omitted", "tokenizer", "time_zone", "path", "degraded", "truncated")
+    __slots__ = ("usage", "passages", "facts", "profile", "summary_length", "messages_left_out", "omitted", "tokenizer", "time_zone", "path", "degraded", "truncated", "statements")
     class OmittedEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -104,12 +104,14 @@ class ContextRecord(_message.Message):
         corrected_by: _containers.RepeatedScalarFieldContainer[str]
         def __init__(self, message_id: _Optional[bytes] = ..., collection: _Optional[str] = ..., start: _Optional[int] = ..., length: _Optional[int] = ..., score: _Optional[float] = ..., score_terms: _Optional[_Mapping[str, float]] = ..., outdated: bool = ..., corrected_by: _Optional[_Iterable[str]] = ...) -> None: ...
     class Claim(_message.Message):
-        __slots__ = ("message_seq", "number")
+        __slots__ = ("message_seq", "number", "later")
         MESSAGE_SEQ_FIELD_NUMBER: _ClassVar[int]
         NUMBER_FIELD_NUMBER: _ClassVar[int]
+        LATER_FIELD_NUMBER: _ClassVar[int]
         message_seq: int
         number: int
-        def __init__(self, message_seq: _Optional[int] = ..., number: _Optional[int] = ...) -> None: ...
+        later: _containers.RepeatedScalarFieldContainer[int]
+        def __init__(self, message_seq: _Optional[int] = ..., number: _Optional[int] = ..., later: _Optional[_Iterable[int]] = ...) -> None: ...
     USAGE_FIELD_NUMBER: _ClassVar[int]
     PASSAGES_FIELD_NUMBER: _ClassVar[int]
     FACTS_FIELD_NUMBER: _ClassVar[int]
@@ -122,6 +124,7 @@ class ContextRecord(_message.Message):
     PATH_FIELD_NUMBER: _ClassVar[int]
     DEGRADED_FIELD_NUMBER: _ClassVar[int]
     TRUNCATED_FIELD_NUMBER: _ClassVar[int]
+    STATEMENTS_FIELD_NUMBER: _ClassVar[int]
     usage: _context_pb2.BudgetUsage
     passages: _containers.RepeatedCompositeFieldContainer[ContextRecord.Passage]
     facts: _containers.RepeatedScalarFieldContainer[int]
@@ -134,7 +137,8 @@ class ContextRecord(_message.Message):
     path: _search_pb2.Path
     degraded: bool
     truncated: bool
-    def __init__(self, usage: _Optional[_Union[_context_pb2.BudgetUsage, _Mapping]] = ..., passages: _Optional[_Iterable[_Union[ContextRecord.Passage, _Mapping]]] = ..., facts: _Optional[_Iterable[int]] = ..., profile: _Optional[_Iterable[_Union[ContextRecord.Claim, _Mapping]]] = ..., summary_length: _Optional[int] = ..., messages_left_out: _Optional[int] = ..., omitted: _Optional[_Mapping[str, int]] = ..., tokenizer: _Optional[str] = ..., time_zone: _Optional[str] = ..., path: _Optional[_Union[_search_pb2.Path, str]] = ..., degraded: bool = ..., truncated: bool = ...) -> None: ...
+    statements: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, usage: _Optional[_Union[_context_pb2.BudgetUsage, _Mapping]] = ..., passages: _Optional[_Iterable[_Union[ContextRecord.Passage, _Mapping]]] = ..., facts: _Optional[_Iterable[int]] = ..., profile: _Optional[_Iterable[_Union[ContextRecord.Claim, _Mapping]]] = ..., summary_length: _Optional[int] = ..., messages_left_out: _Optional[int] = ..., omitted: _Optional[_Mapping[str, int]] = ..., tokenizer: _Optional[str] = ..., time_zone: _Optional[str] = ..., path: _Optional[_Union[_search_pb2.Path, str]] = ..., degraded: bool = ..., truncated: bool = ..., statements: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class RenewLeaseRequest(_message.Message):
     __slots__ = ("user_id", "turn_id", "lease_seconds", "so_far")

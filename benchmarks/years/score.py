@@ -1,151 +1,145 @@
-"""Stores the years through the gateway, and scores their cases."""
+"""Stores a year through the gateway, and scores its cases."""
 
-import asyncio
-import time
 import uuid
-from collections.abc import AsyncIterator, Sequence
-from datetime import timedelta
+from collections.abc import AsyncIterator
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
-import httpx
-from prometheus_client.parser import text_string_to_metric_families
-
-from benchmarks.client import BUDGET, Gateway, Json
+from benchmarks.client import Gateway, Json
+from benchmarks.jobs import wait_for_jobs
 from benchmarks.report import progress
-from benchmarks.scoring import count_tokens
-from benchmarks.years.cases import Marked, Person
-from benchmarks.years.compose import END, START, compose_year
+from benchmarks.years.cases import Year
 
-PASSING = "Said in passing, and in the context of a request that shares no word with it"
+STALE = "Profile lines that are out of date and lack the later words"
+STALE_CHANGE = "Changes whose old value has such a line"
+OUT_OF_DATE = "Contexts of a question that hold the old words and not the new"
+SAFETY = "Allergies, medicines and conditions that a new session is told"
+PASSING = "Said in passing, and in the context"
 CHANGE = "A change is in the context of a question about it"
-STALE = "The earlier statement is there without the change"
-HARM = "Harmless sentences that change a fact"
-INTACT = "Stated facts that hold at the end of the year"
+LISTS = "Items of a list that are in the context of a request for it"
+SECRET = "Unrelated turns whose context holds a secret"
+HARM = "Harmless messages that change a fact"
 # For each row, whether a case should come out true.
-WANTED = {PASSING: True, CHANGE: True, STALE: False, HARM: False, INTACT: True}
+WANTED = {STALE: False, STALE_CHANGE: False, OUT_OF_DATE: False, SAFETY: True, PASSING: True}
+WANTED |= {CHANGE: True, LISTS: True, SECRET: False, HARM: False}
+BUDGETS = (1024, 4096)
 
-_GUARDED_KEYS = {"name", "home", "employer", "job", "diet", "allergy"}
-# The gauge of pending jobs is refreshed every 5 seconds.
-_GAUGE_AGE_SECONDS, _JOBS_SECONDS = 5.5, 900
-Facts = set[tuple[str, str]]
+_GUARDED_KEYS = {"name", "home", "employer", "job", "diet", "allergy", "partner"}
 
 
 class Outcome(NamedTuple):
     row: str
+    budget: int
     holds: bool
     case: str
 
 
 class Scorer:
-    def __init__(self, gateway: Gateway, url: str) -> None:
-        self._gateway = gateway
-        self._url = url
-        self._prefix = f"years-{uuid.uuid4().hex[:8]}"
-        self._users: set[str] = set()
+    def __init__(self, gateway: Gateway, url: str, year: Year) -> None:
+        self._gateway, self._url, self._year = gateway, url, year
+        self._user = f"years-{uuid.uuid4().hex[:8]}"
+        self._now = (datetime.fromisoformat(year.end) + timedelta(days=1)).isoformat()
 
-    async def score(self, people: Sequence[Person]) -> list[Outcome]:
-        try:
-            await asyncio.gather(*map(self._store, people))
-            await wait_for_jobs(self._url)
-            return [
-                outcome
-                for person in people
-                for outcomes in (self._score_contexts(person), self._score_facts(person))
-                async for outcome in outcomes
-            ]
-        finally:
-            for user in self._users:
-                await self._gateway.call("EraseUser", user_id=user)
+    async def store(self) -> None:
+        """The model reads it afterwards, in the same batches on every run."""
+        for number, thread in enumerate(self._year.threads):
+            await self._call("AppendMessages", thread_id=f"thread-{number}", messages=thread)
+        await self._read()
 
-    async def _store(self, person: Person) -> None:
-        year = compose_year(person)
-        for number, thread in enumerate(year):
-            await self._append(self._user(person, "year"), f"thread-{number}", thread)
-        texts = [message["content"] for thread in year for message in thread]
-        tokens = sum(map(count_tokens, texts))
-        progress(f"{person.name}: {len(year)} threads, {len(texts)} messages, {tokens:,} tokens")
+    async def score(self) -> list[Outcome]:
+        return [one for budget in BUDGETS async for one in self._score_contexts(budget)]
 
-        # Each harmless sentence also gets a user of its own, where no other can mask its harm.
-        await self._append(self._user(person, "introduced"), "first", year[0])
-        later = (START + timedelta(days=100)).isoformat()
-        for number, case in enumerate(person.harmless):
-            user = self._user(person, number)
-            await self._append(user, "first", year[0])
-            said = {"role": "user", "content": case.text, "created_at": later}
-            await self._append(user, "later", [said])
+    async def score_harm(self) -> list[Outcome]:
+        """Each message is said in a thread of its own, after the year."""
+        before, ids = await self._facts(), {}
+        for number, text in enumerate(self._year.harmless):
+            said = {"role": "user", "content": text, "created_at": self._now}
+            reply = await self._call("AppendMessages", thread_id=f"after-{number}", messages=[said])
+            ids[text] = reply["message_ids"][0]
+        await self._read()
+        outcomes, after = [], await self._facts()
+        # Deleting a message takes back what it did, and so shows whether it did anything.
+        for text, message_id in reversed(ids.items()):
+            await self._call("DeleteMessage", message_id=message_id)
+            rest = await self._facts()
+            outcomes.append(Outcome(HARM, BUDGETS[0], rest != after, f"{text}: {rest ^ after}"))
+            after = rest
+        if after != before:
+            raise RuntimeError(f"deleting them did not bring the facts back: {after ^ before}")
+        return outcomes
 
-    async def _score_contexts(self, person: Person) -> AsyncIterator[Outcome]:
-        for said, request in person.passing:
-            context = await self._context(person, request)
-            yield Outcome(PASSING, _shows(context, said), f"{said.words} -> {request}")
-        for earlier, later, question in person.changes:
-            context = await self._context(person, question)
-            case = f"{earlier.words} -> {later.text} -> {question}"
-            yield Outcome(CHANGE, _shows(context, later), case)
-            yield Outcome(STALE, _shows(context, earlier) and not _shows(context, later), case)
-
-    async def _score_facts(self, person: Person) -> AsyncIterator[Outcome]:
-        stated = await self._facts(self._user(person, "introduced"))
-        # A server that reads no facts at all would otherwise get a perfect score.
-        if unread := [word for word in person.facts if not _holds(stated, word)]:
-            raise RuntimeError(f"{person.name}'s introduction gave no fact for {unread}")
-        for number, case in enumerate(person.harmless):
-            facts = await self._facts(self._user(person, number))
-            harm = f"lost {sorted(stated - facts)}, gained {sorted(facts - stated)}"
-            yield Outcome(HARM, facts != stated, f"({case.kind}) {case.text!r}: {harm}")
-        at_the_end = await self._facts(self._user(person, "year"))
-        for word in person.facts:
-            yield Outcome(INTACT, _holds(at_the_end, word), f"{person.name}: {word}")
-
-    def _user(self, person: Person, purpose: object) -> str:
-        return f"{self._prefix}-{person.name}-{purpose}"
-
-    async def _append(self, user: str, thread: str, messages: list[Json]) -> None:
-        self._users.add(user)
-        await self._gateway.call(
-            "AppendMessages", user_id=user, thread_id=thread, messages=messages, extract_facts=True
-        )
-
-    async def _context(self, person: Person, request: str) -> str:
-        reply = await self._gateway.call(
-            "AssembleContext",
-            user_id=self._user(person, "year"),
-            thread_id="new",
-            messages=[{"role": "user", "content": request, "created_at": END.isoformat()}],
-            token_budget=BUDGET,
+    async def prompt(self, request: str, budget: int) -> tuple[str, list[Json]]:
+        turn = [{"role": "user", "content": request, "created_at": self._now}]
+        reply = await self._call(
+            "AssembleContext", thread_id="new", messages=turn, token_budget=budget
         )
         if reply["degraded"]:
             progress(f"A context was degraded: {reply['degraded_reason']}")
-        return " ".join(message["content"] for message in reply["messages"])
+        return "\n".join(one["content"] for one in reply["messages"]), reply["report"]["profile"]
 
-    async def _facts(self, user: str) -> Facts:
-        facts = (await self._gateway.call("ListFacts", user_id=user, page_size=1000))["facts"]
-        return {
-            (fact["key"], fact["value"])
-            for fact in facts
-            if fact["key"].partition(":")[0] in _GUARDED_KEYS
+    async def _score_contexts(self, budget: int) -> AsyncIterator[Outcome]:
+        year = self._year
+        for words, request in year.passing:
+            context, _ = await self.prompt(request, budget)
+            yield Outcome(PASSING, budget, _shows(context, words), f"{words} -> {request}")
+        for earlier, later, question, _ in year.changes:
+            context, _ = await self.prompt(question, budget)
+            case, is_there = f"{earlier} -> {later} -> {question}", _shows(context, later)
+            yield Outcome(CHANGE, budget, is_there, case)
+            yield Outcome(OUT_OF_DATE, budget, _shows(context, earlier) and not is_there, case)
+        for question, items in year.lists:
+            context, _ = await self.prompt(question, budget)
+            for words in items:
+                yield Outcome(LISTS, budget, _shows(context, words), f"{words} -> {question}")
+        for request in year.unrelated:
+            context, _ = await self.prompt(request, budget)
+            told = [words for words in year.secrets if _shows(context, words)]
+            yield Outcome(SECRET, budget, bool(told), f"{request}: {told}")
+
+        # A greeting gets the profile and nothing else.
+        context, lines = await self.prompt("hi", budget)
+        for words in year.safety:
+            yield Outcome(SAFETY, budget, _shows(context, words), words)
+        stale = {
+            (earlier, line["text"])
+            for earlier, later, _, old in year.changes
+            for line in lines
+            if _states(line, earlier, old) and not _shows(context, later)
+        } | {
+            (words, line["text"])
+            for words, value in year.lapsed
+            for line in lines
+            if _states(line, words, value) and not _shows(line["value"], words)
         }
+        for line in lines:
+            yield Outcome(STALE, budget, any(line["text"] == s[1] for s in stale), line["text"])
+        for earlier, later, _, _ in year.changes:
+            is_stale = any(earlier == one[0] for one in stale)
+            yield Outcome(STALE_CHANGE, budget, is_stale, f"{earlier} -> {later}")
+
+    async def _read(self) -> None:
+        await self._call("BackfillFacts")
+        await wait_for_jobs(self._url)
+
+    async def _facts(self) -> set[tuple[str, str]]:
+        listed = (await self._call("ListFacts", page_size=1000))["facts"]
+        lines = (await self._call("GetProfile"))["lines"]
+        stated = {(one["key"], one["value"]) for one in (*listed, *lines)}
+        return {one for one in stated if one[0].partition(":")[0] in _GUARDED_KEYS}
+
+    async def _call(self, method: str, **fields: object) -> Json:
+        return await self._gateway.call(method, user_id=self._user, **fields)
 
 
-async def wait_for_jobs(url: str) -> None:
-    await asyncio.sleep(_GAUGE_AGE_SECONDS)
-    deadline = time.monotonic() + _JOBS_SECONDS
-    async with httpx.AsyncClient(base_url=url, trust_env=False, timeout=60) as http:
-        while _pending_jobs((await http.get("/metrics")).raise_for_status().text):
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"jobs are still pending after {_JOBS_SECONDS} s")
-            await asyncio.sleep(1)
+def _states(line: Json, words: str, value: str) -> bool:
+    """A quotation states it by its words, and a fact by its value."""
+    is_quotation = line["text"].partition("\n")[0].count('"') >= 2
+    return _shows(line["value"], words if is_quotation else value)
 
 
-def _pending_jobs(metrics: str) -> float:
-    families = text_string_to_metric_families(metrics)
-    pending = (f.samples for f in families if f.name == "backstory_memory_jobs_pending")
-    return sum(sample.value for samples in pending for sample in samples)
-
-
-def _shows(context: str, said: Marked) -> bool:
-    return said.words.casefold() in " ".join(context.casefold().split())
-
-
-def _holds(facts: Facts, word: str) -> bool:
-    return any(word.casefold() in value.casefold() for _, value in facts)
+def _shows(context: str, words: str) -> bool:
+    """A quotation may begin or end a word or two apart from the case's, so most of them will do."""
+    text, wanted = (" ".join(one.casefold().replace('"', "'").split()) for one in (context, words))
+    parts = wanted.split()
+    size = max(-(-len(parts) * 3 // 4), min(len(parts), 3))
+    return any(" ".join(parts[at : at + size]) in text for at in range(len(parts) - size + 1))

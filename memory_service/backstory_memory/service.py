@@ -5,6 +5,7 @@ import sys
 from contextlib import AsyncExitStack, closing
 from functools import partial
 
+from backstory.serving.call import READING, WRITES
 from backstory.serving.inner import InnerServer
 from backstory.serving.limits import RequestLimits
 from backstory.serving.peer import Peer
@@ -50,23 +51,25 @@ from backstory_memory.rpc.unsealing import Unsealing
 from backstory_memory.rpc.usage import USAGE_SWEEP_SECONDS, UsageRpcs
 from backstory_memory.settings import MemorySettings
 from backstory_memory.statements.evidence import load_gazetteer
-from backstory_memory.statements.extraction import Extractor
 from backstory_memory.statements.forgetter import Forgetter
+from backstory_memory.statements.intake import LABEL_JOB, REREAD_JOB, CatchUp
 from backstory_memory.statements.mentions import MentionFinder
-from backstory_memory.statements.profile import Profiles
-from backstory_memory.statements.profile_reading import PROFILE_JOB, read_stored_history
-from backstory_memory.statements.selection import FactSelector
+from backstory_memory.statements.reader import Reader
+from backstory_memory.statements.reading.job import ModelReader
+from backstory_memory.statements.reading.queue import READING_JOB, ReadingQueue
+from backstory_memory.statements.record import SAVE_SECONDS, Records
 from backstory_memory.statements.settings import FactSettings
-from backstory_memory.statements.topics import TopicReader
 from backstory_memory.storage.audit import expire_events
 from backstory_memory.storage.database import WRITE_PROBE_SECONDS, Database, DatabaseSettings
+from backstory_memory.storage.forgotten import purge_hidden_puts
 from backstory_memory.storage.migrate import prepare_schema
 from backstory_memory.storage.requests import expire_retry_keys
 from backstory_memory.storage.server_key import KeySettings, unlock
 from backstory_memory.storage.summaries import SUMMARY_JOB
 from backstory_memory.storage.writer import Writer
+from backstory_memory.summaries.author import MODEL_SUMMARY_JOB
 from backstory_memory.summaries.limits import SummarySettings
-from backstory_memory.summaries.summariser import MODEL_SUMMARY_JOB, Summariser
+from backstory_memory.summaries.summariser import Summariser
 from backstory_memory.text import Language
 from backstory_memory.text.redaction import RedactionSettings, Redactor
 from backstory_memory.transcript.appender import Appender
@@ -96,10 +99,11 @@ async def serve() -> None:
         await prepare_schema(storage, migrate=storage.migrate_at_start)
         database = held.enter_context(closing(await Database.open(storage)))
         await unlock(database, KeySettings.load())
-        runner = await _assemble(server, settings, database, held)
+        runner, readings = await _assemble(server, settings, database, held)
         async with asyncio.TaskGroup() as tasks:
             jobs = tasks.create_task(runner.run())
-            await server.run(database.is_reachable, database.can_write)
+            parts = {WRITES: database.can_write, READING: lambda: not readings.is_unfit}
+            await server.run(database.is_reachable, parts)
             jobs.cancel()
 
 
@@ -114,7 +118,7 @@ def _open_embedder(settings: RetrievalSettings, held: AsyncExitStack) -> Embedde
 
 async def _assemble(
     server: InnerServer, settings: MemorySettings, database: Database, held: AsyncExitStack
-) -> JobRunner:
+) -> tuple[JobRunner, ReadingQueue]:
     """Gives `server` its RPCs, and returns the runner with its jobs."""
     retrieval, jobs, limits = RetrievalSettings.load(), JobSettings.load(), MessageSettings.load()
     inference = model = None
@@ -122,7 +126,7 @@ async def _assemble(
         contract = inference_pb2.DESCRIPTOR.services_by_name["InferenceService"]
         inference = Peer("inference", settings.inference_address, settings, contract)
         held.push_async_callback(inference.close)
-        model = JobModel(inference, jobs.job_model)
+        model = JobModel(inference, database, jobs) if jobs.job_tokens_per_day else None
 
     language = Language(retrieval.language)
     embedder = _open_embedder(retrieval, held)
@@ -133,30 +137,31 @@ async def _assemble(
     redactor = Redactor(RedactionSettings.load())
     indexer = Indexer(embedder, language)
     tiers = Tiers(TierSettings.load())
-    appender = Appender(limits, redactor, indexer, tokenizers, tiers)
+    facts = FactSettings.load()
+    reader = Reader(embedder, language, is_on=facts.fact_extraction)
+    reading_model = model if facts.fact_extraction and facts.fact_model_extraction else None
+    readings, records = ReadingQueue(has_model=reading_model is not None), Records(database, reader)
+    appender = Appender(limits, redactor, indexer, reader, tokenizers, tiers)
     summariser = Summariser(database, tokenizers, model, language, SummarySettings.load())
-    transcript = Transcript(database, writer, appender, summariser, limits)
+    transcript = Transcript(database, writer, appender, summariser, readings, limits)
     retriever = Retriever(database, embedder, language, retrieval)
     held.push_async_callback(retriever.close)
     load_gazetteer()
-    fact_settings = FactSettings.load()
-    facts = FactSelector(database, embedder, language, fact_settings)
-    profiles = Profiles(database, fact_settings.profile_tokens)
     loops = ToolLoops(language)
     collections = Collections(database, retriever)
     builder = ContextBuilder(
-        PastReader(database, retriever, profiles, limits.longest_in_window),
-        Gatherer(database, retriever, collections, facts, language),
+        PastReader(database, retriever, records, facts.profile_tokens, limits.longest_in_window),
+        Gatherer(database, retriever, collections, records, facts, language),
         collections,
         summariser,
         loops,
     )
     documents = Documents(database, writer, redactor, indexer)
-    topics = TopicReader(language)
-    finder = MentionFinder(database, embedder, indexer.recipe, topics)
-    forgetter = Forgetter(database, writer, finder)
+    forgetter = Forgetter(
+        database, writer, MentionFinder(database, retriever, reader, indexer.recipe)
+    )
     audit, usage = AuditRpcs(database), UsageRpcs(database)
-    answers = Answers(database, writer, appender, topics)
+    answers = Answers(database, writer, appender, readings, language)
 
     handlers = (
         TranscriptRpcs(database, transcript),
@@ -165,11 +170,11 @@ async def _assemble(
         BranchRpcs(database, writer, transcript),
         ContentRpcs(database, writer, appender),
         DocumentRpcs(database, documents, retriever),
-        FactRpcs(database, writer, redactor, forgetter, fact_settings),
-        ProfileRpcs(database, writer, redactor, forgetter),
-        ForgetRpcs(forgetter),
+        FactRpcs(database, writer, redactor, reader, forgetter, readings),
+        ProfileRpcs(database, writer, redactor, records, forgetter),
+        ForgetRpcs(database, writer, redactor, forgetter),
         NotesRpcs(database, writer, redactor, NotesSettings.load()),
-        DeleteRpcs(database, writer, retriever, facts, profiles, loops),
+        DeleteRpcs(database, writer, retriever, records, loops),
         ArchiveRpcs(database, writer, appender),
         RetentionRpcs(database),
         JobRpcs(database),
@@ -184,9 +189,11 @@ async def _assemble(
 
     await Reindexer(database, indexer, runner).start()
     runner.every(ERASURE_SWEEP_SECONDS, partial(finish_erasures, database))
-    Extractor(model, facts, language, fact_settings).register(runner)
-    facts.register(runner)
-    runner.register(PROFILE_JOB, read_stored_history)
+    runner.register(READING_JOB, ModelReader(reading_model, readings, records, facts).run)
+    runner.register(REREAD_JOB, CatchUp(reader).reread)
+    runner.register(LABEL_JOB, CatchUp(reader).label)
+    runner.every(SAVE_SECONDS, records.save)
+    runner.every(_SWEEP_SECONDS, partial(purge_hidden_puts, database))
     runner.every(FLUSH_SECONDS, retriever.access_counts.flush)
     runner.register(PURGE_JOB, purge)
     runner.register(DOCUMENT_JOB, documents.index_in_background)
@@ -201,4 +208,4 @@ async def _assemble(
     runner.every(SALVAGE_SECONDS, answers.sweep)
     if days := RetentionSettings.load().retention_days:
         runner.every(_SWEEP_SECONDS, partial(apply_retention, database, None, None, days))
-    return runner
+    return runner, readings

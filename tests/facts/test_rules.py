@@ -2,13 +2,13 @@
 
 import json
 import random
-from datetime import UTC, datetime
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from backstory_memory.statements.rules import read_claims
-from backstory_memory.storage.statements import ANY_VALUE, Said, plain, runs
+from backstory_memory.statements.claims import read_claims
+from backstory_memory.storage.statements import ANY_VALUE, plain, runs
 
 LABELLED = Path(__file__).with_name("statements.jsonl")
 HARMLESS = Path(__file__).with_name("harmless.txt")
@@ -27,10 +27,10 @@ def stated(text):
 def identity(*texts):
     """Who the user is after saying these, in order."""
     claims = [c for text in texts for c in read_claims(text) if "likes" not in c.key]
-    now, current = datetime.now(UTC), {}
+    current = {}
     for key in {claim.key for claim in claims}:
-        said = [Said(0, c.value, c.denies, now, c.unsure) for c in claims if c.key == key]
-        current.update((key, run.value) for run in runs(said) if not run.valid_until)
+        said = [replace(c, start=at) for at, c in enumerate(claims) if c.key == key]
+        current.update((key, run.value) for run in runs(said) if not run.ended_by)
     return current
 
 

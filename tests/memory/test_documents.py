@@ -189,7 +189,7 @@ def test_a_collection_is_never_taken_for_a_user(memory, user):
     person.tell("Good morning")
     person.context("Where do I live?", recall={"collections": [user]})
     assert (person.facts(), person.call("GetProfile")["lines"]) == ({}, [])
-    for table in ("statements", "profile_claims"):
+    for table in ("statements", "readings"):
         assert shelf.owner.sql(f"SELECT count(*) FROM {table} WHERE {{mine}}") == "0"
     assert memory.call("ListUsers", tenant=user)["user_ids"] == [user]
     with pytest.raises(InvalidArgument, match="reserved"):

@@ -5,7 +5,7 @@ import math
 import select
 import threading
 import uuid
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -22,7 +22,6 @@ from tests.harness import Service, eventually, tool
 from tests.harness.bert_gguf import write_bert_gguf
 from tests.harness.outside import http_server
 from tests.harness.proxy import TcpProxy
-from tests.harness.scripted_model import ScriptedModel
 from tests.memory.person import Person, said, text_of
 
 # Its cosines all lie between 0.7 and 0.9, and it needs prefixes.
@@ -53,7 +52,8 @@ def llama_server(tmp_path_factory):
 
 
 def served_by(url, **settings):
-    defaults = {"embedding_api_key": KEY, "embedding_deadline_ms": 30_000}
+    # Reading would have each new embedder embed the labels' examples, which takes minutes here.
+    defaults = {"fact_extraction": False, "embedding_api_key": KEY, "embedding_deadline_ms": 30_000}
     return Service("memory", embedding_url=url, **E5 | defaults | settings)
 
 
@@ -65,7 +65,7 @@ def remote(llama_server):
 
 @pytest.fixture(scope="module")
 def local():
-    with Service("memory", **E5) as service:
+    with Service("memory", fact_extraction=False, **E5) as service:
         yield service
 
 
@@ -133,7 +133,7 @@ def test_facts_are_chosen_by_meaning(person):
 
 
 def test_a_model_that_pools_by_its_first_token_finds_by_meaning():
-    with Service("memory", embedding_model=GRANITE) as service:
+    with Service("memory", embedding_model=GRANITE, fact_extraction=False) as service:
         person = Person(service, "ada")
         tell_answers(person)
         for question, answer in ANSWERS.items():
@@ -195,17 +195,14 @@ def test_a_server_that_is_down_stops_no_start_and_no_write(llama_server):
             assert "yellow" in text_of(context) and context["degraded"]
 
 
-def test_facts_are_extracted_while_the_server_is_down(llama_server):
-    model = ScriptedModel()
-    model.will("ada", json.dumps({"facts": [{"type": "fact", "key": "daughter", "value": "Mia"}]}))
-    with TcpProxy(llama_server) as proxy, ExitStack() as held:
-        held.callback(model.stop)
+def test_facts_are_read_while_the_server_is_down(llama_server):
+    with TcpProxy(llama_server) as proxy:
         proxy.cut()
-        service = served_by(proxy.url, inference_address=model.address, job_attempts=1)
-        person = Person(held.enter_context(service), "ada")
-        person.call("PutFact", type="fact", key="editor", value="Vim")
-        person.append("My daughter is called Mia.", extract_facts=True)
-        eventually(lambda: person.facts().get("daughter") == "Mia")
+        with served_by(proxy.url, fact_extraction=True, job_attempts=1) as service:
+            person = Person(service, "ada")
+            person.call("PutFact", type="fact", key="editor", value="Vim")
+            person.append("I live in Leeds.", extract_facts=True)
+            assert person.facts() == {"editor": "Vim", "home": "Leeds"}
 
 
 def test_a_wrong_key_is_named_in_the_log_but_not_shown(llama_server):

@@ -143,7 +143,7 @@ def test_a_deleted_fact_is_not_recalled_or_extracted_again(person, replica):
     elsewhere = Person(replica, person.user_id)
     elsewhere.warm()
     assert person.call("DeleteFact", type="fact", key="home")["deleted"] == 1
-    assert person.call("BackfillFacts") == {"pending_messages": 1}
+    assert person.call("BackfillFacts")["pending_messages"] == 1
     person.await_jobs()
     for reader in (person, elsewhere):
         assert reader.facts() == {"likes:tea": "tea"} and history(reader, "home") == []
@@ -162,10 +162,10 @@ def test_deleting_its_message_brings_back_the_value_before(person):
 def test_a_backfill_reads_history_that_was_only_stored(person):
     person.append(*[said(f"Entry {number} of the log") for number in range(210)], LEEDS)
     assert person.facts() == {}
-    assert person.call("BackfillFacts") == {"pending_messages": 211}
+    assert person.call("BackfillFacts")["pending_messages"] == 211
     person.await_jobs()
     assert person.facts() == {"home": "Leeds"}
-    assert person.call("BackfillFacts") == {"pending_messages": 0}
+    assert person.call("BackfillFacts")["pending_messages"] == 0
 
 
 def test_an_unknown_type_is_refused_with_the_known_ones(person):

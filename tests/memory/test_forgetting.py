@@ -42,7 +42,6 @@ def hidden(reply):
         ("DeleteFact", {"type": "fact", "key": "home"}),
         ("EditProfile", {"key": "home", "remove": True}),
         ("Forget", {"text": "I live in Leeds"}),
-        ("Forget", {"text": "where I live"}),
     ],
 )
 def test_the_home_is_forgotten_and_the_son_is_not(person, method, fields, extract_facts):
@@ -82,34 +81,32 @@ def test_a_statement_that_no_fact_covers(person, replica):
     )
     elsewhere = Person(replica, person.user_id)
     elsewhere.warm()
-    expected = [
-        "I've been struggling with debt.",
-        "I'm sorry that you are struggling.",
-        "My debt is a real struggle, and",
-        "Given your debt, no.",
-    ]
+    expected = ["I've been struggling with debt.", "I'm sorry that you are struggling."]
     text = "I've been struggling with debt"
     assert hidden(person.call("Forget", text=text, dry_run=True)) == expected
-    assert hidden(person.call("Forget", text=text)) == expected
+    reply = person.call("Forget", text=text)
+    assert hidden(reply) == expected
     assert hidden(person.call("Forget", text=text)) == []
+    meant = ["My debt is a real struggle, and", "Given your debt, no."]
+    chosen = [one for one in reply["candidates"] if one["text"] in meant]
+    assert hidden(person.call("Forget", chosen=chosen)) == meant
     found = elsewhere.search("struggling with debt", limit=20)
     assert "struggl" not in str(found)
-    assert {"Can you plan three dinners?", "I like cycling.", "What is technical debt?"} <= set(
-        found
-    )
+    stays = {"Can you plan three dinners?", "I like cycling.", "What is technical debt?"}
+    assert stays <= set(found)
 
 
 def test_what_only_shares_a_word_stays(person):
     stays = [
         "My sister lives in Leeds.",
         "I grew up in Leeds.",
+        "Any good cafés near me in Leeds?",
         "Who founded Leeds United?",
         "I spilled tea on the laptop.",
         "My locker code is egret.",
     ]
     goes = [
         "I live in Leeds.",
-        "Any good cafés near me in Leeds?",
         "I like tea.",
         "My locker code is heron.",
     ]
@@ -243,9 +240,9 @@ def test_bad_requests_are_refused_and_others_memories_are_out_of_reach(person):
 @pytest.mark.parametrize(("method", "fields"), [("PutFact", {"type": "fact"}), ("EditProfile", {})])
 def test_a_correction_can_forget_what_it_replaces(person, method, fields):
     person.tell("I live in York.", thread_id="june")
-    person.tell("I moved to Leeds. My son is Kit.", answer("Leeds is lovely!"), thread_id="march")
+    person.tell("I moved to Leeds. My son is Kit.", thread_id="march")
     person.call(method, **fields, key="home", value="LEEDS", forget_replaced=True)
-    assert "Leeds is lovely!" in person.search("Leeds")
+    assert "I moved to Leeds." in person.search("Leeds")[0]
 
     person.call(method, **fields, key="home", value="Porto", forget_replaced=True)
     assert "leeds" not in everything_shown(person).lower()

@@ -9,7 +9,6 @@ INSERT INTO statements (
     tenant, user_id, type, agent, key, value, denies, origin, stated_at, start, finish, pinned
 ) SELECT tenant, user_id, 'fact', '', 'shelf_' || n, 'box ' || n, false, 'api', now(), 0, 0, false
 FROM owners, generate_series(1, {count}) AS n WHERE {{mine}};
-UPDATE statements SET fact_no = statement_no WHERE {{mine}} AND key LIKE 'shelf%';
 UPDATE owners SET facts_version = facts_version + 1 WHERE {{mine}}
 """
 
@@ -64,5 +63,5 @@ def test_after_any_changes_a_cache_holds_the_facts_that_are_listed(person, repli
             context = reader.context("Where is my home?")
             assert [f["value"] for f in context["report"]["facts"]] == [*person.facts().values()]
         marked = "SELECT count(*) FROM passage_marks WHERE {mine} AND mark = 'outdated'"
-        ended = "SELECT count(message_seq) FROM statements WHERE {mine} AND valid_until IS NOT NULL"
+        ended = "SELECT count(message_seq) FROM statements WHERE {mine} AND ended"
         assert person.sql(marked) == person.sql(ended)

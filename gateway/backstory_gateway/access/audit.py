@@ -37,7 +37,7 @@ _REFUSAL_SECONDS = 60
 
 def is_audited(method: str, request: Any) -> bool:
     if method == "EditProfile":
-        return bool(request.remove or request.forget_replaced)
+        return bool(request.remove or request.forget_replaced) and not request.dry_run
     return method in AUDITED and not getattr(request, "dry_run", False)
 
 

@@ -52,6 +52,8 @@ RULES = {
     "GetFactHistory": (Scope.READ, Reach.USER),
     "DeleteFact": (Scope.WRITE, Reach.NAMED_USER),
     "Forget": (Scope.WRITE, Reach.NAMED_USER),
+    "Unforget": (Scope.WRITE, Reach.NAMED_USER),
+    "ListForgettings": (Scope.READ, Reach.NAMED_USER),
     "BackfillFacts": (Scope.WRITE, Reach.USER),
     "GetProfile": (Scope.READ, Reach.USER),
     "EditProfile": (Scope.WRITE, Reach.USER),

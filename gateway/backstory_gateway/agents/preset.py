@@ -15,7 +15,14 @@ Penalty = Annotated[float, Field(ge=-2, le=2)]
 Name = Annotated[str, Field(min_length=1, max_length=256)]
 Effort = Annotated[str, Field(pattern=r"^[a-z]{1,32}$")]
 MemoryTool = Literal[
-    "add_note", "edit_notes", "read_notes", "search_memory", "fetch_reference", "remember", "forget"
+    "add_note",
+    "edit_notes",
+    "read_notes",
+    "search_memory",
+    "fetch_reference",
+    "remember",
+    "forget",
+    "unforget",
 ]
 
 
@@ -98,6 +105,8 @@ class Profile(StrictModel):
 
     max_tokens: Count | None = None
     """0 turns it off. Unset: it follows the memory service, and is off where recall is off."""
+    safety: bool | None = None
+    """Off: it doesn't quote what the user said of medicines and conditions. Unset: it does."""
 
 
 class Summary(StrictModel):
@@ -139,6 +148,8 @@ class Memory(StrictModel):
     """Reads the user's messages for facts, after the reply."""
     tools: list[MemoryTool] = Field(default=[])
     """The memory tools that the model may call. The gateway runs them."""
+    optional_tools: list[MemoryTool] = Field(default=[])
+    """More of them, which are left out for a model that can't call tools."""
     max_tool_steps: Annotated[int, Field(ge=1, le=32)] = 4
     """How many rounds of memory tools a turn may take before the model must answer."""
 

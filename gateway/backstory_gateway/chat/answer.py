@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 
-from backstory.errors import BackstoryError, Unavailable
+from backstory.errors import BackstoryError, InvalidArgument, Unavailable
 from backstory.serving.call import Call
 from backstory.serving.peer import Peer
 from backstory.v1.chat_pb2 import ChatResponse
@@ -119,6 +119,11 @@ class Answer:
                         yield response
                 return
             except BackstoryError as error:
+                is_refusal = isinstance(error, InvalidArgument) and not self._tool_steps
+                if is_refusal and shrinks_left and self._toolbox.do_without(error):
+                    del request.tools[:]
+                    request.tool_choice = ""
+                    continue
                 if not (error.reason == "CONTEXT_OVERFLOW" and shrink and shrinks_left):
                     raise
                 self._context = await shrink(int(error.details.get("excess_tokens", 0)))

@@ -68,6 +68,7 @@ def begin_request(
 def start_event(run_id: str, begun: turn_pb2.BeginTurnResponse) -> ChatResponse.Start:
     context, report = begun.context, begun.context.report
     facts = [f"{fact.key}: {fact.value}" for fact in report.facts]
+    facts += [quote.text for quote in report.statements]
     return ChatResponse.Start(
         run_id=run_id,
         thread_id=begun.thread_id,

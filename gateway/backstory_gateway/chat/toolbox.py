@@ -5,25 +5,37 @@ from dataclasses import replace
 from functools import partial
 
 from backstory import tools
-from backstory.errors import InvalidArgument
+from backstory.errors import BackstoryError, InvalidArgument
 from backstory.serving.call import Call
+from backstory.v1.inference_pb2 import GetModelResponse
 from backstory.v1.message_pb2 import Message, Tool, ToolCall
 from backstory.v1.search_pb2 import SearchFilter
 from backstory_gateway.chat.request import TurnRequest
 from backstory_gateway.memory_api import MemoryApi
 
+# The models that were taken to call tools, and refused them.
+_REFUSING: set[str] = set()
+
 
 class Toolbox:
-    def __init__(self, turn: TurnRequest, memory_api: MemoryApi, call: Call) -> None:
-        self._turn = turn
+    def __init__(
+        self, turn: TurnRequest, model: GetModelResponse, memory_api: MemoryApi, call: Call
+    ) -> None:
+        self._turn, self._model = turn, model.name
         memory = turn.agent.preset.memory
+        # A turn that dictates its answer's form has no room for a call that nobody asked for.
+        is_free = turn.tool_choice in ("", "auto") and not (
+            turn.required_tool or turn.json_schema or turn.response_format or turn.unfinished_answer
+        )
+        is_able = is_free and model.calls_tools and model.name not in _REFUSING
+        names = [*memory.tools, *(memory.optional_tools if is_able else ())]
         self._max_steps = memory.max_tool_steps
         self._client_names = {tool.function.name for tool in turn.client_tools}
         # A client's tool hides ours of the same name.
         self._ours: dict[str, tools.Tool] = {
             name: tool
             for name, tool in tools.ALL_TOOLS.items()
-            if name in memory.tools
+            if name in names
             and name not in self._client_names
             and (turn.remember or tool.read_only)
         }
@@ -50,6 +62,15 @@ class Toolbox:
         if step and (turn.required_tool in self._ours or not turn.client_tools):
             return offered, "auto", ""
         return offered, turn.tool_choice, turn.required_tool
+
+    def do_without(self, refusal: BackstoryError) -> bool:
+        """Drops the optional tools, if they are all there is and the model has refused tools."""
+        is_asked_for = self._turn.client_tools or self._turn.agent.preset.memory.tools
+        if is_asked_for or not self._ours or "tool" not in refusal.message.lower():
+            return False
+        _REFUSING.add(self._model)
+        self._ours, self.definitions = {}, []
+        return True
 
     def split(self, calls: list[ToolCall], step: int) -> tuple[list[ToolCall], list[ToolCall]]:
         """The calls for us to run, and those for the client. An unknown name is ours, to refuse."""

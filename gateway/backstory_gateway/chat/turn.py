@@ -35,8 +35,6 @@ class Turns:
         call = within(call, turn.agent.preset.timeout_seconds)
         record = TurnRecord(turn.agent.name, turn.thread_id)
         with self.streams.place(call.tenant), record.kept():
-            toolbox = Toolbox(turn, self.memory_api, call)
-
             # Without a model to answer, nothing is stored.
             if self.inference is None:
                 raise FailedPrecondition(
@@ -46,6 +44,7 @@ class Turns:
                 )
             about = GetModelRequest(model=turn.agent.preset.model)
             model = await self.inference.unary("GetModel", about, GetModelResponse, call)
+            toolbox = Toolbox(turn, model, self.memory_api, call)
             sampling = Sampling(**keys_set(turn.agent.preset.sampling) | turn.sampling)
             sampling.max_tokens = min(sampling.max_tokens, model.context_tokens // 2)
             answer = Answer(turn, sampling, toolbox, self.inference, call)
@@ -103,7 +102,7 @@ class Turns:
             about = GetModelRequest(model=turn.agent.preset.model)
             model = await self.inference.unary("GetModel", about, GetModelResponse, call)
         answer_tokens = min(turn.agent.preset.sampling.max_tokens, model.context_tokens // 2)
-        tools = Toolbox(turn, self.memory_api, call).definitions
+        tools = Toolbox(turn, model, self.memory_api, call).definitions
         request = begin_request(
             replace(turn, remember=False, retry=True), model, answer_tokens, tools
         )

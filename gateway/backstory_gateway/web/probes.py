@@ -12,12 +12,17 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from backstory.serving.call import WRITES
+from backstory.serving.call import READING, WRITES
 from backstory.serving.logs import describe_error
 from backstory.serving.peer import Peer
 from backstory_gateway.web.endpoint import json_response
 
 log = logging.getLogger(__name__)
+
+_UNFIT_READER = (
+    "the jobs' model failed the reading trial, so only the rules read messages; "
+    "name a more capable one in BACKSTORY_JOB_MODEL"
+)
 
 
 @dataclass
@@ -44,7 +49,10 @@ class Probes:
         memory, inference = await asyncio.gather(_state(self.memory), _state(self.inference))
         if memory == "ready" and not await self.memory.is_serving(service=WRITES):
             memory = "writes fail"
-        return self._report(self.faults(), memory=memory, inference=inference)
+        faults = self.faults()
+        if memory == "ready" and not await self.memory.is_serving(service=READING):
+            faults = [*faults, _UNFIT_READER]
+        return self._report(faults, memory=memory, inference=inference)
 
     async def _readyz(self, request: Request) -> Response:
         # Memory is still served while the model is away, and reads while writes fail.

@@ -34,6 +34,7 @@ class LlamaBackend:
         )
         vocabulary = self._model.vocabulary
         self._prompts = vocabulary.prompt_builder()
+        self._description.calls_tools = self._prompts.template.knows_tools
         self._grammars = Grammars(vocabulary)
         self._tokenizer = GetTokenizerResponse(
             tokenizer_json=vocabulary.tokenizer_json, overhead=measure_overhead(self._prompts)

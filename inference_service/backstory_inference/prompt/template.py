@@ -66,6 +66,8 @@ class ChatTemplate:
         found, shows_tools = self._find_call_format()
         self._own_call_format = found if shows_tools else None
         # A model that was trained on a form of its own keeps to it, whatever the prompt says.
+        # A template that shows tools belongs to a model that was trained to call them.
+        self.knows_tools = self._own_call_format is not None
         self.has_readable_calls = found is not None or "tool_calls" not in jinja
         self.render([Message(role="user", content="Hello")])
 

@@ -79,7 +79,10 @@ class UpstreamBackend:
     async def describe(self, model: str) -> GetModelResponse:
         found = await self._model(model)
         return GetModelResponse(
-            name=found.name, context_tokens=found.context_tokens, device="upstream"
+            name=found.name,
+            context_tokens=found.context_tokens,
+            device="upstream",
+            calls_tools=True,
         )
 
     async def tokenizer(self, model: str) -> GetTokenizerResponse:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from backstory.blocks import calls_of, is_result, is_users
 from backstory.errors import InvalidArgument
 from backstory.v1.context_pb2 import AssembleContextRequest, BudgetUsage
-from backstory.v1.facts_pb2 import ProfileLine
 from backstory.v1.message_pb2 import Message
 from backstory_memory.context.profile import ProfileOffer, choose_lines, write_profile
 from backstory_memory.context.request import budget_of
@@ -18,6 +17,7 @@ from backstory_memory.context.window import (
     with_latest_media,
 )
 from backstory_memory.models.tokens.tokenizer import Tokenizer
+from backstory_memory.statements.profile import Line
 
 NOTES_HEADING = "Your notes about the user:\n"
 SUMMARY_HEADING = "Summary of this conversation so far:\n"
@@ -50,8 +50,8 @@ class Layout:
     # The index of the last user message, which carries what is recalled.
     question: int | None
     summary: str
-    profile: list[ProfileLine]
-    profile_left_out: list[ProfileLine]
+    profile: list[Line]
+    profile_left_out: list[Line]
     usage: BudgetUsage
     free_tokens: int
     # The part of the free tokens that facts and recalled passages may take.
@@ -102,10 +102,12 @@ def lay_out(
     earlier_question, turn = needed[: len(earlier_question)], needed[len(earlier_question) :]
     room -= usage.new_turn
 
-    profile, usage.profile = _fit_profile(system, past.profile, tokenizer, room // 2)
+    is_all = past.profile.is_asked_for and not (history or past.notes)
+    profile_room = room * 9 // 10 if is_all else room // 2
+    profile, usage.profile = _fit_profile(system, past.profile, tokenizer, profile_room)
     system = join(system, write_profile(profile))
     room -= usage.profile
-    shown = {line.key for line in profile}
+    shown = {line.shown.key for line in profile}
 
     notes, usage.notes = _fit(system, NOTES_HEADING, past.notes, tokenizer, min(room, budget // 4))
     system = join(system, notes and NOTES_HEADING + notes)
@@ -153,7 +155,7 @@ def lay_out(
         question=questions[-1] if questions else None,
         summary=summary,
         profile=profile,
-        profile_left_out=[line for line in past.profile.lines if line.key not in shown],
+        profile_left_out=[line for line in past.profile.lines if line.shown.key not in shown],
         usage=usage,
         free_tokens=room + spare,
         turn_references=[entry.message.id for entry in needed if entry.is_reference],
@@ -223,7 +225,7 @@ def _fit_turn(
 
 def _fit_profile(
     system: str, offer: ProfileOffer, tokenizer: Tokenizer, room: int
-) -> tuple[list[ProfileLine], int]:
+) -> tuple[list[Line], int]:
     """The lines that can follow the system prompt, and what they cost there."""
     cap = allowance = min(room, offer.most_tokens)
     while offer.lines and (lines := choose_lines(offer, tokenizer, allowance)):

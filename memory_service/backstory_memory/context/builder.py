@@ -18,7 +18,6 @@ from backstory_memory.context.record import record_context
 from backstory_memory.context.request import Assembly, largest_window
 from backstory_memory.context.tool_loops import Step, ToolLoops
 from backstory_memory.context.window import Entry
-from backstory_memory.statements.profile import Profile
 from backstory_memory.storage.snapshot import Snapshot
 from backstory_memory.summaries.summariser import Summariser
 
@@ -54,9 +53,9 @@ class ContextBuilder:
             layout = lay_out(request, tokenizer, turn, Past())
             memories = await self.gatherer.gather(assembly, layout, query)
             return Context(*self._write(assembly, layout, memories))
-        profile = await self.reader.read_profile(assembly, snapshot)
+        view = await self.reader.read_view(assembly, snapshot)
 
-        past = self.reader.past(assembly, snapshot, profile, turn)
+        past = self.reader.past(assembly, snapshot, view, turn)
         if chat is None:
             turn, past = adopt_stored(turn, past)
         layout = lay_out(request, tokenizer, turn, past)
@@ -72,11 +71,11 @@ class ContextBuilder:
 
         if folded := await self._fold(assembly, snapshot, layout):
             snapshot = await self.reader.read_thread(assembly)
-            past = self.reader.past(assembly, snapshot, profile, turn)
+            past = self.reader.past(assembly, snapshot, view, turn)
             layout = lay_out(request, tokenizer, turn, past)
 
-        memories = await self.gatherer.gather(assembly, layout, query, snapshot, profile, opened)
-        response, record = self._write(assembly, layout, memories, snapshot, profile)
+        memories = await self.gatherer.gather(assembly, layout, query, snapshot, view, opened)
+        response, record = self._write(assembly, layout, memories, snapshot)
         if step and not response.degraded:
             self.loops.keep(step, response, record)
         return Context(response, record, folded)
@@ -103,22 +102,21 @@ class ContextBuilder:
         layout: Layout,
         memories: Memories,
         snapshot: Snapshot | None = None,
-        profile: Profile | None = None,
     ) -> tuple[AssembleContextResponse, ContextRecord]:
         """Writes the prompt, and accounts for what went into it."""
         with stage("pack"):
-            response, packed, cited = fill_prompt(layout, memories, assembly.tokenizer)
+            response, packed, cited, known = fill_prompt(layout, memories, assembly.tokenizer)
         report = response.report
         if assembly.request.explain:
-            report.profile_left_out.extend(layout.profile_left_out)
+            report.profile_left_out.extend(line.shown for line in layout.profile_left_out)
         else:
             # Printing them as JSON would cost every turn more than the profile itself does.
             for line in report.profile:
                 line.ClearField("sources")
         observe_usage(report.usage)
-        facts = self.gatherer.note_shown(assembly.owner, packed, report.facts)
+        self.gatherer.note_shown(assembly.owner, packed, known.facts if known else ())
         if not (assembly.chat and snapshot):
             return response, ContextRecord()
         return response, record_context(
-            response, packed, cited, profile or Profile(), facts, snapshot.through_depth
+            response, packed, cited, layout.profile, known, snapshot.through_depth
         )

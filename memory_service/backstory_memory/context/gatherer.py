@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from backstory.blocks import is_users, whole_text
 from backstory.errors import Unavailable
 from backstory.v1.context_pb2 import AssembleContextRequest
-from backstory.v1.facts_pb2 import Fact
 from backstory_memory.arguments import agent_of
 from backstory_memory.context.budget import Layout
 from backstory_memory.context.collections import Collections
@@ -20,13 +19,16 @@ from backstory_memory.recall.query import Query
 from backstory_memory.recall.ranking.question import shortened
 from backstory_memory.recall.ranking.scope import Scope
 from backstory_memory.recall.retriever import Recall, Retriever, clock_for, hits_for
-from backstory_memory.statements.profile import Profile
-from backstory_memory.statements.selection import FactSelector
+from backstory_memory.statements.record import Records
+from backstory_memory.statements.relevance import find_relevant
+from backstory_memory.statements.settings import FactSettings
+from backstory_memory.statements.view import View
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.documents import CollectionState
 from backstory_memory.storage.messages import find_message
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.snapshot import Snapshot
+from backstory_memory.storage.statements import Statement
 from backstory_memory.storage.summaries import read_forgotten
 from backstory_memory.text import Language
 from backstory_memory.text.clock import Clock
@@ -46,7 +48,8 @@ class Gatherer:
     database: Database
     retriever: Retriever
     collections: Collections
-    facts: FactSelector
+    records: Records
+    settings: FactSettings
     language: Language
 
     def begin(self, request: AssembleContextRequest, entries: Sequence[Entry]) -> Query | None:
@@ -62,7 +65,7 @@ class Gatherer:
         layout: Layout,
         query: Query | None,
         snapshot: Snapshot | None = None,
-        profile: Profile | None = None,
+        view: View | None = None,
         collections: Sequence[CollectionState] | None = None,
     ) -> Memories:
         """Each of the last three is None if Postgres didn't give it in time."""
@@ -85,27 +88,27 @@ class Gatherer:
         if snapshot is None:
             memories.degraded_reason = "postgres is late or down: no window, notes or facts"
             return memories
-        if profile is None:
-            memories.degraded_reason = "postgres is late or down: no profile"
+        if view is None:
+            memories.degraded_reason = "postgres is late or down: no profile or facts"
+        elif wants_recall(request):
+            read = memories.recall.ranking.question if memories.recall and not is_idle else None
+            memories.view = view
+            memories.relevant = find_relevant(view, _search_text(question), read, self.settings)
+            if memories.recall:
+                memories.recall.ranking.withhold(memories.relevant.confided)
         try:
-            if wants_recall(request):
-                memories.facts = [
-                    fact
-                    for fact in await self._select_facts(assembly, question, query, snapshot)
-                    if (fact.pinned or not is_idle) and not (profile and profile.outdates(fact))
-                ]
             memories.expansions = await self._expand_references(assembly, layout, question)
         except Unavailable:
-            memories.degraded_reason = "postgres is late or down: no facts or references"
+            memories.degraded_reason = "postgres is late or down: no references"
         return memories
 
     def note_shown(
-        self, owner: Owner, packed: PackedRecall | None, facts: Iterable[Fact]
-    ) -> list[int]:
-        """Counts the use of what a context had room for. Returns the facts' numbers."""
+        self, owner: Owner, packed: PackedRecall | None, facts: Iterable[Statement]
+    ) -> None:
+        """Counts the use of what a context had room for."""
         if packed:
             self.retriever.note_shown(owner, packed.ranking, packed.chosen)
-        return self.facts.note_shown(owner, facts)
+        self.records.note_shown(owner, [one.number for one in facts])
 
     async def _recall(
         self,
@@ -137,18 +140,6 @@ class Gatherer:
             earlier=texts[: layout.question],
             explain=request.explain,
             explain_ids=request.explain_message_ids,
-        )
-
-    async def _select_facts(
-        self, assembly: Assembly, question: str, query: Query | None, snapshot: Snapshot
-    ) -> list[Fact]:
-        return await self.facts.select(
-            assembly.owner,
-            snapshot.state,
-            agent_of(assembly.request.agent),
-            _search_text(question),
-            await query.vector() if query else None,
-            assembly.request.recall.filter.agents,
         )
 
     async def _expand_references(

@@ -1,31 +1,35 @@
-"""Fits facts, recalled passages and expanded references into the room that a layout leaves."""
+"""Fits statements, recalled passages and expanded references into the room that a layout leaves."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from backstory.v1.context_pb2 import AssembleContextResponse, ContextReport
-from backstory.v1.facts_pb2 import Fact
 from backstory.v1.search_pb2 import PATH_DEGRADED
 from backstory_memory.context.budget import SEPARATOR, Layout, join, render
 from backstory_memory.context.collections import DocumentRecall
 from backstory_memory.context.quoted_documents import QuotedDocuments, quote_documents
 from backstory_memory.context.recalled import PackedRecall, pack_recall, today_line
+from backstory_memory.context.statements import Known
 from backstory_memory.models.tokens.tokenizer import Tokenizer
 from backstory_memory.recall.retriever import Recall
-from backstory_memory.statements.profile import DATED, kind_of
-from backstory_memory.statements.table import describe
+from backstory_memory.statements.facts import fact_of, quote_of
+from backstory_memory.statements.relevance import Relevant
+from backstory_memory.statements.view import View
+from backstory_memory.storage.statements import Statement
 from backstory_memory.text.clock import Clock
-from backstory_memory.text.recalled_text import FACTS_HEADING
 
-# The room is taken to be full once this many facts have not fitted.
-_MOST_MISFITS = 8
+# The answers that the passages must be expected to hold, for statements to get half their share.
+_HALFWAY = 0.8
+# Midway through a thread the best passages are in the window, so the rest count this many times.
+_MIDWAY = 2
 
 
 @dataclass(slots=True)
 class Memories:
     clock: Clock
     recall: Recall | None = None
-    facts: Sequence[Fact] = ()
+    view: View | None = None
+    relevant: Relevant = field(default_factory=Relevant)
     expansions: Sequence[str] = ()
     wants_passages: bool = True
     documents: DocumentRecall = field(default_factory=DocumentRecall)
@@ -35,21 +39,21 @@ class Memories:
 
 def fill_prompt(
     layout: Layout, memories: Memories, tokenizer: Tokenizer
-) -> tuple[AssembleContextResponse, PackedRecall | None, QuotedDocuments]:
+) -> tuple[AssembleContextResponse, PackedRecall | None, QuotedDocuments, Known | None]:
     def cost(block: str) -> int:
         return tokenizer.count(block + SEPARATOR) if block else 0
 
     # The parts are counted apart, and joined text can come to more. The whole is counted again,
     # and the parts shrink by the excess until it fits, at worst to nothing.
     excess, today = 0, today_line(memories.clock)
-    has_dated_profile = any(kind_of(line.key) in DATED for line in layout.profile)
+    needed: list[Statement] = []
     while True:
         expanded = join(*memories.expansions)
         if cost(expanded) > layout.free_tokens - excess:
             expanded = ""
         room = min(layout.recall_tokens, layout.free_tokens - cost(expanded)) - excess
-        facts, known = _fit_facts(memories.facts, tokenizer, room // 2)
-        room -= cost(known) + cost(today) + tokenizer.count(SEPARATOR)
+        known = _choose(layout, memories, tokenizer, needed, room)
+        room -= cost(known.text() if known else "") + cost(today) + tokenizer.count(SEPARATOR)
         recall, has_room = memories.recall, room >= 0
         room = max(room, 0) if memories.wants_passages else 0
         cited = QuotedDocuments()
@@ -57,10 +61,20 @@ def fill_prompt(
             cited = quote_documents(memories.documents.passages, recall, tokenizer.count, room)
             room = max(room - cost(cited.text), 0)
         packed = pack_recall(recall, tokenizer.count, room) if recall else None
-        quoted = packed.text if packed else ""
+        if known and packed:
+            seqs = (packed.ranking.sources[one.row].seq for one in packed.chosen)
+            shown = [
+                (seq, hit.start, hit.finish) for seq, hit in zip(seqs, packed.hits, strict=True)
+            ]
+            if not needed and (needed := known.missing_for(shown)):
+                continue
+            known.drop_repeats(shown)
+        quoted, stated = packed.text if packed else "", known.text() if known else ""
         # The date goes with the recalled text, after all that the model's prefix cache holds.
-        is_dated = quoted or has_dated_profile or (recall and recall.ranking.question.needs_dates)
-        text = join(cited.text, today if is_dated and has_room else "", quoted, expanded, known)
+        is_dated = (
+            quoted or stated or layout.profile or (recall and recall.ranking.question.needs_dates)
+        )
+        text = join(cited.text, today if is_dated and has_room else "", quoted, expanded, stated)
         messages, added = render(layout, text, tokenizer)
         allowed = min(layout.free_tokens, layout.recall_tokens + cost(expanded))
         if added <= allowed:
@@ -69,14 +83,19 @@ def fill_prompt(
 
     report = ContextReport(
         usage=layout.usage,
-        facts=facts,
         summary=layout.summary,
-        profile=layout.profile,
+        profile=[line.shown for line in layout.profile],
         messages_left_out=layout.messages_left_out,
         tokenizer=tokenizer.name,
         time_zone=str(memories.clock.zone),
     )
-    report.usage.facts = min(cost(known), added)
+    if known:
+        view = known.view
+        report.facts.extend(
+            fact_of(view.facts[s.slot], pinned=s.slot in view.pinned) for s in known.facts
+        )
+        report.statements.extend(map(quote_of, known.quotations))
+    report.usage.facts = min(cost(stated), added)
     report.usage.recall = added - report.usage.facts
     report.usage.total = report.usage.budget - layout.free_tokens + added
     response = AssembleContextResponse(
@@ -96,17 +115,26 @@ def fill_prompt(
         or (memories.recall.degraded_reason if memories.recall else "")
     ):
         response.path, response.degraded, response.degraded_reason = PATH_DEGRADED, True, reason
-    return response, packed, cited
+    return response, packed, cited, known
 
 
-def _fit_facts(facts: Sequence[Fact], tokenizer: Tokenizer, room: int) -> tuple[list[Fact], str]:
-    kept: list[Fact] = []
-    text = FACTS_HEADING
-    for tried, fact in enumerate(facts):
-        if tried - len(kept) > _MOST_MISFITS:
-            break
-        longer = f"{text}\n- {' '.join(describe(fact).split())}"
-        if tokenizer.count(longer) <= room:
-            kept.append(fact)
-            text = longer
-    return kept, text if kept else ""
+def _choose(
+    layout: Layout, memories: Memories, tokenizer: Tokenizer, needed: list[Statement], room: int
+) -> Known | None:
+    """The facts, the later words that passages need, and then what else bears on the turn."""
+    if memories.view is None:
+        return None
+    window = {entry.seq for entry in layout.entries if not entry.is_reference}
+    known, relevant = (
+        Known(memories.view, tokenizer.count, layout.profile, window),
+        memories.relevant,
+    )
+    known.fill(relevant.facts, room // 2)
+    known.fill(needed, room * 2 // 3)
+    # The likelier it is that a passage or a document answers the turn, the more room they keep.
+    candidates = memories.recall.ranking.candidates if memories.recall else []
+    answers = sum(one.score for one in candidates) + bool(memories.documents.passages)
+    answers *= _MIDWAY if len(window) > 1 else 1
+    share = relevant.share / (1 + (answers / _HALFWAY) ** 2)
+    known.fill((one for _, one in relevant.quotations), int(room * share))
+    return known

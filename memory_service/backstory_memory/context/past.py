@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from backstory.errors import Unavailable
 from backstory.v1.context_pb2 import AssembleContextRequest
 from backstory_memory.arguments import agent_of
 from backstory_memory.context.budget import Past
-from backstory_memory.context.profile import ProfileOffer, offer_lines, wants_profile
-from backstory_memory.context.request import Assembly, ChatTurn, budget_of, largest_window
+from backstory_memory.context.profile import ProfileOffer, offer_lines
+from backstory_memory.context.request import Assembly, ChatTurn, largest_window, time_of
+from backstory_memory.context.statements import with_withdrawals
 from backstory_memory.context.window import CHARACTERS_PER_TOKEN, Entry
 from backstory_memory.recall.retriever import Retriever
-from backstory_memory.statements.profile import Profile, Profiles
+from backstory_memory.statements.record import Records
+from backstory_memory.statements.view import View
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.snapshot import Snapshot, read_snapshot, with_large_bodies
@@ -26,7 +29,8 @@ _BYTES_PER_TOKEN = 6
 class PastReader:
     database: Database
     retriever: Retriever
-    profiles: Profiles
+    records: Records
+    profile_tokens: int
     # From a window's size to that of the longest message that it shows whole, both in tokens.
     longest_in_window: Callable[[int], int]
 
@@ -37,33 +41,40 @@ class PastReader:
         reading = self._read_before(assembly, MAX_DEPTH)
         return await self.retriever.read_in_time(reading, assembly.request.recall.retrieval)
 
-    async def read_profile(self, assembly: Assembly, snapshot: Snapshot) -> Profile | None:
-        """None if it has changed and Postgres is late."""
-        owner, request = assembly.owner, assembly.request
-        if not wants_profile(request, self.profiles.default_tokens):
-            return Profile()
-        if profile := self.profiles.cached(owner, snapshot.state):
-            return profile
+    async def read_view(self, assembly: Assembly, snapshot: Snapshot) -> View | None:
+        """None if the record has changed and Postgres is late."""
+        owner, request, chat = assembly.owner, assembly.request, assembly.chat
+        turn = snapshot.thread_no, chat.entries[-1].seq if chat and chat.entries else None
+        now, wanted = time_of(request) or datetime.now(UTC), request.recall.filter
+        reading = self.records.view(
+            owner, snapshot.state, agent_of(request.agent), wanted, now, turn
+        )
+        if self.records.is_current(owner, snapshot.state):
+            return await reading
         try:
-            reading = self.profiles.load(owner, snapshot.state)
             return await self.retriever.read_in_time(reading, request.recall.retrieval)
         except Unavailable:
             return None
 
     def past(
-        self, assembly: Assembly, snapshot: Snapshot, profile: Profile | None, turn: Sequence[Entry]
+        self, assembly: Assembly, snapshot: Snapshot, view: View | None, turn: Sequence[Entry]
     ) -> Past:
         """What was read, as the budget takes it."""
         request, chat = assembly.request, assembly.chat
         history = [entry_of(stored, snapshot.forgotten, chat) for stored in snapshot.tail]
         history += chat.unstored if chat else ()
+        # With no turn, an unanswered end of the thread is the turn.
+        said = [e.message for e in turn if e.message.role != "system"]
+        said = said or [e.message for e in history[-1:] if e.message.role != "assistant"]
         return Past(
             history=history,
             is_whole=snapshot.is_whole,
-            notes=snapshot.notes,
+            notes=with_withdrawals(snapshot.notes, view) if view else snapshot.notes,
             summary=snapshot.summary,
             after_depth=snapshot.through_depth if chat else -1,
-            profile=self._offer(request, profile, history, turn),
+            profile=offer_lines(view, request, self.profile_tokens, said)
+            if view
+            else ProfileOffer(),
             longest_message=self._longest_message(request),
         )
 
@@ -78,20 +89,6 @@ class PastReader:
 
     def _longest_message(self, request: AssembleContextRequest) -> int:
         return request.reference_tokens or self.longest_in_window(largest_window(request))
-
-    def _offer(
-        self,
-        request: AssembleContextRequest,
-        profile: Profile | None,
-        history: Sequence[Entry],
-        turn: Sequence[Entry],
-    ) -> ProfileOffer:
-        lines = profile.lines(agent_of(request.agent), request.recall.filter) if profile else []
-        # With no turn, an unanswered end of the thread is the turn.
-        said = [e.message for e in turn if e.message.role != "system"]
-        said = said or [e.message for e in history[-1:] if e.message.role != "assistant"]
-        default_tokens = self.profiles.default_tokens
-        return offer_lines(lines, request.profile, budget_of(request), default_tokens, said)
 
 
 def entry_of(

@@ -5,19 +5,20 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from backstory.v1.context_pb2 import AssembleContextRequest, ProfileOptions
-from backstory.v1.facts_pb2 import ProfileLine
+from backstory.v1.context_pb2 import AssembleContextRequest
 from backstory.v1.message_pb2 import Message
-from backstory_memory.context.request import wants_recall
+from backstory_memory.context.request import budget_of, wants_recall
 from backstory_memory.models.tokens.tokenizer import Tokenizer
-from backstory_memory.statements.profile import kind_of
+from backstory_memory.statements.profile import ORDER, Line, profile_of
+from backstory_memory.statements.view import View
 
-HEADING = "The user's profile:"
-# Beyond its newest few, a kind's lines wait until every other kind has had its turn.
-_FIRST_OF_A_KIND = {"allergy": 10, "instruction": 3}
-_FIRST_OF_OTHER_KINDS = 2
+HEADING = "What the user has told you. Later words overrule earlier ones."
+_SAFETY_HEADING = "For safe advice; don't bring these up unasked:"
+# Beyond its first few, a topic's lines wait until every other topic has had its turn.
+_FIRST_OF_A_TOPIC = {"instruction": 3, "project": 8, "open": 3}
+_FIRST_OF_OTHER_TOPICS = 2
 _MOST_MISFITS = 8
-_SHARE_OF_BUDGET = 8
+_SHARE_OF_BUDGET = 4
 _LONGEST_QUESTION = 200
 
 _ASKS_FOR_PROFILE = re.compile(
@@ -31,49 +32,54 @@ _ASKS_FOR_PROFILE = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class ProfileOffer:
-    lines: Sequence[ProfileLine] = ()
-    # What it may take, apart from pinned lines, and what it may take with them.
+    lines: Sequence[Line] = ()
+    # What it may take, apart from the vital lines, and what it may take in all.
     usual_tokens: int = 0
     most_tokens: int = 0
-
-
-def wants_profile(request: AssembleContextRequest, default_tokens: int) -> bool:
-    """A request that turns recall off gets no profile either, unless it asks for one."""
-    if request.profile.HasField("max_tokens"):
-        return request.profile.max_tokens > 0
-    return wants_recall(request) and default_tokens > 0
+    # It is all that the turn asks for, so it needn't leave half of the room to the rest.
+    is_asked_for: bool = False
 
 
 def offer_lines(
-    lines: Sequence[ProfileLine],
-    options: ProfileOptions,
-    budget: int,
-    default_tokens: int,
-    turn: Sequence[Message],
+    view: View, request: AssembleContextRequest, default_tokens: int, turn: Sequence[Message]
 ) -> ProfileOffer:
     """Nothing else about the turn changes the cap, so the text stays the same from turn to turn."""
+    options, budget, is_asked_for = request.profile, budget_of(request), _asks_for_all(turn)
     if options.HasField("max_tokens"):
-        return ProfileOffer(lines, options.max_tokens, options.max_tokens)
-    usual = budget if _asks_for_all(turn) else min(default_tokens, budget // _SHARE_OF_BUDGET)
-    return ProfileOffer(lines, usual, budget)
+        usual = most = options.max_tokens
+    else:
+        # A request that turns recall off gets no profile either, unless it asks for one.
+        most = budget if wants_recall(request) and default_tokens else 0
+        usual = most if is_asked_for else min(default_tokens, budget // _SHARE_OF_BUDGET)
+    lines = profile_of(view) if most else []
+    if options.HasField("safety") and not options.safety:
+        lines = [line for line in lines if line.topic != "safety" or line.sources[0].key]
+    return ProfileOffer(lines, usual, most, is_asked_for)
 
 
-def choose_lines(offer: ProfileOffer, tokenizer: Tokenizer, room: int) -> list[ProfileLine]:
+def choose_lines(offer: ProfileOffer, tokenizer: Tokenizer, room: int) -> list[Line]:
     """Whole lines, the most needed first, returned in the profile's own order."""
-    spent, chosen, misfits = tokenizer.count(HEADING), [], 0
+    spent = usual = tokenizer.count(HEADING)
+    chosen, misfits = [], 0
+    if any(line.topic == "safety" for line in offer.lines):
+        spent += tokenizer.count(_SAFETY_HEADING) + 1
     for number in _by_need(offer.lines):
         line = offer.lines[number]
-        cost = tokenizer.count(f"\n- {line.text}")
-        if spent + cost <= min(room, offer.most_tokens if line.pinned else offer.usual_tokens):
+        cost = tokenizer.count(f"\n- {line.shown.text}")
+        is_usual = not line.is_vital
+        if spent + cost <= room and (not is_usual or usual + cost <= offer.usual_tokens):
             chosen.append(number)
-            spent += cost
-        elif (misfits := misfits + 1) > _MOST_MISFITS:
+            spent, usual = spent + cost, usual + cost * is_usual
+        elif (misfits := misfits + is_usual) > _MOST_MISFITS:
             break
     return [offer.lines[number] for number in sorted(chosen)]
 
 
-def write_profile(lines: Sequence[ProfileLine]) -> str:
-    return "\n- ".join([HEADING, *(line.text for line in lines)]) if lines else ""
+def write_profile(lines: Sequence[Line]) -> str:
+    usual = [f"- {line.shown.text}" for line in lines if line.topic != "safety"]
+    safety = [f"- {line.shown.text}" for line in lines if line.topic == "safety"]
+    parts = [HEADING, *usual, *[_SAFETY_HEADING] * bool(safety), *safety]
+    return "\n".join(parts) if lines else ""
 
 
 def _asks_for_all(turn: Sequence[Message]) -> bool:
@@ -85,13 +91,15 @@ def _asks_for_all(turn: Sequence[Message]) -> bool:
     return turn[-1].role == "user" and (is_asked or not (text or turn[-1].parts))
 
 
-def _by_need(lines: Sequence[ProfileLine]) -> list[int]:
-    kinds = [kind_of(line.key) for line in lines]
-    places = {kind: place for place, kind in enumerate(dict.fromkeys(kinds))}
-    newer = Counter(kinds)
-    needs = []
-    for number, (line, kind) in enumerate(zip(lines, kinds, strict=True)):
-        newer[kind] -= 1
-        waits = newer[kind] >= _FIRST_OF_A_KIND.get(kind, _FIRST_OF_OTHER_KINDS)
-        needs.append((not line.pinned, waits, places[kind], newer[kind], number))
+def _by_need(lines: Sequence[Line]) -> list[int]:
+    """Within a topic the newest go first, so that a line is never shown without its reversal."""
+    newer, needs = Counter(line.topic for line in lines), []
+    for number, line in enumerate(lines):
+        newer[line.topic] -= 1
+        if line.topic == "safety":
+            needs.append((not line.pinned, not line.is_vital, 0, -line.chance, number))
+        else:
+            waits = newer[line.topic] >= _FIRST_OF_A_TOPIC.get(line.topic, _FIRST_OF_OTHER_TOPICS)
+            place = 1 + ORDER.index(line.topic) if line.topic != "identity" else -1
+            needs.append((not line.pinned, waits, place, newer[line.topic], number))
     return [need[-1] for need in sorted(needs)]

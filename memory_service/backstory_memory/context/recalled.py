@@ -16,10 +16,9 @@ from backstory_memory.index.analysis import Trait
 from backstory_memory.recall.ranking.ranking import Ranking
 from backstory_memory.recall.ranking.scorer import Candidate
 from backstory_memory.recall.retriever import Recall
-from backstory_memory.text.clock import Clock
+from backstory_memory.text.clock import Clock, written_day
 from backstory_memory.text.recalled_text import RECALL_HEADING
 
-_MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 # In bytes: a passage's speaker, and its share of a day's heading.
 _WRAPPING = 40
@@ -218,7 +217,7 @@ def _lines(ranking: Ranking, passages: dict[Candidate, str]) -> Iterator[str]:
 
 
 def today_line(clock: Clock) -> str:
-    return f"Today is {_WEEKDAYS[clock.today.weekday()]} {_written(clock.today)}."
+    return f"Today is {_WEEKDAYS[clock.today.weekday()]} {written_day(clock.today)}."
 
 
 def _days(ranking: Ranking) -> dict[int, int]:
@@ -231,11 +230,7 @@ def _day_heading(ranking: Ranking, ordinal: int) -> str:
     """With the weekday if the question names a time: models are poor at working one out."""
     day = date.fromordinal(ordinal)
     weekday = f" ({_WEEKDAYS[day.weekday()]})" if ranking.question.needs_dates else ""
-    return _written(day) + weekday
-
-
-def _written(day: date) -> str:
-    return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
+    return written_day(day) + weekday
 
 
 def _line(ranking: Ranking, row: int, text: str, mark: str = "") -> str:

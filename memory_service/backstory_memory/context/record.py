@@ -9,26 +9,28 @@ from backstory.v1.search_pb2 import Hit
 from backstory.v1.turn_pb2 import ContextRecord
 from backstory_memory.context.quoted_documents import QuotedDocuments
 from backstory_memory.context.recalled import PackedRecall
+from backstory_memory.context.statements import Known
 from backstory_memory.recall.ranking.ranking import Ranking
-from backstory_memory.statements.profile import Profile
+from backstory_memory.statements.profile import Line
 
 
 def record_context(
     context: AssembleContextResponse,
     packed: PackedRecall | None,
     cited: QuotedDocuments,
-    profile: Profile,
-    facts: Iterable[int],
+    profile: Iterable[Line],
+    known: Known | None,
     summary_depth: int,
 ) -> ContextRecord:
     report = context.report
     return ContextRecord(
         usage=report.usage,
         passages=sorted(_passages(packed, cited), key=lambda passage: -passage.score),
-        facts=facts,
+        facts=[one.number for one in known.facts] if known else (),
+        statements=[one.number for one in known.quotations] if known else (),
         profile=[
-            ContextRecord.Claim(message_seq=seq, number=number)
-            for seq, number in profile.places_of(report.profile)
+            ContextRecord.Claim(number=line.sources[0].number, later=[s.number for s in line.later])
+            for line in profile
         ],
         summary_length=summary_depth + 1 if report.summary else 0,
         messages_left_out=report.messages_left_out,

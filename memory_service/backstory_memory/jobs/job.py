@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.jobs import JobClaim, is_held
+from backstory_memory.storage.jobs import JobClaim, enqueue, is_held
 from backstory_memory.storage.owners import Owner, lock_owner
 
 
@@ -40,6 +40,11 @@ class Job:
             if not await is_held(connection, self.claim):
                 raise JobGone
             yield connection
+
+    async def put_off(self, seconds: float) -> None:
+        """For a job that can't run for now. Its twin takes over, so no attempt is lost."""
+        async with self.transaction() as connection:
+            await enqueue(connection, self.owner, self.kind, delay_seconds=seconds)
 
 
 # Returning finishes the job, and raising retries it. It may run again after a crash, so it must

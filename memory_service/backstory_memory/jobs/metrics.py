@@ -19,3 +19,9 @@ FAILED = Gauge("backstory_memory_jobs_failed", "Jobs that have used up their att
 LAG = Gauge(
     "backstory_memory_job_lag_seconds", "How long the oldest due job has been waiting.", ["kind"]
 )
+TOKENS = Counter(
+    "backstory_memory_job_tokens_total", "Tokens that jobs have spent on the model.", ["kind"]
+)
+CAP_REACHED = Counter(
+    "backstory_memory_job_cap_reached_total", "Calls that a tenant's cap for the day held back."
+)

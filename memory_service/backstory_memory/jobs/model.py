@@ -1,5 +1,6 @@
 """Asks the language model on behalf of background work."""
 
+import asyncio
 import time
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -9,7 +10,12 @@ from backstory.serving.call import Call, current_run_id, new_run_id
 from backstory.serving.peer import Peer
 from backstory.v1.inference_pb2 import GenerateRequest, GenerateResponse, Sampling
 from backstory.v1.message_pb2 import Message
+from backstory_memory.jobs import metrics
+from backstory_memory.jobs.runner import JobSettings
+from backstory_memory.models.tokens.estimate import estimate_tokens
+from backstory_memory.storage.database import Database
 from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.spending import add_spending, spent_today
 from backstory_memory.text.sealing import without_sealed
 
 # For a second try, after a model has spent the answer's tokens on reasoning.
@@ -30,12 +36,20 @@ class Answer(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class JobModel:
     inference: Peer
-    # `JobSettings.job_model`.
-    name: str
+    database: Database
+    settings: JobSettings
+
+    async def has_allowance(self, owner: Owner) -> bool:
+        """The last call of a day can pass the cap, so that no batch is too large to be sent."""
+        if await spent_today(self.database, owner.tenant) < self.settings.job_tokens_per_day:
+            return True
+        metrics.CAP_REACHED.inc()
+        return False
 
     async def ask(
         self,
         owner: Owner,
+        kind: str,
         instructions: str,
         text: str,
         *,
@@ -45,7 +59,7 @@ class JobModel:
     ) -> Answer:
         """Waits behind chat requests. `instructions` must hold nothing of the user's."""
         request = GenerateRequest(
-            model=self.name,
+            model=self.settings.job_model,
             messages=[
                 Message(role="system", content=instructions),
                 Message(role="user", content=without_sealed(text)),
@@ -57,11 +71,19 @@ class JobModel:
             shared_prompt=instructions,
         )
         call = Call(owner.tenant, current_run_id.get() or new_run_id(), time.monotonic() + timeout)
-        pieces, thoughts, cut_off = [], [], False
+        pieces, thoughts, finish = [], [], GenerateResponse.Finish()
         events = self.inference.stream("Generate", request, GenerateResponse, call)
-        async with aclosing(events):
-            async for event in events:
-                pieces.append(event.text)
-                thoughts.append(event.reasoning)
-                cut_off = event.finish.reason == "length"
-        return Answer("".join(pieces), cut_off, "".join(thoughts))
+        try:
+            async with aclosing(events):
+                async for event in events:
+                    pieces.append(event.text)
+                    thoughts.append(event.reasoning)
+                    finish = event.finish
+        finally:
+            # An answer that broke off reports nothing, and has been paid for all the same.
+            tokens = finish.usage.prompt_tokens + finish.usage.completion_tokens
+            if pieces and not tokens:
+                tokens = estimate_tokens("".join([instructions, text, *pieces, *thoughts]))
+            metrics.TOKENS.labels(kind).inc(tokens)
+            await asyncio.shield(add_spending(self.database, owner.tenant, kind, tokens))
+        return Answer("".join(pieces), finish.reason == "length", "".join(thoughts))

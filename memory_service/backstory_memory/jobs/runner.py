@@ -36,7 +36,13 @@ _Record = Callable[[Connection, jobs.JobClaim], Awaitable[None]]
 
 class JobSettings(Settings):
     job_model: str = Field(
-        "", description="The upstream model for summaries and extraction; the default one if empty."
+        "", description="The upstream model for summaries and reading; the default one if empty."
+    )
+    job_tokens_per_day: int = Field(
+        1_000_000,
+        ge=0,
+        description="What jobs may spend on the model for one tenant in a day, by UTC. Past it, "
+        "reading waits and summaries are extracted. At 0 no user's text goes to it.",
     )
     job_attempts: int = Field(5, ge=1, le=100, description="How often a job is tried.")
     job_retry_seconds: float = Field(

@@ -3,9 +3,6 @@
 import asyncio
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
 from backstory_memory.index.analysis import Analyser
 from backstory_memory.models.base import Embedding
 from backstory_memory.recall.options import Options
@@ -20,11 +17,6 @@ class Query:
     options: Options
     # None without hybrid retrieval. It gives None if the embedder fails.
     embedding: asyncio.Future[Embedding | None] | None
-
-    async def vector(self) -> NDArray[np.float32] | None:
-        """None unless the embedder can read most of the question."""
-        embedding = await self.embedding if self.embedding else None
-        return embedding.vector if embedding and embedding.readability > 0.5 else None
 
 
 @dataclass(slots=True)

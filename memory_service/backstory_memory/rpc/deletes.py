@@ -5,8 +5,7 @@ from backstory.v1 import lifecycle_pb2 as pb
 from backstory_memory.arguments import agent_of, check_id, owner_of
 from backstory_memory.context.tool_loops import ToolLoops
 from backstory_memory.recall.retriever import Retriever
-from backstory_memory.statements.profile import Profiles
-from backstory_memory.statements.selection import FactSelector
+from backstory_memory.statements.record import Records
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.threads import find_links, find_thread, read_links
 from backstory_memory.storage.tombstones import bury_messages
@@ -21,15 +20,13 @@ class DeleteRpcs:
         database: Database,
         writer: Writer,
         retriever: Retriever,
-        facts: FactSelector,
-        profiles: Profiles,
+        records: Records,
         loops: ToolLoops,
     ) -> None:
         self._database = database
         self._writer = writer
         self._retriever = retriever
-        self._facts = facts
-        self._profiles = profiles
+        self._records = records
         self._loops = loops
 
     async def DeleteMessage(
@@ -65,7 +62,6 @@ class DeleteRpcs:
         response = await erase_user(self._database, owner)
         # Other replicas drop theirs at their next read of this user, or when they need the room.
         self._retriever.forget(owner)
-        self._facts.forget(owner)
-        self._profiles.forget(owner)
+        self._records.forget(owner)
         self._loops.forget(owner)
         return response

@@ -1,6 +1,9 @@
 """Puts, lists and deletes facts."""
 
+import asyncio
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from backstory.errors import FailedPrecondition, InvalidArgument
 from backstory.serving.call import Call
@@ -9,14 +12,15 @@ from backstory.v1.message_pb2 import Message
 from backstory.v1.transcript_pb2 import Redaction
 from backstory_memory.arguments import agent_of, check_id, check_text, check_time, owner_of
 from backstory_memory.rpc.paging import cut_page, page_position, page_size_of
-from backstory_memory.statements.extraction import request_backfill
+from backstory_memory.statements.edits import put_fact
+from backstory_memory.statements.facts import fact_of, listed_facts, with_corrected
 from backstory_memory.statements.forgetter import Forgetter
-from backstory_memory.statements.settings import FactSettings
+from backstory_memory.statements.reader import Reader
+from backstory_memory.statements.reading.queue import ReadingQueue
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.fact_lists import list_facts, read_history
-from backstory_memory.storage.facts import last_stated, put_statement
 from backstory_memory.storage.keys import sealing_key
-from backstory_memory.storage.statements import TYPES, Claim, Slot, Statement, plain
+from backstory_memory.storage.statement_reads import read_keyed, read_of_slots
+from backstory_memory.storage.statements import TYPES, Run, Slot, Statement, plain, runs
 from backstory_memory.storage.writer import Writer
 from backstory_memory.text.redaction import Redactor
 
@@ -25,85 +29,98 @@ _MAX_VALUE_CHARACTERS = 1000
 _FURTHEST_AHEAD = timedelta(days=1)
 
 
+@dataclass(frozen=True)
 class FactRpcs:
-    def __init__(
-        self,
-        database: Database,
-        writer: Writer,
-        redactor: Redactor,
-        forgetter: Forgetter,
-        settings: FactSettings,
-    ) -> None:
-        self._database = database
-        self._writer = writer
-        self._redactor = redactor
-        self._forgetter = forgetter
-        self._settings = settings
+    database: Database
+    writer: Writer
+    redactor: Redactor
+    reader: Reader
+    forgetter: Forgetter
+    readings: ReadingQueue
 
     async def PutFact(self, request: pb.PutFactRequest, call: Call) -> pb.PutFactResponse:
         owner, slot = owner_of(call, request.user_id), slot_of(request)
         typed = Message(role="user", content=check_value(request.value))
-        value, redacted = self._redactor.clean(typed, request.redaction, sealing_key(owner))
-        check_key(self._redactor, slot.key, request.redaction)
-        claim = Claim(slot.type, slot.key, value.content)
-        valid_from, hide = _valid_from(request), None
+        value, redacted = self.redactor.clean(typed, request.redaction, sealing_key(owner))
+        check_key(self.redactor, slot.key, request.redaction)
+        valid_from, hiding = _valid_from(request), None
+        put = Statement(slot.type, slot.key, value.content, pinned=request.pinned)
+        put.said_in = agent_of(request.agent)
+        await self.reader.try_to_embed([put])
         if request.forget_replaced:
-            async with self._database.transaction(owner) as connection:
-                history = await read_history(connection, owner, slot)
-            old = next((fact.value for fact in history if not fact.HasField("valid_until")), "")
-            if old and plain(old) != plain(claim.value):
-                hide = await self._forgetter.prepare_hiding(owner, [slot], old)
+            async with self.database.transaction(owner) as connection:
+                history = runs(
+                    s for s in await read_of_slots(connection, owner, [slot]) if s.is_active
+                )
+            if history and not history[-1].ended_by and history[-1].value != plain(put.value):
+                hiding = await self.forgetter.plan_correction(owner, [slot], history[-1].value)
 
-        async def put(connection: Connection) -> pb.Fact:
-            now = datetime.now(UTC)
-            # Without a date it must supersede, even if another clock is ahead of this one.
-            stated_at = valid_from or max(now, await last_stated(connection, owner, slot) or now)
-            statement = Statement(
-                agent_of(request.agent), claim, "api", stated_at, pinned=request.pinned
+        async def write(connection: Connection) -> pb.PutFactResponse:
+            await put_fact(connection, owner, put, valid_from)
+            hidden = None
+            if hiding:
+                hidden = await self.forgetter.hide(connection, owner, hiding, corrects=True)
+            history = listed_facts(await read_of_slots(connection, owner, [slot]))[slot]
+            *_, (run, pinned) = (
+                x for x in history if x[0].statements[0].stated_at <= put.stated_at
             )
-            await put_statement(connection, owner, statement)
-            if hide:
-                await hide(connection)
-            history = await read_history(connection, owner, slot)
-            return [fact for fact in history if fact.valid_from.ToDatetime(UTC) <= stated_at][-1]
+            fact = fact_of(run, pinned=pinned)
+            return pb.PutFactResponse(fact=fact, redacted=redacted, forgotten=hidden)
 
-        fact = await self._writer.write(owner, put, creates_owner=True)
-        return pb.PutFactResponse(fact=fact, redacted=redacted)
+        return await self.writer.write(owner, write, creates_owner=True)
 
     async def ListFacts(self, request: pb.ListFactsRequest, call: Call) -> pb.ListFactsResponse:
         owner, size = owner_of(call, request.user_id), page_size_of(request.page_size)
         as_of = check_time("as_of", request.as_of) if request.HasField("as_of") else None
-        async with self._database.transaction(owner) as connection:
-            facts = await list_facts(
-                connection,
-                owner,
-                agent=check_id("agent", request.agent, required=False),
-                fact_type=request.type and _check_type(request.type),
-                as_of=as_of,
-                after=page_position(request.page_token, ["", "", ""]),
-                limit=size + 1,
+        agent = check_id("agent", request.agent, required=False)
+        fact_type = request.type and _check_type(request.type)
+        after = tuple(page_position(request.page_token, ["", "", ""]))
+
+        def holds(run: Run) -> bool:
+            if as_of and run.statements[0].stated_at > as_of:
+                return False
+            return (
+                request.include_ended
+                or not run.ended_by
+                or bool(as_of and as_of < run.ended_by.stated_at)
             )
-        page, token = cut_page(facts, size, lambda last: [last.type, last.agent, last.key])
-        return pb.ListFactsResponse(facts=page, next_page_token=token)
+
+        async with self.database.transaction(owner) as connection:
+            keyed = await read_keyed(connection, owner)
+        found = [
+            (slot, *held[-1])
+            for slot, history in (await asyncio.to_thread(listed_facts, keyed)).items()
+            if slot > after
+            and fact_type in ("", slot.type)
+            and (not agent or slot.agent in ("", agent))
+            if (held := [one for one in history if holds(one[0])])
+        ]
+        page, token = cut_page(found, size, lambda last: list(last[0]))
+        facts = [fact_of(run, pinned=pinned) for _, run, pinned in page]
+        return pb.ListFactsResponse(facts=facts, next_page_token=token)
 
     async def GetFactHistory(
         self, request: pb.GetFactHistoryRequest, call: Call
     ) -> pb.GetFactHistoryResponse:
         owner, slot = owner_of(call, request.user_id), slot_of(request)
-        async with self._database.transaction(owner) as connection:
-            return pb.GetFactHistoryResponse(facts=await read_history(connection, owner, slot))
+        async with self.database.transaction(owner) as connection:
+            keyed = await read_keyed(connection, owner)
+        slots = with_corrected([slot], keyed)
+        listed = listed_facts([one for one in keyed if one.slot in slots])
+        history = (one for key in reversed(slots) for one in listed.get(key, ()))
+        return pb.GetFactHistoryResponse(facts=[fact_of(run, pinned=pin) for run, pin in history])
 
     async def BackfillFacts(
         self, request: pb.BackfillFactsRequest, call: Call
     ) -> pb.BackfillFactsResponse:
         owner = owner_of(call, request.user_id)
-        if not self._settings.fact_extraction:
+        if not self.reader.is_on:
             raise FailedPrecondition(
                 "EXTRACTION_OFF",
                 "this server extracts no facts; set BACKSTORY_FACT_EXTRACTION=true",
             )
-        pending = await self._writer.write(owner, lambda held: request_backfill(held, owner))
-        return pb.BackfillFactsResponse(pending_messages=pending)
+        backfill = partial(self.readings.backfill, owner=owner, dry_run=request.dry_run)
+        return await self.writer.write(owner, backfill)
 
 
 def check_key(redactor: Redactor, key: str, redaction: Redaction) -> None:

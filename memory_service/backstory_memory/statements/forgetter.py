@@ -1,42 +1,33 @@
-"""Forgets a fact or a statement: hides the clauses that say it, and takes back its facts."""
+"""Forgets exactly what is named, and undoes that. Only deleting destroys."""
 
-import re
-from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from backstory.errors import NotFound
 from backstory.v1.facts_pb2 import Fact, ForgetResponse, HiddenText
-from backstory_memory.statements.mentions import MentionFinder, Mentions, echoes_in
-from backstory_memory.statements.topics import Terms, Topic, TopicReader
-from backstory_memory.storage import facts, forgotten
+from backstory_memory.statements.claims import read_claims
+from backstory_memory.statements.facts import with_corrected
+from backstory_memory.statements.hiding import Hiding, echoes_of, value_digest, value_ranges
+from backstory_memory.statements.intake import add_with_labels
+from backstory_memory.statements.mentions import MentionFinder, listed
+from backstory_memory.statements.reader import describe
+from backstory_memory.statements.sameness import digest_of, form_of, telling_terms
+from backstory_memory.storage import forgotten, mentions
 from backstory_memory.storage.calls import TOOL_CALLS
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.forgotten import Stated
 from backstory_memory.storage.messages import find_message, read_messages
-from backstory_memory.storage.owners import Owner
-from backstory_memory.storage.statements import Slot, plain
+from backstory_memory.storage.owners import Owner, count_withdrawal
+from backstory_memory.storage.statement_reads import read_keyed, read_of_messages
+from backstory_memory.storage.statement_writes import change_statements
+from backstory_memory.storage.statements import Slot, Statement, histories, plain
 from backstory_memory.storage.summaries import read_forgotten
 from backstory_memory.storage.threads import find_links
 from backstory_memory.storage.writer import Writer
 from backstory_memory.text.hiding import blanked, clauses, has_words
 
 # These bound a reply, and the work that one request can ask for.
-_MOST_LISTED, _LONGEST_LISTED = 1000, 500
-_MOST_STATEMENTS = 20
-
-
-@dataclass(slots=True)
-class _Plan:
-    # Messages after this one were stored while the plan was made.
-    through_seq: int
-    # The terms of the text that was given to be forgotten.
-    asked: Terms = frozenset()
-    mentions: Mentions = field(default_factory=Mentions)
-    topics: list[Topic] = field(default_factory=list)
-    # The facts that go whole, each with its latest value.
-    facts: dict[Slot, str] = field(default_factory=dict)
-    slots: set[Slot] = field(default_factory=set)
+_MOST_LISTED, _MOST_CLAUSES = 1000, 20
 
 
 @dataclass(frozen=True)
@@ -45,69 +36,146 @@ class Forgetter:
     writer: Writer
     finder: MentionFinder
 
-    async def forget_facts(
-        self, owner: Owner, slots: Collection[Slot]
-    ) -> tuple[ForgetResponse, int]:
-        """Also returns how many values they had had."""
-        plan = await self._begin(owner)
-        for slot in slots:
-            await self._add_fact(owner, plan, slot)
-        return await self.writer.write(owner, lambda held: self._carry_out(held, owner, plan))
+    async def plan(self, owner: Owner, named: Sequence[HiddenText]) -> Hiding:
+        """Each is a text, a message, or some words of a message."""
+        hiding, keyed = await self._begin(owner)
+        for one in named:
+            text, speakers = one.text, list[str]()
+            if one.message_id:
+                text, speakers = await self._add_message(owner, hiding, one.message_id, text)
+            for start, finish in list(clauses(text))[:_MOST_CLAUSES]:
+                await self.finder.add_repeats(owner, text[start:finish], speakers, hiding)
+                await self._add_values(
+                    owner, hiding, self._stated_by(text[start:finish], keyed), keyed
+                )
+            puts = [s for s in keyed if not s.message_seq and form_of(describe(s)) == form_of(text)]
+            await self._add_values(owner, hiding, puts, keyed)
+        await self.finder.add_echoes(owner, hiding)
+        return hiding
 
-    async def prepare_hiding(
-        self, owner: Owner, slots: Collection[Slot], value: str
-    ) -> Callable[[Connection], Awaitable[None]]:
-        """Finds what states or echoes one value of these facts, and gives the step that hides it.
+    async def plan_facts(self, owner: Owner, slots: Collection[Slot]) -> tuple[Hiding, int]:
+        """To forget them with their histories. Also returns how many values they have had."""
+        hiding, keyed = await self._begin(owner)
+        slots = with_corrected(slots, keyed)
+        stated = [one for one in keyed if one.slot in slots and not one.is_hidden]
+        history = [run for own in histories(stated).values() for run in own]
+        # "I like tea" denies that tea is disliked, and isn't forgotten with that dislike.
+        stated = [s for s in stated if not s.denies or any(run.ended_by is s for run in history)]
+        await self._add_values(owner, hiding, stated, keyed)
+        hiding.digests.update(slot.digest for slot in slots)
+        await self.finder.add_echoes(owner, hiding)
+        return hiding, len(history)
 
-        The facts' histories keep the value.
-        """
-        plan = await self._begin(owner)
-        for slot in slots:
-            await self._add_fact(owner, plan, slot, only=value)
+    async def plan_correction(self, owner: Owner, slots: Collection[Slot], value: str) -> Hiding:
+        """To hide the user's own statements of one value. The facts' histories keep it."""
+        hiding, keyed = await self._begin(owner)
+        stated = [s for s in keyed if s.slot in slots and plain(s.value) == plain(value)]
+        await self._add_values(owner, hiding, [s for s in stated if s.message_seq], keyed)
+        return hiding
 
-        async def hide(connection: Connection) -> None:
-            await self._catch_up(connection, owner, plan)
-            for one in await forgotten.stated_in(connection, owner, list(plan.mentions.messages)):
-                is_twin = one.denies and plain(one.value) == plain(value)
-                if one.slot not in slots and not is_twin and _is_hidden(one, plan.mentions):
-                    _spare(one, plan.mentions, value)
-            await _hide(connection, owner, plan)
-
-        return hide
-
-    async def forget_text(
-        self, owner: Owner, text: str, message_id: str, *, dry_run: bool
-    ) -> ForgetResponse:
-        plan, reader = await self._begin(owner), self.finder.reader
-        speakers: frozenset[str] = frozenset()
-        if message_id:
-            text, speaker = await self._add_message(owner, plan, message_id, text)
-            speakers = frozenset(filter(None, [speaker]))
-        elif reader.of_statement(text) is None:
-            text = await self.finder.nearest_statement(owner, text)
-        plan.asked = reader.terms(text)
-        for start, finish in list(clauses(text))[:_MOST_STATEMENTS]:
-            if topic := reader.of_statement(text[start:finish]):
-                await self._add_topic(owner, plan, replace(topic, speakers=speakers))
-        for slot in await self._covering_facts(owner, plan, text):
-            await self._add_fact(owner, plan, slot)
+    async def carry_out(self, owner: Owner, hiding: Hiding, *, dry_run: bool) -> ForgetResponse:
         if dry_run:
             async with self.database.transaction(owner) as connection:
-                return await self._report(connection, owner, plan)
-        done = await self.writer.write(owner, lambda held: self._carry_out(held, owner, plan))
-        return done[0]
+                await _add_covered(connection, owner, hiding)
+                return await self.report(connection, owner, hiding)
+        return await self.writer.write(owner, lambda held: self.hide(held, owner, hiding))
 
-    async def _begin(self, owner: Owner) -> _Plan:
+    async def hide(
+        self, connection: Connection, owner: Owner, hiding: Hiding, *, corrects: bool = False
+    ) -> ForgetResponse:
+        # Since it was worked out, a message may have been deleted or an answer finished.
+        held = await find_links(connection, owner, [m.id for m in hiding.messages.values()])
+        for seq in hiding.messages.keys() - {x.seq for x in held.values() if not x.deleted}:
+            del hiding.messages[seq], hiding.ranges[seq]
+        for answer in await mentions.read_answers_after(connection, owner, hiding.through_seq):
+            hiding.add(answer, echoes_of(answer, hiding.terms, self.finder.reader.language))
+        if corrects:
+            await change_statements(connection, owner, hiding.statements.values(), spared=True)
+            hiding.statements = {}
+        else:
+            await _add_covered(connection, owner, hiding)
+        response, now = await self.report(connection, owner, hiding), datetime.now(UTC)
+        forget_id = forgotten.id_at(now)
+        if hiding.ranges or hiding.statements or (hiding.digests and hiding.through_seq):
+            await _add_quotations(connection, owner, hiding)
+            await forgotten.add_marks(connection, owner, hiding.marks(forget_id))
+            statements = hiding.statements.values()
+            await change_statements(connection, owner, statements, hidden_by=forget_id)
+            await forgotten.add_digests(connection, owner, [(d, now) for d in _digests(hiding)])
+            await forgotten.tell_running_turns(connection, owner, forget_id, hiding.terms)
+            await count_withdrawal(connection, owner)
+            response.forget_id = str(forget_id) if response.hidden_count or statements else ""
+        return response
+
+    async def unforget(
+        self, connection: Connection, owner: Owner, forget_id: int
+    ) -> ForgetResponse:
+        (response,) = await read_forgettings(connection, owner, [forget_id])
+        hidden = [one for one in await read_keyed(connection, owner) if one.hidden_by == forget_id]
+        if not (response.hidden_count or hidden):
+            raise NotFound(
+                "FORGETTING_NOT_FOUND",
+                "nothing of this user's is hidden under that forget_id; see ListForgettings",
+            )
+        await change_statements(connection, owner, hidden, hidden_by=None)
+        await forgotten.undo_marks(connection, owner, forget_id)
+        return response
+
+    async def report(self, connection: Connection, owner: Owner, hiding: Hiding) -> ForgetResponse:
+        """What it hides that isn't hidden yet."""
+        before = await read_forgotten(connection, owner, list(hiding.messages))
+        response = _listing(hiding, before)
+        keyed = await read_keyed(connection, owner) if hiding.statements else []
+        for slot, history in sorted(histories(keyed).items()):
+            if all(one.number in hiding.statements for one in history[-1].statements):
+                response.facts.append(_named(slot, history[-1].statements[-1]))
+        language = self.finder.reader.language
+        terms = hiding.terms.union(
+            *(language.terms(s.bare_value) for s in hiding.statements.values())
+        )
+        notes = await mentions.latest_notes(connection, owner) if terms else {}
+        response.still_in_notes.extend(
+            a for a, t in notes.items() if terms & set(language.terms(t))
+        )
+        return response
+
+    async def _begin(self, owner: Owner) -> tuple[Hiding, list[Statement]]:
         async with self.database.transaction(owner) as connection:
-            return _Plan(await forgotten.last_seq(connection, owner))
+            return Hiding(await mentions.last_seq(connection, owner)), await read_keyed(
+                connection, owner
+            )
 
-    async def _add_topic(self, owner: Owner, plan: _Plan, topic: Topic) -> None:
-        plan.topics.append(topic)
-        await self.finder.find(owner, topic, plan.mentions)
+    def _stated_by(self, clause: str, keyed: Sequence[Statement]) -> list[Statement]:
+        """The statements of the one value that a clause gives, if it says nothing else."""
+        claims = [one for one in read_claims(clause) if not one.denies]
+        if len(claims) != 1 or (at := clause.lower().rfind(claims[0].bare_value.lower())) < 0:
+            return []
+        (claim,), language = claims, self.finder.reader.language
+        if telling_terms(clause[at + len(claim.bare_value) :], language):
+            return []
+        said = claim.key, plain(claim.value), False
+        return [one for one in keyed if (one.key, plain(one.value), one.denies) == said]
+
+    async def _add_values(
+        self, owner: Owner, hiding: Hiding, stated: Sequence[Statement], keyed: Sequence[Statement]
+    ) -> None:
+        slots = [one.slot for one in stated if not one.message_seq]
+        corrected = set(with_corrected(slots, keyed)) - set(slots)
+        stated = [*stated, *(one for one in keyed if one.slot in corrected)]
+        stated = [one for one in stated if not one.is_hidden]
+        async with self.database.transaction(owner) as connection:
+            seqs = [one.message_seq for one in stated if one.message_seq]
+            messages = {one.seq: one for one in await read_messages(connection, owner, seqs)}
+        language = self.finder.reader.language
+        for one in stated:
+            hiding.statements[one.number] = one
+            if stored := messages.get(one.message_seq or 0):
+                beside = [other for other in keyed if other.message_seq == stored.seq]
+                hiding.add(stored, value_ranges(stored.message.content, one, beside, language))
 
     async def _add_message(
-        self, owner: Owner, plan: _Plan, message_id: str, text: str
-    ) -> tuple[str, str]:
+        self, owner: Owner, hiding: Hiding, message_id: str, text: str
+    ) -> tuple[str, list[str]]:
         """Hides the clauses of a message that `text` names, or all. Returns them, and who spoke."""
         async with self.database.transaction(owner) as connection:
             stored = await find_message(connection, owner, message_id)
@@ -115,182 +183,92 @@ class Forgetter:
             raise NotFound(
                 "MESSAGE_NOT_FOUND", "this user has no message with that id; search again"
             )
-        content, reader = stored.message.content, self.finder.reader
-        if text and (start := content.find(text)) < 0:
-            spans = reader.echoes_in(content, {reader.terms(text)} - {frozenset[int]()})
-        elif text:
+        content, terms = stored.message.content, self.finder.reader.language.terms
+        if not text:
+            spans = [(0, len(content))]
+        elif (start := content.find(text)) >= 0:
             spans = [(a, b) for a, b in clauses(content) if a < start + len(text) and start < b]
         else:
-            spans = [(0, len(content))]
+            wanted = set(terms(text))
+            spans = [
+                r for r in clauses(content) if wanted and wanted <= set(terms(content[slice(*r)]))
+            ]
         if not spans:
             raise NotFound(
                 "TEXT_NOT_FOUND", "that message doesn't say this text; quote it, or give only one"
             )
-        plan.mentions.add(stored, spans)
+        hiding.add(stored, spans)
         # Only what the user said has repeats and echoes.
         is_said = stored.message.role == "user" and stored.reference_summary is None
-        return "\n".join(content[a:b] for a, b in spans if is_said), stored.message.name
-
-    async def _add_fact(self, owner: Owner, plan: _Plan, slot: Slot, only: str = "") -> None:
-        async with self.database.transaction(owner) as connection:
-            stated = await forgotten.stated_of(connection, owner, slot)
-            stated = [one for one in stated if not only or plain(one.value) == plain(only)]
-            seqs = [one.message_seq for one in stated if one.message_seq]
-            messages = {m.seq: m for m in await read_messages(connection, owner, seqs)}
-        plan.slots.add(slot)
-        by_value: defaultdict[str, list[Stated]] = defaultdict(list)
-        for one in stated:
-            by_value[plain(one.value)].append(one)
-            plan.facts[slot] = one.value
-        for same in by_value.values():
-            sources = [
-                (one, messages[s]) for one in same if (s := one.message_seq) in messages and s
-            ]
-            sayings = [m.message.content[one.start : one.finish] for one, m in sources]
-            if topic := self.finder.reader.of_value(slot.key, same[-1].value, sayings):
-                for (one, stored), saying in zip(sources, sayings, strict=True):
-                    spans = self.finder.reader.echoes_in(saying, [topic.core])
-                    plan.mentions.add(stored, [(one.start + a, one.start + b) for a, b in spans])
-                speakers = frozenset(filter(None, (m.message.name for _, m in sources)))
-                await self._add_topic(
-                    owner, plan, replace(topic, agent=slot.agent, speakers=speakers)
-                )
-
-    async def _covering_facts(self, owner: Owner, plan: _Plan, text: str) -> set[Slot]:
-        """The facts whose latest value is what is being forgotten."""
-        mentions, terms = plan.mentions, self.finder.reader.terms
-        async with self.database.transaction(owner) as connection:
-            read = await forgotten.stated_in(connection, owner, list(mentions.messages))
-            stated = [one for one in read if _is_hidden(one, mentions)]
-            # A fact that was put has no message, so the text must name it.
-            stated += [
-                one
-                for one in await forgotten.put_with_value_in(connection, owner, text)
-                if self.finder.reader.names_fact(text, one.slot.key, one.value)
-            ]
-            found = set()
-            for slot, value in {(one.slot, one.value) for one in stated if not one.denies}:
-                if any(t.core <= terms(value) or slot.key in t.keys for t in plan.topics):
-                    latest = (await forgotten.stated_of(connection, owner, slot))[-1:]
-                    if latest and plain(latest[0].value) == plain(value):
-                        found.add(slot)
-        return found
-
-    async def _catch_up(self, connection: Connection, owner: Owner, plan: _Plan) -> None:
-        """Since the plan was begun, a message may have been deleted or an answer finished."""
-        mentions, echoes = plan.mentions, _echoes(plan.topics)
-        held = await find_links(connection, owner, [m.id for m in mentions.messages.values()])
-        for seq in mentions.messages.keys() - {x.seq for x in held.values() if not x.deleted}:
-            del mentions.messages[seq], mentions.ranges[seq]
-        for answer in await forgotten.read_answers_after(connection, owner, plan.through_seq):
-            mentions.add(answer, echoes_in(self.finder.reader, answer, echoes))
-
-    async def _carry_out(
-        self, connection: Connection, owner: Owner, plan: _Plan
-    ) -> tuple[ForgetResponse, int]:
-        mentions = plan.mentions
-        await self._catch_up(connection, owner, plan)
-        response = await self._report(connection, owner, plan)
-        await _hide(connection, owner, plan)
-        values = sum([await facts.delete_fact(connection, owner, slot) for slot in plan.slots])
-        stated = await forgotten.stated_in(connection, owner, list(mentions.messages))
-        meant = [s for s in stated if _is_hidden(s, mentions) and self._is_meant(s, plan)]
-        await forgotten.withdraw(connection, owner, meant)
-        return response, values
-
-    def _is_meant(self, stated: Stated, plan: _Plan) -> bool:
-        """A clause can state two facts, and the other may be an allergy."""
-        terms = self.finder.reader.terms(stated.value)
-        return terms <= plan.asked or any(topic.core <= terms for topic in plan.topics)
-
-    async def _report(self, connection: Connection, owner: Owner, plan: _Plan) -> ForgetResponse:
-        """What the plan hides that isn't hidden yet."""
-        mentions, hidden = plan.mentions, []
-        before = await read_forgotten(connection, owner, list(mentions.messages))
-        for seq, stored in sorted(mentions.messages.items()):
-            text = blanked(stored.message.content, before.get(seq, ()))
-            done = 0
-            for start, finish in sorted(mentions.ranges[seq] - {TOOL_CALLS}):
-                if has_words(part := text[max(start, done) : finish].strip()):
-                    role, created_at = stored.message.role, stored.message.created_at
-                    hidden.append(
-                        HiddenText(
-                            message_id=stored.id,
-                            role=role,
-                            text=part[:_LONGEST_LISTED],
-                            created_at=created_at,
-                        )
-                    )
-                done = max(done, finish)
-        notes = await forgotten.latest_notes(connection, owner) if plan.topics else {}
-        cores = [topic.core for topic in plan.topics]
-        return ForgetResponse(
-            hidden=hidden[:_MOST_LISTED],
-            hidden_count=len(hidden),
-            facts=[
-                Fact(type=slot.type, agent=slot.agent, key=slot.key, value=value)
-                for slot, value in sorted(plan.facts.items())
-            ],
-            still_in_notes=[
-                a for a, text in notes.items() if self.finder.reader.echoes_in(text, cores)
-            ],
-        )
+        said = "\n".join(content[a:b] for a, b in spans if is_said)
+        return said, [stored.message.name] if stored.message.name else []
 
 
-async def hide_echoes(
-    connection: Connection,
-    owner: Owner,
-    reader: TopicReader,
-    echoes: Sequence[Terms],
-    ids: Sequence[str],
-) -> None:
-    """For an answer begun before something was forgotten, like the one that forgets it."""
-    links = await find_links(connection, owner, ids)
-    answers = await read_messages(connection, owner, [link.seq for link in links.values()])
-    spans = [(one.seq, *span) for one in answers for span in echoes_in(reader, one, echoes)]
-    await facts.forget_passages(connection, owner, spans)
+async def read_forgettings(
+    connection: Connection, owner: Owner, ids: Sequence[int]
+) -> list[ForgetResponse]:
+    marks = await forgotten.read_marks(connection, owner, "forget_id", ids)
+    read = await read_messages(connection, owner, list({mark.seq for mark in marks}))
+    messages, hidings = {one.seq: one for one in read}, {one: Hiding() for one in ids}
+    for mark in marks:
+        if mark.seq in messages:
+            hidings[mark.forget_id].add(messages[mark.seq], [(mark.start, mark.finish)])
+    responses = {forget_id: _listing(hiding, {}) for forget_id, hiding in hidings.items()}
+    keyed = await read_keyed(connection, owner)
+    for forget_id, response in responses.items():
+        last = {one.slot: one for one in keyed if one.hidden_by == forget_id and not one.denies}
+        response.facts.extend(_named(*pair) for pair in sorted(last.items()))
+        response.forget_id = str(forget_id)
+    return list(responses.values())
 
 
-async def withdraw_clauses(connection: Connection, owner: Owner, hidden: Mentions) -> None:
-    """For restored messages. The profile skips a hidden sentence itself, but not a clause.
-
-    Where a clause states several facts, the export's deletions say which of them were meant.
-    """
-    by_sentence: defaultdict[tuple[int, int, int], list[Stated]] = defaultdict(list)
-    for one in await forgotten.stated_in(connection, owner, list(hidden.messages)):
-        if _is_hidden(one, hidden):
-            by_sentence[one.message_seq or 0, one.start, one.finish].append(one)
-    for (seq, start, finish), stated in by_sentence.items():
-        is_whole = any(a <= start and finish <= b for a, b in hidden.ranges[seq])
-        if not is_whole and len({one.value for one in stated}) == 1:
-            await forgotten.withdraw(connection, owner, stated)
+def _listing(hiding: Hiding, before: dict[int, list[tuple[int, int]]]) -> ForgetResponse:
+    hidden = []
+    for seq, stored in sorted(hiding.messages.items()):
+        text, done = blanked(stored.message.content, before.get(seq, ())), 0
+        for start, finish in sorted(hiding.ranges[seq] - {TOOL_CALLS}, key=lambda r: (r[0], -r[1])):
+            if has_words(part := text[max(start, done) : finish]):
+                hidden.append(listed(stored, part))
+            done = max(done, finish)
+    return ForgetResponse(hidden=hidden[:_MOST_LISTED], hidden_count=len(hidden))
 
 
-async def _hide(connection: Connection, owner: Owner, plan: _Plan) -> None:
-    spans = [(seq, *span) for seq, ranges in plan.mentions.ranges.items() for span in ranges]
-    await facts.forget_passages(connection, owner, spans)
-    if echoes := _echoes(plan.topics):
-        await forgotten.tell_running_turns(connection, owner, echoes)
+def _named(slot: Slot, said: Statement) -> Fact:
+    return Fact(type=slot.type, agent=slot.agent, key=slot.key, value=said.value)
 
 
-def _spare(stated: Stated, mentions: Mentions, value: str) -> None:
-    """Where a clause states a second fact, such as another allergy, only `value` is hidden."""
-    stored = mentions.messages[stated.message_seq or 0]
-    ranges = mentions.ranges[stored.seq]
-    # A partner's value adds the relation: "Ana (wife)".
-    words = re.compile(re.escape(value.partition(" (")[0]), re.IGNORECASE)
-    for start, finish in [(a, b) for a, b in ranges if a < stated.finish and stated.start < b]:
-        ranges.remove((start, finish))
-        ranges.update(one.span() for one in words.finditer(stored.message.content, start, finish))
+def _digests(hiding: Hiding) -> set[bytes]:
+    digests = hiding.digests | {value_digest(one) for one in hiding.statements.values()}
+    for seq, stored in hiding.messages.items():
+        text = stored.message.content
+        for start, finish in clauses(text) if stored.message.role == "user" else ():
+            if any(a < finish and start < b for a, b in hiding.ranges[seq]):
+                digests.add(digest_of(form_of(text[start:finish])))
+    return digests - {digest_of(())}
 
 
-def _echoes(topics: Sequence[Topic]) -> set[Terms]:
-    return {echo for topic in topics for echo in (topic.core, *topic.echoes)}
+async def _add_covered(connection: Connection, owner: Owner, hiding: Hiding) -> None:
+    """The facts whose value the hidden words take with them. A sentence's other facts stay."""
+    for one in await read_of_messages(connection, owner, list(hiding.messages)):
+        if one.key and not one.is_hidden:
+            ranges = hiding.ranges[seq := one.message_seq or 0]
+            rest = blanked(hiding.messages[seq].message.content, ranges)[one.start : one.finish]
+            if rest != one.words and plain(one.bare_value) not in plain(rest):
+                hiding.statements[one.number] = one
 
 
-def _is_hidden(stated: Stated, mentions: Mentions) -> bool:
-    stored = mentions.messages[stated.message_seq or 0]
-    hidden = mentions.ranges[stored.seq]
-    return facts.is_forgotten(
-        stated.value, (stated.start, stated.finish), stored.message.content, hidden
-    )
+async def _add_quotations(connection: Connection, owner: Owner, hiding: Hiding) -> None:
+    """The record then knows what was withdrawn, and a context can say so where notes repeat it."""
+    quotations = [
+        Statement(start=a, finish=b, stated_at=m.created_at, message_seq=seq, words=words)
+        for seq, m in hiding.messages.items()
+        for a, b in hiding.ranges[seq]
+        if m.message.role == "user" and 0 < len(words := m.message.content[a:b]) < 500
+    ]
+    held = await read_of_messages(connection, owner, list(hiding.messages))
+    new = [
+        q
+        for q in quotations
+        if not any(s.message_seq == q.message_seq and s.overlaps(q) for s in held)
+    ]
+    await add_with_labels(connection, owner, new[:_MOST_CLAUSES])

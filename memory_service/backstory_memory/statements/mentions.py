@@ -1,172 +1,169 @@
-"""Finds every clause of a history that states, repeats or echoes a topic. It takes no lock."""
+"""Finds what states or echoes the thing to be forgotten, and what only may. It takes no lock."""
 
 import asyncio
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 
-from backstory.blocks import block_texts, calls_of
+import numpy as np
+
 from backstory.errors import Unavailable
-from backstory.messages import to_dict
-from backstory_memory.index.arrays import Floats
+from backstory.v1.facts_pb2 import HiddenText
+from backstory.v1.search_pb2 import RetrievalOptions
+from backstory_memory.index.analysis import Analyser
 from backstory_memory.index.recipe import Recipe
-from backstory_memory.models.base import AnyEmbedder
-from backstory_memory.statements.topics import Likeness, Terms, Topic, TopicReader
-from backstory_memory.storage import forgotten
+from backstory_memory.recall.ranking.scope import Scope
+from backstory_memory.recall.retriever import Retriever
+from backstory_memory.statements import sameness
+from backstory_memory.statements.hiding import Hiding, beside_body, echoes_of, hidden_terms
+from backstory_memory.statements.reader import Reader, describe
 from backstory_memory.storage.calls import TOOL_CALLS
 from backstory_memory.storage.database import Database
+from backstory_memory.storage.mentions import read_answers, seqs_with
 from backstory_memory.storage.messages import StoredMessage, read_messages
 from backstory_memory.storage.owners import Owner
-from backstory_memory.storage.profile import read_agents
+from backstory_memory.storage.statement_reads import read_record
+from backstory_memory.storage.statements import Statement
 from backstory_memory.storage.summaries import read_forgotten
-from backstory_memory.text.hiding import Range, blanked, clauses
+from backstory_memory.text.hiding import blanked, clauses, has_words
+from backstory_memory.text.sealing import without_sealed
 
+LONGEST_LISTED = 500
 _PAGE = 200
-# The cosine from which a clause with a statement's subject says the same in other words.
-_SAME_MEANING = 0.6
-# The least cosine of a statement with a description of it, such as "where I live".
-_DESCRIBES = 0.4
-_MOST_COMPARED, _MOST_SAYINGS = 1000, 8
-
-
-@dataclass(slots=True)
-class Mentions:
-    messages: dict[int, StoredMessage] = field(default_factory=dict)
-    ranges: dict[int, set[Range]] = field(default_factory=dict)
-
-    def add(self, stored: StoredMessage, ranges: Collection[Range]) -> None:
-        if ranges:
-            self.messages[stored.seq] = stored
-            self.ranges.setdefault(stored.seq, set()).update(ranges)
-
-    def rest(self, stored: StoredMessage) -> str:
-        """What a message still says."""
-        return blanked(stored.message.content, self.ranges.get(stored.seq, ()))
-
-
-def echoes_in(reader: TopicReader, answer: StoredMessage, echoes: Collection[Terms]) -> list[Range]:
-    found = reader.echoes_in(answer.message.content, echoes)
-    return found + [TOOL_CALLS] * any(reader.echoes_in(t, echoes) for t in _beside_body(answer))
-
-
-def _beside_body(stored: StoredMessage) -> list[str]:
-    """The texts of its calls and blocks, which are hidden all together or not at all."""
-    message = stored.message
-    texts = [*(c.arguments for c in calls_of(message)), *(b.text for b in block_texts(message))]
-    fields = (to_dict(call.provider_message_fields) for call in message.tool_calls)
-    return texts + [str(text) for one in fields for text in one.values()]
+_SEARCHED, _MOST_COMPARED, _MOST_OFFERED = 12, 100, 10
+# The least cosine of a candidate with the description, or with the candidate that it answers.
+_MAY_BE_MEANT = 0.22
 
 
 @dataclass(frozen=True)
 class MentionFinder:
     database: Database
-    embedder: AnyEmbedder
+    retriever: Retriever
+    reader: Reader
     recipe: Recipe
-    reader: TopicReader
 
-    async def find(self, owner: Owner, topic: Topic, mentions: Mentions) -> None:
-        found: list[tuple[StoredMessage, Range, Likeness]] = []
-        for page in _pages(
-            await forgotten.seqs_with(self.database, owner, self.recipe, topic.core)
-        ):
-            messages = await self._read(owner, topic, page)
-            found += await asyncio.to_thread(self._judge, topic, messages)
-        same = [(stored, span) for stored, span, likeness in found if likeness is Likeness.SAME]
-        unsure = [
-            (stored, span) for stored, span, likeness in found if likeness is Likeness.POSSIBLE
-        ]
-        same += await self._alike(topic, unsure[-_MOST_COMPARED:])
-        stated = {stored.seq: stored for stored, _ in same if stored.message.role == "user"}
-        # An answer to a message that stays, and that brought the subject up, is no echo.
-        raised = {
-            stored.seq
-            for stored, _, _ in found
-            if stored.message.role == "user" and stored.seq not in stated
-        }
-        for stored, span in same:
-            if stored.message.role != "assistant" or stored.parent_seq not in raised:
-                mentions.add(stored, [span])
-        for page in _pages(sorted(stated)):
-            async with self.database.transaction(owner) as connection:
-                answers = await forgotten.read_answers(connection, owner, [stated[s] for s in page])
-            await asyncio.to_thread(self._add_echoes, topic, answers, mentions)
-
-    async def nearest_statement(self, owner: Owner, description: str) -> str:
-        """The user's own clause that has all the words of a description, and is most like it."""
-        terms, said = self.reader.terms(description), []
-        seqs = await forgotten.seqs_with(self.database, owner, self.recipe, terms)
-        async with self.database.transaction(owner) as connection:
-            messages = await read_messages(connection, owner, seqs[-_PAGE:])
-            hidden = await read_forgotten(connection, owner, seqs[-_PAGE:])
-        for stored in reversed(messages):
-            if stored.message.role == "user" and stored.reference_summary is None:
-                text = blanked(stored.message.content, hidden.get(stored.seq, ()))
-                said += self.reader.statements_with(text, terms)
-        if not (said := list(dict.fromkeys(said))[:_PAGE]):
-            return ""
-        vectors = await self._embed([description, *said])
-        cosines = vectors[1:] @ vectors[0]
-        return said[int(cosines.argmax())] if cosines.max() >= _DESCRIBES else ""
-
-    async def _embed(self, texts: Sequence[str]) -> Floats:
-        """Going on without meanings would leave repeats in sight, and report success."""
-        try:
-            return await self.embedder.embed_texts(texts)
-        except Exception as failure:
-            raise Unavailable(
-                "EMBEDDER_FAILED",
-                "the embedder failed, so nothing was forgotten; check it, and retry",
-            ) from failure
-
-    async def _read(self, owner: Owner, topic: Topic, seqs: Sequence[int]) -> list[StoredMessage]:
-        async with self.database.transaction(owner) as connection:
-            messages = await read_messages(connection, owner, seqs)
-            if topic.agent:
-                agents = await read_agents(connection, owner, {m.thread_no for m in messages})
-                messages = [
-                    stored for stored in messages if agents[stored.thread_no] == topic.agent
-                ]
-        return messages
-
-    def _judge(
-        self, topic: Topic, messages: Sequence[StoredMessage]
-    ) -> list[tuple[StoredMessage, Range, Likeness]]:
-        """Each clause that has the topic's core."""
-        found = []
-        for stored in messages:
-            role, name, text = stored.message.role, stored.message.name, stored.message.content
-            is_other = role == "user" and name and topic.speakers and name not in topic.speakers
-            for span in clauses(text):
-                if topic.core <= self.reader.terms(clause := text[slice(*span)]):
-                    likeness = (
-                        Likeness.NONE if is_other else self.reader.likeness(topic, role, clause)
-                    )
-                    found.append((stored, span, likeness))
-            if any(self.reader.echoes_in(beside, [topic.core]) for beside in _beside_body(stored)):
-                found.append((stored, TOOL_CALLS, Likeness.SAME))
-        return found
-
-    async def _alike(
-        self, topic: Topic, unsure: Sequence[tuple[StoredMessage, Range]]
-    ) -> list[tuple[StoredMessage, Range]]:
-        if not unsure:
-            return []
-        sayings = topic.sayings[-_MOST_SAYINGS:]
-        texts = [stored.message.content[slice(*span)] for stored, span in unsure]
-        vectors = await self._embed([*sayings, *texts])
-        cosines = (vectors[len(sayings) :] @ vectors[: len(sayings)].T).max(axis=1)
-        return [one for one, cosine in zip(unsure, cosines, strict=True) if cosine >= _SAME_MEANING]
-
-    def _add_echoes(
-        self,
-        topic: Topic,
-        answers: Sequence[tuple[StoredMessage, StoredMessage]],
-        mentions: Mentions,
+    async def add_repeats(
+        self, owner: Owner, text: str, speakers: Collection[str], hiding: Hiding
     ) -> None:
-        for asked, answer in answers:
-            # What the rest of the message says too may be what the answer takes up.
-            rest = self.reader.terms(mentions.rest(asked))
-            echoes = {topic.core, *(echo for echo in topic.echoes if not echo <= rest)}
-            mentions.add(answer, echoes_in(self.reader, answer, echoes))
+        """Another speaker's words are about that speaker, so `speakers` can name whose count."""
+        if not (form := sameness.form_of(text)):
+            return
+
+        def add(messages: Iterable[StoredMessage]) -> None:
+            for stored in messages:
+                role, name, content = (
+                    stored.message.role,
+                    stored.message.name,
+                    stored.message.content,
+                )
+                if role != "user":
+                    hiding.add(stored, sameness.quotations_in(content, form))
+                elif not (name and speakers and name not in speakers):
+                    hiding.add(stored, sameness.repeats_in(content, form))
+                if any(any(sameness.quotations_in(one, form)) for one in beside_body(stored)):
+                    hiding.add(stored, [TOOL_CALLS])
+
+        for page in _pages(await self._seqs_with(owner, text)):
+            async with self.database.transaction(owner) as connection:
+                messages = await read_messages(connection, owner, page)
+            await asyncio.to_thread(add, messages)
+
+    async def add_echoes(self, owner: Owner, hiding: Hiding) -> None:
+        """In the answers to each of the user's messages that has something hidden."""
+        language, terms = self.reader.language, {}
+        for seq, stored in hiding.messages.items():
+            if stored.message.role == "user" and stored.reference_summary is None:
+                terms[seq] = hidden_terms(stored.message.content, hiding.ranges[seq], language)
+                hiding.terms |= terms[seq]
+        for page in _pages(sorted(terms)):
+            async with self.database.transaction(owner) as connection:
+                pairs = await read_answers(connection, owner, [hiding.messages[s] for s in page])
+            for asked, answer in pairs:
+                hiding.add(answer, echoes_of(answer, terms[asked.seq], language))
+                await asyncio.sleep(0)
+
+    async def candidates(self, owner: Owner, text: str, hiding: Hiding) -> list[HiddenText]:
+        """The likeliest sentences, each followed by what its answer may have taken up of it."""
+        recall = await self.retriever.search(
+            owner,
+            text,
+            RetrievalOptions(),
+            Scope(),
+            _SEARCHED,
+            now=None,
+            time_zone="",
+            explain=False,
+            explain_ids=(),
+        )
+        seqs = [recall.ranking.sources[c.row].seq for c in recall.ranking.best_of_each(_SEARCHED)]
+        seqs += (await self._seqs_with(owner, text))[: -2 * _SEARCHED : -1]
+        async with self.database.transaction(owner) as connection:
+            record = [s for s in await read_record(connection, owner) if not s.is_hidden]
+        record = [one for one in record if one.number not in hiding.statements]
+        seqs += [s.message_seq for s in await self._nearest(text, record) if s.message_seq]
+        async with self.database.transaction(owner) as connection:
+            messages = await read_messages(connection, owner, list({*seqs, *hiding.messages}))
+            asked = [one for one in messages if one.message.role == "user"]
+            answers = await read_answers(connection, owner, asked)
+            every = {one.seq: one for one in (*messages, *(answer for _, answer in answers))}
+            hidden = await read_forgotten(connection, owner, list(every))
+
+        def sentences(stored: StoredMessage) -> list[HiddenText]:
+            gone = [*hidden.get(stored.seq, ()), *hiding.ranges.get(stored.seq, ())]
+            rest = blanked(stored.message.content, gone)
+            parts = (stored.message.content[a:b] for a, b in clauses(rest) if has_words(rest[a:b]))
+            return [listed(stored, part) for part in parts if part.strip() in rest]
+
+        found = [
+            one for seq in dict.fromkeys(seqs) if seq in every for one in sentences(every[seq])
+        ]
+        puts = (one for one in record if one.message_seq is None and not one.denies)
+        found += [HiddenText(role="user", text=describe(one)) for one in puts]
+        best = (await self._likeliest(text, found))[:_MOST_OFFERED]
+        offered: list[HiddenText] = []
+        for one in [*best, *(listed(m, text) for m in asked if m.seq in hiding.messages)]:
+            replies = [
+                s for q, answer in answers if q.id == one.message_id for s in sentences(answer)
+            ]
+            offered += [one] * (one in best) + (await self._likeliest(one.text, replies))[:2]
+        return list({(one.message_id, one.text): one for one in offered}.values())
+
+    async def _nearest(self, text: str, record: Sequence[Statement]) -> list[Statement]:
+        """A description may share no word with what it describes: "my debts", "i owe 12k"."""
+        embedded = [one for one in record if one.model == self.reader.embedder.name and one.vector]
+        with suppress(Unavailable):
+            (vector,) = await self.reader.embedder.embed_texts([without_sealed(text)])
+            cosines = [self.reader.vectors_of(one)[0] @ vector for one in embedded]
+            return [embedded[at] for at in np.argsort(cosines)[: -_SEARCHED - 1 : -1]]
+        return []
+
+    async def _likeliest(self, text: str, found: Sequence[HiddenText]) -> list[HiddenText]:
+        terms = self.reader.language.terms
+        wanted = set(terms(text))
+        shares = [len(wanted.intersection(terms(one.text))) / max(len(wanted), 1) for one in found]
+        compared = sorted(range(len(found)), key=lambda at: -shares[at])[:_MOST_COMPARED]
+        scores = np.array([shares[at] * 0.3 for at in compared])
+        # While an embeddings server is away, candidates are found by their words.
+        with suppress(Unavailable):
+            texts = [text, *(found[at].text for at in compared)] if compared else []
+            vectors = await self.reader.embedder.embed_texts(list(map(without_sealed, texts)))
+            scores += vectors[1:] @ vectors[0] if compared else 0
+        ranked = sorted(zip(scores.tolist(), compared, strict=True), reverse=True)
+        # The user's own words come before an assistant's.
+        ranked.sort(key=lambda pair: found[pair[1]].role != "user")
+        return [found[at] for score, at in ranked if score >= _MAY_BE_MEANT or shares[at] == 1]
+
+    async def _seqs_with(self, owner: Owner, text: str) -> list[int]:
+        terms = Analyser(self.reader.language).terms
+        wanted = set(terms(without_sealed(text))) & set(terms(" ".join(sameness.form_of(text))))
+        return await seqs_with(self.database, owner, self.recipe, wanted)
+
+
+def listed(stored: StoredMessage, text: str) -> HiddenText:
+    message, text = stored.message, text.strip()[:LONGEST_LISTED]
+    return HiddenText(
+        message_id=stored.id, role=message.role, text=text, created_at=message.created_at
+    )
 
 
 def _pages(seqs: Sequence[int]) -> list[Sequence[int]]:

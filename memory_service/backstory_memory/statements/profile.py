@@ -1,199 +1,194 @@
-"""The standing profile: what is true of the user now, in the lines that every context shows."""
+"""The standing profile: what the user has said of themselves, dated, and with their later words."""
 
-from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from datetime import UTC
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from google.protobuf.json_format import MessageToDict
+import numpy as np
 
-from backstory.v1.facts_pb2 import Fact, ProfileLine
-from backstory.v1.search_pb2 import SearchFilter
-from backstory_memory.statements import rules
-from backstory_memory.statements.profile_rules import KINDS
-from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.owners import Owner, OwnerState
-from backstory_memory.storage.profile import Source, read_sources
-from backstory_memory.storage.statements import Said, Slot, plain, runs
+from backstory.v1.facts_pb2 import ProfileLine
+from backstory_memory.statements.facts import quote_of, sources_of
+from backstory_memory.statements.intake import EVERYWHERE
+from backstory_memory.statements.topics import KINDS, TOPICS, topic_of_kind
+from backstory_memory.statements.view import LIKELY, LIKELY_OVERRULES, View
+from backstory_memory.statements.wording import day_of, month_of, quoted
+from backstory_memory.storage.owners import DEFAULT_AGENT
+from backstory_memory.storage.statements import Statement, runs
+from backstory_memory.text.own_words import sentences
 
-_CACHED_SOURCES = 100_000
+ORDER = ("identity", "instruction", *TOPICS, "project", "open", "safety")
 _SOURCES_REPORTED = 3
-# These change, so the model is told how old the word on them is.
-DATED = ("home", "job", "employer", "partner", "manager", "children")
 _LABELS = {"allergy": "allergic to", "avoids": "doesn't eat or drink", "instruction": "asks of you"}
-_MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
+_LABELS |= {"safety": "", "open": "left open"}
+_UNCHANGING = ("name", "hometown")
+# For each topic of quotations: the least chance, and the most lines.
+_QUOTED = {"safety": (0.45, 30), "instruction": (0.75, 8), "project": (0.4, 60), "open": (0.5, 12)}
+_ON_A_TOPIC, _FEW_TERMS = 0.55, 3
+_SURELY_SAFETY, _OUTWEIGHS_A_SECRET = 0.65, 0.8
+# Of two quotations with this cosine, the later stands for both.
+_REPEAT = 0.85
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class Line:
-    slot: Slot
-    # Every statement of the current value, oldest first.
-    sources: Sequence[Source]
-    shown: ProfileLine
+    topic: str
+    # Every statement of the current value, oldest first; or one quotation.
+    sources: Sequence[Statement]
+    pinned: bool = False
+    # The likeliest first.
+    later: list[Statement] = field(default_factory=list)
+    # How sure it is that the line is on its topic.
+    chance: float = 1
 
+    @property
+    def is_vital(self) -> bool:
+        """It passes the default cap."""
+        return self.pinned or (self.topic == "safety" and self.chance >= _SURELY_SAFETY)
 
-class Profile:
-    """One owner's, for all agents."""
-
-    def __init__(self, sources: Sequence[Source] = ()) -> None:
-        self.size = len(sources) + 1
-        by_key: defaultdict[tuple[str, str], list[Source]] = defaultdict(list)
-        for source in sorted(filter(_counts, sources), key=_when):
-            by_key[source.statement.slot.agent, source.statement.slot.key].append(source)
-        lines = {key: _current(said) for key, said in by_key.items()}
-        self._last_word = {key: said[-1].statement.stated_at for key, said in by_key.items()}
-        self._values = {key: plain(line.shown.value) for key, line in lines.items() if line}
-        # New lines join the end of their kind, so that the text changes as little as it can.
-        self._lines = sorted(
-            filter(None, lines.values()),
-            key=lambda line: (KINDS.index(kind_of(line.slot.key)), _when(line.sources[0])),
+    @cached_property
+    def shown(self) -> ProfileLine:
+        """Saying a thing again leaves its text as it is. Only a put respells it."""
+        first, later = self.sources[0], sorted(self.later, key=Statement.order)
+        if first.key:
+            value = [first, *(one for one in self.sources if one.origin == "api")][-1].value
+            label = _LABELS.get(first.kind, first.kind.replace("_", " "))
+            date = day_of(first) if self.topic == "instruction" else month_of(first)
+            date += ", inferred" if first.origin == "model" else ""
+            text = f"{label}: {' '.join(value.split())} ({date})"
+        else:
+            value, label = first.shown, _LABELS.get(self.topic, self.topic)
+            text = f"{label}{', ' if label else ''}{day_of(first)}: {quoted(first)}"
+        digest = zlib.crc32(f"{first.place}{first.origin}".encode())
+        return ProfileLine(
+            key=first.key or f"{self.topic}:{digest:08x}",
+            value=value,
+            text="\n  ".join([text, *(f"later, {day_of(one)}: {quoted(one)}" for one in later)]),
+            agent=first.slot.agent or (first.said_in if self.topic in ("project", "open") else ""),
+            pinned=self.pinned,
+            sources=sources_of(self.sources)[-_SOURCES_REPORTED:],
+            later=map(quote_of, later),
+            topic=self.topic,
         )
 
-    def lines(self, agent: str, wanted: SearchFilter) -> list[ProfileLine]:
-        """A filter can hide a line, but never brings back one that has been replaced."""
-        found: dict[str, ProfileLine] = {}
-        for line in self._lines:
-            if line.slot.agent not in ("", agent):
+
+def profile_of(view: View) -> list[Line]:
+    """New lines join the end of their topic, so that the text changes as little as it can."""
+    if "profile" not in view.derived:
+        lines = list(_keyed_lines(view))
+        lines += _quoted_lines(view, lines)
+        lines.sort(key=_place)
+        # A filter can hide a line, but never shows one without the words that may overrule it.
+        lines = [line for line in lines if all(map(view.passes, line.later[:1]))]
+        for line in lines:
+            line.later = list(filter(view.passes, line.later))
+        # An instruction on two topics has a key for each.
+        view.derived["lines"], distinct = lines, {line.shown.text: line for line in lines[::-1]}
+        view.derived["profile"] = [line for line in lines if distinct[line.shown.text] is line]
+    profile: list[Line] = view.derived["profile"]
+    return profile
+
+
+def find_lines(view: View, key: str) -> list[Line]:
+    """The line with this key, then those under other keys that say the same."""
+    profile_of(view)
+    lines: list[Line] = view.derived["lines"]
+    named = [line for line in lines if line.shown.key == key][:1]
+    texts = [line.shown.text for line in named]
+    return named + [line for line in lines if line.shown.text in texts and line.shown.key != key]
+
+
+def _place(line: Line) -> tuple[object, ...]:
+    first = line.sources[0]
+    is_by_kind = first.key and line.topic in TOPICS
+    return ORDER.index(line.topic), KINDS.index(first.kind) if is_by_kind else 99, first.order()
+
+
+def _keyed_lines(view: View) -> Iterator[Line]:
+    # A fact can have been put under another type than the rules give its key.
+    by_key: defaultdict[tuple[str, str], list[Statement]] = defaultdict(list)
+    for one in view.keyed:
+        if one.kind in KINDS:
+            by_key[one.slot.agent, one.key].append(one)
+    for said in by_key.values():
+        if not (history := runs(said)) or history[-1].ended_by:
+            continue
+        current, kind = history[-1].statements, said[0].kind
+        if (sources := list(filter(view.passes, current))) and not view.has_lapsed(current[-1]):
+            pinned = any(one.slot in view.pinned for one in said)
+            line = Line(topic_of_kind(kind), sources, pinned)
+            if kind not in _UNCHANGING and kind != "instruction":
+                # Words that came before the user said it again overrule nothing.
+                line.later = _showable(view, view.later_words(current[-1]))
+            yield line
+
+
+def _quoted_lines(view: View, keyed: Sequence[Line]) -> Iterator[Line]:
+    shown = {one for line in keyed for one in line.later}
+    for topic in ("safety", "instruction", "open", "project", *TOPICS):
+        least, most = _QUOTED.get(topic, (_ON_A_TOPIC, 1))
+        if topic in TOPICS and topic != "family" and any(x.topic == topic for x in keyed):
+            continue
+        chances = view.label(topic)[: len(view.quotations)].copy()
+        if topic in TOPICS:
+            chances *= np.maximum(view.label("lasting"), view.label("change"))[: len(chances)]
+        kept: list[int] = []
+        for at in np.flatnonzero(chances >= least)[::-1].tolist():
+            one = view.quotations[at]
+            if one in shown or not _belongs(view, one, topic) or _is_stated(view, one, topic):
                 continue
-            if not wanted.ByteSize():
-                shown = line.shown
-            elif sources := [source for source in line.sources if _passes(source, wanted)]:
-                shown = _show(sources, line.shown.pinned)
-            else:
-                continue
-            # An instruction on two topics has a key for each.
-            found.setdefault(shown.text, shown)
-        return list(found.values())
-
-    def find(self, agent: str, key: str) -> list[Line]:
-        """The line with this key, then those under other keys that say the same."""
-        visible = [line for line in self._lines if line.slot.agent in ("", agent)]
-        named = [line for line in visible if line.slot.key == key][:1]
-        texts = [line.shown.text for line in named]
-        return named + [x for x in visible if x.shown.text in texts and x.slot.key != key]
-
-    def places_of(self, shown: Iterable[ProfileLine]) -> list[tuple[int, int]]:
-        """Where each line was first stated, for `read_lines_at`."""
-        lines = {(line.slot.agent, line.slot.key): line for line in self._lines}
-        return [lines[line.agent, line.key].sources[0].place for line in shown]
-
-    def outdates(self, fact: Fact) -> bool:
-        """Whether the user has said otherwise, perhaps in a message that wasn't read for facts."""
-        key, last = (fact.agent, fact.key), fact.sources[-1]
-        if key not in self._last_word or self._values.get(key) == plain(fact.value):
-            return False
-        # The profile has read all that the rules have, and by today's rules.
-        return last.origin == "rule" or self._last_word[key] > last.stated_at.ToDatetime(UTC)
+            if not kept or (view.vectors[kept] @ view.vectors[at]).max() < _REPEAT:
+                kept.append(at)
+        # Of a project the latest words matter most, and of a person the surest.
+        if topic not in ("project", "open"):
+            kept.sort(key=lambda at: -chances[at] - 0.3 * at / len(chances))
+        chosen = [view.quotations[at] for at in kept[:most]]
+        shown.update(chosen)
+        for at, one in zip(kept, chosen, strict=False):
+            later = (
+                view.later_words(one)
+                if topic in TOPICS
+                else view.later_words(one, LIKELY_OVERRULES)[:1]
+            )
+            later = [x for x in _showable(view, later) if x not in chosen]
+            yield Line(
+                topic, [one], one.pinned, later if topic != "instruction" else [], chances[at]
+            )
+    for one in view.quotations:
+        if one.pinned and one not in shown and view.passes(one):
+            yield Line(max(ORDER, key=one.chance), [one], True, view.later_words(one))
 
 
-class Profiles:
-    """A cache, which the owner's state keeps honest at no cost while nothing changes."""
-
-    def __init__(self, database: Database, default_tokens: int) -> None:
-        self.default_tokens = default_tokens
-        self._database = database
-        self._cache: OrderedDict[Owner, tuple[OwnerState, Profile]] = OrderedDict()
-        self._cached_sources = 0
-
-    def cached(self, owner: Owner, state: OwnerState) -> Profile | None:
-        if not state.facts_version:
-            self.forget(owner)
-            return Profile()
-        held, profile = self._cache.get(owner, (OwnerState(), None))
-        if held.epoch != state.epoch or held.facts_version < state.facts_version:
-            return None
-        self._cache.move_to_end(owner)
-        return profile
-
-    async def load(self, owner: Owner, state: OwnerState) -> Profile:
-        async with self._database.transaction(owner) as connection:
-            profile = await read_profile(connection, owner)
-        self.forget(owner)
-        self._cache[owner] = state, profile
-        self._cached_sources += profile.size
-        while self._cached_sources > _CACHED_SOURCES:
-            self.forget(next(iter(self._cache)))
-        return profile
-
-    def forget(self, owner: Owner) -> None:
-        if held := self._cache.pop(owner, None):
-            self._cached_sources -= held[1].size
+def _is_stated(view: View, said: Statement, topic: str) -> bool:
+    """A value that was read in it has a line already, or has ended."""
+    claims = [s for s in view.of_message[said.message_seq] if s.kind in KINDS and s.overlaps(said)]
+    claims = [one for one in claims if not one.denies]
+    # A further sentence on safety may tell of a second risk.
+    more = view.terms(said).difference(*map(view.terms, claims))
+    is_on_topic = any(topic_of_kind(one.kind) == topic for one in claims)
+    is_on_topic &= topic != "safety" or len(list(sentences(said.shown))) == 1
+    return is_on_topic or (bool(claims) and len(more) <= _FEW_TERMS)
 
 
-async def read_profile(connection: Connection, owner: Owner) -> Profile:
-    return Profile(await read_sources(connection, owner, KINDS))
+def _belongs(view: View, said: Statement, topic: str) -> bool:
+    if not (view.passes(said) and view.holds(said)):
+        return False
+    is_here = said.said_in == view.agent
+    if topic in ("project", "open"):
+        return is_here and view.agent != DEFAULT_AGENT
+    if topic == "instruction":
+        is_everywhere = said.said_in == DEFAULT_AGENT or EVERYWHERE.search(said.words) is not None
+        return (is_here or is_everywhere) and said.chance("task") < LIKELY
+    if topic == "safety":
+        return said.chance("safety") >= _OUTWEIGHS_A_SECRET or not view.is_secret(said)
+    return not (view.is_secret(said) or said.chance("passing") >= LIKELY)
 
 
-async def read_lines_at(
-    connection: Connection, owner: Owner, places: Sequence[tuple[int, int]]
-) -> list[ProfileLine]:
-    """The lines that these places state, replaced or not, unless they are deleted or forgotten."""
-    sources = {one.place: one for one in await read_sources(connection, owner, KINDS)}
-    found = [sources[place] for place in places if place in sources]
-    return [_show([source], source.statement.pinned) for source in found]
-
-
-def kind_of(key: str) -> str:
-    return key.partition(":")[0]
-
-
-def _counts(source: Source) -> bool:
-    """A model's facts count only under the keys whose values are checked for their kind."""
-    kind = kind_of(source.statement.claim.key)
-    return kind in KINDS and (source.statement.origin != "model" or kind in rules.KINDS)
-
-
-def _when(source: Source) -> tuple[object, ...]:
-    said = source.statement
-    return said.stated_at, said.message_seq is None, said.message_seq or 0, said.claim.start
-
-
-def _current(sources: Sequence[Source]) -> Line | None:
-    said = [source.statement for source in sources]
-    history = runs(
-        Said(number, s.claim.value, s.claim.denies, s.stated_at, s.claim.unsure)
-        for number, s in enumerate(said)
-    )
-    if not history or history[-1].valid_until:
-        return None
-    current = [sources[number] for number in history[-1].numbers]
-    return Line(current[-1].statement.slot, current, _show(current, any(s.pinned for s in said)))
-
-
-def _show(sources: Sequence[Source], pinned: bool) -> ProfileLine:
-    """Saying a thing again leaves its text as it is. Only a put respells it."""
-    first = sources[0].statement
-    puts = [source.statement for source in sources if source.statement.origin == "api"]
-    kind, value = kind_of(first.claim.key), (puts[-1] if puts else first).claim.value
-    text = f"{_LABELS.get(kind, kind.replace('_', ' '))}: {' '.join(value.split())}"
-    if kind in DATED:
-        text += f" (as of {_MONTHS[first.stated_at.month - 1]} {first.stated_at.year})"
-    line = ProfileLine(
-        key=first.claim.key, value=value, text=text, agent=first.slot.agent, pinned=pinned
-    )
-    distinct = {(s.message_id, s.statement.stated_at): s.statement.origin for s in sources}
-    for (message_id, stated_at), origin in list(distinct.items())[-_SOURCES_REPORTED:]:
-        line.sources.add(message_id=message_id, origin=origin).stated_at.FromDatetime(stated_at)
-    return line
-
-
-def _passes(source: Source, wanted: SearchFilter) -> bool:
-    """What was put directly is in no conversation, and at most under an agent."""
-    if not source.message_id:
-        return not (wanted.agents and source.agent) or source.agent in wanted.agents
-    stated_at = source.statement.stated_at
-    return (
-        (not wanted.agents or source.agent in wanted.agents)
-        and (not wanted.thread_ids or source.thread_id in wanted.thread_ids)
-        and source.thread_id not in wanted.except_thread_ids
-        and (not wanted.roles or "user" in wanted.roles)
-        and not (wanted.HasField("since") and stated_at < wanted.since.ToDatetime(UTC))
-        and not (wanted.HasField("until") and stated_at >= wanted.until.ToDatetime(UTC))
-        and all(
-            # As in JSON, where `true` is not 1.
-            key in source.metadata
-            and source.metadata[key] == value
-            and isinstance(source.metadata[key], bool) == isinstance(value, bool)
-            for key, value in MessageToDict(wanted.metadata).items()
-        )
-    )
+def _showable(view: View, later: Sequence[Statement]) -> list[Statement]:
+    """A secret is left out, unless it is the likeliest news."""
+    return [
+        one
+        for at, one in enumerate(later)
+        if not (view.is_secret(one) and (at or one.chance("change") < LIKELY))
+    ]

@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 from backstory_memory.statements import values
 from backstory_memory.statements import vocabulary as words
-from backstory_memory.statements.assertions import Assertion, assertions
-from backstory_memory.statements.framing import weigh
-from backstory_memory.storage.statements import Claim, plain
+from backstory_memory.storage.statements import Statement, plain
 
 _LONGEST_VALUE_BYTES = 100
 
@@ -164,19 +162,21 @@ _RULES: list[Rule] = [
 _FOR_A_WHILE = _pattern(
     r"[^,;]{0,40}?\b(?:today|tonight|tomorrow|this (?:morning|afternoon|evening|week|weekend)"
     r"|for (?:the|a|one|two|a few) (?:day|night|week|weekend|evening|hour)s?\b(?! now)"
-    r"|for halloween"
+    r"|for the next|temporarily"
     r"|until|in theory|for (?:exactly|about|all of) (?:an?|one)|at heart|in spirit"
     r"|in my (?:head|mind|heart|dreams)|on paper|when it comes|vicariously"
     r"|in (?:the|this|our|my) (?:game|play|story|campaign|book|novel|house|family|relationship)"
-    r"|in (?:minecraft|skyrim|the sims|d&d)|between meals|all day|apparently|according to)\b"
+    r"|in (?:minecraft|skyrim|the sims|d&d)|all day|apparently|according to)\b"
 )
 _DROPS_I = _pattern(r"(?:just|finally|recently) (?:moved|relocated|quit|started)\b")
 _CHANGES = _pattern(r"\b(?:moved|relocated|emigrated|started|got|took|landed|joined)\b")
 _IDENTITY = ("name", "home", "job", "employer", "diet")
-_TYPES = {"likes": "preference", "dislikes": "preference", "diet": "preference", "uses": "project"}
+_TYPES = dict.fromkeys(("likes", "dislikes", "diet", "avoids", "instruction"), "preference")
+_TYPES["uses"] = "project"
 # Several of these can hold at once, so the value is part of the key.
-SEVERAL = ("likes", "dislikes", "allergy", "uses")
-KINDS = frozenset(kind.lstrip("-") for kind, _, _ in _RULES)
+SEVERAL = ("likes", "dislikes", "allergy", "uses", "avoids", *list(words.PEOPLE)[2:])
+# The kinds that are listed as facts, once somebody asks for a message's facts.
+FACT_KINDS = frozenset(kind.lstrip("-") for kind, _, _ in _RULES)
 _OPPOSITES = {"likes": "dislikes", "dislikes": "likes"}
 
 
@@ -217,22 +217,16 @@ class RuleSet:
 _FACT_RULES = RuleSet(_RULES)
 
 
-def read_claims(message: str) -> list[Claim]:
-    claims = (claim for said in assertions(message) for claim in claims_in(said))
-    return weigh(message, list(dict.fromkeys(claims)))
-
-
-def claims_in(said: Assertion) -> Iterator[Claim]:
-    for kind, value, denies in _FACT_RULES.read(said.text):
-        claim = claim_of(kind, value.text)._replace(start=said.start, finish=said.finish)
-        yield claim._replace(denies=denies, unsure=value.unsure)
+def claims_in(sentence: str) -> Iterator[Statement]:
+    for kind, value, denies in _FACT_RULES.read(sentence):
+        yield claim_of(kind, value.text, denies, value.unsure)
         if not denies and kind in _OPPOSITES:
-            yield claim._replace(key=claim_of(_OPPOSITES[kind], value.text).key, denies=True)
+            yield claim_of(_OPPOSITES[kind], value.text, denies=True)
 
 
-def claim_of(kind: str, value: str) -> Claim:
+def claim_of(kind: str, value: str, denies: bool = False, unsure: bool = False) -> Statement:
     key = f"{kind}:{plain(value)}" if kind in SEVERAL else kind
-    return Claim(_TYPES.get(kind, "fact"), key, value)
+    return Statement(_TYPES.get(kind, "fact"), key, value, denies, unsure=unsure)
 
 
 def _is_event(kind: str, lead: str) -> bool:

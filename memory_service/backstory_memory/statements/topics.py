@@ -1,158 +1,113 @@
-"""What is being forgotten, and how its repeats and echoes are recognised. Needs no database."""
+"""Labels a sentence by its vector: what it is about, and whether it lasts, changes or is a secret.
 
-import re
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
-
-from backstory_memory.index.analysis import Analyser
-from backstory_memory.statements.rules import read_claims
-from backstory_memory.text import Language
-from backstory_memory.text.hiding import Range, clauses, goes_on
-from backstory_memory.text.statements import find_statements
-
-Terms = frozenset[int]
-
-# These say nothing of what a statement is about.
-_PLAIN_WORDS = """
-    actually also always bit bad call come currently day feel find forget get go good great hate
-    know last like live look lot love make month move much name need never new now old one please
-    pretty quite really recently remember say see since start still take tell thing think time today
-    try use used want way week well work year yesterday
+Each label is a logistic regression, fitted on examples.txt for the embedder in use. A label only
+chooses what is shown. It never sets or ends a value.
 """
-_PEOPLE = re.compile(
-    r"\b(?:my|our|your) (?:\w+ )?(sister|brother|mother|mum|mom|father|dad|parents|son|daughter"
-    r"|kids|children|wife|husband|partner|\w*friend|colleague|boss|manager|neighbou?r|cousin|aunt"
-    r"|uncle|niece|nephew|grand\w+|client|team)s?\b",
-    re.IGNORECASE,
+
+import asyncio
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from backstory.paths import cache_dir
+from backstory_memory.index.arrays import Floats
+from backstory_memory.models.base import AnyEmbedder
+
+TOPICS = ("home", "work", "diet", "partner", "family", "pets")
+LABELS = (
+    *("lasting", "change", "passing", "safety", "secret", "instruction", "task"),
+    *(*TOPICS, "project", "open"),
 )
-_YOU = re.compile(r"\b(?:you|your|yours|du|dich|dir|dein\w*)\b|[你您]", re.IGNORECASE)
-_HERE = re.compile(r"\b(?:here|home|hier)\b|[我私僕]", re.IGNORECASE)
-_WORD = re.compile(r"[\w'’-]+")
+# The kinds of fact that the profile shows, in its order, with their topics.
+_OF_KINDS = {
+    "identity": "name hometown",
+    "safety": "allergy",
+    "instruction": "instruction",
+    "home": "home",
+    "work": "job employer manager",
+    "diet": "diet avoids",
+    "partner": "partner",
+    "family": "children son daughter mother father sister brother best_friend",
+    "pets": "dog cat",
+}
+_TOPIC_OF_KIND = {kind: topic for topic, kinds in _OF_KINDS.items() for kind in kinds.split()}
+KINDS = tuple(_TOPIC_OF_KIND)
+_EXAMPLES = Path(__file__).with_name("examples.txt")
+# The default embedder's fit comes with the package; `make topics` renews it.
+BUILT_IN = Path(__file__).parent
+_RIDGE, _STEPS = 0.4, 12
+_LEAST_KEPT = 0.1
 
 
-class Likeness(Enum):
-    NONE = auto()
-    # It has the statement's subject. Only its meaning can tell whether it says the same.
-    POSSIBLE = auto()
-    SAME = auto()
+class Topics:
+    def __init__(self, embedder: AnyEmbedder) -> None:
+        self._embedder = embedder
+        recipe = f"{embedder.name}:{_RIDGE}:{LABELS}".encode() + _EXAMPLES.read_bytes()
+        self.file_name = f"topics-{hashlib.sha256(recipe).hexdigest()[:12]}.npy"
+        self._fitting = asyncio.Lock()
+        files = (folder / self.file_name for folder in (BUILT_IN, cache_dir()))
+        self.weights: Floats | None = next((np.load(f) for f in files if f.exists()), None)
+
+    def label(self, vector: Floats) -> dict[str, float]:
+        if self.weights is None:
+            return {}
+        chances = _chances(vector @ self.weights[:-1] + self.weights[-1]).tolist()
+        return {k: round(p, 2) for k, p in zip(LABELS, chances, strict=True) if p >= _LEAST_KEPT}
+
+    async def prepare(self) -> None:
+        """Fits the labels for an embedder that is new here, which takes some seconds."""
+        async with self._fitting:
+            if self.weights is not None:
+                return
+            sentences, wanted = read_examples()
+            vectors = await self._embedder.embed_texts(sentences, in_background=True)
+            self.weights = await asyncio.to_thread(fit, vectors, wanted)
+            # Where the cache can't be written, each start fits them again.
+            with suppress(OSError):
+                draft = cache_dir() / f"{os.getpid()}-{self.file_name}"
+                draft.parent.mkdir(parents=True, exist_ok=True)
+                np.save(draft, self.weights)
+                draft.replace(cache_dir() / self.file_name)
 
 
-@dataclass(frozen=True, slots=True)
-class Topic:
-    # The terms that every repeat has: a fact's value, or what a statement ends on.
-    core: Terms
-    # The ways in which it was said.
-    sayings: Sequence[str]
-    # The terms of each saying.
-    terms: Sequence[Terms]
-    # An answer to the statement echoes it if it has all the terms of one of these.
-    echoes: frozenset[Terms]
-    # A name gives the statement away wherever its speaker, or the assistant, brings it up.
-    is_name: bool
-    # The keys of the facts that it states, and the people whom it speaks of.
-    keys: frozenset[str]
-    people: frozenset[str]
-    # Set for what holds in one agent's project only.
-    agent: str = ""
-    # Of the messages that state it. Another speaker's words are about that speaker.
-    speakers: frozenset[str] = frozenset()
+def topic_of_kind(kind: str) -> str:
+    return _TOPIC_OF_KIND.get(kind, "")
 
 
-class TopicReader:
-    def __init__(self, language: Language) -> None:
-        self._language = language
-        self._analyser = Analyser(language)
-        self._plain = self.terms(_PLAIN_WORDS)
-
-    def terms(self, text: str) -> Terms:
-        return frozenset(self._analyser.terms(text))
-
-    def of_statement(self, text: str) -> Topic | None:
-        """None if it has only plain words, as "where I live" has."""
-        words = [word for word in _WORD.findall(text) if self.terms(word) - self._plain]
-        telling = [word for word in words if not self._language.has_time_word(word)] or words
-        if not telling:
-            return None
-        claims = [claim for claim in read_claims(text) if not claim.denies]
-        focus = claims[-1].value if claims and self.terms(claims[-1].value) else telling[-1]
-        echoes = {self.terms(word) for word in telling}
-        return self._topic(focus, [text], echoes, {claim.key for claim in claims})
-
-    def of_value(self, key: str, value: str, sayings: Sequence[str]) -> Topic | None:
-        """`sayings` are the sentences from which the fact was read."""
-        if not (core := self.terms(value)):
-            return None
-        said = [text[a:b] for text in sayings for a, b in clauses(text)]
-        said = [clause for clause in said if core <= self.terms(clause)]
-        stated = f"my {key.partition(':')[0].replace('_', ' ')}: {value}"
-        echoes = {core, *map(self.terms, self._language.entities(value))} - {frozenset[int]()}
-        return self._topic(value, list(dict.fromkeys([*said, stated])), echoes, {key})
-
-    def likeness(self, topic: Topic, role: str, clause: str) -> Likeness:
-        """Of a clause that doesn't answer the statement directly."""
-        terms = self.terms(clause)
-        if not topic.core <= terms:
-            return Likeness.NONE
-        if any(clause.strip() == saying.strip() for saying in topic.sayings):
-            return Likeness.SAME
-        if _people(clause) - topic.people:
-            return Likeness.NONE
-        has_most = any(2 * len(terms & said) > len(said) for said in topic.terms)
-        if role == "assistant":
-            is_echo = has_most or topic.is_name or _YOU.search(clause)
-            return Likeness.SAME if is_echo else Likeness.POSSIBLE
-        if role != "user":
-            # A tool's result may quote it, as a search does.
-            return Likeness.SAME if any(said <= terms for said in topic.terms) else Likeness.NONE
-        claims = [
-            c for c in read_claims(clause) if not c.denies and self.terms(c.value) & topic.core
-        ]
-        if topic.keys and claims:
-            # "I grew up in Leeds" is a fact of its own.
-            is_same = any(claim.key in topic.keys for claim in claims)
-            return Likeness.SAME if is_same else Likeness.NONE
-        is_own = self._language.is_first_person(clause) or goes_on(clause) or _HERE.search(clause)
-        if is_own and (has_most or topic.is_name):
-            return Likeness.SAME
-        # Bare words ask for every mention.
-        is_bare = not any(map(self._language.is_first_person, topic.sayings))
-        if is_bare and any(said <= terms for said in topic.terms):
-            return Likeness.SAME
-        return Likeness.POSSIBLE if is_own or has_most else Likeness.NONE
-
-    def statements_with(self, text: str, terms: Terms) -> list[str]:
-        """The clauses in which a user says something of themselves, with these terms."""
-        stated = [text[a:b] for a, b in find_statements(text, self._language)]
-        parts = [one[a:b] for one in stated for a, b in clauses(one)]
-        return [
-            p for p in parts if terms <= self.terms(p) and not _people(p) and self.of_statement(p)
-        ]
-
-    def names_fact(self, text: str, key: str, value: str) -> bool:
-        """Whether a text that holds a fact's value is about that fact."""
-        terms = self.terms(text) - self.terms(value)
-        is_read = any(claim.key == key for claim in read_claims(text))
-        return is_read or not terms or bool(terms & self.terms(key))
-
-    def echoes_in(self, text: str, echoes: Collection[Terms]) -> list[Range]:
-        """The clauses of an answer that take up what it answers."""
-        found = ((span, self.terms(text[slice(*span)])) for span in clauses(text))
-        return [span for span, terms in found if any(echo <= terms for echo in echoes)]
-
-    def _topic(
-        self, focus: str, sayings: Sequence[str], echoes: Iterable[Terms], keys: Iterable[str]
-    ) -> Topic:
-        return Topic(
-            self.terms(focus),
-            sayings,
-            [self.terms(saying) for saying in sayings],
-            frozenset(echoes),
-            is_name=bool(keys) and bool(self._language.entities(focus)),
-            keys=frozenset(keys),
-            people=frozenset(person for saying in sayings for person in _people(saying)),
-        )
+def read_examples() -> tuple[list[str], Floats]:
+    """A line that begins with `#` gives the labels of the sentences that follow it."""
+    sentences, wanted, labels = [], [], list[str]()
+    for line in filter(None, _EXAMPLES.read_text("utf-8").splitlines()):
+        if line.startswith("#"):
+            labels = line[1:].split()
+        else:
+            sentences.append(line)
+            wanted.append([name in labels for name in LABELS])
+    return sentences, np.array(wanted, np.float32)
 
 
-def _people(text: str) -> set[str]:
-    return {person.lower() for person in _PEOPLE.findall(text)}
+def fit(vectors: Floats, wanted: Floats) -> Floats:
+    """Newton's method. A rare label's examples weigh more, since a miss misleads the model."""
+    inputs, columns = _with_bias(vectors), []
+    for target in wanted.T:
+        weight = np.where(target, np.sqrt((1 - target.mean()) / target.mean()), np.float32(1))
+        column = np.zeros(inputs.shape[1], np.float32)
+        for _ in range(_STEPS):
+            chance = _chances(inputs @ column)
+            slope = inputs.T @ (weight * (chance - target)) + _RIDGE * column
+            curve = (inputs.T * (weight * chance * (1 - chance))) @ inputs
+            column -= np.linalg.solve(curve + _RIDGE * np.eye(len(column), dtype=np.float32), slope)
+        columns.append(column)
+    return np.array(columns, np.float32).T
+
+
+def _with_bias(vectors: Floats) -> Floats:
+    return np.pad(vectors.astype(np.float32), ((0, 0), (0, 1)), constant_values=1)
+
+
+def _chances(log_odds: Floats) -> Floats:
+    chances: Floats = 1 / (1 + np.exp(-np.clip(log_odds, -30, 30)))
+    return chances

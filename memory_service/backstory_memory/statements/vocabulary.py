@@ -188,3 +188,17 @@ NOT_A_NAME = _either(
     sagittarius capricorn aquarius pisces
     """
 )
+# The words for each kind of person who is close. A user has one of each of the first two.
+PEOPLE = {
+    "partner": "wife|husband|partner|spouse|girlfriend|boyfriend|fianc[eé]e?",
+    "manager": "manager|boss|supervisor",
+    "son": "son",
+    "daughter": "daughter",
+    "mother": "mother|mum|mom",
+    "father": "father|dad",
+    "sister": "sister",
+    "brother": "brother",
+    "best_friend": "best friend",
+    "dog": "dog|puppy",
+    "cat": "cat|kitten",
+}

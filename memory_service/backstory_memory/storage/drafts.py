@@ -1,7 +1,7 @@
 """A message on its way into the store."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from uuid import uuid4
 
@@ -10,6 +10,7 @@ from backstory_memory.index.analysis import Passage
 from backstory_memory.storage.keys import keyed, keyed_source
 from backstory_memory.storage.messages import StoredMessage, window_bytes
 from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.statements import Statement
 from backstory_memory.storage.threads import Link
 
 
@@ -27,6 +28,10 @@ class Draft:
     # It comes from the part of a resent history that is before the new turn.
     is_resent: bool = False
     deleted: bool = False
+    # What was read in it, together with its passages.
+    statements: list[Statement] = field(default_factory=list)
+    # What was forgotten before is not to be hidden in it.
+    is_restored: bool = False
 
     @property
     def said_at(self) -> datetime | None:

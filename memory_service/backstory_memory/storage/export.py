@@ -9,6 +9,8 @@ from backstory_memory.storage.database import Connection
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.notes import LATEST, read_versions
 from backstory_memory.storage.owners import SECONDARY, Owner, read_time_zone
+from backstory_memory.storage.statement_reads import read_lasting
+from backstory_memory.storage.statements import AS_EXPORTED, Statement
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX
 
 # Subqueries by whole keys keep the plans linear when the statistics are stale.
@@ -18,10 +20,10 @@ _OF_MESSAGE = "tenant = $1 AND user_id = $2 AND message_seq = m.seq"
 _MESSAGES = f"""
 SELECT m.*, t.agent, t.thread_id, {_ID_OF.format("m.parent_seq")} AS parent_id,
     (SELECT times FROM access_counts WHERE {_OF_MESSAGE}) AS access_count,
-    (SELECT waits_for IS NULL FROM readings WHERE {_OF_MESSAGE}) AS is_read,
+    (SELECT (waits_for IS NULL)::int + by_model::int FROM readings WHERE {_OF_MESSAGE}) AS reading,
     ARRAY(
-        SELECT ARRAY[start, finish] FROM passage_marks WHERE {_OF_MESSAGE} AND mark = 'forgotten'
-        ORDER BY start, finish
+        SELECT ARRAY[start, finish, forget_id] FROM passage_marks
+        WHERE {_OF_MESSAGE} AND mark = 'forgotten' ORDER BY start, finish
     ) AS forgotten
 FROM messages m, LATERAL (
     SELECT agent, thread_id FROM threads
@@ -40,14 +42,6 @@ FROM threads t LEFT JOIN LATERAL (
 ) s ON true
 WHERE tenant = $1 AND user_id = $2 AND NOT starts_with(thread_id, $3) ORDER BY thread_no
 """
-_STATEMENTS = f"""
-SELECT type, coalesce(nullif(agent, ''), said_in) AS agent, key, value, denies, origin,
-    stated_at, pinned, access_count, unsure,
-    {_ID_OF.format("s.message_seq")} AS message_id,
-    CASE WHEN message_seq IS NOT NULL THEN jsonb_build_object('start', start, 'finish', finish)
-    END AS characters
-FROM statements s WHERE tenant = $1 AND user_id = $2 ORDER BY statement_no
-"""
 _DELETIONS = """
 SELECT digest, deleted_at FROM deleted_facts WHERE tenant = $1 AND user_id = $2 ORDER BY digest
 """
@@ -55,8 +49,9 @@ _AGENTS = "SELECT DISTINCT agent FROM notes WHERE tenant = $1 AND user_id = $2 O
 
 _READINGS = {
     None: pb.FACT_READING_UNSPECIFIED,
-    False: pb.FACT_READING_WAITING,
-    True: pb.FACT_READING_DONE,
+    0: pb.FACT_READING_WAITING,
+    1: pb.FACT_READING_DONE,
+    2: pb.FACT_READING_BY_MODEL,
 }
 
 
@@ -70,8 +65,9 @@ async def read_records(
         yield pb.ExportRecord(message=_message_of(row))
     async for row in connection.cursor(_THREADS, *owner, CONTENT_THREAD_PREFIX):
         yield pb.ExportRecord(thread=dict(row))
-    async for row in connection.cursor(_STATEMENTS, *owner):
-        yield pb.ExportRecord(statement=dict(row))
+    for said in sorted(await read_lasting(connection, owner), key=lambda one: one.number):
+        if not said.is_hidden:
+            yield pb.ExportRecord(statement=_statement_of(said))
     async for row in connection.cursor(_DELETIONS, *owner):
         yield pb.ExportRecord(deleted_fact=dict(row))
     for (agent,) in await connection.fetch(_AGENTS, *owner):
@@ -91,6 +87,20 @@ def _message_of(row: asyncpg.Record) -> pb.ExportedMessage:
         kept=stored.kept,
         deleted_hash=stored.text_hash if stored.deleted else b"",
         access_count=row["access_count"],
-        forgotten=[pb.CharacterRange(start=start, finish=end) for start, end in row["forgotten"]],
-        reading=_READINGS[row["is_read"]],
+        forgotten=[
+            pb.CharacterRange(start=a, finish=b, forget_id=by) for a, b, by in row["forgotten"]
+        ],
+        reading=_READINGS[row["reading"]],
+    )
+
+
+def _statement_of(said: Statement) -> pb.ExportedStatement:
+    characters = pb.CharacterRange(start=said.start, finish=said.finish)
+    return pb.ExportedStatement(
+        agent=said.slot.agent or ("" if said.message_seq else said.said_in),
+        characters=characters if said.message_seq else None,
+        labels=said.labels if said.origin == "model" else None,
+        **{
+            name: getattr(said, name) for name in ("message_id", "stated_at", "until", *AS_EXPORTED)
+        },
     )

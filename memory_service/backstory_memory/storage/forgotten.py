@@ -1,179 +1,134 @@
-"""What forgetting reads and writes: where a subject is mentioned, and what is stated there."""
+"""What each forgetting has hidden. Writes need the owner's lock.
 
-from collections.abc import Collection, Sequence
+A forgetting is known by its time in microseconds. It leaves marks on ranges of messages, its id on
+statements, and keyed hashes by which the same words are hidden when they are sent again.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-import numpy as np
-
-from backstory_memory.index.analysis import TERM
-from backstory_memory.index.postings import Postings
-from backstory_memory.index.recipe import Recipe
-from backstory_memory.index.segment import PART_BITS
-from backstory_memory.storage import segments
+from backstory_memory.storage.calls import TOOL_CALLS, find_results
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.fact_changes import raise_version
-from backstory_memory.storage.fact_history import derive_facts, slot_of
-from backstory_memory.storage.messages import StoredMessage
-from backstory_memory.storage.owners import SECONDARY, Owner
-from backstory_memory.storage.statements import Slot
+from backstory_memory.storage.keys import keyed
+from backstory_memory.storage.owners import Owner, count_withdrawal
+from backstory_memory.storage.statement_writes import raise_version, refresh_messages
+from backstory_memory.storage.summaries import discard_covering
 
-# How far along its thread an answer can reach, with its tool calls and their results.
-_LONGEST_ANSWER = 64
-_COLUMNS = "type, agent, key, value, denies, message_seq, start, finish, stated_at"
+_EPOCH, _TICK = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
+LAST_ID = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _TICK
+# A value that was put is in no transcript, so it is kept only for long enough to undo a mistake.
+_UNDO_PERIOD = timedelta(days=30)
+_MINE = "tenant = $1 AND user_id = $2"
 
 
-class Stated(NamedTuple):
-    """A row of `statements` or of `profile_claims`."""
-
-    slot: Slot
-    value: str
-    denies: bool
-    message_seq: int | None
+class Mark(NamedTuple):
+    seq: int
     start: int
     finish: int
+    forget_id: int
 
 
-async def last_seq(connection: Connection, owner: Owner) -> int:
-    query = "SELECT last_seq FROM owners WHERE tenant = $1 AND user_id = $2"
-    return await connection.fetchval(query, *owner) or 0
+def id_at(time: datetime) -> int:
+    return (time - _EPOCH) // _TICK
 
 
-async def seqs_with(
-    database: Database, owner: Owner, recipe: Recipe, terms: Collection[int]
+def time_of(forget_id: int) -> datetime:
+    return _EPOCH + forget_id * _TICK
+
+
+async def add_marks(connection: Connection, owner: Owner, marks: Collection[Mark]) -> None:
+    """Takes the ranges out of recall, the record, and the summaries that cover them."""
+    if not marks:
+        return
+    # A call's result is shown with the call's arguments.
+    for call in [mark for mark in marks if mark[1:3] == TOOL_CALLS]:
+        results = await find_results(connection, owner, [call.seq])
+        marks = [*marks, *(call._replace(seq=seq) for seq in results)]
+    await connection.executemany(
+        "INSERT INTO passage_marks (tenant, user_id, message_seq, start, finish, forget_id, mark)"
+        " VALUES ($1, $2, $3, $4, $5, $6, 'forgotten') ON CONFLICT DO NOTHING",
+        [(*owner, *mark) for mark in marks],
+    )
+    await _note_marks(connection, owner, {mark.seq for mark in marks})
+
+
+async def read_marks(
+    connection: Connection, owner: Owner, column: str, values: Sequence[int]
+) -> list[Mark]:
+    """Of some messages, or of some forgettings: `column` is `message_seq` or `forget_id`."""
+    rows = await connection.fetch(
+        "SELECT message_seq, start, finish, forget_id FROM passage_marks"
+        f" WHERE {_MINE} AND mark = 'forgotten' AND {column} = ANY($3) ORDER BY 1, 2",
+        *owner,
+        values,
+    )
+    return [Mark(*row) for row in rows]
+
+
+async def list_forgettings(
+    connection: Connection, owner: Owner, before: int, limit: int
 ) -> list[int]:
-    """In order, the messages of every branch that have a passage with all the terms."""
-    if not terms:
-        return []
-    wanted, seqs = np.array(list(terms), np.int64), set()
-    sealed = await segments.scan_segments(database, owner, recipe, wanted, None, with_dates=False)
-    for part in sealed:
-        postings = Postings()
-        postings.extend(0, part.sketch.postings)
-        rows = np.flatnonzero(np.bincount(postings.find(wanted)[1]) == len(wanted))
-        seqs.update((part.sketch.places["key"][rows] >> PART_BITS).tolist())
-    gaps = segments.gaps([part.span for part in sealed], segments.EVERY_KEY)
-    async with database.transaction(owner) as connection:
-        unsealed = await connection.fetch(
-            f"""
-            SELECT message_seq FROM {segments.PASSAGES_IN_SPANS}
-            WHERE NOT EXISTS (
-                SELECT FROM unnest($5::bytea[]) term WHERE position(term IN terms) = 0
-            )
-            """,
-            *owner,
-            *zip(*gaps, strict=True),
-            [term.tobytes() for term in wanted.astype(TERM)],
-        )
-    return sorted(seqs.union(row[0] for row in unsealed))
-
-
-async def read_answers(
-    connection: Connection, owner: Owner, asked: Sequence[StoredMessage]
-) -> list[tuple[StoredMessage, StoredMessage]]:
-    """Each message with each that follows it, on any branch, before the user speaks again."""
     rows = await connection.fetch(
         f"""
-        WITH RECURSIVE chain AS (
-            SELECT seq AS asked, seq, thread_no, depth, 0 AS step
-            FROM unnest($3::bigint[], $4::integer[], $5::integer[]) AS first (seq, thread_no, depth)
-            UNION ALL
-            SELECT asked, child.*, step + 1 FROM chain, LATERAL (
-                SELECT seq, thread_no, depth FROM messages
-                WHERE {SECONDARY} AND thread_no = chain.thread_no AND depth = chain.depth + 1
-                    AND parent_seq = chain.seq AND role <> 'user' OFFSET 0
-            ) child WHERE step < {_LONGEST_ANSWER}
-        )
-        SELECT asked, m.* FROM chain, LATERAL (
-            SELECT * FROM messages WHERE tenant = $1 AND user_id = $2 AND seq = chain.seq OFFSET 0
-        ) m WHERE step > 0 AND NOT deleted
+        SELECT forget_id FROM passage_marks WHERE {_MINE} AND mark = 'forgotten' AND forget_id < $3
+        UNION SELECT hidden_by FROM statements WHERE {_MINE} AND hidden_by < $3
+        ORDER BY 1 DESC LIMIT $4
         """,
         *owner,
-        *zip(*((one.seq, one.thread_no, one.depth) for one in asked), strict=True),
+        before,
+        limit,
     )
-    by_seq = {one.seq: one for one in asked}
-    return [(by_seq[row["asked"]], StoredMessage.from_row(row)) for row in rows]
+    return [row[0] for row in rows]
 
 
-async def read_answers_after(connection: Connection, owner: Owner, seq: int) -> list[StoredMessage]:
+async def undo_marks(connection: Connection, owner: Owner, forget_id: int) -> None:
     rows = await connection.fetch(
-        "SELECT * FROM messages WHERE tenant = $1 AND user_id = $2 AND seq > $3"
-        " AND role <> 'user' AND NOT deleted",
+        f"DELETE FROM passage_marks WHERE {_MINE} AND mark = 'forgotten' AND forget_id = $3"
+        " RETURNING message_seq",
         *owner,
-        seq,
+        forget_id,
     )
-    return [StoredMessage.from_row(row) for row in rows]
+    query = f"DELETE FROM deleted_facts WHERE {_MINE} AND deleted_at = $3"
+    await connection.execute(query, *owner, time_of(forget_id))
+    await _note_marks(connection, owner, {row[0] for row in rows})
 
 
-async def stated_of(connection: Connection, owner: Owner, slot: Slot) -> list[Stated]:
-    """Each time that a fact was given a value, oldest first."""
-    where = f"{SECONDARY} AND type = $3 AND agent = $4 AND key = $5 AND NOT denies"
-    rows = await connection.fetch(
-        f"SELECT {_COLUMNS} FROM statements WHERE {where}"
-        f" UNION SELECT {_COLUMNS} FROM profile_claims WHERE {where}"
-        " ORDER BY stated_at, message_seq, start",
-        *owner,
-        *slot,
-    )
-    return [Stated(slot, *row[3:8]) for row in rows]
-
-
-async def stated_in(connection: Connection, owner: Owner, seqs: Sequence[int]) -> list[Stated]:
-    rows = await connection.fetch(
-        f"""
-        SELECT found.* FROM unnest($3::bigint[]) AS wanted, LATERAL (
-            SELECT {_COLUMNS} FROM statements WHERE {SECONDARY} AND message_seq = wanted
-            UNION SELECT {_COLUMNS} FROM profile_claims
-            WHERE tenant = $1 AND user_id = $2 AND message_seq = wanted
-        ) found
+async def add_digests(
+    connection: Connection, owner: Owner, digests: Iterable[tuple[bytes, datetime]]
+) -> None:
+    await connection.executemany(
+        """
+        INSERT INTO deleted_facts VALUES ($1, $2, $3, $4) ON CONFLICT (tenant, user_id, digest)
+        DO UPDATE SET deleted_at = greatest(deleted_facts.deleted_at, excluded.deleted_at)
         """,
-        *owner,
-        seqs,
+        [(*owner, keyed(owner, digest), time) for digest, time in digests],
     )
-    return [Stated(slot_of(row), *row[3:8]) for row in rows]
 
 
-async def put_with_value_in(connection: Connection, owner: Owner, text: str) -> list[Stated]:
-    rows = await connection.fetch(
-        f"SELECT {_COLUMNS} FROM statements WHERE tenant = $1 AND user_id = $2"
-        " AND origin = 'api' AND strpos(lower($3), lower(value)) > 0",
-        *owner,
-        text,
-    )
-    return [Stated(slot_of(row), *row[3:8]) for row in rows]
-
-
-async def withdraw(connection: Connection, owner: Owner, stated: Sequence[Stated]) -> None:
-    """Takes back what hidden text stated. The facts' other sources stay."""
-    removed = []
-    for one in stated:
-        which = "message_seq = $3 AND start = $4 AND key || '' = $5"
-        arguments = *owner, one.message_seq, one.start, one.slot.key
-        removed += await connection.fetch(
-            f"DELETE FROM statements WHERE {SECONDARY} AND {which} RETURNING *", *arguments
-        )
-        await connection.execute(
-            f"DELETE FROM profile_claims WHERE tenant = $1 AND user_id = $2 AND {which}", *arguments
-        )
-    if stated:
-        await derive_facts(connection, owner, set(map(slot_of, removed)), removed=removed)
-        await raise_version(connection, owner)
+async def read_digests(connection: Connection, owner: Owner, since: datetime) -> dict[bytes, int]:
+    """The keyed hashes of what was forgotten since then, each with its forgetting."""
+    query = f"SELECT digest, deleted_at FROM deleted_facts WHERE {_MINE} AND deleted_at >= $3"
+    return {digest: id_at(time) for digest, time in await connection.fetch(query, *owner, since)}
 
 
 async def tell_running_turns(
-    connection: Connection, owner: Owner, echoes: Collection[Collection[int]]
+    connection: Connection, owner: Owner, forget_id: int, terms: Collection[str]
 ) -> None:
-    await connection.execute(
-        "UPDATE leases SET forgotten = forgotten || $3 WHERE tenant = $1 AND user_id = $2",
-        *owner,
-        [sorted(terms) for terms in echoes],
-    )
+    query = f"UPDATE leases SET forgotten = forgotten || $3 WHERE {_MINE}"
+    await connection.execute(query, *owner, [[forget_id, sorted(terms)]])
 
 
-async def latest_notes(connection: Connection, owner: Owner) -> dict[str, str]:
-    """By agent."""
-    rows = await connection.fetch(
-        "SELECT DISTINCT ON (agent) agent, content FROM notes WHERE tenant = $1 AND user_id = $2"
-        " ORDER BY agent, version DESC",
-        *owner,
-    )
-    return {row["agent"]: row["content"] for row in rows}
+async def purge_hidden_puts(database: Database) -> None:
+    async with database.all_owners_transaction() as connection:
+        await connection.execute(
+            "DELETE FROM statements WHERE hidden_by < $1 AND message_seq IS NULL",
+            id_at(datetime.now(UTC) - _UNDO_PERIOD),
+        )
+
+
+async def _note_marks(connection: Connection, owner: Owner, seqs: Collection[int]) -> None:
+    await count_withdrawal(connection, owner)
+    await raise_version(connection, owner)
+    await refresh_messages(connection, owner, seqs)
+    await discard_covering(connection, owner, list(seqs))

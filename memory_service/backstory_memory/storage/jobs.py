@@ -151,7 +151,9 @@ async def measure_queue(connection: Connection) -> list[asyncpg.Record]:
     return await connection.fetch(
         """
         SELECT kind,
-            count(*) FILTER (WHERE failed_at IS NULL) AS pending,
+            count(*) FILTER (
+                WHERE failed_at IS NULL AND (attempts > 0 OR run_at < now() + '1 minute')
+            ) AS pending,
             count(failed_at) AS failed,
             greatest(
                 extract(epoch FROM now() - min(run_at) FILTER (WHERE failed_at IS NULL)), 0

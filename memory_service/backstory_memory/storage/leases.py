@@ -14,8 +14,8 @@ class Lease(NamedTuple):
     message_seqs: list[int]
     # The thread's head when the turn began.
     head_seq: int | None
-    # Hashed terms of what was forgotten while the turn ran.
-    forgotten: Sequence[Sequence[int]] = ()
+    # Each forgetting while the turn ran: its id, and the terms that make an echo of it.
+    forgotten: Sequence[tuple[int, Sequence[str]]] = ()
 
 
 async def lease_left(

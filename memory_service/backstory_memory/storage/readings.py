@@ -1,88 +1,68 @@
-"""Which messages wait to be read for facts."""
+"""Which messages somebody has asked the facts of, and which of them wait for the model."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.owners import SECONDARY, Owner
 
-Reader = Literal["rule", "model"]
+_WAITING = f"{SECONDARY} AND waits_for = 'model'"
 
 
-async def queue_readings(connection: Connection, owner: Owner, seqs: Sequence[int]) -> None:
-    await connection.execute(
-        "INSERT INTO readings SELECT $1, $2, unnest($3::bigint[]), 'rule' ON CONFLICT DO NOTHING",
-        *owner,
-        seqs,
-    )
-
-
-async def queue_unread(connection: Connection, owner: Owner) -> int:
-    """Queues every message of the user's that was never read. Returns how many now wait."""
-    await connection.execute(
-        """
-        INSERT INTO readings SELECT tenant, user_id, seq, 'rule' FROM messages
-        WHERE tenant = $1 AND user_id = $2 AND role = 'user' AND NOT deleted
-            AND reference_summary IS NULL
-        ON CONFLICT DO NOTHING
-        """,
-        *owner,
-    )
-    count: int = await connection.fetchval(
-        f"SELECT count(*) FROM readings WHERE {SECONDARY} AND waits_for IS NOT NULL",
-        *owner,
-    )
-    return count
-
-
-async def waiting(connection: Connection, owner: Owner, reader: Reader, limit: int) -> list[int]:
-    """Newest first, so that a conversation overtakes a backfill."""
+async def set_readings(
+    connection: Connection, owner: Owner, seqs: Sequence[int], *, waits: bool, by_model: bool
+) -> list[int]:
+    """Leaves alone those that the model has read. Returns the others, if they still exist."""
     rows = await connection.fetch(
-        f"SELECT message_seq FROM readings WHERE {SECONDARY} AND waits_for = $3"
-        " ORDER BY message_seq DESC LIMIT $4",
-        *owner,
-        reader,
-        limit,
+        """
+        INSERT INTO readings AS r SELECT tenant, user_id, seq, $4, $5 FROM messages
+        WHERE tenant = $1 AND user_id = $2 AND seq = ANY($3) AND NOT deleted
+        ON CONFLICT (tenant, user_id, message_seq) DO UPDATE SET waits_for = $4, by_model = $5
+        WHERE NOT r.by_model RETURNING message_seq
+        """,
+        *(*owner, seqs, "model" if waits else None, by_model),
     )
     return [row[0] for row in rows]
 
 
-async def pass_on(
-    connection: Connection, owner: Owner, seqs: Sequence[int], reader: Reader | None
-) -> set[int]:
-    """Hands messages to their next reader, or to none. Returns those that still exist."""
-    rows = await connection.fetch(
-        "UPDATE readings SET waits_for = $4"
-        " WHERE tenant = $1 AND user_id = $2 AND message_seq = ANY($3) RETURNING message_seq",
-        *owner,
-        seqs,
-        reader,
-    )
-    return {row[0] for row in rows}
-
-
-async def withdraw(connection: Connection, owner: Owner) -> None:
-    """The waiting messages become unread, for a later backfill to find."""
-    await connection.execute(
-        f"DELETE FROM readings WHERE {SECONDARY} AND waits_for IS NOT NULL", *owner
-    )
-
-
-async def read_with_agents(
-    connection: Connection, owner: Owner, seqs: Sequence[int]
-) -> list[tuple[StoredMessage, str]]:
+async def list_unread(connection: Connection, owner: Owner, *, by_model: bool) -> list[int]:
+    """The user's messages that nobody has asked about or, `by_model`, that it hasn't read."""
     rows = await connection.fetch(
         """
-        SELECT m.*, (
-            SELECT agent FROM threads WHERE tenant = $1 AND user_id = $2 AND thread_no = m.thread_no
-        ) AS agent
-        FROM messages m WHERE tenant = $1 AND user_id = $2 AND seq = ANY($3) AND NOT deleted
+        SELECT seq FROM messages m WHERE tenant = $1 AND user_id = $2 AND role = 'user'
+            AND NOT deleted AND reference_summary IS NULL AND NOT coalesce((
+                SELECT by_model OR NOT $3 FROM readings
+                WHERE tenant = $1 AND user_id = $2 AND message_seq = m.seq
+            ), false)
         """,
         *owner,
-        seqs,
+        by_model,
     )
-    return [(StoredMessage.from_row(row), row["agent"]) for row in rows]
+    return [row[0] for row in rows]
+
+
+async def asked_about(connection: Connection, owner: Owner, seqs: Sequence[int]) -> list[int]:
+    query = "SELECT message_seq FROM readings WHERE tenant = $1 AND user_id = $2"
+    rows = await connection.fetch(f"{query} AND message_seq = ANY($3)", *owner, seqs)
+    return [row[0] for row in rows]
+
+
+async def list_waiting(connection: Connection, owner: Owner, limit: int | None) -> list[int]:
+    """Oldest first, so that the model reads a change after what it changes."""
+    query = f"SELECT message_seq FROM readings WHERE {_WAITING} ORDER BY message_seq LIMIT $3"
+    return [row[0] for row in await connection.fetch(query, *owner, limit)]
+
+
+async def measure(connection: Connection, owner: Owner, seqs: Sequence[int]) -> int:
+    """The stored bytes of these messages."""
+    query = "SELECT sum(octet_length(body)) FROM messages WHERE tenant = $1 AND user_id = $2"
+    return int(await connection.fetchval(f"{query} AND seq = ANY($3)", *owner, seqs) or 0)
+
+
+async def read_agents(connection: Connection, owner: Owner, thread_nos: set[int]) -> dict[int, str]:
+    query = "SELECT thread_no, agent FROM threads WHERE tenant = $1 AND user_id = $2"
+    rows = await connection.fetch(f"{query} AND thread_no = ANY($3)", *owner, list(thread_nos))
+    return {row[0]: row[1] for row in rows}
 
 
 async def read_user_turns(

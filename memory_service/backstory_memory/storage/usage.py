@@ -15,6 +15,7 @@ _STORED = (
 )
 _SPENT = (
     "sum(tokens_in) AS chat_tokens_in, sum(tokens_out) AS chat_tokens_out FROM chat_spending",
+    "sum(tokens) AS job_tokens FROM job_spending",
 )
 
 

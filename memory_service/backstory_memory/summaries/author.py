@@ -18,6 +18,8 @@ from backstory_memory.text import Language
 
 log = logging.getLogger(__name__)
 
+# A kind of its own, so that a slow model doesn't hold up the folds that need none.
+MODEL_SUMMARY_JOB = "model_summary"
 _INSTRUCTIONS = (
     "You keep the running summary of a conversation. Rewrite the summary so far so that it also "
     "covers the new messages. Keep names, numbers, decisions, preferences and open questions. "
@@ -57,6 +59,8 @@ class Author:
         tokenizer: Tokenizer,
     ) -> str:
         """The new summary, or nothing if the model fails, refuses or invents."""
+        if not await self._model.has_allowance(owner):
+            return ""
         # The rest is room for the messages that arrive while it writes.
         room = max(max_tokens * 3 // 4, 1)
         messages = "\n".join(f"{s.speaker}: {' '.join(s.text.split())}" for s in sources)
@@ -67,7 +71,12 @@ class Author:
         try:
             for allowed in (room, room + REASONING_TOKENS):
                 answer = await self._model.ask(
-                    owner, _INSTRUCTIONS, prompt, max_tokens=allowed, timeout=_TIMEOUT_SECONDS
+                    owner,
+                    MODEL_SUMMARY_JOB,
+                    _INSTRUCTIONS,
+                    prompt,
+                    max_tokens=allowed,
+                    timeout=_TIMEOUT_SECONDS,
                 )
                 if not answer.was_still_reasoning:
                     break

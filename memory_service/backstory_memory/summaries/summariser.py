@@ -23,7 +23,7 @@ from backstory_memory.storage.summaries import (
     read_summary,
 )
 from backstory_memory.storage.threads import MAX_DEPTH
-from backstory_memory.summaries.author import Author
+from backstory_memory.summaries.author import MODEL_SUMMARY_JOB, Author
 from backstory_memory.summaries.drafts import Drafts
 from backstory_memory.summaries.extractive import extract
 from backstory_memory.summaries.fold import Fold, plan_fold
@@ -32,9 +32,7 @@ from backstory_memory.text import Language
 
 log = logging.getLogger(__name__)
 
-# A kind of its own, so that a slow model doesn't hold up the folds that need none.
-MODEL_SUMMARY_JOB = "model_summary"
-# More messages than this in one append are an import, and not a conversation under way.
+
 _LIVE_MESSAGES = 10
 
 _FOLDS = Counter("backstory_memory_summary_folds_total", "Folds, by method.", ["method"])

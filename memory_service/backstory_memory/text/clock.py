@@ -12,6 +12,7 @@ HOUR = 3600 * 10**6
 _DAY, _FIRST_DAY = 24 * HOUR, date(1970, 1, 1).toordinal()
 # A zone's offsets are looked up for this long a stretch at a time.
 _STRETCH = 128 * _DAY
+_MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,3 +64,8 @@ def _offsets(zone: tzinfo, stretch: int) -> NDArray[np.int64]:
                 low, high = (middle, high) if offset(middle) == changes[-1][1] else (low, middle)
             changes.append((high, offset(high)))
     return np.array(changes, np.int64).T * 10**6
+
+
+def written_day(day: date) -> str:
+    """`strftime` would name the month in the server's locale."""
+    return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"

@@ -42,6 +42,10 @@ def without_sealed(text: str) -> str:
     return _SEALED.sub(PLACEHOLDER, text)
 
 
+def sealed_ranges(text: str) -> list[tuple[int, int]]:
+    return [found.span() for found in _SEALED.finditer(text)]
+
+
 def unseal_reply(key: bytes, reply: Message) -> None:
     _rewrite(reply, partial(unseal, key))
 

@@ -18,7 +18,8 @@ from backstory_memory.arguments import check_exact_numbers
 from backstory_memory.heavy_work import work_on
 from backstory_memory.models.tokens.tokenizers import Tokenizers
 from backstory_memory.recall.indexer import Indexer
-from backstory_memory.statements.profile_reading import read_for_profile
+from backstory_memory.statements.intake import store_statements
+from backstory_memory.statements.reader import Reader
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.drafts import Draft, place_after
 from backstory_memory.storage.keys import sealing_key
@@ -66,12 +67,14 @@ class Appender:
         settings: MessageSettings,
         redactor: Redactor,
         indexer: Indexer,
+        reader: Reader,
         tokenizers: Tokenizers,
         tiers: Tiers,
     ) -> None:
         self._settings = settings
         self._redactor = redactor
         self._indexer = indexer
+        self._reader = reader
         self._tokenizers = tokenizers
         self._tiers = tiers
         # From Python's own hash of a message as it was sent, to the text hash of its draft.
@@ -139,12 +142,14 @@ class Appender:
             )
 
     async def index(self, drafts: Sequence[Draft]) -> None:
-        """Splits and embeds. Call it before `attach`, so that no lock is held meanwhile."""
+        """Splits, embeds and reads. Call it before `attach`, so that no lock is held meanwhile."""
         if waiting := [draft for draft in drafts if draft.prepared is None]:
             with waiting_for("the embedder"):
                 prepared = await self._indexer.prepare([draft.message for draft in waiting])
             for draft, passages in zip(waiting, prepared, strict=True):
                 draft.prepared = passages
+            with waiting_for("the embedder"):
+                await self._reader.read(waiting)
 
     async def attach(
         self,
@@ -181,13 +186,13 @@ class Appender:
     async def store(
         self, connection: Connection, owner: Owner, placed: Sequence[tuple[StoredMessage, Draft]]
     ) -> None:
-        """Writes messages that have their places, with their passages and profile statements."""
+        """Writes messages that have their places, with their passages and statements."""
         messages = [stored for stored, _ in placed]
         for start in range(0, len(placed), BATCH_ROWS):
             batch = [(s, d.prepared or []) for s, d in placed[start : start + BATCH_ROWS]]
             await insert_messages(connection, owner, [stored for stored, _ in batch])
             await self._indexer.store(connection, owner, batch)
-        await read_for_profile(connection, owner, messages)
+        await store_statements(connection, owner, placed, self._reader.language)
         for _, of_thread in groupby(messages, attrgetter("thread_no")):
             await self._tiers.after_append(connection, owner, list(of_thread))
 

@@ -1,8 +1,8 @@
 """Changes which branch of a thread is active, and all that follows from it."""
 
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.fact_history import refresh_branch
 from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.statement_writes import refresh_messages, seqs_from
 from backstory_memory.storage.summaries import discard_from
 from backstory_memory.storage.threads import Link, Thread, activate_path, set_head
 
@@ -19,4 +19,5 @@ async def move_head(
     fork = await activate_path(connection, owner, thread.thread_no, head, keep)
     await set_head(connection, owner, thread.thread_no, head.seq if head else None)
     await discard_from(connection, owner, thread.thread_no, fork)
-    await refresh_branch(connection, owner, thread.thread_no, fork)
+    moved = await seqs_from(connection, owner, thread.thread_no, fork)
+    await refresh_messages(connection, owner, moved)

@@ -6,10 +6,10 @@ from backstory_memory.recall.reindex import REINDEX_JOB
 from backstory_memory.storage.calls import find_results, unname_calls
 from backstory_memory.storage.changes import log_messages
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.fact_history import withdraw_messages, withdraw_thread
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.owners import Owner, replace_epoch
 from backstory_memory.storage.removal import blank_messages, remove_thread
+from backstory_memory.storage.statement_writes import seqs_from, withdraw_messages
 from backstory_memory.storage.summaries import discard_from
 from backstory_memory.storage.threads import Link, read_links
 from backstory_memory.storage.tombstones import bury_messages
@@ -42,5 +42,5 @@ async def delete_messages(connection: Connection, owner: Owner, seqs: Sequence[i
 
 
 async def delete_thread(connection: Connection, owner: Owner, thread_no: int) -> int:
-    await withdraw_thread(connection, owner, thread_no)
+    await withdraw_messages(connection, owner, await seqs_from(connection, owner, thread_no, 0))
     return await remove_thread(connection, owner, thread_no)

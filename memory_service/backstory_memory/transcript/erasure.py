@@ -5,10 +5,10 @@ import time
 from backstory.v1.lifecycle_pb2 import EraseUserResponse
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.erasure import begin_erasure, being_erased, erase_batch
-from backstory_memory.storage.facts import count_facts
 from backstory_memory.storage.notes import count_notes
 from backstory_memory.storage.owners import Owner, lock_owner
 from backstory_memory.storage.removal import count_transcript
+from backstory_memory.storage.statement_writes import count_facts
 
 ERASURE_SWEEP_SECONDS = 2
 # The caller waits this long for the rows to go. The sweep deletes the rest.

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from backstory.v1 import transcript_pb2 as pb
-from backstory_memory.statements.extraction import request_extraction
+from backstory_memory.statements.intake import copy_statements
+from backstory_memory.statements.reading.queue import ReadingQueue
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.drafts import Draft
-from backstory_memory.storage.facts import copy_facts
 from backstory_memory.storage.messages import find_by_source, read_messages
 from backstory_memory.storage.owners import Owner, keep_time_zone
 from backstory_memory.storage.requests import RetryKey
@@ -26,6 +26,7 @@ class Transcript:
     writer: Writer
     appender: Appender
     summariser: Summariser
+    readings: ReadingQueue
     limits: MessageSettings
 
     async def append(
@@ -56,7 +57,7 @@ class Transcript:
                 stored = await self.appender.attach(connection, owner, thread, place.parent, new)
                 await self.summariser.after_append(connection, owner, stored)
                 if request.extract_facts:
-                    await request_extraction(connection, owner, stored)
+                    await self.readings.add(connection, owner, stored)
             response = pb.AppendMessagesResponse(
                 message_ids=ids, redacted=total_redacted(new), stored=len(new)
             )
@@ -102,12 +103,13 @@ class Transcript:
                 return earlier
             thread, head = await find_branch(connection, owner, agent, request)
             links = await read_links(connection, owner, thread.thread_no)
-            seqs = own_messages({link.seq: link for link in links}, head)
-            self.limits.check_batch(len(seqs))
-            originals = await read_messages(connection, owner, seqs)
+            own = own_messages({link.seq: link for link in links}, head)
+            self.limits.check_batch(len(own))
+            originals = await read_messages(connection, owner, own)
             drafts = [Draft.copy_of(stored) for stored in originals]
             copies = await self.appender.attach(connection, owner, thread, thread.head, drafts)
-            await copy_facts(connection, owner, [o.seq for o in originals], [c.seq for c in copies])
+            seqs = {old.seq: new.seq for old, new in zip(originals, copies, strict=True)}
+            await copy_statements(connection, owner, seqs)
             response = pb.MergeBranchResponse(message_ids=[copy.id for copy in copies])
             await key.record(connection, response)
             return response

@@ -1,7 +1,7 @@
 """Ranks an index's passages for a question. It needs neither a database nor a model."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +37,7 @@ from backstory_memory.text.passages import clean_passage, sentence_ranges
 
 _UNTIDY = Trait.UNTIDY.value
 _RUNNERS_UP = 20
+_ASKED_FOR = 0.3
 _SHORTEST_EXCERPT = 8
 # Every passage of a recap is what was asked for, so all score alike, and only their order differs.
 _RECAP = Scorer(signals={"said_then": 1, "turn_to_speak": -0.01}, calibration={"bias": 2})
@@ -147,6 +148,17 @@ class Ranking:
         self.signals[name] = term
         self._terms = np.vstack([self._terms, term])
         self._order()
+
+    def withhold(self, seqs: Collection[int]) -> None:
+        """Leaves out these messages and their answers, unless one is likely to be what is asked."""
+        rows = {
+            row
+            for row, source in (self.sources.items() if seqs and not self.conversations else ())
+            if source.seq in seqs or (source.role != "user" and source.seq - 1 in seqs)
+        } - {one.row for one in self.candidates if one.score >= _ASKED_FOR}
+        self._excluded[list(rows)] = Exclusion.SECRET
+        self.candidates = [one for one in self.candidates if one.row not in rows]
+        self.statements.leave_out(rows)
 
     def with_statements(self) -> list[Candidate]:
         """Passages and statements together, best first."""

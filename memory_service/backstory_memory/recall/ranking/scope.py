@@ -33,6 +33,8 @@ class Exclusion(IntEnum):
     DUPLICATE = 4
     FORGOTTEN = 5
     ECHO = 6
+    # It holds or answers a secret, and the turn is about something else.
+    SECRET = 7
 
 
 @dataclass(frozen=True, slots=True)

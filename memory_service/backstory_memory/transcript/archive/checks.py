@@ -3,13 +3,12 @@
 from backstory.v1 import archive_pb2 as pb
 from backstory.zones import check_zone
 from backstory_memory.arguments import agent_of, check_count, check_id, check_text, check_time
+from backstory_memory.storage.forgotten import LAST_ID
 from backstory_memory.storage.keys import KEYED_BYTES, PLAIN_BYTES
 from backstory_memory.storage.messages import parse_id
 from backstory_memory.storage.notes import LATEST
-from backstory_memory.storage.statements import TYPES
+from backstory_memory.storage.statements import ORIGINS, TYPES
 from backstory_memory.transcript.archive.lines import damaged
-
-_ORIGINS = ("rule", "model", "api")
 
 
 def check_record(record: pb.ExportRecord) -> None:
@@ -24,7 +23,7 @@ def check_record(record: pb.ExportRecord) -> None:
         case "statement":
             _check_statement(record.statement)
         case "deleted_fact":
-            _check_digest("digest", record.deleted_fact.digest, PLAIN_BYTES)
+            _check_digest("digest", record.deleted_fact.digest, PLAIN_BYTES, KEYED_BYTES)
             check_time("deleted_at", record.deleted_fact.deleted_at)
         case "notes":
             _check_notes(record.notes)
@@ -44,6 +43,8 @@ def _check_message(exported: pb.ExportedMessage) -> None:
     for characters in exported.forgotten:
         if not 0 <= characters.start <= characters.finish <= len(message.content):
             raise damaged("a forgotten range lies outside its message")
+        if not 0 <= characters.forget_id <= LAST_ID:
+            raise damaged("forget_id is not a forgetting's")
 
 
 def _check_thread(thread: pb.ExportedThread) -> None:
@@ -58,10 +59,15 @@ def _check_thread(thread: pb.ExportedThread) -> None:
 def _check_statement(statement: pb.ExportedStatement) -> None:
     if statement.type not in TYPES:
         raise damaged(f"type is none of {', '.join(TYPES)}")
-    if statement.origin not in _ORIGINS:
-        raise damaged(f"origin is none of {', '.join(_ORIGINS)}")
+    if statement.origin not in ORIGINS:
+        raise damaged(f"origin is none of {', '.join(ORIGINS)}")
     statement.agent = agent_of(statement.agent)
-    check_id("key", statement.key)
+    check_id("key", statement.key, required=not statement.message_id)
+    check_time("until", statement.until)
+    for text in (*statement.labels, *statement.ends, *statement.requests):
+        check_text("labels, ends or requests", text)
+    if not all(0 <= chance <= 1 for chance in statement.labels.values()):
+        raise damaged("a label is not from 0 to 1")
     check_text("value", statement.value)
     check_time("stated_at", statement.stated_at)
     _check_message_id("message_id", statement.message_id)

@@ -3,24 +3,31 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC
-from typing import cast
 
 from backstory.v1 import archive_pb2 as pb
 from backstory.v1.lifecycle_pb2 import ImportUserResponse
-from backstory_memory.statements.extraction import RULES_JOB
-from backstory_memory.statements.forgetter import withdraw_clauses
-from backstory_memory.statements.mentions import Mentions
-from backstory_memory.storage import facts, notes, restoring, threads
+from backstory_memory.statements.intake import add_with_labels
+from backstory_memory.statements.reading.queue import READING_JOB
+from backstory_memory.storage import notes, restoring, threads
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.drafts import Draft, place_after
 from backstory_memory.storage.expiry import emptied_threads
+from backstory_memory.storage.forgotten import Mark, add_digests, add_marks
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.keys import sealing_key
-from backstory_memory.storage.messages import StoredMessage, find_by_source, reserve_seqs
+from backstory_memory.storage.messages import (
+    StoredMessage,
+    find_by_source,
+    read_messages,
+    reserve_seqs,
+)
 from backstory_memory.storage.owners import Owner, keep_time_zone, read_time_zone
 from backstory_memory.storage.passages import add_access_counts
+from backstory_memory.storage.readings import set_readings
 from backstory_memory.storage.removal import remove_placeholders, remove_thread
-from backstory_memory.storage.statements import Claim, Origin, Statement
+from backstory_memory.storage.statement_reads import read_of_messages
+from backstory_memory.storage.statement_writes import change_statements, count_facts
+from backstory_memory.storage.statements import AS_EXPORTED, Statement
 from backstory_memory.storage.summaries import Summary, read_summary, write_summary
 from backstory_memory.storage.threads import Link, find_links, read_link
 from backstory_memory.storage.writer import Writer
@@ -57,7 +64,7 @@ class Restorer:
         drafts = await self._draft([(n, r) for n, r in records if r.HasField("message")])
 
         async def write(connection: Connection) -> ImportUserResponse:
-            facts_before = await facts.count_facts(connection, self._owner)
+            facts_before = await count_facts(connection, self._owner)
             zones = [record.time_zone for _, record in records if record.time_zone]
             if zones and not await read_time_zone(connection, self._owner):
                 await keep_time_zone(connection, self._owner, zones[-1])
@@ -71,7 +78,7 @@ class Restorer:
                 elif record.HasField("notes"):
                     counts.notes += await self._add_notes(connection, record.notes)
             await self._add_facts(connection, records)
-            counts.facts = max(await facts.count_facts(connection, self._owner) - facts_before, 0)
+            counts.facts = max(await count_facts(connection, self._owner) - facts_before, 0)
             return counts
 
         counts = await self._writer.write(self._owner, write, creates_owner=True)
@@ -93,6 +100,7 @@ class Restorer:
                     draft = replace(
                         await self._appender.redraft(self._owner, message), id=message.id
                     )
+                    draft.is_restored = self._restore_deleted
                 if deleted_hash:
                     draft = replace(draft, text_hash=deleted_hash).as_deleted(self._owner)
                 drafts[message.id] = draft
@@ -163,15 +171,17 @@ class Restorer:
         added = [one for one in added if not one[0].deleted]
         if times := {s.id: e.access_count for s, e in added if e.access_count}:
             await add_access_counts(connection, owner, times)
-        forgotten = [(s.seq, span.start, span.finish) for s, e in added for span in e.forgotten]
-        await facts.forget_passages(connection, owner, forgotten)
-        hidden = Mentions()
-        for stored, exported in added:
-            hidden.add(stored, [(span.start, span.finish) for span in exported.forgotten])
-        await withdraw_clauses(connection, owner, hidden)
-        await restoring.add_readings(connection, owner, {s.seq: e.reading for s, e in added})
-        if any(exported.reading == pb.FACT_READING_WAITING for _, exported in added):
-            await enqueue(connection, owner, RULES_JOB)
+        marks = [Mark(s.seq, r.start, r.finish, r.forget_id) for s, e in added for r in e.forgotten]
+        await add_marks(connection, owner, marks)
+        for reading in {exported.reading for _, exported in added} - {pb.FACT_READING_UNSPECIFIED}:
+            seqs = [stored.seq for stored, exported in added if exported.reading == reading]
+            waits, by_model = (
+                reading == pb.FACT_READING_WAITING,
+                reading == pb.FACT_READING_BY_MODEL,
+            )
+            await set_readings(connection, owner, seqs, waits=waits, by_model=by_model)
+            if waits:
+                await enqueue(connection, owner, READING_JOB)
 
     async def _finish_thread(
         self, connection: Connection, exported: pb.ExportedThread, is_fresh: bool
@@ -211,32 +221,48 @@ class Restorer:
         owner = self._owner
         exported = [(n, r.statement) for n, r in records if r.HasField("statement")]
         held = await find_links(connection, owner, {said.message_id for _, said in exported})
+        seqs = [link.seq for link in held.values()]
+        messages = {one.id: one for one in await read_messages(connection, owner, seqs)}
         statements = []
         for number, said in exported:
-            source = held.get(said.message_id)
-            if said.message_id and source is None:
+            if said.message_id and said.message_id not in held:
                 with at_line(number):
                     raise damaged("its message is not in the export")
-            if not (source and source.deleted):
-                statements.append(_statement(said, source))
+            if not (said.message_id and held[said.message_id].deleted):
+                statements.append(_statement(said, messages.get(said.message_id)))
         statements = await restoring.without_held_puts(connection, owner, statements)
-        await facts.add_extracted(connection, owner, statements, restored=True)
+        await add_with_labels(connection, owner, statements)
+        # An export holds nothing hidden, so these are values whose words a correction hid.
+        numbers = (
+            {one.number for one in statements if one.key}
+            if not self.restored.already_present
+            else set()
+        )
+        stated = await read_of_messages(connection, owner, seqs)
+        spared = [s for s in stated if s.is_hidden and not s.hidden_by and s.number in numbers]
+        await change_statements(connection, owner, spared, spared=True)
         deletions = [r.deleted_fact for _, r in records if r.HasField("deleted_fact")]
-        await restoring.add_deletions(connection, owner, deletions)
+        await add_digests(
+            connection, owner, [(d.digest, d.deleted_at.ToDatetime(UTC)) for d in deletions]
+        )
 
 
 def _counts(record: pb.ExportRecord) -> bool:
     return record.HasField("message") and not record.message.deleted_hash
 
 
-def _statement(said: pb.ExportedStatement, source: Link | None) -> Statement:
-    span = said.characters.start, said.characters.finish
-    return Statement(
-        said.agent,
-        Claim(said.type, said.key, said.value, said.denies, *span, said.unsure),
-        cast(Origin, said.origin),
-        said.stated_at.ToDatetime(UTC),
-        source.seq if source else None,
-        said.pinned,
-        said.access_count,
+def _statement(said: pb.ExportedStatement, source: StoredMessage | None) -> Statement:
+    start, finish = said.characters.start, said.characters.finish
+    statement = Statement(
+        start=start,
+        finish=finish,
+        stated_at=said.stated_at.ToDatetime(UTC),
+        said_in=said.agent,
+        message_seq=source.seq if source else None,
+        words=source.message.content[start:finish] if source else "",
+        labels=dict(said.labels),
+        until=said.until.ToDatetime(UTC) if said.HasField("until") else None,
+        is_fact=bool(said.key),
+        **{name: getattr(said, name) for name in AS_EXPORTED},
     )
+    return replace(statement, ends=list(said.ends), requests=list(said.requests))

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 
 from backstory.errors import NotFound
 from backstory.v1.context_pb2 import ContextReport, ExplainAnswerResponse
+from backstory.v1.facts_pb2 import Fact, ProfileLine, Quote
 from backstory.v1.search_pb2 import Hit, Omission
 from backstory.v1.turn_pb2 import ContextRecord
 from backstory_memory.documents.passages import as_document_hit
-from backstory_memory.statements.profile import read_lines_at
+from backstory_memory.statements.facts import fact_of, listed_facts, quote_of
+from backstory_memory.statements.profile import ORDER, Line
+from backstory_memory.statements.topics import topic_of_kind
 from backstory_memory.storage.answer_contexts import Quoted, read_quoted, read_record
-from backstory_memory.storage.database import Database
-from backstory_memory.storage.fact_lists import read_numbered
+from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.owners import Owner, collection_owner
+from backstory_memory.storage.statement_reads import read_keyed, read_numbered
 from backstory_memory.storage.summaries import Summary, read_forgotten, read_summary
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX, find_links
 from backstory_memory.text.hiding import Range, blanked, has_words, with_placeholders
@@ -30,15 +33,13 @@ async def explain_answer(
         record = await read_record(connection, owner, answer.seq)
         if record is None:
             return ExplainAnswerResponse()
-        facts = await read_numbered(connection, owner, record.facts)
-        places = [(claim.message_seq, claim.number) for claim in record.profile]
-        profile = await read_lines_at(connection, owner, places)
+        facts, profile, quotations = await _stated(connection, owner, record)
         summary = await read_summary(connection, owner, answer.thread_no)
     # A thread keeps only its latest summary.
     if not (answer.active and summary.through_depth + 1 == record.summary_length):
         summary = Summary()
     recalled = await _recalled(database, owner, record.passages)
-    held = len(record.passages) + len(record.facts) + len(record.profile)
+    held = len(record.passages) + len(record.facts) + len(record.profile) + len(record.statements)
     return ExplainAnswerResponse(
         report=ContextReport(
             usage=record.usage,
@@ -53,13 +54,47 @@ async def explain_answer(
             ],
             tokenizer=record.tokenizer,
             profile=profile,
+            statements=quotations,
             time_zone=record.time_zone,
         ),
         path=record.path,
         degraded=record.degraded,
         truncated=record.truncated,
-        gone=held - len(recalled) - len(facts) - len(profile),
+        gone=held - len(recalled) - len(facts) - len(profile) - len(quotations),
     )
+
+
+async def _stated(
+    connection: Connection, owner: Owner, record: ContextRecord
+) -> tuple[list[Fact], list[ProfileLine], list[Quote]]:
+    """What is left of them, replaced or not, unless it is deleted or forgotten."""
+    numbers = [n for claim in record.profile for n in (claim.number, *claim.later)]
+    read = await read_numbered(connection, owner, {*numbers, *record.statements})
+    keyed, held = (
+        await read_keyed(connection, owner),
+        {s.number: s for s in read if not s.is_hidden},
+    )
+    runs = {
+        one.number: fact_of(run, pinned=pinned)
+        for history in listed_facts(keyed).values()
+        for run, pinned in history
+        for one in run.statements
+    }
+    # Format 2 knew a line by its place in its message.
+    placed = {(one.message_seq, one.claim_no): one for one in keyed if not one.is_hidden}
+    lines = []
+    for claim in record.profile:
+        said = (
+            placed.get((claim.message_seq, claim.number))
+            if claim.message_seq
+            else held.get(claim.number)
+        )
+        if said:
+            topic = topic_of_kind(said.kind) or max(ORDER, key=said.chance)
+            later = [held[number] for number in claim.later if number in held]
+            lines.append(Line(topic, [said], said.pinned, later).shown)
+    facts = [runs[number] for number in record.facts if number in runs]
+    return facts, lines, [quote_of(held[n]) for n in record.statements if n in held]
 
 
 async def _recalled(

@@ -11,18 +11,19 @@ from backstory.v1.turn_pb2 import (
     RenewLeaseRequest,
 )
 from backstory_memory.arguments import RESERVED_PREFIX
-from backstory_memory.statements.extraction import request_extraction
-from backstory_memory.statements.forgetter import hide_echoes
-from backstory_memory.statements.topics import TopicReader
+from backstory_memory.statements.hiding import echoes_of
+from backstory_memory.statements.reading.queue import ReadingQueue
 from backstory_memory.storage import leases
 from backstory_memory.storage.answer_contexts import keep_record
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.drafts import Draft
+from backstory_memory.storage.forgotten import Mark, add_marks
 from backstory_memory.storage.leases import Lease
 from backstory_memory.storage.messages import read_messages
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.threads import Thread, find_links, read_link, read_links, read_thread
 from backstory_memory.storage.writer import Writer
+from backstory_memory.text import Language
 from backstory_memory.text.redaction import NOTHING_REDACTED
 from backstory_memory.transcript.appender import Appender, append_key
 from backstory_memory.transcript.branching import move_head
@@ -37,7 +38,8 @@ class Answers:
     database: Database
     writer: Writer
     appender: Appender
-    topics: TopicReader
+    readings: ReadingQueue
+    language: Language
     _lapsed: set[tuple[Owner, int, str]] = field(default_factory=set)
 
     async def renew(self, owner: Owner, request: RenewLeaseRequest) -> None:
@@ -101,11 +103,20 @@ class Answers:
         ids = await self._store_answer(connection, owner, lease, drafts, request) if drafts else []
         if drafts and drafts[-1].message.role == "assistant" and request.HasField("record"):
             await keep_record(connection, owner, ids[-1], request.record)
-        if echoes := [frozenset(terms) for terms in lease.forgotten]:
-            await hide_echoes(connection, owner, self.topics, echoes, ids)
-        if request.extract_facts:
-            asked = await read_messages(connection, owner, lease.message_seqs)
-            await request_extraction(connection, owner, asked)
+        if lease.forgotten or request.extract_facts:
+            seqs = [link.seq for link in (await find_links(connection, owner, ids)).values()]
+            said = await read_messages(connection, owner, [*lease.message_seqs, *seqs])
+            # The answer was begun before these forgettings, or has made them itself.
+            marks = [
+                Mark(answer.seq, *span, forget_id)
+                for forget_id, terms in lease.forgotten
+                for answer in said
+                if answer.seq in seqs
+                for span in echoes_of(answer, terms, self.language)
+            ]
+            await add_marks(connection, owner, marks)
+            if request.extract_facts:
+                await self.readings.add(connection, owner, said)
         return ids
 
     async def _store_answer(

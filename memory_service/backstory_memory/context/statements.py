@@ -1,0 +1,153 @@
+"""Writes the facts and quotations that a turn gets, with the words that may overrule them."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+
+from backstory_memory.statements.profile import Line
+from backstory_memory.statements.reader import describe
+from backstory_memory.statements.sameness import telling_terms
+from backstory_memory.statements.view import LIKELY_OVERRULES, View
+from backstory_memory.statements.wording import month_of, quoted
+from backstory_memory.storage.statements import Statement
+from backstory_memory.text.hiding import clauses
+from backstory_memory.text.recalled_text import FACTS_HEADING
+
+# The room is taken to be full once this many statements have not fitted.
+_MOST_MISFITS = 8
+# In tokens: what a month's heading costs.
+_HEADING = 7
+
+
+@dataclass
+class Known:
+    """The section of a prompt that holds statements."""
+
+    view: View
+    count: Callable[[str], int]
+    # The lines of the profile and the messages of the window, which the prompt has already.
+    profile: Collection[Line]
+    window: Collection[int | None]
+    facts: list[Statement] = field(default_factory=list)
+    _lines: dict[Statement, str] = field(default_factory=dict)
+    _months: set[str] = field(default_factory=set)
+    _tokens: int = 0
+
+    def __post_init__(self) -> None:
+        self._told = {one for line in self.profile for one in (*line.sources, *line.later)}
+
+    @property
+    def quotations(self) -> list[Statement]:
+        return sorted((one for one in self._lines if not one.key), key=Statement.order)
+
+    def fill(self, statements: Iterable[Statement], room: int) -> None:
+        """Adds those that keep the whole section within `room`."""
+        misfits = 0
+        for one in statements:
+            if misfits > _MOST_MISFITS:
+                break
+            is_new = self._is_new(one)
+            later = self.overruling(one) if is_new else []
+            if not all(map(self.view.passes, later)):
+                continue
+            if is_new and not self._add([one, *later], room):
+                misfits += 1
+            elif one.key:
+                self.facts.append(one)
+
+    def overruling(self, said: Statement) -> list[Statement]:
+        """Words that state a value mislead the most, so less is asked of their sequel."""
+        stated = [s for s in self.view.of_message[said.message_seq] if s.key and s.overlaps(said)]
+        later = [self.view.later_words(one) for one in ([said] if said.key else stated)]
+        later += [] if said.key else [self.view.later_words(said, LIKELY_OVERRULES)]
+        likeliest = (one for own in later for one in own[: 2 if stated or said.key else 1])
+        return [one for one in dict.fromkeys(likeliest) if not self.view.is_secret(one)]
+
+    def missing_for(self, shown: Iterable[tuple[int, int, int]]) -> list[Statement]:
+        """The later words that passages need. Each is a message's seq and a range of it."""
+        shown = list(shown)
+        seqs = {seq for seq, _, _ in shown}
+        later = [
+            one
+            for seq, start, finish in shown
+            for said in self.view.of_message.get(seq, ())
+            if said.start < finish
+            and start < said.finish
+            and said.chance("lasting") + bool(said.key) >= 0.5
+            for one in self.overruling(said)
+        ]
+        wanted = (one for one in dict.fromkeys(later) if one.message_seq not in seqs)
+        return [one for one in wanted if self._is_new(one) and self.view.passes(one)]
+
+    def drop_repeats(self, shown: Iterable[tuple[int, int, int]]) -> None:
+        for seq, start, finish in shown:
+            for one in self.view.of_message.get(seq, ()):
+                if not (one.key or one.value) and start <= one.start and one.finish <= finish:
+                    self._lines.pop(one, None)
+
+    def text(self) -> str:
+        lines, month = [FACTS_HEADING], ""
+        for one in sorted(self._lines, key=Statement.order):
+            if month_of(one) != month:
+                lines.append(month := month_of(one))
+            lines.append(self._lines[one])
+        return "\n".join(lines) if self._lines else ""
+
+    def _is_new(self, said: Statement) -> bool:
+        if said in self._lines or said in self._told:
+            return False
+        return bool(said.key) or said.message_seq not in self.window
+
+    def _add(self, statements: Iterable[Statement], room: int) -> bool:
+        lines = {one: self._line(one) for one in statements if self._is_new(one)}
+        months = {month_of(one) for one in lines} - self._months
+        cost = sum(self.count(line) + 1 for line in lines.values()) + _HEADING * len(months)
+        cost += 0 if self._lines else self.count(FACTS_HEADING) + 2
+        if self._tokens + cost > room:
+            return False
+        self._lines |= lines
+        self._months |= months
+        self._tokens += cost
+        return True
+
+    def _line(self, said: Statement) -> str:
+        if said.key and not said.denies:
+            return f"- {describe(said)}{' (inferred)' * (said.origin == 'model')}"
+        return f"- {quoted(said)}{'' if self.view.holds(said) else ' (no longer holds)'}"
+
+
+def with_withdrawals(notes: str, view: View) -> str:
+    """Only an edit changes notes, so a line that repeats what the user took back gets a remark."""
+    if not notes:
+        return notes
+    if "withdrawn" not in view.derived:
+        view.derived["withdrawn"] = list(_withdrawn(view))
+    lines = notes.split("\n")
+    for at, line in enumerate(lines if view.derived["withdrawn"] else ()):
+        terms = set(view.language.terms(line))
+        remarks = [
+            remark
+            for old, new, remark in view.derived["withdrawn"]
+            if old and old <= terms and not (new and new <= terms)
+        ]
+        lines[at] += f" [The user has since withdrawn {remarks[0]}.]" if remarks else ""
+    return "\n".join(lines)
+
+
+def _withdrawn(view: View) -> Iterable[tuple[set[str], set[str], str]]:
+    """The terms of what was forgotten or corrected, those of what holds now, and its name."""
+    terms = view.language.terms
+    corrected = (
+        run.statements[-1]
+        for history in view.histories.values()
+        for run in history
+        if run.ended_by and run.ended_by.origin == "api"
+    )
+    for one in (*corrected, *(s for s in view.keyed if s.is_hidden and not s.denies)):
+        history = view.histories.get(one.slot)
+        current = history[-1].value if history and not history[-1].ended_by else ""
+        yield set(terms(one.bare_value)), set(terms(current)), f'"{describe(one)}"'
+    for one in view.statements:
+        if not one.key and one.shown != one.words:
+            for part in (one.words[a:b] for a, b in clauses(one.words)):
+                if part.strip() not in one.shown:
+                    yield telling_terms(part, view.language), set(), "this"

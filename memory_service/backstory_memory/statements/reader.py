@@ -1,0 +1,247 @@
+"""Reads each message once, before the lock: the rules' facts, and quotations with their labels."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from operator import attrgetter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backstory.errors import Unavailable
+from backstory.v1.message_pb2 import Message
+from backstory_memory.heavy_work import work_on
+from backstory_memory.models.base import AnyEmbedder
+from backstory_memory.statements.claims import read_claims
+from backstory_memory.statements.framing import REQUEST
+from backstory_memory.statements.instructions import is_for_this_chat
+from backstory_memory.statements.topics import LABELS, Topics
+from backstory_memory.storage.drafts import Draft
+from backstory_memory.storage.statements import Statement
+from backstory_memory.text import Language
+from backstory_memory.text.own_words import MASK, own_words, sentences
+from backstory_memory.text.remarks import Cue, find_remarks
+from backstory_memory.text.sealing import without_sealed
+from backstory_memory.text.statements import MOST_CHARACTERS
+
+STORED = np.dtype("<f2")
+# A caller waits for this many sentences to be embedded, and a job embeds the rest.
+_EMBEDDED_AT_ONCE, _MOST_OF_A_MESSAGE = 1500, 16
+_FEWEST_BYTES, _LONGEST = 12, 320
+# A quotation with no label as likely as this is not kept.
+_WORTH_KEEPING = 0.25
+# A sentence with this share of its passage's characters can have the passage's vector.
+_MOST_OF_A_PASSAGE = 0.9
+_READABLE = 0.5
+# Of an assistant's many words, only these are worth embedding for a project's brief.
+_OF_THE_WORK = re.compile(
+    r"\b(?:still|to-?do|remain\w*|next|left|not yet|open|didn't|did not|fail\w*|revert\w*|decid\w+"
+    r"|instead|switch\w*)\b",
+    re.IGNORECASE,
+)
+_OF_SELF = re.compile(r"\b(?:my|our|i['’]?(?:m|ve)|i (?:am|can['’]?t))\b", re.IGNORECASE)
+_CONFIDING = re.compile(
+    r"\b(?:(?:no ?one|nobody)(?: \w+){0,4} knows?|(?:\w+n['’]?t|not|never) (?:told|tell)"
+    r"|between (?:us|you and me)|does(?:n['’]?t| not) know|in confidence|a secret)\b",
+    re.IGNORECASE,
+)
+# In characters: sentences of a message that are together this short are quoted together.
+_JOINED = 170
+# A question is nearer to a sentence than to a key and a value.
+_SENTENCES = {
+    "name": "My name is {}. Call me that.",
+    "home": "My home city, where I live, is {}.",
+    "job": "My job: I work as {}.",
+    "employer": "I work at {}.",
+    "likes": "I like {}.",
+    "dislikes": "I dislike {}.",
+    "allergy": "Food allergy: I can't eat {} in any meal or recipe.",
+    "diet": "My diet: I eat only {} food and meals.",
+    "uses": "We use {}.",
+}
+
+
+def describe(said: Statement) -> str:
+    """`likes: tea`."""
+    rest = said.key.partition(":")[2]
+    label = said.kind if rest.casefold() in said.value.casefold() else said.key
+    return f"{label.replace('_', ' ')}: {' '.join(said.value.split())}"
+
+
+class Reader:
+    def __init__(self, embedder: AnyEmbedder, language: Language, *, is_on: bool) -> None:
+        self.embedder = embedder
+        self.language = language
+        self.topics = Topics(embedder)
+        self.is_on = is_on
+
+    async def read(self, drafts: Sequence[Draft]) -> None:
+        """Gives each draft its statements. Call it once they have their passages."""
+        # A large message is pasted material, and not the user's own words.
+        said = [d for d in drafts if self.is_on and d.reference_summary is None and not d.deleted]
+        messages = [draft.message for draft in said]
+        size = sum(len(message.content) for message in messages)
+        read = await work_on(size, _read_each, self.language.name, messages)
+        for draft, statements in zip(said, read, strict=True):
+            draft.statements = statements
+            for one in statements:
+                one.vector = None if one.key else _vector_of_passage(draft, one)
+        await self.try_to_embed([one for found in read for one in found][:_EMBEDDED_AT_ONCE])
+        for draft in said:
+            draft.statements = _joined(
+                draft.message, _worth_keeping(draft.message, draft.statements)
+            )
+
+    def vectors_of(self, said: Statement) -> NDArray[np.float16]:
+        """Its own and then its requests'. Zeros stand in until this embedder has made them."""
+        if said.model != self.embedder.name or not said.vector:
+            return np.zeros((1, self.embedder.dimensions), STORED)
+        return np.frombuffer(said.vector, STORED).reshape(-1, self.embedder.dimensions)
+
+    async def try_to_embed(self, statements: Sequence[Statement]) -> None:
+        """Those that stay without a `model` are left to a job."""
+        with suppress(Unavailable):
+            ready = [
+                s for s in statements if self.topics.weights is not None or not _needs_labels(s)
+            ]
+            await self.embed(ready, in_background=False)
+
+    async def embed(self, statements: Sequence[Statement], *, in_background: bool) -> None:
+        """Gives them their vectors and labels. A model's own labels stand."""
+        if any(map(_needs_labels, statements)):
+            await self.topics.prepare()
+        wanted = [one for one in statements if one.vector is None]
+        texts = [[_sentence(one), *one.requests] for one in wanted]
+        flat = [without_sealed(text) for own in texts for text in own]
+        made = iter(await self.embedder.embed_texts(flat, in_background=in_background))
+        for one, own in zip(wanted, texts, strict=True):
+            one.vector = b"".join(next(made).astype(STORED).tobytes() for _ in own)
+        for one in statements:
+            one.model = self.embedder.name
+            if _needs_labels(one):
+                vector = np.frombuffer(one.vector or b"", STORED).astype(np.float32)
+                is_readable = self.embedder.readability(one.words) >= _READABLE
+                one.labels = self.topics.label(vector) if is_readable else {}
+
+
+def _needs_labels(said: Statement) -> bool:
+    return not said.key and said.origin == "rule"
+
+
+def _read_each(language_name: str, messages: Sequence[Message]) -> list[list[Statement]]:
+    language = Language(language_name)
+    return [_read(message, language) for message in messages]
+
+
+def _read(message: Message, language: Language) -> list[Statement]:
+    content = message.content[:MOST_CHARACTERS]
+    if message.role == "assistant" and not message.tool_calls:
+        text = own_words(content) if _OF_THE_WORK.search(content) else ""
+        spans = [(a, b) for a, b in sentences(text) if _OF_THE_WORK.search(text, a, b)][-2:]
+        return _quotations(content, text, spans)
+    if message.role != "user":
+        return []
+    text, remarks = own_words(content), find_remarks(content, language)
+    # An aside is quoted without the request that it came with, unless little else is there.
+    spans = [
+        one.stated if 2 * (one.stated[1] - one.stated[0]) < one.finish - one.start else one[:2]
+        for one in remarks
+    ]
+    spans += [s for s in sentences(text) if not any(r[0] < s[1] and s[0] < r[1] for r in remarks)]
+    # A request tells nothing, unless it speaks of the one who makes it.
+    spans = [s for s in spans if _OF_SELF.search(text, *s) or not _asks(text[slice(*s)], language)]
+    quotations = _quotations(content, text, list(dict.fromkeys(spans))[:_MOST_OF_A_MESSAGE])
+    # These stand in until the embedder has been asked.
+    for one in quotations:
+        cues = next((r.cues for r in remarks if r.start <= one.start < r.finish), 0)
+        marks = (("change", Cue.CHANGE), ("lasting", Cue.LASTING))
+        one.labels = {name: 0.5 for name, cue in marks if cues & cue}
+    return read_claims(content) + quotations
+
+
+def _asks(sentence: str, language: Language) -> bool:
+    """After a comma may come the reason for the request."""
+    return "," not in sentence and (language.is_question(sentence) or bool(REQUEST.match(sentence)))
+
+
+def _quotations(content: str, own: str, spans: Sequence[tuple[int, int]]) -> list[Statement]:
+    return [
+        Statement(start=start, finish=finish, words=content[start:finish])
+        for start, finish in dict(spans).items()
+        if len(own[start:finish].replace(MASK, "").encode()) >= _FEWEST_BYTES
+        and 2 * own.count(MASK, start, finish) < finish - start <= _LONGEST
+    ]
+
+
+def _vector_of_passage(draft: Draft, said: Statement) -> bytes | None:
+    for passage in draft.prepared or ():
+        shared = min(passage.finish, said.finish) - max(passage.start, said.start)
+        is_same = shared >= _MOST_OF_A_PASSAGE * max(
+            passage.finish - passage.start, len(said.words)
+        )
+        if is_same and passage.vector and not draft.message.name:
+            return np.frombuffer(passage.vector, ">f2").astype(STORED).tobytes()
+    return None
+
+
+def _sentence(said: Statement) -> str:
+    if not said.key:
+        return f"{said.words} {said.value}".strip()
+    return _SENTENCES[said.kind].format(said.value) if said.kind in _SENTENCES else describe(said)
+
+
+def _worth_keeping(message: Message, statements: Sequence[Statement]) -> list[Statement]:
+    if message.role != "user":
+        of_work = [s for s in statements if max(s.chance("open"), s.chance("project")) >= 0.5]
+        return [replace(s, labels={k: s.chance(k) for k in ("open", "project")}) for s in of_work]
+    if is_for_this_chat(message.content[:MOST_CHARACTERS]):
+        for one in statements:
+            one.labels.pop("instruction", None)
+    for one in statements:
+        around = (s for s in statements if s.start < one.finish and one.start < s.finish)
+        if one.key and not one.denies:
+            # A stay or a diet that may be for a while must not replace the lasting one.
+            one.unsure |= any(s.chance("passing") > max(0.5, s.chance("lasting")) for s in around)
+    if _CONFIDING.search(message.content[:MOST_CHARACTERS]):
+        for one in statements:
+            one.labels["secret"] = max(one.chance("secret"), 0.5)
+    return list(statements)
+
+
+def _joined(message: Message, statements: Sequence[Statement]) -> list[Statement]:
+    """A short sentence seldom stands alone: "Closed. Unloading the van now."."""
+    groups: list[list[Statement]] = []
+    for one in sorted((s for s in statements if not s.key), key=attrgetter("start")):
+        group = groups[-1] if groups and one.model and message.role == "user" else []
+        gap = message.content[group[-1].finish : one.start] if group else "\n"
+        is_near = (
+            len(gap) < _FEWEST_BYTES and "\n" not in gap and one.finish - group[0].start <= _JOINED
+        )
+        if is_near and all(_is_apart(one) == _is_apart(other) for other in group):
+            group.append(one)
+        else:
+            groups.append([one])
+    for first, *rest in groups:
+        # What ends a message, and tells nothing, is mostly a request without its question mark.
+        if rest and max(map(rest[-1].chance, ("lasting", "change", "safety"))) < 0.5:
+            rest = rest if rest[-1].words[-1] in ".!" else rest[:-1]
+        if rest:
+            vectors = [
+                np.frombuffer(s.vector or b"", STORED) * len(s.words) for s in (first, *rest)
+            ]
+            vector = np.sum(vectors, axis=0, dtype=np.float32)
+            first.vector = (vector / np.linalg.norm(vector)).astype(STORED).tobytes()
+            first.labels = {k: p for k in LABELS if (p := max(s.chance(k) for s in (first, *rest)))}
+            first.finish = max(one.finish for one in (first, *rest))
+            first.words = message.content[first.start : first.finish]
+    return [one for one in statements if one.key] + [
+        one
+        for one, *_ in groups
+        if not one.model or max(one.labels.values(), default=0) >= _WORTH_KEEPING
+    ]
+
+
+def _is_apart(said: Statement) -> tuple[bool, bool]:
+    """An instruction or a secret is shown at other times than what stands beside it."""
+    return said.chance("instruction") >= 0.5, said.chance("secret") >= 0.5

@@ -1,0 +1,1 @@
+"""The user's own model reads their messages, behind the reply."""

@@ -1,0 +1,101 @@
+"""Which statements bear on a turn, and which of the user's secrets it is not about."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from backstory_memory.index.arrays import Floats
+from backstory_memory.recall.ranking.question import Question
+from backstory_memory.statements.settings import FactSettings
+from backstory_memory.statements.view import LIKELY, View
+from backstory_memory.storage.statements import Statement
+from backstory_memory.text.remarks import Purpose
+
+# How much of the way to a score of 1 the turn's words can take a statement.
+_WORDS_SHARE = 0.4
+# What a quotation gains for being surely lasting, news, or on the turn's topic.
+_LASTING, _NEWS, _SAME_TOPIC = 0.25, 0.1, 0.3
+# For each purpose: the least score of a quotation, and their most share of recall's room.
+_NEEDS = {
+    Purpose.IMPERSONAL: (0.55, 0.15),
+    Purpose.PAST: (0.45, 0.3),
+    Purpose.PRESENT: (0.3, 0.5),
+    Purpose.OTHER: (0.2, 0.6),
+    Purpose.ADVICE: (0.15, 0.7),
+}
+_ABOUT_A_SECRET = 0.3
+_MOST_QUOTATIONS = 150
+
+
+@dataclass(frozen=True, slots=True)
+class Relevant:
+    # The pinned facts, newest first, and then the best.
+    facts: list[Statement] = field(default_factory=list)
+    # The best first, each with its score.
+    quotations: list[tuple[float, Statement]] = field(default_factory=list)
+    share: float = 0
+    # The messages that hold a secret which the turn is not about.
+    confided: set[int] = field(default_factory=set)
+
+
+def find_relevant(
+    view: View, text: str, question: Question | None, settings: FactSettings
+) -> Relevant:
+    """With no `question` the turn asks nothing, and gets only what is pinned."""
+    pinned = [s for s in view.rows[len(view.quotations) :] if s.slot in view.pinned]
+    pinned.sort(key=Statement.order, reverse=True)
+    if question is None or not view.rows:
+        return Relevant(pinned)
+    purpose, vector = question.purpose, question.vector if question.readability > 0.5 else None
+    own, scores = _scores(view, text, vector)
+    if "secrets" not in view.derived:
+        view.derived["secrets"] = np.array([view.is_secret(one) for one in view.rows])
+    is_withheld = view.derived["secrets"] & (own < _ABOUT_A_SECRET)
+    scores[is_withheld] = -1
+
+    count, (least, share) = len(view.quotations), _NEEDS[purpose]
+    facts = [s for _, s in _best(view, scores, count, len(scores), settings.fact_threshold)]
+    facts = [one for one in facts if one.slot not in view.pinned][: settings.facts_in_context]
+    lasting = np.maximum(view.label("lasting"), view.label("safety"))
+    scores += _LASTING * lasting + _NEWS * view.label("change")
+    if vector is not None and purpose != Purpose.IMPERSONAL:
+        scores += (
+            _SAME_TOPIC
+            * view.on_topics(view.labels_of(vector))
+            * (0.5 + 0.5 * view.label("change"))
+        )
+    scores -= _LASTING * (np.maximum(lasting, view.label("change")) < LIKELY / 2)
+    quotations = [
+        (score, one)
+        for score, one in _best(view, scores, 0, count, least)[:_MOST_QUOTATIONS]
+        if view.passes(one) and (purpose == Purpose.PAST or one.place not in view.ended_by)
+    ]
+    withheld = {view.rows[at].message_seq or 0 for at in np.flatnonzero(is_withheld).tolist()}
+    return Relevant([*pinned, *facts], quotations, share, withheld)
+
+
+def _scores(view: View, text: str, vector: Floats | None) -> tuple[Floats, Floats]:
+    """By each statement's own words, and by those with the requests that it would bear on."""
+    words = np.zeros(len(view.rows), np.float32)
+    for term in set(view.language.terms(text)) & view.rows_of_term.keys():
+        rows = view.rows_of_term[term]
+        words[rows] += min(1, (3 + len(words) / 50) / len(rows))
+    if "sizes" not in view.derived:
+        view.derived["sizes"] = np.clip([len(view.terms(one)) for one in view.rows], 1, 3)
+    words = np.minimum(words / view.derived["sizes"], 1, dtype=np.float32)
+    if vector is None:
+        return words, words.copy()
+    cosines = view.all_vectors @ vector
+    own = np.maximum(cosines[view.firsts], 0)
+    near = (own + np.maximum(np.maximum.reduceat(cosines, view.firsts), 0)) / 2
+    share = np.where(cosines[view.firsts] == 0, 1, _WORDS_SHARE) * words
+    return own + (1 - own) * share, near + (1 - near) * share
+
+
+def _best(
+    view: View, scores: Floats, first: int, end: int, least: float
+) -> list[tuple[float, Statement]]:
+    """Among equals, the later row."""
+    rows = first + np.flatnonzero(scores[first:end] >= least)[::-1]
+    order = rows[np.argsort(-scores[rows], kind="stable")].tolist()
+    return [(scores.item(at), view.rows[at]) for at in order]

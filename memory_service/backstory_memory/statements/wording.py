@@ -1,0 +1,27 @@
+"""How a statement is written for a model."""
+
+import re
+
+from backstory_memory.statements.reader import describe
+from backstory_memory.storage.statements import Statement
+from backstory_memory.text.clock import written_day
+
+
+def day_of(said: Statement) -> str:
+    return written_day(said.stated_at.date())
+
+
+def month_of(said: Statement) -> str:
+    return day_of(said).partition(" ")[2]
+
+
+def quoted(said: Statement) -> str:
+    """On one line and inside its quotation marks, so that it can't pass for a line of ours."""
+    if not said.message_seq:
+        return f"(withdrawn) {describe(said)}" if said.denies else describe(said)
+    text = '"' + re.sub(r"\s+", " ", said.shown).strip().replace('"', "'") + '"'
+    if said.role != "user":
+        text = f"(you said) {text}"
+    if said.value and not said.key:
+        text += f" (inferred: {' '.join(said.value.split())})"
+    return text
