@@ -41,6 +41,9 @@ def register(subparsers: remote.Subparsers) -> None:
         help="whose chats to take from an export of several people's; repeatable",
     )
     parser.add_argument("--extract-facts", action="store_true", help="also read them for facts")
+    parser.add_argument(
+        "--restore-deleted", action="store_true", help="bring back the messages that were deleted"
+    )
     parser.add_argument("--date-order", choices=("dmy", "mdy"), help="how to read 01/02/2024")
     parser.add_argument(
         "--time-zone",
@@ -76,6 +79,7 @@ def run(arguments: argparse.Namespace) -> int:
             ),
             time_zone=arguments.time_zone,
             people=People(arguments.source_user),
+            restore_deleted=arguments.restore_deleted,
             on_progress=lambda *state: progress.show(_progress_line(*state)),
         )
         report, files = importer.report, arguments.files

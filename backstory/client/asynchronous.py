@@ -343,10 +343,15 @@ class AsyncClient(DocumentMethods):
                     yield line
 
     async def import_user(
-        self, user_id: str, lines: Iterable[str], *, timeout: float | None = None
+        self,
+        user_id: str,
+        lines: Iterable[str],
+        *,
+        restore_deleted: bool = False,
+        timeout: float | None = None,
     ) -> lifecycle_pb2.ImportUserResponse:
         """Restores an export. Doing it again changes nothing."""
-        requests = _import_requests(user_id, lines)
+        requests = _import_requests(user_id, lines, restore_deleted)
         async with aclosing(self._connection.stream("ImportUser", requests, timeout)) as replies:
             reply: lifecycle_pb2.ImportUserResponse = await anext(replies)
         return reply
@@ -383,9 +388,10 @@ def _listed(names: Sequence[str]) -> Sequence[str]:
 
 
 def _import_requests(
-    user_id: str, lines: Iterable[str]
+    user_id: str, lines: Iterable[str], restore_deleted: bool
 ) -> Iterator[lifecycle_pb2.ImportUserRequest]:
-    request, size = lifecycle_pb2.ImportUserRequest(user_id=user_id), 0
+    request = lifecycle_pb2.ImportUserRequest(user_id=user_id, restore_deleted=restore_deleted)
+    size = 0
     for line in lines:
         if size and size + len(line) > _IMPORT_CHUNK_CHARACTERS:
             yield request

@@ -34,6 +34,9 @@ class Entry:
     source_user: str | None = None
     """Whose it was in the other product. None in a format that never says."""
     origin: Origin | None = None
+    thread_is_hash: bool = False
+    source_is_hash: bool = False
+    """Whether `thread_id`, and the message's `source_id`, were made from text."""
 
 
 @dataclass(frozen=True)

@@ -121,7 +121,10 @@ class _Identities:
             (thread_id, said),
         )
         message.source_id = self._numbered(_digest(thread_id, said, dated or opening))
-        return Entry(entry.place, thread_id, message)
+        is_unnamed = not entry.thread_id
+        return Entry(
+            entry.place, thread_id, message, thread_is_hash=is_unnamed, source_is_hash=True
+        )
 
     def close(self) -> None:
         self._store.close()

@@ -15,6 +15,7 @@ from backstory.importers.dates import DateReader
 from backstory.importers.entries import Entry, Skipped
 from backstory.importers.files import Source
 from backstory.importers.formats import read_entries
+from backstory.importers.keyed_ids import KeyedIds
 from backstory.importers.people import People
 from backstory.importers.records import Record
 from backstory.importers.revisions import StoredThread
@@ -64,6 +65,7 @@ class Importer:
     report: Report = field(default_factory=Report)
     time_zone: str = ""
     people: People = field(default_factory=People)
+    restore_deleted: bool = False
 
     def run(self, source: Source) -> None:
         # A bad id or credential should stop the import, not be blamed on each message in turn.
@@ -88,11 +90,14 @@ class Importer:
     def _append_all(self, source: Source, records: Iterable[Record]) -> None:
         waiting: defaultdict[str, list[Entry]] = defaultdict(list)
         threads: dict[str, StoredThread | SessionPlace] = {}
+        ids = KeyedIds(self.client, self.user_id, self.agent)
         messages = characters = 0
         try:
             for item in read_entries(records, self.dates, self.thread_id):
                 if not self.people.admits(item):
                     item = Skipped(item.place, "another person's", by_design=True)
+                if isinstance(item, Entry):
+                    item = ids.apply(item)
                 if isinstance(item, Entry) and item.origin:
                     if not isinstance(place := threads.get(item.thread_id), SessionPlace):
                         place = threads[item.thread_id] = SessionPlace(
@@ -139,7 +144,7 @@ class Importer:
             if entry.origin and (rewound := entry.origin.replaces):
                 self._append(source, entries[start:at])
                 replaced = place.lineage.id_to_replace(rewound, entry.message.source_id)
-                self._append(source, [entry], replaced)
+                self._append_edit(source, entry, replaced)
                 start = at + 1
         self._append(source, entries[start:])
 
@@ -156,24 +161,38 @@ class Importer:
             if replaced := thread.place(entry, following):
                 self._append(source, unsent)
                 unsent, before = [], self.report.stored
-                ids = self._append(source, [entry], replaced)
-                # The server may hold it already, deleted or on another branch.
-                if self.report.stored > before:
-                    thread.branch_at(entry)
-                elif ids:
-                    self._return_to(thread, entry, ids[0])
+                message_id = self._append_edit(source, entry, replaced)
+                if message_id and self.report.stored > before:
+                    thread.branch_at(message_id)
+                elif message_id:  # the server holds it already, on another branch
+                    self._return_to(thread, entry, message_id)
             else:
                 unsent.append(entry)
         self._append(source, unsent)
+
+    def _append_edit(self, source: Source, entry: Entry, replaced: str) -> str:
+        """Returns its id, unless it was refused, or is one that was deleted."""
+        before = self.report.stored
+        ids = self._append(source, [entry], replaced)
+        if not ids or self.report.stored > before or self._is_held(ids[0]):
+            return "".join(ids)
+        if self.restore_deleted:
+            # It goes at the end, since a branch would take the later messages out of recall.
+            self.report.already_present -= 1
+            self._append(source, [entry])
+        return ""
+
+    def _is_held(self, message_id: str) -> bool:
+        request = FetchContentRequest(user_id=self.user_id, key=message_id, length=1)
+        try:
+            return bool(message_id and self.client.call("FetchContent", request))
+        except NotFound:
+            return False
 
     def _return_to(self, thread: StoredThread, entry: Entry, held_id: str) -> None:
         """The file has gone back to a branch of an earlier import, so that becomes active again."""
         call, user_id = self.client.call, self.user_id
         agent, thread_id = self.agent, entry.thread_id
-        try:
-            call("FetchContent", FetchContentRequest(user_id=user_id, key=held_id, length=1))
-        except NotFound:  # it was deleted, and tells nothing of the branch
-            return
         place = {"user_id": user_id, "agent": agent, "thread_id": thread_id}
         branches = call("ListBranches", ListBranchesRequest(**place)).branches
         # Only the active branch can be listed. The one that was active comes last.
@@ -196,6 +215,7 @@ class Importer:
             replaces_message_id=replaced,
             extract_facts=self.extract_facts,
             time_zone=self.time_zone,
+            restore_deleted=self.restore_deleted and not replaced,
             request_id=uuid.uuid4().hex,
         )
         try:
@@ -240,7 +260,9 @@ class Importer:
                 unreadable = error  # gRPC would report it only as a cancelled call
 
         try:
-            reply = self.client.import_user(self.user_id, lines())
+            reply = self.client.import_user(
+                self.user_id, lines(), restore_deleted=self.restore_deleted
+            )
         except BackstoryError as error:
             raise unreadable or error from None
         self.report.stored += reply.messages

@@ -27,5 +27,6 @@ def read_memory(fields: dict[str, Any], place: str, dates: DateReader) -> Iterat
     item = read_message(message, place, f"mem0-{name}", dates)
     if isinstance(item, Entry):
         item.message.source_id = name
-        item = replace(item, is_whole=True)
+        is_hash = not text_of(fields.get("id"))
+        item = replace(item, is_whole=True, thread_is_hash=is_hash, source_is_hash=is_hash)
     yield replace(item, source_user=text_of(fields.get("userid")))

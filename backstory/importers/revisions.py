@@ -85,9 +85,9 @@ class StoredThread:
         message.source_id += f"~{digest(self._stored[at].id, message.content)}"
         return self._stored[at].id
 
-    def branch_at(self, entry: Entry) -> None:
+    def branch_at(self, message_id: str) -> None:
         """The rest of the file's messages follow this one."""
-        self._branch = digest(entry.message.source_id)
+        self._branch = digest(message_id)
 
     def _looks_edited(self, message: Message, following: Entry | None) -> bool:
         """A file of plain messages may as well hold more of the thread, so an edit needs a sign."""

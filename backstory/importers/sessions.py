@@ -18,6 +18,7 @@ class SessionFile:
         self._reader = TranscriptReader()
         self._dates = dates
         self._thread_id = thread_id
+        self._first_id = ""
         self._repository: Repository | None = None
 
     def read(self, line: object, place: str) -> Iterator[Entry | Skipped]:
@@ -35,8 +36,10 @@ class SessionFile:
                 if moment := self._dates.read(stamp):
                     message.created_at.FromDatetime(moment)
             # A file that was cut at its start names no session.
-            self._thread_id = self._reader.session_id or self._thread_id or message.source_id
-            yield Entry(place, self._thread_id, message, self._repository.name, origin=origin)
+            named = self._reader.session_id or self._thread_id
+            self._first_id = self._first_id or message.source_id
+            thread_id, project = named or self._first_id, self._repository.name
+            yield Entry(place, thread_id, message, project, origin=origin, thread_is_hash=not named)
 
 
 class SessionPlace:

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x62\x61\x63kstory/v1/lifecycle.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1fgoogle/protobuf/timestamp.proto\";\n\x14\x44\x65leteMessageRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x12\n\nmessage_id\x18\x02 \x01(\t\")\n\x15\x44\x65leteMessageResponse\x12\x10\n\x08messages\x18\x01 \x01(\x05\"H\n\x13\x44\x65leteThreadRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\tthread_id\x18\x03 \x01(\t\"(\n\x14\x44\x65leteThreadResponse\x12\x10\n\x08messages\x18\x01 \x01(\x05\"#\n\x10\x45raseUserRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\"e\n\x11\x45raseUserResponse\x12\x10\n\x08messages\x18\x01 \x01(\x05\x12\x0f\n\x07threads\x18\x02 \x01(\x05\x12\r\n\x05\x66\x61\x63ts\x18\x03 \x01(\x05\x12\r\n\x05notes\x18\x04 \x01(\x05\x12\x0f\n\x07pending\x18\x05 \x01(\x08\"b\n\x15\x41pplyRetentionRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tall_users\x18\x02 \x01(\x08\x12\x14\n\x0cmax_age_days\x18\x03 \x01(\x05\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\"*\n\x16\x41pplyRetentionResponse\x12\x10\n\x08messages\x18\x01 \x01(\x05\"$\n\x11\x45xportUserRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\"#\n\x12\x45xportUserResponse\x12\r\n\x05lines\x18\x01 \x03(\t\"L\n\x11ImportUserRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05lines\x18\x02 \x03(\t\x12\x17\n\x0frestore_deleted\x18\x03 \x01(\x08\"]\n\x12ImportUserResponse\x12\x10\n\x08messages\x18\x01 \x01(\x05\x12\r\n\x05\x66\x61\x63ts\x18\x02 \x01(\x05\x12\r\n\x05notes\x18\x03 \x01(\x05\x12\x17\n\x0f\x61lready_present\x18\x04 \x01(\x05\"\x86\x01\n\tFailedJob\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07user_id\x18\x02 \x01(\t\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x10\n\x08\x61ttempts\x18\x04 \x01(\x05\x12\r\n\x05\x65rror\x18\x05 \x01(\t\x12-\n\tfailed_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"O\n\x15ListFailedJobsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"X\n\x16ListFailedJobsResponse\x12%\n\x04jobs\x18\x01 \x03(\x0b\x32\x17.backstory.v1.FailedJob\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\":\n\x16RetryFailedJobsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0f\n\x07job_ids\x18\x02 \x03(\t\"*\n\x17RetryFailedJobsResponse\x12\x0f\n\x07retried\x18\x01 \x01(\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x62\x61\x63kstory/v1/lifecycle.proto\x12\x0c\x62\x61\x63kstory.v1\x1a\x1fgoogle/protobuf/timestamp.proto\";\n\x14\x44\x65leteMessageRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x12\n\nmessage_id\x18\x02 \x01(\t\")\n\x15\x44\x65leteMessageResponse\x12\x10\n\x08messages\x18\x01 \x01(\x05\"H\n\x13\x44\x65leteThreadRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\tthread_id\x18\x03 \x01(\t\"(\n\x14\x44\x65leteThreadResponse\x12\x10\n\x08messages\x18\x01 \x01(\x05\"#\n\x10\x45raseUserRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\"e\n\x11\x45raseUserResponse\x12\x10\n\x08messages\x18\x01 \x01(\x05\x12\x0f\n\x07threads\x18\x02 \x01(\x05\x12\r\n\x05\x66\x61\x63ts\x18\x03 \x01(\x05\x12\r\n\x05notes\x18\x04 \x01(\x05\x12\x0f\n\x07pending\x18\x05 \x01(\x08\"b\n\x15\x41pplyRetentionRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tall_users\x18\x02 \x01(\x08\x12\x14\n\x0cmax_age_days\x18\x03 \x01(\x05\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\"*\n\x16\x41pplyRetentionResponse\x12\x10\n\x08messages\x18\x01 \x01(\x05\"$\n\x11\x45xportUserRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\"#\n\x12\x45xportUserResponse\x12\r\n\x05lines\x18\x01 \x03(\t\"L\n\x11ImportUserRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\r\n\x05lines\x18\x02 \x03(\t\x12\x17\n\x0frestore_deleted\x18\x03 \x01(\x08\"]\n\x12ImportUserResponse\x12\x10\n\x08messages\x18\x01 \x01(\x05\x12\r\n\x05\x66\x61\x63ts\x18\x02 \x01(\x05\x12\r\n\x05notes\x18\x03 \x01(\x05\x12\x17\n\x0f\x61lready_present\x18\x04 \x01(\x05\"&\n\x13GetImportKeyRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\"#\n\x14GetImportKeyResponse\x12\x0b\n\x03key\x18\x01 \x01(\t\"\x86\x01\n\tFailedJob\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07user_id\x18\x02 \x01(\t\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x10\n\x08\x61ttempts\x18\x04 \x01(\x05\x12\r\n\x05\x65rror\x18\x05 \x01(\t\x12-\n\tfailed_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"O\n\x15ListFailedJobsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"X\n\x16ListFailedJobsResponse\x12%\n\x04jobs\x18\x01 \x03(\x0b\x32\x17.backstory.v1.FailedJob\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\":\n\x16RetryFailedJobsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0f\n\x07job_ids\x18\x02 \x03(\t\"*\n\x17RetryFailedJobsResponse\x12\x0f\n\x07retried\x18\x01 \x01(\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -56,14 +56,18 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_IMPORTUSERREQUEST']._serialized_end=734
   _globals['_IMPORTUSERRESPONSE']._serialized_start=736
   _globals['_IMPORTUSERRESPONSE']._serialized_end=829
-  _globals['_FAILEDJOB']._serialized_start=832
-  _globals['_FAILEDJOB']._serialized_end=966
-  _globals['_LISTFAILEDJOBSREQUEST']._serialized_start=968
-  _globals['_LISTFAILEDJOBSREQUEST']._serialized_end=1047
-  _globals['_LISTFAILEDJOBSRESPONSE']._serialized_start=1049
-  _globals['_LISTFAILEDJOBSRESPONSE']._serialized_end=1137
-  _globals['_RETRYFAILEDJOBSREQUEST']._serialized_start=1139
-  _globals['_RETRYFAILEDJOBSREQUEST']._serialized_end=1197
-  _globals['_RETRYFAILEDJOBSRESPONSE']._serialized_start=1199
-  _globals['_RETRYFAILEDJOBSRESPONSE']._serialized_end=1241
+  _globals['_GETIMPORTKEYREQUEST']._serialized_start=831
+  _globals['_GETIMPORTKEYREQUEST']._serialized_end=869
+  _globals['_GETIMPORTKEYRESPONSE']._serialized_start=871
+  _globals['_GETIMPORTKEYRESPONSE']._serialized_end=906
+  _globals['_FAILEDJOB']._serialized_start=909
+  _globals['_FAILEDJOB']._serialized_end=1043
+  _globals['_LISTFAILEDJOBSREQUEST']._serialized_start=1045
+  _globals['_LISTFAILEDJOBSREQUEST']._serialized_end=1124
+  _globals['_LISTFAILEDJOBSRESPONSE']._serialized_start=1126
+  _globals['_LISTFAILEDJOBSRESPONSE']._serialized_end=1214
+  _globals['_RETRYFAILEDJOBSREQUEST']._serialized_start=1216
+  _globals['_RETRYFAILEDJOBSREQUEST']._serialized_end=1274
+  _globals['_RETRYFAILEDJOBSRESPONSE']._serialized_start=1276
+  _globals['_RETRYFAILEDJOBSRESPONSE']._serialized_end=1318
 # @@protoc_insertion_point(module_scope)

@@ -108,6 +108,18 @@ class ImportUserResponse(_message.Message):
     already_present: int
     def __init__(self, messages: _Optional[int] = ..., facts: _Optional[int] = ..., notes: _Optional[int] = ..., already_present: _Optional[int] = ...) -> None: ...
 
+class GetImportKeyRequest(_message.Message):
+    __slots__ = ("user_id",)
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    def __init__(self, user_id: _Optional[str] = ...) -> None: ...
+
+class GetImportKeyResponse(_message.Message):
+    __slots__ = ("key",)
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    key: str
+    def __init__(self, key: _Optional[str] = ...) -> None: ...
+
 class FailedJob(_message.Message):
     __slots__ = ("id", "user_id", "kind", "attempts", "error", "failed_at")
     ID_FIELD_NUMBER: _ClassVar[int]

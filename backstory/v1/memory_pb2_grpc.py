@@ -232,6 +232,11 @@ class MemoryServiceStub(object):
                 request_serializer=backstory_dot_v1_dot_lifecycle__pb2.ImportUserRequest.SerializeToString,
                 response_deserializer=backstory_dot_v1_dot_lifecycle__pb2.ImportUserResponse.FromString,
                 _registered_method=True)
+        self.GetImportKey = channel.unary_unary(
+                '/backstory.v1.MemoryService/GetImportKey',
+                request_serializer=backstory_dot_v1_dot_lifecycle__pb2.GetImportKeyRequest.SerializeToString,
+                response_deserializer=backstory_dot_v1_dot_lifecycle__pb2.GetImportKeyResponse.FromString,
+                _registered_method=True)
         self.ListFailedJobs = channel.unary_unary(
                 '/backstory.v1.MemoryService/ListFailedJobs',
                 request_serializer=backstory_dot_v1_dot_lifecycle__pb2.ListFailedJobsRequest.SerializeToString,
@@ -525,6 +530,13 @@ class MemoryServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetImportKey(self, request, context):
+        """Gives the user's key for ids that are made from text, which would else betray a deleted text.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListFailedJobs(self, request, context):
         """Lists background work that gave up.
         """
@@ -740,6 +752,11 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.ImportUser,
                     request_deserializer=backstory_dot_v1_dot_lifecycle__pb2.ImportUserRequest.FromString,
                     response_serializer=backstory_dot_v1_dot_lifecycle__pb2.ImportUserResponse.SerializeToString,
+            ),
+            'GetImportKey': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetImportKey,
+                    request_deserializer=backstory_dot_v1_dot_lifecycle__pb2.GetImportKeyRequest.FromString,
+                    response_serializer=backstory_dot_v1_dot_lifecycle__pb2.GetImportKeyResponse.SerializeToString,
             ),
             'ListFailedJobs': grpc.unary_unary_rpc_method_handler(
                     servicer.ListFailedJobs,
@@ -1766,6 +1783,33 @@ class MemoryService(object):
             '/backstory.v1.MemoryService/ImportUser',
             backstory_dot_v1_dot_lifecycle__pb2.ImportUserRequest.SerializeToString,
             backstory_dot_v1_dot_lifecycle__pb2.ImportUserResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetImportKey(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backstory.v1.MemoryService/GetImportKey',
+            backstory_dot_v1_dot_lifecycle__pb2.GetImportKeyRequest.SerializeToString,
+            backstory_dot_v1_dot_lifecycle__pb2.GetImportKeyResponse.FromString,
             options,
             channel_credentials,
             insecure,

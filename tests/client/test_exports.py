@@ -143,7 +143,7 @@ def plain(*said, dated):
     ]
 
 
-SAID = ["Call 415-555-0134", "I have noted that.", "Paint it red", "Done, it is painted."]
+SAID = ["My SSN is 078-05-1120", "I have noted that.", "Paint it red", "Done, it is painted."]
 FORMS = {
     "edited in place": lambda said: chatgpt(*zip("abcd", said, strict=False)),
     "with new ids": lambda said: chatgpt(*((str(said[: n + 1]), s) for n, s in enumerate(said))),
@@ -159,7 +159,7 @@ def test_an_edit_that_is_imported_again_starts_a_branch(form, at, imported, clie
     assert [imported(FORMS[form](said)) for said in (SAID, SAID)] == [4, 0]
     assert [imported(FORMS[form](said)) for said in (edited, edited)] == [4 - at, 0]
     thread = [message.content for message in client.messages(user, "chatgpt-c")]
-    assert thread == [text.replace("415-555-0134", "[REDACTED_PHONE]") for text in edited]
+    assert thread == [text.replace("078-05-1120", "[REDACTED_SSN]") for text in edited]
     request = ListBranchesRequest(user_id=user, thread_id="chatgpt-c")
     assert len(client.call("ListBranches", request).branches) == 2
 

@@ -66,6 +66,7 @@ RULES = {
     "ApplyRetention": (Scope.ADMIN, Reach.NAMED_USER),
     "ExportUser": (Scope.ADMIN, Reach.USER),
     "ImportUser": (Scope.WRITE, Reach.USER),
+    "GetImportKey": (Scope.WRITE, Reach.USER),
     "ListFailedJobs": (Scope.READ, Reach.NAMED_USER),
     "RetryFailedJobs": (Scope.WRITE, Reach.NAMED_USER),
     "ListAuditEvents": (Scope.ADMIN, Reach.TENANT),

@@ -11,7 +11,7 @@ from backstory.v1.archive_pb2 import ExportHeader
 from backstory_memory.arguments import owner_of
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.export import read_records
-from backstory_memory.storage.keys import sealing_key
+from backstory_memory.storage.keys import import_key, sealing_key
 from backstory_memory.storage.writer import Writer
 from backstory_memory.text.sealing import open_for_export
 from backstory_memory.transcript.appender import Appender
@@ -52,6 +52,11 @@ class ArchiveRpcs:
                 lines.append(line)
                 size += len(line)
         yield pb.ExportUserResponse(lines=lines)
+
+    async def GetImportKey(
+        self, request: pb.GetImportKeyRequest, call: Call
+    ) -> pb.GetImportKeyResponse:
+        return pb.GetImportKeyResponse(key=import_key(owner_of(call, request.user_id)))
 
     async def ImportUser(
         self, requests: AsyncIterator[pb.ImportUserRequest], call: Call

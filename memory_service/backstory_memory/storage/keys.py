@@ -44,6 +44,11 @@ def has_unknown_key(owner: Owner, digest: bytes) -> bool:
     return len(digest) == KEYED_BYTES and not digest.startswith(key_id)
 
 
+def import_key(owner: Owner) -> str:
+    """Clients are given it, so it tells nothing of the key that it is made from."""
+    return hmac.digest(_key_of(owner, "hash"), b"import", "sha256").hex()
+
+
 def sealing_key(owner: Owner) -> bytes:
     return _key_of(owner, "seal")
 
