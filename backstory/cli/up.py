@@ -17,6 +17,7 @@ _SETTINGS = (
     "grpc_port",
     "database_url",
     "agents",
+    "workers",
     "allow_anonymous",
 )
 
@@ -48,6 +49,12 @@ def register(subparsers: Any) -> None:
     add("--grpc-port", type=int, metavar="PORT", help="default: 50051")
     add("--database-url", metavar="URL", help="use this Postgres in place of the embedded one")
     add("--agents", metavar="DIR", help="a folder of NAME.agent.json presets")
+    add(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="memory processes (default: one for each core and 4 GB of memory, up to 4)",
+    )
     add(
         "--allow-anonymous",
         action="store_const",

@@ -17,6 +17,8 @@ _EXIT_SECONDS = 15
 
 
 class ServiceProcess:
+    """`name` is a service's, with a number after it if there are several: "memory 2"."""
+
     def __init__(self, name: str, environment: Mapping[str, str], drain_seconds: float) -> None:
         self.name = name
         self._environment = environment
@@ -33,7 +35,7 @@ class ServiceProcess:
         self._refusal = None
         # -P: no file in the current folder can shadow a module.
         self._child = Child(
-            [sys.executable, "-P", "-m", f"backstory_{self.name}"],
+            [sys.executable, "-P", "-m", f"backstory_{self.name.split()[0]}"],
             env=self._environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -19,6 +19,7 @@ from pydantic import Field, SecretStr
 
 from backstory.errors import BackstoryError, FailedPrecondition, InvalidArgument
 from backstory.local.data_folder import DataFolder
+from backstory.local.machine import default_workers
 from backstory.local.output import say
 from backstory.local.postgres import EmbeddedPostgres
 from backstory.local.process import reserve_port
@@ -45,6 +46,13 @@ class LocalSettings(ServerSettings):
     )
     database_url: SecretStr | None = Field(
         None, description="A Postgres to use in place of the embedded one."
+    )
+    workers: int = Field(
+        default_factory=default_workers,
+        ge=1,
+        le=64,
+        description="Memory processes, each with its own cache and connections. By default one "
+        "for each core and 4 GB of memory, up to 4.",
     )
 
 
@@ -86,16 +94,20 @@ class _Stack:
         self._postgres = None
         if settings.database_url is None:
             folder.lock(held)
-            self._postgres = EmbeddedPostgres(folder.path)
+            # Postgres's default of 100 connections is enough for four workers.
+            room = {"max_connections": str(25 * max(settings.workers, 4))}
+            self._postgres = EmbeddedPostgres(folder.path, room)
 
-        inner = ["memory", "inference"] if with_model else ["memory"]
+        self._workers = ["memory", *(f"memory {n}" for n in range(2, settings.workers + 1))]
+        inner = [*self._workers, "inference"] if with_model else self._workers
         # While the gateway's ports are held, no inner service can be given one of them.
         with _listening_on_ports(settings):
             grpc_ports = {name: reserve_port(held) for name in inner}
             self._http_ports = {name: reserve_port(held) for name in inner}
+        workers = ",".join(f"127.0.0.1:{grpc_ports[name]}" for name in self._workers)
         shared = {
             "peer_token": secrets.token_urlsafe(32),
-            "memory_address": f"127.0.0.1:{grpc_ports['memory']}",
+            "memory_address": f"ipv4:{workers}",
             "inference_address": f"127.0.0.1:{grpc_ports['inference']}" if with_model else "",
             "tls_ca": "",  # the inner hops never leave this machine
         }
@@ -118,11 +130,12 @@ class _Stack:
         say("Starting Backstory")
         # The others load while Postgres is installed and recovers.
         for service in self._services.values():
-            if service.name != "memory":
+            if service.name not in self._workers:
                 service.start()
         if self._postgres:
             self._postgres.start()
-        self._services["memory"].start()
+        for name in self._workers:
+            self._services[name].start()
 
         remind_at = time.monotonic() + _REMINDER_SECONDS
         while waiting_for := self._first_not_ready():

@@ -234,7 +234,8 @@ class Stack(Server):
 
     def __init__(self, *flags: object, **settings: Any) -> None:
         given = [str(flag) for flag in flags]
-        super().__init__([BACKSTORY, "up", *given], settings)
+        # One memory process starts sooner. `workers=None` gives the server's own default.
+        super().__init__([BACKSTORY, "up", *given], {"workers": 1} | settings)
 
         def flag(name: str, default: object) -> str:
             if name not in given:
@@ -255,11 +256,15 @@ class Stack(Server):
 
     def service_pid(self, name: Literal["memory", "inference", "gateway", "postgres"]) -> int:
         """The process id of one part, or 0 while it isn't running."""
+        return next(iter(self.service_pids(name)), 0)
+
+    def service_pids(self, name: str) -> list[int]:
+        found = []
         for process in psutil.Process(self.pid).children():
             with suppress(psutil.NoSuchProcess):
                 if f"backstory_{name}" in process.cmdline() or process.name() == name:
-                    return process.pid
-        return 0
+                    found.append(process.pid)
+        return found
 
 
 def is_alive(process: psutil.Process) -> bool:

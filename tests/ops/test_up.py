@@ -70,6 +70,34 @@ def test_a_part_that_dies_is_restarted_with_nothing_lost(up, user, part):
     assert f"restarting {part}" in up.logs().lower()
 
 
+def test_workers_share_the_users_and_stand_in_for_each_other():
+    with Stack("--no-model", "--workers", 2) as stack:
+        eventually(lambda: "Backstory is ready" in stack.logs())
+        users = [f"user-{number}" for number in range(24)]
+
+        def searches():
+            name = "backstory_memory_rpcs_total"
+            return [stack.metric(name, method="Search", worker=worker) for worker in "12"]
+
+        eventually(lambda: [recalled(stack, user) for user in users] and all(searches()))
+        for user in users:
+            remember(stack, user)
+        before = searches()
+        for _ in range(5):
+            recalled(stack, users[0])
+        assert sorted(now - then for now, then in zip(searches(), before, strict=True)) == [0, 5]
+
+        _, killed = stack.service_pids("memory")
+        os.kill(killed, signal.SIGKILL)
+        eventually(lambda: "Restarting memory" in stack.logs())
+        assert all(recalled(stack, user) == [CODE_WORD] for user in users)
+        eventually(lambda: len({*stack.service_pids("memory")} - {killed}) == 2)
+
+
+def test_no_workers_is_refused():
+    assert "BACKSTORY_WORKERS" in refusal("--no-model", "--workers", 0)
+
+
 def test_a_user_who_is_not_root_runs_another_beside_it(up, user):
     other = Stack("--no-model")
     if os.geteuid() == 0:

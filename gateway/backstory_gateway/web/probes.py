@@ -3,7 +3,8 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import chain
 
 import httpx
 from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, Metric, generate_latest
@@ -71,10 +72,7 @@ class Probes:
 
     async def _metrics(self, request: Request) -> Response:
         pages = await asyncio.gather(*map(self._scrape, self.metrics_urls))
-        merged = _Merged()
-        merged.add(REGISTRY.collect())
-        for families in pages:
-            merged.add(filter(self._is_passed_on, families))
+        merged = _Merged(REGISTRY.collect(), *(filter(self._is_passed_on, page) for page in pages))
         return Response(generate_latest(merged), media_type=CONTENT_TYPE_LATEST)
 
     def _is_passed_on(self, family: Metric) -> bool:
@@ -98,15 +96,20 @@ async def _state(peer: Peer | None) -> str:
     return "ready" if await peer.is_serving() else "unavailable"
 
 
-@dataclass
 class _Merged:
-    """Prometheus refuses a page that names a metric twice, so the first of each name stays."""
+    """Prometheus refuses a series twice, so where processes share a metric, a label parts them."""
 
-    families: dict[str, Metric] = field(default_factory=dict)
-
-    def add(self, families: Iterable[Metric]) -> None:
-        for family in families:
-            self.families.setdefault(family.name, family)
+    def __init__(self, *pages: Iterable[Metric]) -> None:
+        self._by_name: dict[str, list[Metric]] = {}
+        for family in chain(*pages):
+            self._by_name.setdefault(family.name, []).append(family)
 
     def collect(self) -> Iterable[Metric]:
-        return self.families.values()
+        for first, *others in self._by_name.values():
+            if others:
+                first.samples = [
+                    sample._replace(labels=sample.labels | {"worker": str(number)})
+                    for number, family in enumerate([first, *others], 1)
+                    for sample in family.samples
+                ]
+            yield first
