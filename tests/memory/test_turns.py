@@ -5,6 +5,9 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pytest
 
 from backstory.errors import AlreadyExists, InvalidArgument, NotFound
+from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.threads import Link
+from backstory_memory.transcript.history import Tree
 from tests.harness import Postgres, Service
 from tests.memory.person import Person, text_of
 
@@ -207,6 +210,28 @@ def test_a_client_that_prunes_its_history_continues_the_thread(person):
     person.append("q1", "a1", "q2", "a2")
     person.resend("q2", "a2", "q3", answer="a3")
     assert person.said() == ["q1", "a1", "q2", "a2", "q3", "a3"]
+
+
+def test_a_history_that_repeats_itself_is_aligned_in_few_steps():
+    compared = []
+
+    class Counted(bytes):
+        def __eq__(self, other):
+            compared.append(other)
+            return super().__eq__(other)
+
+        __hash__ = bytes.__hash__
+
+    blank = Link._make([0] * len(Link._fields))
+    hashes = [Counted(b"Any news?"), Counted(b"Okay.")] * 2000
+    links = [
+        blank._replace(seq=at + 1, parent_seq=at or None, depth=at, active=True, text_hash=one)
+        for at, one in enumerate(hashes)
+    ]
+    tree = Tree(Owner("tenant", "user"), links)
+    assert tree.align([*hashes, b"Any news?"]) == links
+    assert tree.align([*hashes[-1000:], b"Goodbye."]) == links[-1000:]
+    assert len(compared) < 20 * len(hashes)
 
 
 def test_the_history_identifies_an_auto_thread(person):

@@ -1,5 +1,6 @@
 """Recognises the messages of a resent history in a thread's tree, by position and hash."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -14,6 +15,7 @@ class Tree:
     def __init__(self, owner: Owner, links: Sequence[Link]) -> None:
         self._owner = owner
         self._active = sorted((link for link in links if link.active), key=lambda link: link.depth)
+        self._last_deleted = max((link.depth for link in self._active if link.deleted), default=-1)
         # Each list has the active child first, then the newest.
         self._children: dict[int | None, list[Link]] = defaultdict(list)
         for link in sorted(links, key=lambda link: (link.active, link.seq), reverse=True):
@@ -38,11 +40,18 @@ class Tree:
     def align(self, hashes: Sequence[bytes]) -> list[Link]:
         """Like `follow` from the root, or from further on for a client that prunes its history."""
         best = self.follow(None, hashes)
-        for start in self._starts(hashes):
+        best_depth, steps = -1, len(best)
+        # In a thread that repeats itself, every start gives a long run. So those from which the
+        # history would end near the head are tried first, and the steps are bounded.
+        likeliest = len(self._active) - len(hashes)
+        for start in sorted(self._starts(hashes), key=lambda link: abs(link.depth - likeliest)):
             run = self.follow(start.parent_seq, hashes)
             # One equal message in mid-thread is chance. Among equal runs, the later hides less.
-            if (len(run) > 1 or start is self._active[-1]) and len(run) >= len(best):
-                best = run
+            is_run = len(run) > 1 or start is self._active[-1]
+            if is_run and (len(run), start.depth) > (len(best), best_depth):
+                best, best_depth = run, start.depth
+            if (steps := steps + len(run)) > 2 * len(hashes) + len(self._active):
+                break
         return best
 
     def at_end(self, hashes: Sequence[bytes]) -> list[Link]:
@@ -73,11 +82,11 @@ class Tree:
         New rules of redaction give an old message another hash.
         """
         child = next(iter(self._children.get(parent_seq, [])), None)
-        if child is None or not child.active:
+        if child is None or not child.active or child.depth > self._last_deleted:
             return None
-        rest = [link for link in self._active if link.depth >= child.depth]
-        lines_up = any(map(self._is, rest[1:], following))
-        return child if lines_up and any(link.deleted for link in rest) else None
+        after = bisect_right(self._active, child.depth, key=lambda link: link.depth)
+        lines_up = any(map(self._is, self._active[after : after + len(following)], following))
+        return child if lines_up else None
 
     def _is(self, link: Link, text_hash: bytes | None) -> bool:
         """Whether `link` has this text; for None, whether there is no telling."""
