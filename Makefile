@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 TOGETHER := $(MAKE) --no-print-directory --silent --jobs 2
 
 .PHONY: help run cuda test test-long test-citus lint format proto requirements setup llama tools buf \
-	weights topics docs manifests bench bench-years bench-documents bench-peers profile chaos
+	weights topics docs manifests bench bench-compare bench-years bench-documents bench-peers profile chaos
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s%s\n", $$1, $$2 }' Makefile
@@ -73,6 +73,9 @@ manifests: .venv/.dev ## Generate the Kustomize folders in k8s/ after a change t
 
 bench: setup ## Measure recall and speed; DATA names sets of labelled conversations
 	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
+
+bench-compare: setup ## Time this checkout against an earlier commit, turn about
+	$(BIN)/python -m benchmarks.compare $(DATA) $(ARGS)
 
 bench-years: setup ## Score contexts and facts on made-up years of four people's chats
 	$(BIN)/python -m benchmarks.years $(ARGS)

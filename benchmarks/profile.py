@@ -34,7 +34,7 @@ async def profile(texts: Texts, messages: int, ingested: int) -> None:
         await rig.grow(messages)
         await rig.replica.load(USER)
         parts = {
-            name: psutil.Process(rig.replica.stack.service_pid(name))
+            name: list(map(psutil.Process, rig.replica.stack.service_pids(name)))
             for name in ("gateway", "memory", "inference", "postgres")
         }
         empty = await _mean_ms(rig, parts)
@@ -48,20 +48,23 @@ async def profile(texts: Texts, messages: int, ingested: int) -> None:
         print_table(
             "CPU for a read, ms",
             ("Process", *threads, "Resident, MiB"),
-            [(*both(name), round(part.memory_info().rss / 2**20)) for name, part in parts.items()],
+            [
+                (*both(name), sum(one.memory_info().rss for one in part) // 2**20)
+                for name, part in parts.items()
+            ],
         )
         print(f"The index takes {rig.replica.cache_mib():.1f} MiB.")
 
 
 async def _mean_ms(
-    rig: Rig, parts: dict[str, psutil.Process], **options: object
+    rig: Rig, parts: dict[str, list[psutil.Process]], **options: object
 ) -> dict[str, float]:
     """For one read: the time in each timer, and the CPU time of each process."""
 
     def readings() -> dict[str, float]:
         metric = rig.replica.stack.metric
         timers = {title: metric(name, **only) for title, (name, only) in _TIMERS.items()}
-        return timers | {name: cpu_seconds(part) for name, part in parts.items()}
+        return timers | {name: sum(map(cpu_seconds, part)) for name, part in parts.items()}
 
     before, waited = readings(), 0.0
     for _ in range(_READS):

@@ -4,7 +4,9 @@ from contextlib import ExitStack
 from statistics import median
 
 from benchmarks.report import progress
+from benchmarks.speed.replica import Replica
 from benchmarks.speed.rig import THREAD_MESSAGES, USER, Rig
+from tests.harness import run_sql
 
 _TABLE_SIZES = """
 SELECT relname, pg_total_relation_size(oid) FROM pg_class
@@ -15,13 +17,13 @@ WHERE relkind = 'r' AND relnamespace = 'backstory'::regnamespace
 async def measure_disk(rig: Rig) -> None:
     """Comes first, while the database is empty and before any message is a copy."""
     rig.add("Memory of the memory service, idle", f"{rig.replica.resident_mib():.0f} MiB")
-    empty = _table_bytes(rig)
+    empty = table_bytes(rig.replica)
     await rig.grow(rig.ingested)
 
     def add_row(state: str) -> None:
         each = {
             table: (size - empty.get(table, 0)) / rig.messages
-            for table, size in _table_bytes(rig).items()
+            for table, size in table_bytes(rig.replica).items()
         }
         progress(", ".join(f"{table} {size:.0f}" for table, size in each.items() if size >= 1))
         total = sum(each.values())
@@ -69,6 +71,7 @@ async def measure_cache(rig: Rig) -> None:
         )
 
 
-def _table_bytes(rig: Rig) -> dict[str, int]:
-    rows = (line.split("|") for line in rig.sql(_TABLE_SIZES).splitlines())
+def table_bytes(replica: Replica) -> dict[str, int]:
+    lines = run_sql(_TABLE_SIZES, replica.stack.database_url).splitlines()
+    rows = (line.split("|") for line in lines)
     return {table: int(size) for table, size in rows}

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 
 import psutil
 
@@ -22,13 +23,28 @@ class NotCached(Exception):
 
 
 class Replica:
-    """It runs until `held` closes. With `beside`, it shares that one's database."""
+    """It runs until `held` closes. With `beside`, it shares that one's database.
 
-    def __init__(self, held: ExitStack, upstream_url: str, beside: "Replica | None" = None) -> None:
+    With `tree` it runs the code in that folder, and not what is installed.
+    """
+
+    def __init__(
+        self,
+        held: ExitStack,
+        upstream_url: str,
+        beside: "Replica | None" = None,
+        tree: Path | None = None,
+    ) -> None:
         flags = ["--upstream", upstream_url, "--model", MODEL]
         if beside:
             flags += ["--database-url", beside.stack.database_url]
-        self.stack = held.enter_context(Stack(*flags))
+        self.tree, self.stack = tree, Stack(*flags, workers=None)
+        if tree:
+            packages = (
+                tree / name for name in ("", "gateway", "memory_service", "inference_service")
+            )
+            self.stack.command[:0] = ["env", f"PYTHONPATH={':'.join(map(str, packages))}"]
+        held.enter_context(self.stack)
         self.gateway = held.enter_context(closing(Gateway(self.stack.http_url)))
         self._stack_of_postgres = (beside or self).stack
         self._find_processes()
@@ -39,7 +55,7 @@ class Replica:
         self._find_processes()
 
     def _find_processes(self) -> None:
-        self._memory = psutil.Process(self.stack.service_pid("memory"))
+        self._memory = list(map(psutil.Process, self.stack.service_pids("memory")))
         self._postgres = psutil.Process(self._stack_of_postgres.service_pid("postgres"))
 
     async def read(self, user: str, question: str, **options: object) -> tuple[Json, float]:
@@ -77,10 +93,10 @@ class Replica:
 
     def cpu_seconds(self) -> tuple[float, float]:
         """Of the memory service, and of Postgres."""
-        return cpu_seconds(self._memory), cpu_seconds(self._postgres)
+        return sum(map(cpu_seconds, self._memory)), cpu_seconds(self._postgres)
 
     def resident_mib(self) -> float:
-        return self._memory.memory_info().rss / 2**20
+        return sum(worker.memory_info().rss for worker in self._memory) / 2**20
 
     def cache_mib(self) -> float:
         return self.stack.metric("backstory_memory_index_cache_bytes") / 2**20

@@ -7,16 +7,16 @@ from benchmarks.client import Json
 from benchmarks.speed.rig import Rig
 from benchmarks.texts import Texts
 
-_SMALL, LARGE = 2_000, 200_000
+SMALL, LARGE = 2_000, 200_000
 _ROUNDS, _ENOUGH_SECONDS = 7, 30
 _LAST_WORD = "quillwort"
 
 
 async def measure(rig: Rig) -> None:
-    await _time_turn(rig, "first-turn", _SMALL)
+    await _time_turn(rig, "first-turn", SMALL)
     small, large, found = [], [], 0
     while len(large) < _ROUNDS and sum(large) < _ENOUGH_SECONDS:
-        small.append((await _time_turn(rig, f"small-{len(small)}", _SMALL))[0])
+        small.append((await _time_turn(rig, f"small-{len(small)}", SMALL))[0])
         seconds, is_found = await _time_turn(rig, f"large-{len(large)}", LARGE)
         large.append(seconds)
         found += is_found
