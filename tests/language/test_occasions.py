@@ -45,6 +45,15 @@ def read(question, language=ENGLISH, earlier=""):
         ("What did we discuss between the 3rd and the 9th of April?", ["04-03 04-09"]),
         ("What did we discuss between April 3rd and 9th?", ["04-03 04-09"]),
         ("What did we discuss from the 28th to the 2nd?", ["04-28 05-02"]),
+        ("Recap last week's chats", ["05-06 05-12"]),
+        ("Summarise Tuesday's discussion", ["05-14 05-14"]),
+        ("Give me a recap of last night's talk", ["05-15 05-15"]),
+        ("Recap April's conversations", ["04-01 04-30"]),
+        ("What did we discuss on 2024-05-03/04?", ["05-03 05-04"]),
+        ("What did we discuss on May 3/4?", ["05-03 05-04"]),
+        ("What did we discuss on 4/25-26?", ["04-25 04-26"]),
+        ("What did we discuss on 25/4/24?", ["04-25 04-25"]),
+        ("What did we discuss on 3/4?", ["04-03 04-03", "03-04 03-04"]),
         ("What did we chat about on March twenty-third?", ["03-23 03-23"]),
     ],
 )
@@ -63,6 +72,7 @@ def test_a_question_by_occasion_alone(question, named):
         ("When did we last talk about Oslo?", []),
         ("What did I order last time?", []),
         ("The second session of the course was dull", []),
+        ("Is 3/4 cup enough?", []),
         ("My office is on the 3rd floor", []),
     ],
 )
@@ -73,6 +83,15 @@ def test_a_question_with_a_subject(question, named):
 def test_a_follow_up_asks_as_the_turn_before_it_did():
     assert read("And on Monday?", earlier="What did we discuss on Tuesday?")[1]
     assert not read("And on Monday?", earlier="When is the gym open on Tuesday?")[1]
+
+
+def test_a_part_of_a_day_counts_only_beside_its_day():
+    def hours(question):
+        return ENGLISH.occasion(question, THURSDAY).hours
+
+    assert hours("Recap Monday afternoon") == hours("Recap the afternoon of 3 May") == (12, 18)
+    assert hours("What did we discuss on Monday in the morning?") == (0, 12)
+    assert hours("Good morning, what did we discuss on Monday?") == (0, 24)
 
 
 def test_german():

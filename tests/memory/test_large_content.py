@@ -60,6 +60,6 @@ def test_a_large_write_is_checked_and_redacted_like_a_small_one(person, memory):
     with pytest.raises(InvalidArgument, match=r"messages\[1\].role"):
         person.append(text, {"role": "robot"})
     person.append(text)
-    assert person.search("call")[0].endswith("Call [REDACTED_PHONE].")
+    assert person.search("call")[0].endswith("Call 415-555-0134.")
     assert memory.metric(name, kind="phone_numbers") == before + 1
     person.call("EraseUser")

@@ -30,7 +30,6 @@ _SMALLEST_LINE_TOKENS = 8
 # In tokens: a day's heading and a short sentence.
 _SMALLEST_SHARE = 36
 _MOST_MISFITS = 12
-_LEAST_SCORE = 0.0003
 _NEARLY_ALL = 0.9
 _LATER = " (later)"
 
@@ -61,7 +60,7 @@ def pack_recall(recall: Recall, count: Count, room: int) -> PackedRecall:
     omissions = []
     if recall.explain:
         name_corrections(ranking, chosen, hits)
-        omissions = ranking.omissions(hits, recall.named, _least_score(ranking), "over_budget")
+        omissions = ranking.omissions(hits, recall.named, ranking.least_score, "over_budget")
     text = "\n".join(_lines(ranking, passages)) if passages else ""
     return PackedRecall(text, hits, omissions, ranking, chosen)
 
@@ -152,30 +151,21 @@ def _share_out(ranking: Ranking, count: Count, room: int) -> dict[Candidate, str
     return passages
 
 
-def _least_score(ranking: Ranking) -> float:
-    """The less likely it is that the history holds any answer, the more a passage must score."""
-    expected_answers = sum(candidate.score for candidate in ranking.candidates)
-    return _LEAST_SCORE / min(max(expected_answers, _LEAST_SCORE), 1)
-
-
 def _by_worth(ranking: Ranking) -> list[Candidate]:
     """The best passage first, then the rest by their odds for each token that they take."""
-    sources, least = ranking.sources, _least_score(ranking)
     costs = (_SIZE_PENALTY * np.log(ranking.index["size"][ranking.rows] + _WRAPPING)).tolist()
     ordered: list[tuple[float, Candidate]] = []
     better: dict[int, int] = {}
     is_corrected = ranking.statements.is_corrected
-    for candidate in ranking.candidates:
-        row, total, score, column = candidate
-        if score < least:
-            break
-        seq = sources[row].seq
+    for candidate in ranking.worth_showing():
+        row, total, _, column = candidate
+        seq = ranking.sources[row].seq
         repeats = better[seq] = better.get(seq, -1) + 1
         loss = costs[column] + _REPEAT_PENALTY * repeats - total
         if is_corrected(row):
             loss += _burden(ranking, candidate)
         ordered.append((loss if ordered else -math.inf, candidate))
-    for statement in ranking.statements.candidates:
+    for statement in ranking.companions():
         cost = _SIZE_PENALTY * math.log(len(ranking.shown_text(statement)) + _WRAPPING)
         ordered.append((cost + _burden(ranking, statement) - statement.total, statement))
     return [candidate for _, candidate in sorted(ordered)]

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from backstory.blocks import Call, block_texts, calls_of
+from backstory.blocks import Call, block_texts, calls_of, media_of
 from backstory.v1.message_pb2 import Message
 from backstory_memory.index.analysis import TERM, Analyser, Passage, Trait
 from backstory_memory.text import Language
@@ -40,14 +40,17 @@ def _cut(analyser: Analyser, message: Message, uncut: bool) -> list[Passage]:
     pieces = [Piece(0, len(body))]
     if not uncut:
         pieces = split_by_structure(body, is_output=message.role == "tool")
-    passages = [_passage(analyser, body, piece, day) for piece in pieces]
     # Calls and blocks are no part of the body. Each passage of theirs is an empty range at its end,
     # and has its text as its heading.
     outside = [(text, True, "") for call in calls_of(message) for text in _call_texts(call)]
     for text, call_id in block_texts(message):
         parts = split_by_structure(text, is_output=bool(call_id))
         outside += [(part.written(text), part.is_exact, call_id) for part in parts]
-    return [passage._replace(call_id=message.tool_call_id) for passage in passages] + [
+    # What is recalled is text alone, so a marker says that more came with it.
+    if marker := " ".join(dict.fromkeys(f"[{one.kind}]" for one in media_of(message))):
+        pieces[:1] = [piece.moved(0, marker) for piece in pieces[:1]]
+        outside += [] if pieces else [(marker, False, message.tool_call_id)]
+    return [_passage(analyser, body, piece, day, message.tool_call_id) for piece in pieces] + [
         _passage(analyser, body, Piece(len(body), len(body), text, is_exact), day, call_id)
         for text, is_exact, call_id in outside
     ]
@@ -83,7 +86,7 @@ def day_of(message: Message) -> date:
     return (message.created_at.ToDatetime(UTC) if dated else datetime.now(UTC)).date()
 
 
-def _passage(analyser: Analyser, body: str, piece: Piece, day: date, call_id: str = "") -> Passage:
+def _passage(analyser: Analyser, body: str, piece: Piece, day: date, call_id: str) -> Passage:
     written = body[piece.start : piece.finish]
     searched = searched_text(written, piece.heading)
     analysis = analyser.analyse(searched, day)

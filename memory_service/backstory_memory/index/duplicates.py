@@ -35,13 +35,15 @@ def duplicates(index: Index, rows: Rows) -> list[int]:
     ]
 
 
-def echoes(text: str, others: Sequence[str]) -> list[int]:
-    """The positions of the others whose characters are more than 90% like the text's."""
-    text, least, most = text.lower(), len(text) * 0.8, len(text) / 0.8
+def echoes(text: str, others: Sequence[str], language: Language) -> list[int]:
+    """The positions of the others that only repeat the text. No answer repeats a question."""
+    least, most = len(text) * 0.8, len(text) / 0.8
     return [
         position
         for position, other in enumerate(others)
-        if least <= len(other) <= most and fuzz.ratio(text, other.lower()) > _ALIKE
+        if least <= len(other) <= most
+        and say_the_same(text, other, language)
+        and language.is_question(text) == language.is_question(other)
     ]
 
 

@@ -12,10 +12,11 @@ from backstory_memory.index.arrays import Column, Mask, Rows, spans
 from backstory_memory.index.postings import Postings
 from backstory_memory.index.segment import DATES, LAST_PART, PART_BITS, PLACE, Sketch
 from backstory_memory.index.statements import Statements
-from backstory_memory.text.clock import Clock
+from backstory_memory.text.clock import HOUR, Clock
+from backstory_memory.text.occasions import WHOLE_DAY
 
 NO_ROW = -1
-ASSISTANT = ROLES.index("assistant")
+USER, ASSISTANT = ROLES.index("user"), ROLES.index("assistant")
 # An assistant's bare tool call has no passage, and shouldn't part the turns around it.
 _LONGEST_STEP = 2
 
@@ -91,12 +92,19 @@ class Outline:
         starts = self["key"].searchsorted(lows)
         return spans(starts, self["key"].searchsorted(highs, side="right") - starts)
 
-    def said_in(self, periods: Sequence[int], clock: Clock, rows: Rows | slice) -> Mask:
+    def said_in(
+        self,
+        periods: Sequence[int],
+        clock: Clock,
+        rows: Rows | slice,
+        hours: tuple[int, int] = WHOLE_DAY,
+    ) -> Mask:
         """Which rows were said in one of the periods, by the clock's days."""
         time = self["time"][rows]
         said = np.zeros(len(time), np.bool_)
         for first, last in zip(periods[::2], periods[1::2], strict=True):
-            said |= (clock.start_of(first) <= time) & (time < clock.end_of(last))
+            start, end = clock.start_of(first), clock.end_of(last)
+            said |= (start + hours[0] * HOUR <= time) & (time < end + (hours[1] - 24) * HOUR)
         return said
 
     def speak_of(self, periods: Sequence[int], rows: Rows | slice) -> Mask:

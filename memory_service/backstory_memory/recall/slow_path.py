@@ -14,6 +14,7 @@ from backstory_memory.index.recipe import Recipe
 from backstory_memory.index.segment import LAST_PART, Span, pack, sketch
 from backstory_memory.recall.ranking.candidates import Candidates, Statistics, match, quota_for
 from backstory_memory.recall.ranking.conversations import find_named
+from backstory_memory.recall.ranking.endings import turns_after
 from backstory_memory.recall.ranking.question import Question
 from backstory_memory.recall.ranking.scope import Exclusion, Scope
 from backstory_memory.recall.ranking.statements import choose_statements
@@ -24,6 +25,7 @@ from backstory_memory.storage.segments import EVERY_KEY, SEGMENT_PASSAGES, Scann
 
 # Of a message that the caller asks about, so many passages are read.
 _NAMED_PARTS = 4
+_FOLLOWED = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +88,11 @@ class SlowPath:
         if statistics.named is not None and question.occasion.is_alone:
             pool = outline["key"].searchsorted(statistics.named.keys)
         else:
-            pool = np.concatenate([candidates.pool(cosines), stating])
+            # Any of the best by meaning or by words may open an exchange that must be followed.
+            nearest = candidates.nearest[cosines.argsort()[-_FOLLOWED:]]
+            openings = {*nearest.tolist(), *candidates.by_keywords[:_FOLLOWED].tolist()}
+            later = [turns_after(outline, row) for row in openings if scope.asked]
+            pool = np.concatenate([candidates.pool(cosines), stating, *later])
         if len(rows := distinct(np.concatenate([pool, asked]))):
             await self._fill(owner, index, outline, rows)
         return Pool(index, statistics, is_whole)

@@ -41,10 +41,11 @@ class Relevant:
 def find_relevant(
     view: View, text: str, question: Question | None, settings: FactSettings
 ) -> Relevant:
-    """With no `question` the turn asks nothing, and gets only what is pinned."""
+    """With no `question` the turn asks nothing, and gets only what is pinned. So does a recap."""
     pinned = [s for s in view.rows[len(view.quotations) :] if s.slot in view.pinned]
     pinned.sort(key=Statement.order, reverse=True)
-    if question is None or not view.rows:
+    is_recap = question and question.occasion.is_alone and question.occasion.is_of_talk
+    if question is None or is_recap or not view.rows:
         return Relevant(pinned)
     purpose, vector = question.purpose, question.vector if question.readability > 0.5 else None
     own, scores = _scores(view, text, vector)

@@ -14,6 +14,12 @@ _NUMERIC_DATE = re.compile(
     r"|(?P<a>[0-9]{1,2})([-/.])(?P<b>[0-9]{1,2})\6(?P<last>[0-9]{4})"
 )
 _DAY_RANGE = re.compile(r"[0-9]{1,2}-[0-9]{1,2}")
+# "2021-03-04/05", "3/4/21", and "3/4" or "3/4-5".
+_TWO_DAYS = re.compile(r"([0-9]{4}-[0-9]{2}-)([0-9]{2})/([0-9]{2})")
+_SHORT_YEAR = re.compile(r"([0-9]{1,2}/[0-9]{1,2}/)([0-9]{2})")
+_NO_YEAR = re.compile(r"([0-9]{1,2})/([0-9]{1,2})(?:-([0-9]{1,2}))?")
+_BEFORE_A_DATE = {Kind.ON, Kind.IN, Kind.OF, Kind.BETWEEN, Kind.AND, Kind.UNTIL, Kind.WEEKDAY}
+_UNTIL: Meaning = (Kind.UNTIL, 0, 0)
 _OTHER: Meaning = (Kind.OTHER, 0, 0)
 _PUNCTUATION: dict[str, Meaning] = {
     ",": (Kind.COMMA, 0, 0),
@@ -66,18 +72,23 @@ class DateWordReader:
             return Reading("", [], [])
         tokens = self._token.findall(text)
         lowered = [token.lower() for token in tokens]
-        known, meanings, phrase_end = self._meanings, [], 0
+        known, phrase_end = self._meanings, 0
+        meanings: list[Meaning] = []
         words: list[str] = []
         for at, word in enumerate(lowered):
             if at < phrase_end:
                 continue
             if word in self._phrase_openers and (phrase := self._phrase(lowered, at)):
-                meanings.append(known["_".join(phrase)])
+                meanings.append(known["_".join(phrase).removesuffix("'s")])
                 phrase_end = at + len(phrase)
-            elif found := known.get(tokens[at]) or known.get(word):
+            elif found := known.get(tokens[at].removesuffix("'s")) or known.get(
+                word.removesuffix("'s")
+            ):
                 meanings.append(found)
             elif word[0].isdigit():
-                meanings += self._number(tokens[at])
+                before = meanings[-1][0] if meanings else Kind.OTHER
+                short = [] if dates_only else self._short_date(word, before)
+                meanings += short or self._number(tokens[at])
             elif self._lexicon.past_tense.fullmatch(word):
                 meanings.append((Kind.TENSE, -1, -1))
             else:
@@ -89,7 +100,7 @@ class DateWordReader:
 
     def _phrase(self, words: list[str], at: int) -> list[str] | None:
         for length in range(_LONGEST_PHRASE, 1, -1):
-            if "_".join(phrase := words[at : at + length]) in self._meanings:
+            if "_".join(phrase := words[at : at + length]).removesuffix("'s") in self._meanings:
                 return phrase
         return None
 
@@ -103,10 +114,30 @@ class DateWordReader:
             return [(Kind.ORDINAL, int(ordinal[1]), int(ordinal[1]))]
         if _DAY_RANGE.fullmatch(token):
             first, last = token.split("-")
-            return [*self._number(first), (Kind.UNTIL, 0, 0), *self._number(last)]
+            return [*self._number(first), _UNTIL, *self._number(last)]
+        if days := _TWO_DAYS.fullmatch(token):
+            return [*self._number(days[1] + days[2]), _UNTIL, *self._number(days[1] + days[3])]
         if match := _NUMERIC_DATE.fullmatch(token):
             return [self._numeric_date(match)]
         return [_OTHER]
+
+    def _short_date(self, token: str, before: Kind) -> list[Meaning]:
+        """Each way to read "3/4" as a date. Outside a question it is more often a fraction."""
+        if short := _SHORT_YEAR.fullmatch(token):
+            return self._number(f"{short[1]}20{short[2]}")
+        if not (match := _NO_YEAR.fullmatch(token)):
+            return []
+        if before is Kind.MONTH:
+            return self._number(f"{match[1]}-{match[2]}")
+        readings = {(match[2], match[1]): None}
+        if self._lexicon.month_may_lead:
+            readings[match[1], match[2]] = None
+        meanings: list[Meaning] = []
+        for month, day in readings if before in _BEFORE_A_DATE else ():
+            if 1 <= int(month) <= 12:
+                days = self._number(f"{day}-{match[3]}" if match[3] else day)
+                meanings += [_PUNCTUATION[","], (Kind.MONTH, int(month), int(month)), *days]
+        return meanings[1:]
 
     def _numeric_date(self, match: re.Match[str]) -> Meaning:
         """Both ways to read the date, each as the number YYYYMMDD."""

@@ -186,7 +186,8 @@ _RULES: list[tuple[str, Callable[[_Phrase], Iterator[Period]]]] = [
     (f"(?:Wc?)?[Mm]t?[dO](?:Rt?[dO](?!f?[Mm]))?(?![UK]){_WHICH_YEAR}?", _day_of_month),
     (f"(?:{_BETWEEN}Oat?O|(?<=[oI]t)O(?:Rt?O)?|WtO)(?=[scZI]|$)", _day_alone),
     (
-        f"[Mm]{_WHICH_YEAR}|L[Mm](?![dOY])|(?<=[IE])[Mm]|(?<=[EUK]f)M|(?<=b)M|M(?=R[Mm])|(?<=M[Ra])M",
+        f"[Mm]{_WHICH_YEAR}|L[Mm](?![dOY])|(?<=[IE])[Mm]|(?<=[EUK]f)M|(?<=b)M|M(?=R[Mm]|C)"
+        "|(?<=M[Ra])M",
         _month,
     ),
     (f"S{_WHICH_YEAR}|LS(?!f?Y)|(?<=[IE])S|(?<=[Io]t)S", _season),

@@ -171,6 +171,21 @@ ENGLISH = Lexicon(
         r"|your (?:earlier|previous|last) (?:advice|answer|recommendation|suggestion|idea)"
         r"|(?:was|were|of) your (?:advice|answer|recommendation|suggestion|idea)"
     ),
+    settles=re.compile(
+        r"\b(?:fixed|solved|resolved|(?:that|it|this) (?:work(?:s|ed)|helped|did it|was it)"
+        r"|did the trick|(?:work|pass)(?:s|es|ing)? (?:now|again)|found (?:it|the \w+)|turn\w+ out"
+        r"|(?:cause|culprit|problem|issue|fix) was|go(?:ing)? (?:with|for)|went with|decided"
+        r"|settled on|let's (?:use|do|take))\b"
+    ),
+    picks=re.compile(
+        r"(?:(?:ok|okay|yes|the|option|number|use|take|do) )*"
+        r"(?:\d\d?|[a-e]|first|second|third|fourth|last|former|latter)(?: one| option)?(?: please)?"
+    ),
+    asks_for_list=re.compile(
+        r"\b(?:how many(?! (?:hours|days|weeks|months|years))|list"
+        r"|(?:all|every|each)(?: of)? (?:my|the)"
+        r"|wh(?:at|ich)(?: \w+){0,2} (?:\w+[^\Wsui]s|people) (?:have|has|did|do|does|am|are))\b"
+    ),
     asks_when=re.compile(
         r"when(?: (?:did|do|does|is|are|was|were|will|has|have|had|should|exactly)\b|'s|\?)"
         r"|when(?:(?<=know when)|(?<=remember when)|(?<=recall when)|(?<=tell me when))\b"
@@ -197,6 +212,7 @@ ENGLISH = Lexicon(
     small_talk=word_set(_SMALL_TALK),
     small_talk_padding=word_set(_SMALL_TALK_PADDING),
     date_words=_DATE_WORDS,
+    day_parts={"morning": (0, 12), "afternoon": (12, 18), "evening": (17, 24), "night": (17, 29)},
     past_tense=re.compile(r"[a-z]{2,}[^e]ed"),
     month_may_lead=True,
 )

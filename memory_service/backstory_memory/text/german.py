@@ -156,6 +156,12 @@ GERMAN = Lexicon(
     not_ours=word_set(_declined("mein sein ihr")),
     small_talk=word_set(_SMALL_TALK),
     small_talk_padding=word_set("guten gute vielen schon sehr dir wie geht geht's es bis bald"),
+    day_parts={
+        **dict.fromkeys(("heute morgen", "gestern morgen", "vormittag"), (0, 12)),
+        "nachmittag": (12, 18),
+        "abend": (17, 24),
+        "nacht": (17, 29),
+    },
     date_words=_DATE_WORDS,
     past_tense=re.compile(r"(?:ab|an|auf|aus|ein|um)?ge[a-z]{3,}t"),
     dotted_ordinals=True,

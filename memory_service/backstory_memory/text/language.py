@@ -21,6 +21,7 @@ _WORD_WITH_APOSTROPHE = re.compile(r"[\w']+")
 _YEAR_OR_CLOCK = re.compile(r"\b(?:(?:19|20)\d\d|\d\d?:\d\d|\d\d? ?[ap]m)\b")
 _QUESTION_MARK = re.compile(r"[?？؟](?![a-z0-9_]{1,40}=)")  # but not a URL's query
 _IDENTIFIER = re.compile(r"[_/\\@#+]|\w\w\.\w|[a-z][-.]?\d|\d[a-z]{1,40}\d")
+_CLAUSE = re.compile(r"[^.,:;!?\n]+\??")
 _FOLLOW_UP_WORDS = 12
 _ENGLISH_DATE_WORDS = DateWordReader(ENGLISH)
 
@@ -67,6 +68,19 @@ class Language:
 
     def asks_when(self, text: str) -> bool:
         return self._lexicon.asks_when.search(fold(text)) is not None
+
+    def asks_for_list(self, text: str) -> bool:
+        return self._lexicon.asks_for_list.search(fold(text)) is not None
+
+    def settles(self, text: str) -> bool:
+        """Whether a clause says that a matter is solved or decided."""
+        text, cue = fold(text), self._lexicon.settles
+        clauses = _CLAUSE.findall(text) if cue.search(text) else ()
+        return any(cue.search(c) and "?" not in c and not self.is_negated(c) for c in clauses)
+
+    def picks(self, text: str) -> bool:
+        """Whether the text only picks from a list, as "3" and "the second one" do."""
+        return self._lexicon.picks.fullmatch(" ".join(_WORD.findall(fold(text[:60])))) is not None
 
     def asks_what_assistant_said(self, text: str) -> bool:
         return self._lexicon.asks_what_assistant_said.search(fold(text)) is not None

@@ -90,6 +90,10 @@ class Lexicon:
     time_words: frozenset[str] = frozenset()
     negations: frozenset[str] = frozenset()
     asks_what_assistant_said: re.Pattern[str] = _NEVER
+    # A sentence that says that a matter is solved or decided, and a reply that picks from a list.
+    settles: re.Pattern[str] = _NEVER
+    picks: re.Pattern[str] = re.compile(r"\d\d?")
+    asks_for_list: re.Pattern[str] = _NEVER
     asks_when: re.Pattern[str] = _NEVER
     question_opening: re.Pattern[str] = _NEVER
     follow_up_opening: re.Pattern[str] = _NEVER
@@ -106,6 +110,8 @@ class Lexicon:
     small_talk: frozenset[str] = frozenset()
     small_talk_padding: frozenset[str] = frozenset()
     date_words: Mapping[str, Meaning] = field(default_factory=dict)
+    # The hours that each part of a day may mean. A night runs on past 24.
+    day_parts: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     past_tense: re.Pattern[str] = _NEVER
     # Whether `3/4/2021` can be 4 March.
     month_may_lead: bool = False

@@ -7,11 +7,12 @@ from datetime import date
 from typing import NamedTuple
 
 from backstory_memory.text.date_words import Reading
-from backstory_memory.text.dates import find_periods
+from backstory_memory.text.dates import Words, find_periods
 from backstory_memory.text.lexicon import SINCE, Kind, Lexicon
 from backstory_memory.text.periods import Period
 
 MOST_PERIODS = 8
+WHOLE_DAY = 0, 24
 # Punctuation, and the kinds of words that lead to a date.
 _LINKS = "csEbIoR"
 _COUNT = "(?:nn|nf|[ndN])"
@@ -40,6 +41,8 @@ class Occasion:
     is_alone: bool = False
     # The words that name the occasion or frame the question, and so say nothing of a subject.
     frame: str = ""
+    # The part of the day that it names, if any.
+    hours: tuple[int, int] = WHOLE_DAY
 
 
 def read_occasion(
@@ -55,6 +58,7 @@ def read_occasion(
     spans = [*(span for _, span in dates), *(match.span() for match in named)]
     naming = {at for span in spans for at in range(*span)}
     framing = lexicon.talk_words | lexicon.recap_words | lexicon.small_talk | lexicon.stop_words
+    framing = framing.union(lexicon.small_talk_padding, lexicon.day_parts)
     rest = {at for at in range(len(words)) if at not in naming and shape[at] not in _LINKS}
     subject = {at for at in rest if words[at].partition("'")[0] not in framing}
 
@@ -77,7 +81,17 @@ def read_occasion(
         is_alone=not subject
         and (has_cue if follows_talk is not None else is_of_talk or looks_back),
         frame=" ".join(word for at, word in enumerate(words) if at not in subject),
+        hours=_hours(reading, lexicon, *dates[0]) if len(dates) == 1 else WHOLE_DAY,
     )
+
+
+def _hours(reading: Reading, lexicon: Lexicon, period: Period, span: Words) -> tuple[int, int]:
+    """As in "this morning", "Monday evening", "3 May in the afternoon" and "the night of 3 May"."""
+    start, end = span
+    start -= 2 * (start > 1 and reading.shape[start - 1] == Kind.OF)
+    end += 3 if reading.shape.startswith("It", end) else 1
+    near = " ".join(reading.words[start:end]) if period.first == period.last else ""
+    return next((hours for part, hours in lexicon.day_parts.items() if part in near), WHOLE_DAY)
 
 
 def _is_anothers(reading: Reading, lexicon: Lexicon, match: re.Match[str]) -> bool:

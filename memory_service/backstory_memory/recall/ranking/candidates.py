@@ -4,6 +4,7 @@ It reads only an outline, so the one policy serves a cached index and what Postg
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,12 +22,17 @@ _CANDIDATES_PER_HIT, _FEWEST_CANDIDATES = 3, 64
 _COMPARED_PER_CANDIDATE = 6
 # A speaker's name in a question says whose turn is wanted, not what it contains.
 _SPEAKER_NAME_WEIGHT = 0.1
+# So many of the best by keywords, and at least so many of each identifier's holders, are sure to
+# be scored in full.
+_SURE = 8
 _LOW_HALF = 0xFFFFFFFF
 
 
 class Statistics(NamedTuple):
     """What only the whole history can tell."""
 
+    # How many passages have each term.
+    holders: Rows
     # Each term's and each entity's share of the question. Both add up to 1.
     term_shares: Floats
     entity_shares: Floats
@@ -73,22 +79,25 @@ def match(
 
     which, rows, counts = outline.postings.find(question.terms)
     entity, entity_rows, _ = outline.postings.find(question.entities)
-    statistics = statistics or Statistics(
-        _shares(outline, weights, which, rows),
-        _shares(outline, np.ones(len(question.entities)), entity, entity_rows),
-        outline.has_assistant,
-        2 * outline.unembedded <= outline.passages,
-        named_conversations,
-    )
+    if statistics is None:
+        live = outline["live"]
+        holders = np.bincount(which[live[rows]], minlength=len(weights))
+        naming = np.bincount(entity[live[entity_rows]], minlength=len(question.entities))
+        statistics = Statistics(
+            holders,
+            _shares(weights * rarity(holders, outline.passages)),
+            _shares(rarity(naming, outline.passages)),
+            outline.has_assistant,
+            2 * outline.unembedded <= outline.passages,
+            named_conversations,
+        )
     keywords, entities, meaning = np.zeros((3, len(outline) + 1), np.float32)
     np.add.at(keywords, rows, statistics.term_shares[which] * counts)
     np.add.at(entities, entity_rows, statistics.entity_shares[entity])
     return Matches(statistics, keywords, entities, meaning, (which, rows), named)
 
 
-def _shares(outline: Outline, weights: Floats, which: Rows, rows: Rows) -> Floats:
-    holders = np.bincount(which[outline["live"][rows]], minlength=len(weights))
-    importance = weights * rarity(holders, outline.passages)
+def _shares(importance: Floats) -> Floats:
     shares: Floats = (importance / max(importance.sum(), 1e-9)).astype(np.float32)
     return shares
 
@@ -119,6 +128,17 @@ class Candidates:
         self._eligible = eligible
         self.quota = quota
         self.nearest: Rows = np.empty(0, np.intp)
+        holders = np.flatnonzero((matches.keywords[:-1] > 0) & eligible)
+        best = self.best(holders, matches.keywords[holders])
+        self.by_keywords = best[np.lexsort((best, matches.keywords[best]))[::-1]]
+        # The rows that have most of the question's words, or one of its identifiers.
+        self.exact = self.by_keywords[:_SURE]
+        for identifier in question.identifiers:
+            which, rows = matches.postings
+            rows = reduce(np.intersect1d, (rows[which == at] for at in identifier.places))
+            rows, share = rows[eligible[rows]], max(quota // 2 // len(question.identifiers), _SURE)
+            leading = matches.keywords[rows].argsort(kind="stable")[-share:]
+            self.exact = np.append(self.exact, rows[leading])
         if distances is not None:
             nearness = (FAR - distances) * eligible
             nearest = self.best(None, nearness, _COMPARED_PER_CANDIDATE * quota)
@@ -127,9 +147,9 @@ class Candidates:
     def pool(self, cosines: Floats) -> Rows:
         """Each strategy's best rows with their neighbours, and the latest rows, in order."""
         outline, matches, eligible = self._outline, self._matches, self._eligible
-        holders = np.flatnonzero((matches.keywords[:-1] > 0) & eligible)
         seeds = [
-            self.best(holders, matches.keywords[holders]),
+            self.by_keywords,
+            self.exact,
             self.best(self.nearest[cosines > 0], cosines[cosines > 0]),
             self._best_among(outline["flagged"]),
         ]

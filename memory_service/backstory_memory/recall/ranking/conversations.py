@@ -8,18 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from backstory.messages import ROLES
 from backstory_memory.index.analysis import MAX_PERIODS, Trait
 from backstory_memory.index.arrays import Bytes, Floats, Mask, Rows, firsts, spans
 from backstory_memory.index.index import Index
-from backstory_memory.index.outline import ASSISTANT, Outline
+from backstory_memory.index.outline import ASSISTANT, USER, Outline
 from backstory_memory.index.segment import LAST_PART
 from backstory_memory.recall.ranking.question import Question
 from backstory_memory.recall.ranking.scope import Exclusion
 from backstory_memory.text.clock import HOUR
 
 _SILENCE = 4 * HOUR
-_USER = ROLES.index("user")
 # A recap reads this many passages for each that a search would shortlist.
 _READ_PER_QUOTA = 2
 _FEWEST_OF_EACH = 4
@@ -55,9 +53,12 @@ def find_named(
     # What a filter hides isn't counted, and what the window shows is.
     eligible = excluded == Exclusion.NONE.value
     spoken = eligible | (excluded == Exclusion.IN_WINDOW.value)
-    spoken &= (outline["role"] == _USER) | (outline["role"] == ASSISTANT)
+    spoken &= (outline["role"] == USER) | (outline["role"] == ASSISTANT)
     if question.periods:
-        said = outline.said_in(question.periods, clock, slice(None))
+        said = outline.said_in(question.periods, clock, slice(None), occasion.hours)
+        # The hours are a guess, since the user's zone may be unknown.
+        if not (said & spoken & eligible).any():
+            said = outline.said_in(question.periods, clock, slice(None))
         spoken &= said
     if occasion.places:
         rows, numbers = _counted(outline, question, spoken, thread_no)
@@ -128,7 +129,7 @@ def _sample(outline: Outline, rows: Rows, numbers: Rows, most: int) -> tuple[Row
     kept = present[_evenly(len(present), most // _FEWEST_OF_EACH)]
     is_kept = np.isin(numbers, kept)
     rows, numbers = rows[is_kept], numbers[is_kept]
-    tiers = (outline["role"][rows] != _USER) + 2 * (outline["key"][rows] & LAST_PART > 0)
+    tiers = (outline["role"][rows] != USER) + 2 * (outline["key"][rows] & LAST_PART > 0)
     groups = kept.searchsorted(numbers) * 4 + tiers
     order, sizes = groups.astype(np.int16).argsort(kind="stable"), np.bincount(groups)
     sizes = np.pad(sizes, (0, -len(sizes) % 4)).reshape(-1, 4)
@@ -155,7 +156,7 @@ def turns_to_speak(index: Index, rows: Rows, numbers: Rows) -> Floats:
     telling += np.log(np.minimum(index["size"][rows] / _SAYS_ENOUGH, 1)) / 2
     telling += 0.2 * (traits & Trait.FIRST_PERSON.value > 0)
     telling += 0.2 * (traits & Trait.NAMES_SOMETHING.value > 0)
-    telling += 1.5 * (index["role"][rows] == _USER) - (index["key"][rows] & LAST_PART > 0)
+    telling += 1.5 * (index["role"][rows] == USER) - (index["key"][rows] & LAST_PART > 0)
     order = np.lexsort((-telling, groups))
     turns: Floats = np.empty(len(rows), np.float32)
     turns[order] = np.arange(len(rows)) - groups[order].searchsorted(groups[order])

@@ -22,7 +22,7 @@ def measure_closely(index: Index, question: Question, matches: Matches, rows: Ro
     around, term_shares = index.windows(rows), matches.statistics.term_shares
     near = distinct(around)
     places = near.searchsorted(around)
-    held = _terms_held(index, matches, near)[places]
+    held = terms_held(index, matches, near)[places]
     coverage = held[2] @ term_shares
     signals: Signals = {
         "coverage": coverage,
@@ -54,7 +54,7 @@ def measure_closely(index: Index, question: Question, matches: Matches, rows: Ro
     return signals
 
 
-def _terms_held(index: Index, matches: Matches, near: Rows) -> Floats:
+def terms_held(index: Index, matches: Matches, near: Rows) -> Floats:
     """A line for each of the rows `near`, with a 1 for each term of the question that it has."""
     which, holders = matches.postings
     line_of = np.full(len(index) + 1, len(near), np.int16)

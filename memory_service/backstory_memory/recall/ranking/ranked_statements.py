@@ -86,7 +86,7 @@ class RankedStatements:
         places = is_needed.nonzero()[0]
         places = places[(-chances[places]).argsort(kind="stable")]
         # Each gets the total that a passage with its chance would have.
-        self._slope = max(scorer.calibration.get("log_share", 1), 0.1)
+        self._slope = scorer.slope
         chances, best = chances[places], passages[0]
         totals = best.total + (np.log(chances / (1 - chances)) - _logit(best.score)) / self._slope
         columns = (column.tolist() for column in (said.rows[places], totals, chances, ~places))

@@ -1,6 +1,7 @@
 """Ranks an index's passages for a question. It needs neither a database nor a model."""
 
 import json
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from backstory.v1.search_pb2 import Hit, Omission
 from backstory_memory.index.analysis import Trait
-from backstory_memory.index.arrays import Bytes, Floats, Mask, Rows
+from backstory_memory.index.arrays import Bytes, Floats, Mask, Rows, distinct
 from backstory_memory.index.duplicates import duplicates
 from backstory_memory.index.index import Index, Source
 from backstory_memory.recall.ranking.candidates import (
@@ -20,7 +21,9 @@ from backstory_memory.recall.ranking.candidates import (
     said_then,
 )
 from backstory_memory.recall.ranking.conversations import Named, find_named, turns_to_speak
-from backstory_memory.recall.ranking.interaction import measure_closely
+from backstory_memory.recall.ranking.endings import SETTLING, ending
+from backstory_memory.recall.ranking.exact import exact_chances
+from backstory_memory.recall.ranking.interaction import measure_closely, terms_held
 from backstory_memory.recall.ranking.question import Question
 from backstory_memory.recall.ranking.ranked_statements import RankedStatements
 from backstory_memory.recall.ranking.scope import Exclusion, Scope
@@ -34,10 +37,21 @@ from backstory_memory.recall.ranking.signals import (
 )
 from backstory_memory.recall.ranking.statements import choose_statements, marked
 from backstory_memory.text.passages import clean_passage, sentence_ranges
+from backstory_memory.text.remarks import Purpose
 
 _UNTIDY = Trait.UNTIDY.value
 _RUNNERS_UP = 20
 _ASKED_FOR = 0.3
+_ASKS_OUTRIGHT = Purpose.PAST, Purpose.PRESENT, Purpose.IMPERSONAL
+# So many of the best passages are followed to the end of their exchange, if they have this share
+# of the best one's score. An echo counts as having the last score.
+_FOLLOWED, _OF_THE_BEST, _ECHO = 2, 0.3, 0.9
+# The least score for a place in a context, if an answer is expected. It rises as the chance of one
+# falls, but never past the score of an exact match.
+_LEAST_SCORE, _LEAST_CHANCE, _MOST_TRUSTED = 0.0003, 0.002, 0.02
+# In bytes. A shorter passage with none of these traits, such as "Perfect.", needs the last score.
+_SCRAP, _LEAST_FOR_A_SCRAP = 24, 0.05
+_SAYS_SOMETHING = (Trait.FIRST_PERSON | Trait.NUMBER | Trait.NAMES_SOMETHING).value
 _SHORTEST_EXCERPT = 8
 # Every passage of a recap is what was asked for, so all score alike, and only their order differs.
 _RECAP = Scorer(signals={"said_then": 1, "turn_to_speak": -0.01}, calibration={"bias": 2})
@@ -53,6 +67,19 @@ def gather(
     if probe:
         matches.meaning[candidates.nearest] = index.cosines(candidates.nearest, probe)
     return candidates, candidates.pool(matches.meaning[candidates.nearest])
+
+
+def _least_score(question: Question, expected_answers: float) -> float:
+    """The less likely it is that the history holds any answer, the more a passage must score."""
+    chance = min(max(expected_answers, _LEAST_CHANCE), 1)
+    # The things of a list share the odds, so each scores little, and all are wanted.
+    if question.asks_for_list:
+        return _LEAST_SCORE
+    least = _LEAST_SCORE / chance
+    # For a plain question that the embedder can read, that chance is trusted more.
+    if question.purpose in _ASKS_OUTRIGHT and question.probe and not question.needs_dates:
+        return max(least, min(least / math.pow(chance, 1.5), _MOST_TRUSTED))
+    return least
 
 
 class WordMatch(NamedTuple):
@@ -96,51 +123,46 @@ class Ranking:
         self.sources: dict[int, Source] = {}
         self.outdated: dict[int, str] = {}
         self.project = scope.project
+        # For each of the rows, once they are scored.
+        self._terms: Floats = np.zeros((0, 0))
+        self._exact: Floats = np.zeros(1)
+        self._has_keyword: Mask = np.zeros(1, np.bool_)
         self.duplicates = 0
+        # What a passage must score to be worth a place in a context.
+        self.least_score = _LEAST_SCORE
         # Whether there were more passages than it had room for.
         self.has_more = False
         # For a recap, the number of each row's conversation.
         self.conversations: dict[int, int] = {}
         self.statements = RankedStatements()
+        # For a context, by row: the turns that followed the best passages.
+        self.endings: dict[int, Candidate] = {}
         if words is None or words.revision != index.revision:
             words = match_words(index, question, scope, wanted, statistics)
         _, self._excluded, matches = words
-        if not (eligible := self._excluded == Exclusion.NONE.value).any():
+        if not (self._excluded == Exclusion.NONE.value).any():
             return
         if (named := matches.statistics.named) is not None and question.occasion.is_alone:
             self._recap(named, scope)
-            return
-        if not matches.statistics.is_embedded:
-            question = question.without_meaning()
-        candidates, pool = gather(index, question, matches, eligible, quota_for(wanted))
-        self._excluded[index.forgotten(pool)] = Exclusion.FORGOTTEN
-        if not len(pool := pool[self._excluded[pool] == Exclusion.NONE.value]):
-            return
-        scorers = weights.of(kind_of(question, has_assistant=matches.statistics.has_assistant))
-        signals = measure(index, question, matches, pool, scope.thread_no)
-        if index.unembedded:
-            guess_unembedded(signals, index["embedded"][pool], signals["keywords"])
-        sums = scorers.shortlist.weigh(signals).sum(axis=0)
-        shortlist = np.sort(candidates.best(pool, sums - sums.min()))
-        self.has_more = len(pool) > len(shortlist) or len(pool) >= quota_for(wanted)
-        self.sources = dict(zip(shortlist.tolist(), index.sources(shortlist), strict=True))
-        self.rows = self._without_repeats(
-            shortlist, scope, said_then(index, question, matches, shortlist)
-        )
-        if len(self.rows):
-            best = pool.searchsorted(self.rows)
-            self.outdated = index.marked(self.rows, "outdated")
-            self.signals = {name: values[best] for name, values in signals.items()}
-            self.signals |= measure_closely(index, question, matches, self.rows)
-            if index.unembedded:
-                embedded = index["embedded"][self.rows]
-                guess_unembedded(self.signals, embedded, self.signals["coverage"])
-            discount_unreadable(self.signals, index, question, self.rows)
-            self._scorer = scorers.last(question)
-            self._terms = self._scorer.weigh(self.signals)
-            self._order()
-            near = choose_statements(index, question, matches, candidates, eligible)
-            self._rank_statements(question, matches, near, scope)
+        elif matches.statistics.is_embedded:
+            self._rank(question, weights, scope, matches, quota_for(wanted))
+        else:
+            self._rank(question.without_meaning(), weights, scope, matches, quota_for(wanted))
+
+    def worth_showing(self) -> list[Candidate]:
+        """The passages that a context may take, best first."""
+        index, rows = self.index, self.rows
+        is_scrap = (index["message_size"][rows] < _SCRAP) & (index["size"][rows] < _SCRAP)
+        is_scrap &= (index["traits"][rows] & _SAYS_SOMETHING == 0) & ~self._has_keyword
+        least = np.where(is_scrap, _LEAST_FOR_A_SCRAP, self.least_score).tolist()
+        return [one for one in self.candidates if one.score >= least[one.column]]
+
+    def companions(self) -> list[Candidate]:
+        """The statements and the endings that a context may take beside the passages."""
+        least = self.least_score if self.question.purpose in _ASKS_OUTRIGHT else 0
+        statements = [one for one in self.statements.candidates if one.score >= least]
+        least = self.least_score * SETTLING
+        return statements + [one for one in self.endings.values() if one.score >= least]
 
     def add_term(self, name: str, values: Mapping[Candidate, float]) -> None:
         term: Floats = np.zeros(len(self.rows), np.float32)
@@ -158,6 +180,7 @@ class Ranking:
         } - {one.row for one in self.candidates if one.score >= _ASKED_FOR}
         self._excluded[list(rows)] = Exclusion.SECRET
         self.candidates = [one for one in self.candidates if one.row not in rows]
+        self.endings = {row: one for row, one in self.endings.items() if row not in rows}
         self.statements.leave_out(rows)
 
     def with_statements(self) -> list[Candidate]:
@@ -230,13 +253,17 @@ class Ranking:
         )
         if source.metadata:
             hit.metadata.update(json.loads(source.metadata))
-        if explain and candidate.column < 0:
+        if explain and candidate is self.endings.get(candidate.row):
+            hit.score_terms["ending"] = candidate.total
+        elif explain and candidate.column < 0:
             hit.score_terms.update(self.statements.terms(candidate))
         elif explain:
             terms = zip(self.signals, self._terms[:, candidate.column].tolist(), strict=True)
             for name, term in terms:
                 if term:
                     hit.score_terms[family_of(name)] += term
+            if (raised := self._raised.item(candidate.column)) > 1e-3:
+                hit.score_terms["exact"] = raised
         return hit
 
     def omissions(
@@ -262,6 +289,49 @@ class Ranking:
                 omissions[key] = scored.get(key) or Omission(message_id=key, reason=self._why(seq))
         return list(omissions.values())
 
+    def _rank(
+        self, question: Question, weights: Weights, scope: Scope, matches: Matches, quota: int
+    ) -> None:
+        index, eligible = self.index, self._excluded == Exclusion.NONE.value
+        candidates, pool = gather(index, question, matches, eligible, quota)
+        self._excluded[index.forgotten(pool)] = Exclusion.FORGOTTEN
+        if not len(pool := pool[self._excluded[pool] == Exclusion.NONE.value]):
+            return
+        scorers = weights.of(kind_of(question, has_assistant=matches.statistics.has_assistant))
+        signals = measure(index, question, matches, pool, scope.thread_no)
+        if index.unembedded:
+            guess_unembedded(signals, index["embedded"][pool], signals["keywords"])
+        sums = scorers.shortlist.weigh(signals).sum(axis=0)
+        shortlist = distinct(np.append(candidates.best(pool, sums - sums.min()), candidates.exact))
+        self.has_more = len(pool) > len(shortlist) or len(pool) >= quota
+        shortlist = self._showable(shortlist, scope)
+        is_then = said_then(index, question, matches, shortlist)
+        self.rows = self._without_repeats(shortlist, scope, is_then)
+        if not len(self.rows):
+            return
+        places = pool.searchsorted(self.rows)
+        self.signals = {name: values[places] for name, values in signals.items()}
+        self._scorer = scorers.last(question)
+        self._score(question, matches)
+        fitted = self.candidates
+        self.least_score = _least_score(question, sum(one.score for one in fitted))
+        self._raise_exact_matches(matches)
+        if matches.statistics.has_assistant and scope.asked:
+            self._follow_exchanges(scope)
+        near = choose_statements(index, question, matches, candidates, eligible)
+        self._rank_statements(question, matches, near, scope, fitted)
+
+    def _score(self, question: Question, matches: Matches) -> None:
+        index, rows = self.index, self.rows
+        self.outdated = index.marked(rows, "outdated")
+        self.signals |= measure_closely(index, question, matches, rows)
+        self._has_keyword = self.signals["coverage"] > 0
+        if index.unembedded:
+            guess_unembedded(self.signals, index["embedded"][rows], self.signals["coverage"])
+        discount_unreadable(self.signals, index, question, rows)
+        self._terms = self._scorer.weigh(self.signals)
+        self._order()
+
     def _range(self, row: int, text: str) -> tuple[int, int]:
         """Where the text lies in its message. Tidied text gets its whole passage's range."""
         passage, shown = self.sources[row].text, text.removeprefix("… ").removesuffix(" …")
@@ -283,11 +353,7 @@ class Ranking:
     def _recap(self, named: Named, scope: Scope) -> None:
         """Lets the conversations take turns, each with its most telling passage first."""
         index = self.index
-        rows = index.rows_between(named.keys, named.keys)
-        self._excluded[index.forgotten(rows)] = Exclusion.FORGOTTEN
-        rows = rows[self._excluded[rows] == Exclusion.NONE.value]
-        self.sources = dict(zip(rows.tolist(), index.sources(rows), strict=True))
-        self.rows = rows = self._without_echoes(rows, scope)
+        self.rows = rows = self._showable(index.rows_between(named.keys, named.keys), scope)
         if len(rows):
             numbers = named.conversations[named.places(index, rows)[1]]
             self.conversations = dict(zip(rows.tolist(), numbers.tolist(), strict=True))
@@ -303,7 +369,7 @@ class Ranking:
         One that was said on the question's occasion goes before later ones.
         """
         index = self.index
-        if index.deduplicate:
+        if index.deduplicate and len(rows):
             ordered = rows[np.lexsort((index["time"][rows], is_then))[::-1]]
             if scope.shown:
                 shown = index.rows_of(scope.shown)
@@ -313,20 +379,20 @@ class Ranking:
                 ordered = np.concatenate([shown[-len(rows) :], ordered])
             found = [row for row in duplicates(index, ordered) if row in self.sources]
             self._excluded[found], self.duplicates = Exclusion.DUPLICATE, len(found)
-        return self._without_echoes(rows[self._excluded[rows] == Exclusion.NONE.value], scope)
-
-    def _without_echoes(self, rows: Rows, scope: Scope) -> Rows:
-        repeats = scope.repeats([self.sources[row].text for row in rows.tolist()])
-        self._excluded[rows[repeats]] = Exclusion.ECHO
-        return np.delete(rows, repeats)
+        return rows.compress(self._excluded[rows] == Exclusion.NONE.value)
 
     def _rank_statements(
-        self, question: Question, matches: Matches, near: Rows, scope: Scope
+        self,
+        question: Question,
+        matches: Matches,
+        near: Rows,
+        scope: Scope,
+        passages: list[Candidate],
     ) -> None:
         index, excluded = self.index, self._excluded
         holders = index.statements["row"][near]
         is_ranked = np.zeros(len(index), np.bool_)
-        is_ranked[self.rows] = True
+        is_ranked[list(self.endings)] = is_ranked[self.rows] = True
         near = near[(excluded[holders] == Exclusion.NONE.value) & ~is_ranked[holders]]
         places = np.concatenate([near, index.statements.of_rows(is_ranked)])
         if forgotten := marked(index, places, "forgotten"):
@@ -338,22 +404,57 @@ class Ranking:
             question,
             matches,
             places,
-            self.candidates,
+            passages,
             self._scorer,
             is_midway=len(scope.shown) > 1,
         )
         if not len(rows := np.array(sorted(self.statements.rows - self.sources.keys()), np.intp)):
             return
-        sources = index.sources(rows)
-        self.sources.update(zip(rows.tolist(), sources, strict=True))
         self.outdated |= index.marked(rows, "outdated")
-        echoes = rows[scope.repeats([source.text for source in sources])]
-        excluded[echoes] = Exclusion.ECHO
-        self.statements.leave_out(set(echoes.tolist()))
+        self.statements.leave_out({*rows.tolist()} - {*self._showable(rows, scope).tolist()})
+
+    def _follow_exchanges(self, scope: Scope) -> None:
+        """An echo is left out, but what followed it is most likely what the turn is after."""
+        index, best = self.index, self.candidates[0]
+        echoes = (self._excluded == Exclusion.ECHO.value).nonzero()[0][-_FOLLOWED:].tolist()
+        openings = [(row, _ECHO) for row in echoes]
+        openings += [(one.row, one.score) for one in self.candidates[:_FOLLOWED]]
+        chances: dict[int, float] = {}
+        for opening, score in openings:
+            if score >= max(_OF_THE_BEST * best.score, self.least_score):
+                for row, share in ending(index, opening).items():
+                    chances[row] = max(score * share, chances.get(row, 0))
+        rows = self._showable(np.array(sorted(chances), np.intp), scope)
+        self.outdated |= index.marked(rows, "outdated")
+        for row in rows.tolist():
+            total = best.total + math.log(chances[row] / best.score) / self._scorer.slope
+            self.endings[row] = Candidate(row, total, chances[row], len(self.rows))
+
+    def _showable(self, rows: Rows, scope: Scope) -> Rows:
+        """Those that are neither excluded, forgotten nor an echo. It reads their sources."""
+        self._excluded[self.index.forgotten(rows)] = Exclusion.FORGOTTEN
+        rows = rows[self._excluded[rows] == Exclusion.NONE.value]
+        self.sources.update(zip(rows.tolist(), self.index.sources(rows), strict=True))
+        texts = [self.sources[row].text for row in rows.tolist()]
+        repeats = scope.repeats(texts, self.index.analyser.language)
+        self._excluded[rows[repeats]] = Exclusion.ECHO
+        return rows.compress(self._excluded[rows] == Exclusion.NONE.value)
+
+    def _raise_exact_matches(self, matches: Matches) -> None:
+        held = terms_held(self.index, matches, self.rows)[:-1]
+        texts = [self.sources[row].text for row in self.rows.tolist()]
+        has_name = self.signals["entities"] > 0
+        self._exact = exact_chances(self.question, matches.statistics, held, has_name, texts)
+        self._exact *= (1 - self.signals.get("outdated", 0)) ** 2
+        self._order()
 
     def _order(self) -> None:
         totals = self._terms.sum(axis=0)
-        scores = self._scorer.calibrate(totals, self.signals)
+        odds = self._scorer.log_odds(totals, self.signals)
+        # A passage is wanted if either the scorer or an exact match says so.
+        either = np.log((np.exp(odds) + self._exact) / (1 - self._exact))
+        self._raised = (either - odds) / self._scorer.slope
+        totals, scores = totals + self._raised, 1 / (1 + np.exp(-either))
         # Of equals, the latest.
         order = np.lexsort((self.index["time"][self.rows], totals))[::-1]
         columns = (self.rows[order], totals[order], scores[order], order)

@@ -16,6 +16,7 @@ from backstory_memory.index.duplicates import echoes
 from backstory_memory.index.index import Index
 from backstory_memory.index.outline import Outline
 from backstory_memory.index.segment import message_span
+from backstory_memory.text import Language
 from backstory_memory.text.passages import PASSAGE_BYTES, split_passages
 
 # A shorter passage can be part of another text by chance.
@@ -99,14 +100,14 @@ class Scope:
             passes &= index["time"] < wanted.until.ToMicroseconds()
         return passes
 
-    def repeats(self, texts: Sequence[str]) -> Mask:
+    def repeats(self, texts: Sequence[str], language: Language) -> Mask:
         """Which of the texts would tell a context nothing new."""
         found = np.zeros(len(texts), np.bool_)
         if self.asked:
             parts = [self.asked[start:end] for start, end in split_passages(self.asked)]
-            found[echoes(self.asked, texts)] = True
+            found[echoes(self.asked, texts, language)] = True
             for part in parts if len(parts) > 1 else ():
-                found[echoes(part, texts)] = True
+                found[echoes(part, texts, language)] = True
         if texts and (whole := set(self.shown_texts)):
             # Searching every short turn of a window for quotations would cost more than it saves.
             long = (text for text in whole if len(text) > PASSAGE_BYTES)

@@ -17,6 +17,7 @@ from backstory_memory.recall.ranking.signals import Signals
 BUILT_IN_WEIGHTS = Path(__file__).with_name("weights.json")
 # Unlike a sum, which only compares one question's candidates, these mean the same for any question.
 _TELLING = ("meaning", "words_window", "coverage_window")
+_SUREST = 200
 _FAINTEST = 0.05
 # The best match by words is about the best cosine to this power.
 _WORDS_POWER = 0.6
@@ -48,12 +49,17 @@ class Scorer(_Part):
         weights = np.array([self.signals.get(name, 0) for name in signals], np.float32)
         return np.array(list(signals.values()), np.float32) * weights[:, None]
 
-    def calibrate(self, sums: Floats, signals: Signals) -> Floats:
-        """The chance that each candidate is what the question asks for."""
+    @property
+    def slope(self) -> float:
+        """What a point of the sum adds to the log odds."""
+        return max(self.calibration.get("log_share", 1), 0.1)
+
+    def log_odds(self, sums: Floats, signals: Signals) -> Floats:
+        """The log odds that each candidate is what the question asks for."""
         inputs = calibration_inputs(sums, signals)
         odds = sum(self.calibration.get(name, 0) * value for name, value in inputs.items())
-        chances: Floats = np.exp(-np.logaddexp(0, -odds))
-        return chances
+        bounded: Floats = np.clip(odds, -_SUREST, _SUREST, dtype=np.float64)
+        return bounded
 
     def mixed(self, other: "Scorer", share: float) -> "Scorer":
         """With that share of its own weights, and the rest of the other's."""

@@ -43,6 +43,8 @@ _NEEDS = {
 }
 # A turn of several sentences gives its own circumstances, and mostly needs what led up to it.
 _CARRYING_ON = _Need(0.05, 0.25, 0.1, 0.5)
+# The things of a list are told in passing, each in its own words, and a statement is a short line.
+_FOR_A_LIST = _Need(1.5, 0.15, 0.15, 1.5)
 # A confidence is shown only if the turn is about it.
 LEAST_FOR_A_CONFIDENCE = 0.2
 # In log odds.
@@ -66,6 +68,8 @@ _MAY_CORRECT, _REVERSAL = (Cue.CHANGE | Cue.NEWS).value, Cue.REVERSAL.value
 
 
 def _need(question: Question) -> _Need:
+    if question.asks_for_list:
+        return _FOR_A_LIST
     is_open = question.purpose in (Purpose.ADVICE, Purpose.OTHER)
     return _CARRYING_ON if is_open and question.carries_on else _NEEDS[question.purpose]
 
@@ -181,5 +185,7 @@ def weigh(
         "keywords": _KEYWORDS * matches.keywords[said.rows],
         "cues": _CUES[cues] + _REPEAT * repeats,
     }
+    if question.asks_for_list:
+        del terms["cues"]
     odds = np.exp(sum(terms.values())) * is_about
     return odds * (need.chance * yielding / (odds.sum() + _NONE)), terms
