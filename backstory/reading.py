@@ -1,6 +1,8 @@
 """What it costs to have the model read a history. `docs/benchmarks.md` has the measurement."""
 
 MESSAGES_IN_A_CALL = 30
+# In characters.
+READ_OF_A_MESSAGE = 2000
 # The instructions and what is known, and then for each message its framing and what is found in it.
 _TOKENS_FOR_A_CALL, _TOKENS_FOR_A_MESSAGE = 1300, 55
 _BYTES_IN_A_TOKEN = 4

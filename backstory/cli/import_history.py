@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -83,11 +84,14 @@ def run(arguments: argparse.Namespace) -> int:
             on_progress=lambda *state: progress.show(_progress_line(*state)),
         )
         report, files = importer.report, arguments.files
-        rereadable = (path for path in files if path.is_file() or path.is_dir())
-        importer.people.survey(
-            (source for path in rereadable for source in open_sources(path, arguments.encoding)),
-            importer.dates,
-        )
+        rereadable = [path for path in files if path.is_file() or path.is_dir()]
+
+        def ahead() -> Iterator[Source]:
+            return (one for path in rereadable for one in open_sources(path, arguments.encoding))
+
+        importer.people.survey(ahead(), importer.dates)
+        if arguments.extract_facts and (tokens := importer.tokens_to_read(ahead())):
+            print(f"If the server has a model, it reads about {tokens:,} tokens.", file=sys.stderr)
         try:
             for path in files:
                 for source in open_sources(path, arguments.encoding):

@@ -4,6 +4,7 @@ import json
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 
@@ -20,6 +21,7 @@ from backstory.importers.people import People
 from backstory.importers.records import Record
 from backstory.importers.revisions import StoredThread
 from backstory.importers.sessions import SessionPlace
+from backstory.reading import READ_OF_A_MESSAGE, tokens_to_read
 from backstory.v1.transcript_pb2 import (
     AppendMessagesRequest,
     FetchContentRequest,
@@ -86,6 +88,20 @@ class Importer:
                 self._append_all(source, chain([first], records))
         except InvalidArgument as error:
             raise InvalidArgument(error.reason, f"{source.name}: {error}") from None
+
+    def tokens_to_read(self, sources: Iterable[Source]) -> int:
+        """About what the model's reading of them takes, if none of their messages is stored yet."""
+        sizes = []
+        # The import itself reports what is wrong with a file.
+        with suppress(InvalidArgument):
+            for source in sources:
+                for item in read_entries(source.records(), self.dates, self.thread_id):
+                    if isinstance(item, Entry) and self.people.admits(item):
+                        is_read = item.message.role == "user" or (
+                            item.origin and item.message.role == "assistant"
+                        )
+                        sizes += [len(item.message.content.encode())] if is_read else []
+        return tokens_to_read(len(sizes), sum(min(size, READ_OF_A_MESSAGE) for size in sizes))
 
     def _append_all(self, source: Source, records: Iterable[Record]) -> None:
         waiting: defaultdict[str, list[Entry]] = defaultdict(list)

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -105,3 +106,19 @@ def test_a_statement_is_forgotten(backstory, client, user):
     assert "user: I have asthma." in backstory("forget", "I have asthma", "--dry-run").stdout
     assert "Forgotten: sentences 1" in backstory("forget", "I have asthma").stdout
     assert [hit.text for hit in client.search(user, "jazz")] == ["I like jazz."]
+    assert "user: I like jazz." in backstory("forget", "my taste in music").stdout
+    (forgetting,) = client.forgettings(user)
+    assert forgetting.forgotten.forget_id in backstory("unforget").stdout
+    assert "asthma" in backstory("unforget", forgetting.forgotten.forget_id).stdout
+    assert "asthma" in client.search(user, "asthma")[0].text
+
+
+def test_facts_gives_the_later_words(backstory, client, user):
+    for text in ("I live in Leeds", "Unpacking at last, the Porto flat is tiny but ours"):
+        client.append(user, "t", [{"role": "user", "content": text}])
+    assert re.search(r"home: Leeds.*\n +later, .*Porto", backstory("facts").stdout)
+
+
+def test_an_import_says_what_reading_it_will_take(backstory, tmp_path):
+    (path := tmp_path / "chat.jsonl").write_text('{"role": "user", "content": "I row"}\n')
+    assert re.search(r"about [\d,]+ tokens", backstory("import", path, "--extract-facts").stderr)

@@ -39,6 +39,7 @@ async def test_an_agent_remembers_notes_searches_and_forgets(stack, user):
         assert "heron" in await use(client, "fetch_reference", key=found[1])
         await use(client, "forget", id=found[1])
         assert await use(client, "search_memory", query="locker") == "Nothing found."
+        assert "heron" in await use(client, "unforget")
     notes = stack.call("GetNotes", user_id=user, agent="shop")["notes"]
     assert notes["content"] == "Call her Captain"
 

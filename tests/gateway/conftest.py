@@ -33,6 +33,14 @@ PRESETS = {
     },
     "roomy": {"model": "roomy", "memory": {"tokenizer": "estimate"}},
     "discreet": {"memory": {"tools": ["search_memory", "remember", "forget"]}},
+    "handy": {
+        "model": "handy",
+        "memory": {"tokenizer": "estimate", "optional_tools": ["forget", "unforget"]},
+    },
+    "clumsy": {
+        "model": "clumsy",
+        "memory": {"tokenizer": "estimate", "optional_tools": ["forget"]},
+    },
     "coloradan": {"time_zone": "America/Denver"},
     "scribe": {
         "memory": {

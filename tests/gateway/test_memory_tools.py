@@ -1,5 +1,6 @@
 """The loop in which the gateway runs an agent's memory tools."""
 
+from backstory.errors import InvalidArgument
 from tests.gateway.talk import chat, said, stored
 from tests.harness.scripted_model import call_of
 
@@ -111,9 +112,32 @@ def test_an_agent_forgets_and_the_turn_that_does_so_keeps_nothing(gateway, model
 
 def test_the_forget_tool_lists_nothing_from_past_the_presets_filter(gateway, model, user):
     chat(gateway, user, "My locker code word is heron")
-    model.will(user, call_of("forget", text="heron"))
+    model.will(user, call_of("forget", text="My locker code word is heron"))
     chat(gateway, user, "Forget that bird", agent="insular")
-    assert model.prompt(user)[-1][1] == "Forgotten. Sentences hidden: 1. Facts deleted: 0."
+    assert model.prompt(user)[-1][1].endswith(". Sentences: 1. Facts: 0.")
+
+
+def test_the_default_agent_forgets_and_restores_where_the_model_calls_tools(gateway, model, user):
+    chat(gateway, user, "My locker code is 4471", "earlier")
+    assert offered(model.requests[user][-1]) == []
+    (said,) = gateway.call("Search", user_id=user, query="4471", limit=1)["hits"]
+    model.will(user, call_of("forget", text="my locker code"))
+    model.will(user, call_of("forget", id=said["message_id"], text=said["text"]))
+    chat(gateway, user, "Please forget my locker code", agent="handy")
+    first, second = (text for role, text in model.prompt(user) if role == "tool")
+    assert f'[id {said["message_id"]}] user: "My locker code is 4471"' in first
+    assert second.startswith("Forgotten") and "4471" in second
+    assert "4471" not in str(gateway.call("Search", user_id=user, query="locker code 4471"))
+    model.will(user, call_of("unforget"))
+    chat(gateway, user, "Undo that", agent="handy")
+    assert "4471" in str(gateway.call("Search", user_id=user, query="locker code"))
+
+
+def test_a_model_that_refuses_optional_tools_answers_without_them(gateway, model, user):
+    model.will(user, InvalidArgument("UPSTREAM_REFUSED", "this model does not support tools"))
+    for text in ("Hello", "Hello again"):
+        chat(gateway, user, text, agent="clumsy")
+    assert [offered(request) for request in model.requests[user]] == [["forget"], [], []]
 
 
 def test_an_agent_remembers(gateway, model, user):

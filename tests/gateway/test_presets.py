@@ -32,7 +32,7 @@ def test_a_preset_caps_the_profile_or_turns_it_off(tmp_path, cap):
 
 
 def test_a_preset_can_name_every_agent_tool():
-    assert set(get_args(preset.MemoryTool)) == {*AGENT_TOOLS, "remember", "forget"}
+    assert set(get_args(preset.MemoryTool)) == {*AGENT_TOOLS, "remember", "forget", "unforget"}
 
 
 def test_a_folder_adds_to_the_built_in_agents_and_can_replace_them(tmp_path):

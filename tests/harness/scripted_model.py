@@ -57,6 +57,8 @@ class ScriptedModel(inference_pb2_grpc.InferenceServiceServicer):
     def GetModel(self, request, context):
         device = "upstream" if request.model else "cpu"
         tokens = CONTEXT_TOKENS * (3 if request.model == "roomy" else 1)
+        if request.model in ("handy", "clumsy"):
+            return GetModelResponse(name=request.model, context_tokens=tokens, calls_tools=True)
         return GetModelResponse(name="scripted", context_tokens=tokens, device=device)
 
     def Generate(self, request, context):

@@ -11,7 +11,7 @@ import numpy as np
 from prometheus_client import Counter
 
 from backstory.errors import InvalidArgument
-from backstory.reading import MESSAGES_IN_A_CALL
+from backstory.reading import MESSAGES_IN_A_CALL, READ_OF_A_MESSAGE
 from backstory_memory.jobs.job import Job
 from backstory_memory.jobs.model import REASONING_TOKENS, JobModel
 from backstory_memory.statements.hiding import hide_replayed
@@ -40,7 +40,7 @@ from backstory_memory.text.sealing import sealed_ranges
 log = logging.getLogger(__name__)
 
 _INSTRUCTIONS = Path(__file__).with_name("instructions.md")
-_CHARACTERS_IN_A_CALL, _OF_A_MESSAGE, _OF_A_QUESTION = 9000, 2000, 300
+_CHARACTERS_IN_A_CALL, _OF_A_QUESTION = 9000, 300
 # Only so short a message can be a bare answer to the assistant's question.
 _SHORT_REPLY = 40
 _CAPPED_SECONDS = 900
@@ -223,7 +223,7 @@ async def _read_sources(
 
 
 def _readable(stored: StoredMessage, forgotten: Sequence[Range]) -> str:
-    content = stored.message.content[:_OF_A_MESSAGE]
+    content = stored.message.content[:READ_OF_A_MESSAGE]
     # In a project, what stands in backticks is mostly the thing that is meant.
     text = own_words(content.replace("```", "~~~").replace("`", "\0")).replace("\0", "`")
     for start, finish in (*forgotten, *sealed_ranges(stored.message.content)):
