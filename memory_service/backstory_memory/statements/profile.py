@@ -55,7 +55,11 @@ class Line:
             value = [first, *(one for one in self.sources if one.origin == "api")][-1].value
             label = _LABELS.get(first.kind, first.kind.replace("_", " "))
             date = day_of(first) if self.topic == "instruction" else month_of(first)
-            date += ", inferred" if first.origin == "model" else ""
+            if first.origin == "model":
+                # How bad an allergy is lies in the user's own words.
+                date += (
+                    f", inferred from {quoted(first)}" if self.topic == "safety" else ", inferred"
+                )
             text = f"{label}: {' '.join(value.split())} ({date})"
         else:
             value, label = first.shown, _LABELS.get(self.topic, self.topic)
@@ -172,7 +176,7 @@ def _is_stated(view: View, said: Statement, topic: str) -> bool:
 
 
 def _belongs(view: View, said: Statement, topic: str) -> bool:
-    if not (view.passes(said) and view.holds(said)):
+    if not (view.passes(said) and view.holds(said)) or view.is_passed_over(said):
         return False
     is_here = said.said_in == view.agent
     if topic in ("project", "open"):

@@ -18,7 +18,7 @@ _LASTING, _NEWS, _SAME_TOPIC = 0.25, 0.1, 0.3
 # For each purpose: the least score of a quotation, and their most share of recall's room.
 _NEEDS = {
     Purpose.IMPERSONAL: (0.55, 0.15),
-    Purpose.PAST: (0.45, 0.3),
+    Purpose.PAST: (0.45, 0.6),
     Purpose.PRESENT: (0.3, 0.5),
     Purpose.OTHER: (0.2, 0.6),
     Purpose.ADVICE: (0.15, 0.7),
@@ -57,15 +57,15 @@ def find_relevant(
     count, (least, share) = len(view.quotations), _NEEDS[purpose]
     facts = [s for _, s in _best(view, scores, count, len(scores), settings.fact_threshold)]
     facts = [one for one in facts if one.slot not in view.pinned][: settings.facts_in_context]
-    lasting = np.maximum(view.label("lasting"), view.label("safety"))
-    scores += _LASTING * lasting + _NEWS * view.label("change")
+    lasting, change = np.maximum(view.label("lasting"), view.label("safety")), view.label("change")
+    if purpose == Purpose.PAST:
+        # What was done once matters as much as what lasts.
+        scores += _LASTING
+    else:
+        scores += _LASTING * lasting + _NEWS * change
+        scores -= _LASTING * (np.maximum(lasting, change) < LIKELY / 2)
     if vector is not None and purpose != Purpose.IMPERSONAL:
-        scores += (
-            _SAME_TOPIC
-            * view.on_topics(view.labels_of(vector))
-            * (0.5 + 0.5 * view.label("change"))
-        )
-    scores -= _LASTING * (np.maximum(lasting, view.label("change")) < LIKELY / 2)
+        scores += _SAME_TOPIC * view.on_topics(view.labels_of(vector)) * (0.5 + 0.5 * change)
     quotations = [
         (score, one)
         for score, one in _best(view, scores, 0, count, least)[:_MOST_QUOTATIONS]

@@ -105,9 +105,15 @@ class View:
         """Of a quotation: nothing is known to have ended it."""
         return said.pinned or not (self.has_lapsed(said) or said.place in self.ended_by)
 
+    def is_passed_over(self, said: Statement) -> bool:
+        """The model read it and saw nothing lasting. It can still be recalled."""
+        is_guess = said.origin == "rule" and said.is_read_by_model and not said.pinned
+        return is_guess and said.chance("safety") < _SURELY_SAFETY
+
     def is_secret(self, said: Statement) -> bool:
-        around = (s for s in self.of_message[said.message_seq] if s is said or s.overlaps(said))
-        return any(one.chance("secret") >= LIKELY for one in around)
+        around = [s for s in self.of_message[said.message_seq] if s is said or s.overlaps(said)]
+        judged = [one for one in around if one.origin == "model"] or around
+        return any(one.chance("secret") >= LIKELY for one in judged)
 
     def passes(self, said: Statement) -> bool:
         """What was put directly is in no conversation, and at most under an agent."""
@@ -179,15 +185,15 @@ class View:
             one = self.quotations[at]
             # A model has been asked what it ends, and this is not among those.
             is_unrelated = one.origin == "model" and not (said.key and one.chance("change"))
+            is_unrelated |= self.is_passed_over(one)
             if is_unrelated or one.message_seq == said.message_seq or self.has_lapsed(one):
                 strengths[at] = 0
         return np.asarray(strengths)
 
     def _stands(self, said: Statement) -> bool:
-        """Once the model has read a message, its quotations take the place of the rules'."""
-        if said.is_hidden or said.origin != "rule" or not said.is_read_by_model or said.pinned:
+        """The model's quotation takes the place of the rules' quotation of the same words."""
+        if said.is_hidden or said.origin != "rule" or said.pinned:
             return not said.is_hidden
-        return said.chance("safety") >= _SURELY_SAFETY and not any(
-            one.origin == "model" and one.overlaps(said)
-            for one in self.of_message[said.message_seq]
+        return not any(
+            s.origin == "model" and s.overlaps(said) for s in self.of_message[said.message_seq]
         )

@@ -18,7 +18,7 @@ from backstory_memory.text import fold
 from backstory_memory.text.own_words import MASK
 from backstory_memory.text.sealing import without_sealed
 
-_LONGEST_QUOTE, _LONGEST_KNOWN, _REQUESTS = 400, 160, 4
+_LONGEST_QUOTE, _LONGEST_KNOWN, _REQUESTS = 400, 120, 4
 _THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 _FLAT_OBJECT = re.compile(r'\{(?:[^{}"]|"(?:[^"\\]|\\.)*+")*+\}')
 _WHOLE_LIST = re.compile(r'"statements"\s*:\s*\[\s*\]|\}\s*\]\s*\}')
@@ -106,7 +106,7 @@ class Batch:
         quotation = replace(
             said,
             value=_clean(finding.meaning) if is_supported else "",
-            ends=[one.place for one in ended if not one.key],
+            ends=list({one.place: 0 for one in ended if one.origin == "model"}),
             requests=[_clean(one)[:_LONGEST_KNOWN] for one in finding.requests[:_REQUESTS]],
         )
         if ended:
@@ -117,7 +117,7 @@ class Batch:
         return True
 
     def _named(self, name: str, by: Statement) -> list[Statement]:
-        """What an entry of `ends` names, with the facts that the same words state."""
+        """What an entry of `ends` names."""
         number, _, word = name.partition(" ")
         named = [one for at, one in enumerate(self.known, 1) if name == f"k{at}"]
         for at, source in enumerate(self.sources, 1):
@@ -128,9 +128,6 @@ class Batch:
                     if s.message_seq == source.blank.message_seq
                 )
                 named = [one for one in own if fold(word) in fold(f"{one.words} {one.value}")]
-        named += [
-            s for s in (*self.found, *self.known) if not s.key and any(map(s.overlaps, named))
-        ]
         return [
             one
             for one in dict.fromkeys(named)
@@ -175,7 +172,7 @@ def parse_findings(answer: str) -> tuple[list[Finding], bool]:
 
 def _as_known(said: Statement) -> str:
     text = describe(said) if said.key else said.value or said.shown
-    return without_sealed(f"{said.stated_at.date()} {text}")[:_LONGEST_KNOWN]
+    return without_sealed(text)[:_LONGEST_KNOWN]
 
 
 def _clean(text: str) -> str:

@@ -44,7 +44,7 @@ _CHARACTERS_IN_A_CALL, _OF_A_QUESTION = 9000, 300
 # Only so short a message can be a bare answer to the assistant's question.
 _SHORT_REPLY = 40
 _CAPPED_SECONDS = 900
-_NEAREST_KNOWN, _MOST_KEYED = 25, 30
+_NEAREST_KNOWN, _MOST_KEYED = 20, 25
 _TOKENS_FOR_A_MESSAGE, _TRIAL_TOKENS, _TIMEOUT_SECONDS = 130, 500, 400
 
 _OUTCOMES = Counter(
@@ -162,13 +162,21 @@ class ModelReader:
             if run.statements[0].slot in view.pinned
             or any(s.origin == "api" for s in run.statements)
         ]
-        keyed = [run.statements[-1] for run in current]
-        keyed = sorted(keyed, key=lambda one: (one.kind in KINDS, one.order()))[-_MOST_KEYED:]
+        keyed = [run.statements[-1] for run in current if run.statements[0].kind in KINDS]
+        keyed = sorted(keyed, key=Statement.order)[-_MOST_KEYED:]
         last = max((source.blank.stated_at for source in sources), default=datetime.now(UTC))
+        # A fact stands for the quotation that it was read in.
+        stated = {one.place for one in (*keyed, *view.rows[len(view.quotations) :]) if one.key}
         rows = [
             at
-            for at, one in enumerate(view.quotations)
-            if one.origin == "model" and view.holds(one) and not one.chance("event")
+            for at, one in enumerate(view.rows)
+            if (
+                one.kind not in KINDS
+                if one.key
+                else one.origin == "model" and one.place not in stated
+            )
+            and view.holds(one)
+            and not one.chance("event")
         ]
         if len(rows) > _NEAREST_KNOWN:
             said = [replace(source.blank, origin="model", words=source.own) for source in sources]
@@ -180,7 +188,7 @@ class ModelReader:
             # What the profile shows must be open to an ending, however it is worded.
             nearness += 0.3 * view.chances[rows][:, 3:].max(axis=1)
             rows = sorted(rows[at] for at in np.argsort(nearness)[-_NEAREST_KNOWN:].tolist())
-        known = [s for s in (*keyed, *(view.quotations[at] for at in rows)) if s.stated_at <= last]
+        known = [s for s in (*keyed, *(view.rows[at] for at in rows)) if s.stated_at <= last]
         return Batch(sources, known, [*fixed, *(one for one in known if one.pinned)])
 
 
