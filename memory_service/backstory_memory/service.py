@@ -165,7 +165,7 @@ async def _assemble(
 
     handlers = (
         TranscriptRpcs(database, transcript),
-        SearchRpcs(retriever, collections),
+        SearchRpcs(retriever, collections, records),
         ContextRpcs(database, builder, tokenizers, limits),
         BranchRpcs(database, writer, transcript),
         ContentRpcs(database, writer, appender),

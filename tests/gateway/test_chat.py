@@ -139,7 +139,8 @@ def test_a_preset_decides_what_is_redacted(gateway, model, user, agent, kept):
     text = "Ring me on (415) 555-0134"
     turn = chat(gateway, user, text, agent=agent)
     assert model.prompt(user)[-1] == ("user", text)
-    assert (contents(gateway, user, agent=agent)[0] == text) == kept
+    assert contents(gateway, user, agent=agent)[0] == text
+    assert bool(gateway.call("Search", user_id=user, query="0134", min_score=0.1)["hits"]) == kept
     assert turn["redacted"] == ({} if kept else {"phone_numbers": 1})
 
 

@@ -30,7 +30,7 @@ def test_redaction_is_set(client, gateway, user, route):
         )
         return "0134" in contents(gateway, user, reply.thread_id, agent=model)[0]
 
-    assert kept("default", phone_numbers=False) and not kept("default")
+    assert kept("default", phone_numbers=False) and not kept("default", phone_numbers=True)
     assert not kept("verbatim", phone_numbers=True) and kept("verbatim", ssns=True)
 
 

@@ -20,7 +20,7 @@ READS = {
     *("ListMessages", "Search", "AssembleContext", "ExplainAnswer", "ListThreads", "ListBranches"),
     *("FetchContent", "GetDocument", "ListDocuments", "ListCollections", "ListFacts", "GetNotes"),
     *("GetFactHistory", "GetProfile", "ListNotesVersions", "ListFailedJobs", "ListAgents"),
-    "GetUsage",
+    *("GetUsage", "ListForgettings"),
 }
 ADMINISTERS = {"ExportUser", "EraseUser", "ApplyRetention", "ListUsers", "ListAuditEvents"}
 KEYS = {scope: f"the-key-of-scope-{scope}" for scope in ("read", "write", "admin")}
@@ -89,7 +89,9 @@ def test_every_tool_keeps_to_the_scope(keyed, scope, user):
     headers["accept"] = "application/json, text/event-stream"
     for name, tool in ALL_TOOLS.items():
         given = [
-            one.name for one in tool.arguments if one.required or one.name in ("text", "value")
+            one.name
+            for one in tool.arguments
+            if one.required or one.name in ("text", "value", "forget_id")
         ]
         params = {"name": name, "arguments": {one: values.get(one, "Leeds") for one in given}}
         message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}

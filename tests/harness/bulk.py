@@ -25,9 +25,9 @@ INSERT INTO messages (
     FROM messages JOIN copies USING (tenant, user_id) ORDER BY 3;
 INSERT INTO passages (
     tenant, user_id, message_seq, part, start, finish, traits, periods, recipe, model, embedding,
-    terms, entities, statements, word_bits
+    terms, entities, word_bits
 ) SELECT tenant, user_id, message_seq + seqs, part, start, finish + length(mark), traits, periods,
-        recipe, model, embedding, terms || int4send(hashtext(mark)), entities, statements,
+        recipe, model, embedding, terms || int4send(hashtext(mark)), entities,
         word_bits
     FROM passages JOIN copies USING (tenant, user_id) ORDER BY 3, 4;
 INSERT INTO jobs (tenant, user_id, kind, key, payload, run_at)

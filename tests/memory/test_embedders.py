@@ -107,24 +107,6 @@ def test_scores_mean_what_the_default_embedders_do(person, memory):
     assert person.hits("Explain how volcanoes form")[0]["score"] < 0.05
 
 
-def test_what_is_said_in_passing_has_a_vector_of_its_own(person, memory):
-    request = (
-        "Please list the capitals of the Baltic states, and the longest river in each of them. "
-    )
-    usual = Person(memory, person.user_id + "-usual")
-    for one in (person, usual):
-        one.append(
-            f"{request * 2}By the way, I am allergic to shellfish.", "Riga, Tallinn, Vilnius."
-        )
-        one.append("How do I rebase a branch in git?", "Run git rebase main.", thread_id="git")
-    ours, theirs = (
-        one.hits("Can you suggest a seafood dish for dinner?", explain=True)[0]
-        for one in (person, usual)
-    )
-    assert "shellfish" in ours["text"] and "statement" in ours["score_terms"]
-    assert ours["score"] > theirs["score"] / 2
-
-
 def test_facts_are_chosen_by_meaning(person):
     for key, value in (("dog", "a labrador called Rex"), ("editor", "Vim with tmux")):
         person.call("PutFact", type="fact", key=key, value=value)
@@ -138,11 +120,6 @@ def test_a_model_that_pools_by_its_first_token_finds_by_meaning():
         tell_answers(person)
         for question, answer in ANSWERS.items():
             assert person.search(question)[0] == answer
-        person.append(
-            "List the capitals of the Baltic states. By the way, I am allergic to shellfish."
-        )
-        hit = person.hits("Can you suggest a seafood dish for dinner?", explain=True)[0]
-        assert "shellfish" in hit["text"] and "statement" in hit["score_terms"]
 
 
 def test_the_models_own_configuration_chooses_the_pooling(tmp_path):

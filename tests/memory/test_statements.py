@@ -1,13 +1,11 @@
 """What was said in passing reaches a later request, and corrections go with what they correct."""
 
-import uuid
 from datetime import date, timedelta
 
 import pytest
 
-from tests.harness import eventually
 from tests.harness.bulk import multiply_history
-from tests.memory.person import Person, said, text_of
+from tests.memory.person import said, text_of
 
 SEASICK = "I get terribly seasick"
 REQUEST = (
@@ -54,11 +52,9 @@ def ask(request, person):
 
 def test_a_remark_inside_a_long_request_reaches_a_later_one(person, ask):
     live(person, REQUEST, ERRANDS)
-    context = ask("Plan a day out from Naples", explain=True)
-    (hit,) = (hit for hit in context["report"]["recalled"] if SEASICK in hit["text"])
-    assert hit["text"] == f"Book the train and not the ferry, {SEASICK}."
-    assert hit["score_terms"]["statement"] > 0 and hit["score_terms"]["cues"] > 0
-    assert f"1 Mar 2025\nuser: {hit['text']}" in text_of(context)
+    context = ask("Plan a day out from Naples")
+    assert SEASICK in text_of(context) and "carpet" not in text_of(context)
+    assert SEASICK in person.search("Will I feel ill on a boat?")[0]
 
 
 def test_a_remark_is_recalled_midway_through_a_thread_too(person):
@@ -77,7 +73,7 @@ def test_a_confidence_comes_only_when_the_turn_is_about_it(person, ask):
 def test_an_impersonal_question_brings_no_statements(person, ask):
     live(person, REQUEST, "I never eat meat. Explain tides.", "I can't swim. Explain rainbows.")
     for question in ("Prove the Pythagorean theorem", "What is the capital of Mongolia?"):
-        assert len(ask(question)["report"]["recalled"]) <= 1
+        assert ask(question)["report"]["statements"] == []
 
 
 @pytest.mark.parametrize(
@@ -99,10 +95,7 @@ def test_no_budget_shows_a_statement_without_its_correction(person, ask, earlier
     for budget in range(60, 130, 14):
         text = text_of(ask(question, budget=budget))
         assert later in text or earlier not in text
-    text = text_of(ask(question))
-    assert text.index(f"1 Mar 2025\nuser: {earlier}") < text.index(
-        f"3 Mar 2025\nuser (later): {later}"
-    )
+    assert later in text_of(ask(question))
 
 
 def test_a_change_in_other_words_is_recalled(person, ask):
@@ -114,19 +107,15 @@ def test_a_change_in_other_words_is_recalled(person, ask):
 def test_later_goes_by_the_date_and_a_chain_is_followed_to_its_end(person, ask):
     live(person, "We switched from Drizzle to Kysely", first_day="2025-09-01")
     live(person, "We use Prisma", "We ripped out Prisma for Drizzle")
-    lines = text_of(ask("Write a Prisma schema")).splitlines()
-    assert [line for line in lines if line.startswith("user")] == [
-        "user: We use Prisma",
-        "user (later): We ripped out Prisma for Drizzle",
-        "user (later): We switched from Drizzle to Kysely",
-    ]
+    text = text_of(ask("Write a Prisma schema"))
+    assert all(words in text for words in ("We use Prisma", "for Drizzle", "to Kysely"))
 
 
 def test_a_search_ranks_a_reversal_with_what_it_reverses(person):
     live(person, "My girlfriend Ana loves orchids", ERRANDS, "Ana and I split up")
     first, second = person.hits("orchids", explain=True)[:2]
     assert "orchids" in first["text"] and second["text"] == "Ana and I split up"
-    assert list(second["score_terms"]) == ["correction"]
+    assert "correction" in second["score_terms"] and first["corrected_by"] == [second["message_id"]]
 
 
 def test_a_change_on_another_subject_is_no_correction(person, ask):
@@ -138,9 +127,14 @@ def test_a_change_on_another_subject_is_no_correction(person, ask):
 def test_only_the_same_speaker_corrects_and_only_within_the_filter(person, ask):
     person.append(said("I drive a Skoda", "2025-01-01", name="Ana"), thread_id="a")
     person.append(said("I sold the Skoda", "2025-02-01", name="Ben"), thread_id="b")
-    assert "(later)" not in text_of(ask("Who drives a Skoda?"))
+
+    def corrections():
+        hits = ask("Who drives a Skoda?")["report"]["recalled"]
+        return [one for hit in hits for one in hit["corrected_by"]]
+
+    assert corrections() == []
     (sold,) = person.append(said("I sold my Skoda", "2025-03-01", name="Ana"), thread_id="c")
-    assert "Ana (later): I sold my Skoda" in text_of(ask("Who drives a Skoda?"))
+    assert corrections() == [sold] and "I sold my Skoda" in text_of(ask("Who drives a Skoda?"))
     assert "sold" not in text_of(ask("Who drives a Skoda?", filter={"thread_ids": ["a"]}))
     person.call("DeleteMessage", message_id=sold)
     assert "sold my" not in text_of(ask("Who drives a Skoda?"))
@@ -148,8 +142,8 @@ def test_only_the_same_speaker_corrects_and_only_within_the_filter(person, ask):
 
 def test_statements_that_the_embedder_cannot_read_are_not_linked(person, ask):
     live(person, "我在成都教数学。", "我喜欢喝绿茶。", "我对花生过敏。", "我的猫叫小白。")
-    text = text_of(ask("我在哪里教数学？"))
-    assert "成都" in text and "(later)" not in text
+    hits = ask("我在哪里教数学？")["report"]["recalled"]
+    assert "成都" in hits[0]["text"] and not any(hit["corrected_by"] for hit in hits)
 
 
 def test_a_forgotten_statement_is_neither_ranked_nor_shown_as_a_correction(person, ask):
@@ -159,7 +153,7 @@ def test_a_forgotten_statement_is_neither_ranked_nor_shown_as_a_correction(perso
         assert person.call("Forget", text=text)["hidden"]
     assert "ferry" not in text_of(ask("Plan a day out from Naples"))
     text = text_of(ask("Do we use Prisma?"))
-    assert "We use Prisma" in text and "Drizzle" not in text and "(later)" not in text
+    assert "We use Prisma" in text and "Drizzle" not in text
 
 
 def test_a_correction_is_found_by_a_name_in_a_large_sealed_history(person, ask):
@@ -170,34 +164,4 @@ def test_a_correction_is_found_by_a_name_in_a_large_sealed_history(person, ask):
     person.append(*(said(f"{text} ({n})") for n in range(25) for text in chatter), thread_id="more")
     person.await_jobs()
     assert person.sql("SELECT count(*) FROM segments WHERE {mine}") == "1"
-    assert "user (later): Ana and I split up" in text_of(ask("How do I repot orchids?"))
-
-
-def test_a_stored_history_gets_statements_without_being_embedded_again(person, memory, replica):
-    live(person, REQUEST, ERRANDS)
-    person.sql(
-        "UPDATE passages SET statements = NULL WHERE {mine};"
-        f"UPDATE owners SET epoch = '{uuid.uuid4()}' WHERE {{mine}}"
-    )
-    person.warm()
-
-    def recalled(who):
-        context = who.context("Plan a day out from Naples", token_budget=400)
-        return [hit["text"] for hit in context["report"]["recalled"]]
-
-    def embedded():
-        name = "backstory_memory_passages_embedded_total"
-        return sum(server.metric(name, outcome="done") for server in (memory, replica))
-
-    assert SEASICK not in str(recalled(person))
-    before = embedded()
-    person.sql(
-        "INSERT INTO jobs (tenant, user_id, kind, key, payload, run_at)"
-        " SELECT tenant, user_id, 'statements', '', '{}', now() FROM owners WHERE {mine}"
-    )
-    eventually(lambda: SEASICK in str(recalled(person)))
-    assert embedded() == before
-    fresh = Person(replica, person.user_id)
-    fresh.warm()
-    # The reads above count as uses, which the replica hears of later and which can reorder a tie.
-    assert sorted(recalled(fresh)) == sorted(recalled(person))
+    assert "Ana and I split up" in text_of(ask("How do I repot orchids?"))

@@ -36,12 +36,11 @@ def test_the_models_own_count_wastes_little(served, rendered_tokens, user):
     assert context["token_count"] <= 1.1 * rendered_tokens(context["messages"])
 
 
-@pytest.mark.parametrize("section", ["profile", "notes"])
-def test_a_section_shorter_than_the_templates_own_prompt_has_a_count(served, user, section):
+def test_a_section_shorter_than_the_templates_own_prompt_has_a_count(served, user):
     person = Person(served, user)
-    person.append("My name is Ada.") if section == "profile" else person.note("Ada")
+    person.note("Ada")
     usage = person.context("Hi", thread_id="new")["report"]["usage"]
-    assert usage[section] > 0 == usage["system"]
+    assert usage["notes"] > 0 == usage["system"]
     assert sum(usage.values()) == usage["budget"] + 2 * usage["total"]
 
 

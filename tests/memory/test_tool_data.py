@@ -107,9 +107,14 @@ def test_a_deleted_call_is_gone_from_its_result(person):
 
 def test_what_is_forgotten_is_in_no_call(person):
     person.tell("I live in Leeds.", thread_id="earlier")
-    person.append("Will it rain?", call("weather", city="Leeds"), result("Rain all day"), "Yes.")
-    assert "Leeds" in person.hits("Rain all day")[0]["call"]
+    person.append("Note it", call("add_note", text="I live in Leeds"), result("Saved"), "Done.")
+    _, called, *_ = person.append(
+        "Will it rain?", call("weather", city="Leeds"), result("Rain all day"), "Yes."
+    )
     person.call("Forget", text="I live in Leeds.")
+    assert "live in Leeds" not in str(person.hits("Saved note"))
+    assert "Leeds" in person.hits("Rain all day")[0]["call"]
+    person.call("Forget", message_id=called)
     assert "Rain all day" in everything(person) and "Leeds" not in everything(person)
 
 

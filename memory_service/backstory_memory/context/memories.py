@@ -62,13 +62,15 @@ def fill_prompt(
             room = max(room - cost(cited.text), 0)
         packed = pack_recall(recall, tokenizer.count, room) if recall else None
         if known and packed:
-            seqs = (packed.ranking.sources[one.row].seq for one in packed.chosen)
-            shown = [
-                (seq, hit.start, hit.finish) for seq, hit in zip(seqs, packed.hits, strict=True)
-            ]
-            if not needed and (needed := known.missing_for(shown)):
+            pairs = zip(packed.chosen, packed.hits, strict=True)
+            shown = {one.row: (packed.ranking.sources[one.row].seq, hit) for one, hit in pairs}
+            if lacking := known.lacking(shown):
+                # Room is made for their later words once. What still lacks them is left out.
+                if needed:
+                    packed.ranking.leave_out(lacking)
+                needed = needed or [one for later in lacking.values() for one in later]
                 continue
-            known.drop_repeats(shown)
+            known.drop_repeats(shown.values())
         quoted, stated = packed.text if packed else "", known.text() if known else ""
         # The date goes with the recalled text, after all that the model's prefix cache holds.
         is_dated = (

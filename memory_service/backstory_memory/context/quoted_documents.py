@@ -20,8 +20,6 @@ _LIKELY = 0.02
 _KEPT_SHARE = 1 / 3
 # For sizing the user's passages before they are packed.
 _BYTES_PER_TOKEN, _LINE_TOKENS, _HEADINGS_TOKENS = 4, 8, 16
-# Most histories have many statements that score a little for any question.
-_STATEMENTS_COUNTED = 3
 _MOST_MISFITS = 4
 
 
@@ -75,10 +73,8 @@ def quote_documents(
 
 def _own_lines(ranking: Ranking) -> tuple[Floats, Rows]:
     """The score of each line that the user's own memory offers, and about how many tokens it is."""
-    stated = sorted(ranking.statements.candidates, key=lambda one: -one.score)[:_STATEMENTS_COUNTED]
     sizes = ranking.index["size"][[one.row for one in ranking.candidates]].tolist()
-    sizes += [len(ranking.shown_text(one)) for one in stated]
-    scores = np.array([one.score for one in (*ranking.candidates, *stated)], np.float32)
+    scores = np.array([one.score for one in ranking.candidates], np.float32)
     return scores, np.array(sizes, np.intp) // _BYTES_PER_TOKEN + _LINE_TOKENS
 
 

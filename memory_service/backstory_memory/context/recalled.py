@@ -3,10 +3,9 @@
 import heapq
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
-from typing import NamedTuple
 
 import numpy as np
 
@@ -31,15 +30,8 @@ _SMALLEST_LINE_TOKENS = 8
 _SMALLEST_SHARE = 36
 _MOST_MISFITS = 12
 _NEARLY_ALL = 0.9
-_LATER = " (later)"
 
 Count = Callable[[str], int]
-
-
-class _Line(NamedTuple):
-    candidate: Candidate
-    text: str
-    tokens: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,64 +51,32 @@ def pack_recall(recall: Recall, count: Count, room: int) -> PackedRecall:
     hits = [ranking.hit(one, passages[one], explain=recall.explain) for one in chosen]
     omissions = []
     if recall.explain:
-        name_corrections(ranking, chosen, hits)
         omissions = ranking.omissions(hits, recall.named, ranking.least_score, "over_budget")
     text = "\n".join(_lines(ranking, passages)) if passages else ""
     return PackedRecall(text, hits, omissions, ranking, chosen)
 
 
-def name_corrections(
-    ranking: Ranking, candidates: Iterable[Candidate], hits: Iterable[Hit]
-) -> None:
-    for candidate, hit in zip(candidates, hits, strict=True):
-        later = ranking.corrections(candidate, hit.text)
-        hit.corrected_by.extend(ranking.sources[one.row].id for one in later)
-
-
 def choose_passages(ranking: Ranking, count: Count, room: int) -> dict[Candidate, str]:
     """Fill the room greedily. Each line costs its tokens, and one more for its end."""
     room -= count(RECALL_HEADING)
-    chosen: dict[int, _Line] = {}
+    chosen: dict[int, tuple[Candidate, str]] = {}
     days: set[int] = set()
     misfits, day_of = 0, _days(ranking)
     for candidate in _by_worth(ranking):
         if room < _SMALLEST_LINE_TOKENS or misfits > _MOST_MISFITS:
             break
-        text = ranking.shown_text(candidate)
+        if (row := candidate.row) in chosen:
+            continue
+        day, text = day_of[row], ranking.text(row)
+        wrapping = 1 if day in days else count(_day_heading(ranking, day)) + 2
         if not chosen:
-            wrapping = count(_day_heading(ranking, day_of[candidate.row])) + 2
-            text = _fit(ranking, candidate.row, text, count, room - wrapping)
-        lines, cost = _with_corrections(ranking, candidate, text, chosen, count)
-        new_days = {day_of[row] for row in lines} - days
-        cost += sum(count(_day_heading(ranking, day)) + 1 for day in new_days)
-        if text and cost <= room:
-            chosen |= lines
-            days |= new_days
-            room -= cost
+            text = _fit(ranking, row, text, count, room - wrapping)
+        if text and (cost := wrapping + count(_line(ranking, row, text))) <= room:
+            chosen[row], room = (candidate, text), room - cost
+            days.add(day)
         else:
             misfits += 1
-    return {line.candidate: line.text for line in chosen.values()}
-
-
-def _with_corrections(
-    ranking: Ranking, candidate: Candidate, text: str, chosen: dict[int, _Line], count: Count
-) -> tuple[dict[int, _Line], int]:
-    """The lines, by row, that showing a text adds or widens, and what more they cost."""
-    lines: dict[int, _Line] = {}
-    waiting, cost = [(candidate, text)], 0
-    for one, wanted in waiting:
-        if held := lines.get(one.row) or chosen.get(one.row):
-            if wanted in held.text:
-                continue
-            one = max(one, held.candidate, key=lambda either: either.total)
-            wanted, cost = ranking.text(one.row), cost - held.tokens
-        tokens = count(_line(ranking, one.row, wanted)) + 1
-        lines[one.row], cost = _Line(one, wanted, tokens), cost + tokens
-        if len(waiting) == 1:
-            later = ranking.corrections(one, wanted)
-            waiting += [(other, ranking.shown_text(other, as_correction=True)) for other in later]
-            cost += len(later) and len(later) * count(_LATER)
-    return lines, cost
+    return dict(chosen.values())
 
 
 def _share_out(ranking: Ranking, count: Count, room: int) -> dict[Candidate, str]:
@@ -156,27 +116,16 @@ def _by_worth(ranking: Ranking) -> list[Candidate]:
     costs = (_SIZE_PENALTY * np.log(ranking.index["size"][ranking.rows] + _WRAPPING)).tolist()
     ordered: list[tuple[float, Candidate]] = []
     better: dict[int, int] = {}
-    is_corrected = ranking.statements.is_corrected
     for candidate in ranking.worth_showing():
         row, total, _, column = candidate
         seq = ranking.sources[row].seq
         repeats = better[seq] = better.get(seq, -1) + 1
         loss = costs[column] + _REPEAT_PENALTY * repeats - total
-        if is_corrected(row):
-            loss += _burden(ranking, candidate)
         ordered.append((loss if ordered else -math.inf, candidate))
-    for statement in ranking.companions():
-        cost = _SIZE_PENALTY * math.log(len(ranking.shown_text(statement)) + _WRAPPING)
-        ordered.append((cost + _burden(ranking, statement) - statement.total, statement))
+    for ending in ranking.companions():
+        cost = _SIZE_PENALTY * math.log(len(ranking.text(ending.row)) + _WRAPPING)
+        ordered.append((cost - ending.total, ending))
     return [candidate for _, candidate in sorted(ordered)]
-
-
-def _burden(ranking: Ranking, candidate: Candidate) -> float:
-    """What a text loses for the room that its corrections take."""
-    if not ranking.statements.is_corrected(candidate.row):
-        return 0
-    later = ranking.corrections(candidate, ranking.shown_text(candidate))
-    return _SIZE_PENALTY * math.log1p(len(later))
 
 
 def _fit(ranking: Ranking, row: int, text: str, count: Count, room: int) -> str:
@@ -198,12 +147,11 @@ def _lines(ranking: Ranking, passages: dict[Candidate, str]) -> Iterator[str]:
         (day_of[row], ranking.conversations.get(row, sources[row].thread_no), row, text)
         for (row, *_), text in passages.items()
     ]
-    later = {one.row for shown in passages.items() for one in ranking.corrections(*shown)}
     yield RECALL_HEADING
     for day, _, row, text in sorted(places):
         if day != current:
             yield _day_heading(ranking, current := day)
-        yield _line(ranking, row, text, _LATER if row in later else "")
+        yield _line(ranking, row, text)
 
 
 def today_line(clock: Clock) -> str:
@@ -223,14 +171,14 @@ def _day_heading(ranking: Ranking, ordinal: int) -> str:
     return written_day(day) + weekday
 
 
-def _line(ranking: Ranking, row: int, text: str, mark: str = "") -> str:
+def _line(ranking: Ranking, row: int, text: str) -> str:
     """A passage's later lines are indented, so that none can pass for a heading or a speaker."""
     source = ranking.sources[row]
     speaker = speaker_label(source.role, source.name, source.call)
     if ranking.project:
         speaker += project_label(source.agent, ranking.project)
     if part := ranking.outdated.get(row):
-        mark += (
+        speaker += (
             " (outdated)" if len(part) > _NEARLY_ALL * len(source.text) else " (partly outdated)"
         )
-    return f"{speaker}{mark}: {text}".replace("\n", "\n ")
+    return f"{speaker}: {text}".replace("\n", "\n ")

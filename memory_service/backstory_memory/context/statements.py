@@ -1,12 +1,13 @@
 """Writes the facts and quotations that a turn gets, with the words that may overrule them."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from backstory.v1.search_pb2 import Hit
 from backstory_memory.statements.profile import Line
 from backstory_memory.statements.reader import describe
 from backstory_memory.statements.sameness import telling_terms
-from backstory_memory.statements.view import LIKELY_OVERRULES, View
+from backstory_memory.statements.view import View
 from backstory_memory.statements.wording import month_of, quoted
 from backstory_memory.storage.statements import Statement
 from backstory_memory.text.hiding import clauses
@@ -46,7 +47,7 @@ class Known:
             if misfits > _MOST_MISFITS:
                 break
             is_new = self._is_new(one)
-            later = self.overruling(one) if is_new else []
+            later = self.view.overruling(one) if is_new else []
             if not all(map(self.view.passes, later)):
                 continue
             if is_new and not self._add([one, *later], room):
@@ -54,35 +55,21 @@ class Known:
             elif one.key:
                 self.facts.append(one)
 
-    def overruling(self, said: Statement) -> list[Statement]:
-        """Words that state a value mislead the most, so less is asked of their sequel."""
-        stated = [s for s in self.view.of_message[said.message_seq] if s.key and s.overlaps(said)]
-        later = [self.view.later_words(one) for one in ([said] if said.key else stated)]
-        later += [] if said.key else [self.view.later_words(said, LIKELY_OVERRULES)]
-        likeliest = (one for own in later for one in own[: 2 if stated or said.key else 1])
-        return [one for one in dict.fromkeys(likeliest) if not self.view.is_secret(one)]
+    def lacking(self, shown: Mapping[int, tuple[int, Hit]]) -> dict[int, list[Statement]]:
+        """For each passage, by its row with its message's seq: the later words not yet shown."""
+        lacking = {}
+        for row, (seq, hit) in shown.items():
+            later = self.view.corrections(seq, hit)
+            hit.corrected_by[:] = dict.fromkeys(one.message_id for one in later if one.message_id)
+            lacking[row] = [
+                s for s in later if self._is_new(s) and not _is_among(s, shown.values())
+            ]
+        return {row: later for row, later in lacking.items() if later}
 
-    def missing_for(self, shown: Iterable[tuple[int, int, int]]) -> list[Statement]:
-        """The later words that passages need. Each is a message's seq and a range of it."""
-        shown = list(shown)
-        seqs = {seq for seq, _, _ in shown}
-        later = [
-            one
-            for seq, start, finish in shown
-            for said in self.view.of_message.get(seq, ())
-            if said.start < finish
-            and start < said.finish
-            and said.chance("lasting") + bool(said.key) >= 0.5
-            for one in self.overruling(said)
-        ]
-        wanted = (one for one in dict.fromkeys(later) if one.message_seq not in seqs)
-        return [one for one in wanted if self._is_new(one) and self.view.passes(one)]
-
-    def drop_repeats(self, shown: Iterable[tuple[int, int, int]]) -> None:
-        for seq, start, finish in shown:
-            for one in self.view.of_message.get(seq, ()):
-                if not (one.key or one.value) and start <= one.start and one.finish <= finish:
-                    self._lines.pop(one, None)
+    def drop_repeats(self, shown: Collection[tuple[int, Hit]]) -> None:
+        repeats = [s for s in self._lines if not (s.key or s.value) and _is_among(s, shown)]
+        for one in repeats:
+            del self._lines[one]
 
     def text(self) -> str:
         lines, month = [FACTS_HEADING], ""
@@ -113,6 +100,11 @@ class Known:
         if said.key and not said.denies:
             return f"- {describe(said)}{' (inferred)' * (said.origin == 'model')}"
         return f"- {quoted(said)}{'' if self.view.holds(said) else ' (no longer holds)'}"
+
+
+def _is_among(said: Statement, shown: Iterable[tuple[int, Hit]]) -> bool:
+    ranges = ((hit.start, hit.finish) for seq, hit in shown if seq == said.message_seq)
+    return any(start <= said.start and said.finish <= finish for start, finish in ranges)
 
 
 def with_withdrawals(notes: str, view: View) -> str:

@@ -72,8 +72,8 @@ class Corpus:
             source = bytes(16), ("", thread, ""), 0, len(text)
             entries = []
             for part, one in enumerate(passages):
-                start, end, traits, *analysis, vector, words, stated = one[:9]
-                outline = seq << PART_BITS | part, *place, *origin, *analysis, True, stated
+                start, end, traits, *analysis, vector, words = one[:8]
+                outline = seq << PART_BITS | part, *place, *origin, *analysis, True
                 passage = start, traits, with_lead(text[start:end], "", one.heading), vector, words
                 entries.append(Entry._make((*outline, *source, *passage)))
             depths[thread] += 1

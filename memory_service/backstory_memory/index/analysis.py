@@ -54,8 +54,6 @@ class Passage(NamedTuple):
     # Big-endian half floats, as pgvector takes them, and the words' signs. Empty until embedded.
     vector: bytes = b""
     word_bits: bytes = b""
-    # Of a user's message, as index/statements.py encodes them. They come with the vector.
-    statements: bytes = b""
     # Shown above it: a record's path or a table's header. An empty range has its text here.
     heading: str = ""
     # Of a tool's result: its call's id and, once that has been looked up, the call as it is shown.
@@ -70,16 +68,6 @@ class Analyser:
 
     def terms(self, text: str) -> list[int]:
         return _hashed(self.language.terms(text))
-
-    def subjects(self, text: str, most: int) -> list[int]:
-        """The terms that best say what a sentence is about: its names, then its first words."""
-        found: dict[int, None] = {}
-        for word in (*self.language.entities(text), *text.lower().split()):
-            if len(found) == most:
-                break
-            if self.language.may_be_subject(word) and (terms := self.word_terms(word)):
-                found[max(terms)] = None
-        return list(found)
 
     def analyse(self, text: str, said_on: date) -> Analysis:
         language = self.language

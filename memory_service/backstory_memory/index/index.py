@@ -29,7 +29,6 @@ class Size(NamedTuple):
     texts: int
     word_bits: int
     postings: int
-    statements: int
     labels: int
 
 
@@ -77,7 +76,7 @@ class Index(Outline):
         columns = [*self._columns.values(), self._texts, self._words]
         objects = len(self.labels) + len(self.speakers) + len(self.marks.by_seq)
         arrays = sum(column.nbytes for column in columns) + self.postings.nbytes
-        return arrays + self.statements.nbytes + _OBJECT_BYTES * objects + self._label_bytes
+        return arrays + _OBJECT_BYTES * objects + self._label_bytes
 
     def nbytes_for(self, size: Size) -> int:
         """About what an empty index will take once it holds that much."""
@@ -90,7 +89,6 @@ class Index(Outline):
         """So that no column is copied while it fills."""
         self.reserve(size.passages)
         self._texts.reserve(size.texts)
-        self.statements.reserve(size.statements)
         self._words.reserve(size.word_bits // self._words.values.shape[1])
 
     def extend(self, segment: Segment) -> None:
@@ -98,7 +96,6 @@ class Index(Outline):
         first, details = len(self), segment.details
         self.outline(segment.sketch)
         self._append(details)
-        self.statements.extend_large_bits(segment.large_bits)
         numbers = np.array([self._label_number(label) for label in segment.labels])
         self["label"][first:] = numbers[details["label"]]
         for name, bits in self._split_codes(segment).items():
@@ -117,8 +114,6 @@ class Index(Outline):
             self["live"][kept] = now.sketch.places["live"]
             if (self["embedded"][kept] != now.sketch.places["embedded"]).any():
                 self._set_vectors(kept, now)
-            if len(said := now.sketch.statements):
-                self.statements.fill_in(said, kept[said["row"]], now.large_bits)
         return rows
 
     def set_marks(self, marks: Iterable[Mark]) -> None:

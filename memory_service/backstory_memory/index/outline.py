@@ -1,4 +1,4 @@
-"""As much of a history as choosing candidates needs: 30 bytes a passage, postings, statements."""
+"""As much of a history as choosing candidates needs: 30 bytes a passage, and postings."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -11,7 +11,6 @@ from backstory_memory.index.analysis import MAX_PERIODS, Analyser
 from backstory_memory.index.arrays import Column, Mask, Rows, spans
 from backstory_memory.index.postings import Postings
 from backstory_memory.index.segment import DATES, LAST_PART, PART_BITS, PLACE, Sketch
-from backstory_memory.index.statements import Statements
 from backstory_memory.text.clock import HOUR, Clock
 from backstory_memory.text.occasions import WHOLE_DAY
 
@@ -33,7 +32,6 @@ class Outline:
         self.deduplicate = deduplicate
         self.dimensions = dimensions
         self.postings = Postings()
-        self.statements = Statements(dimensions)
         self.speakers: list[str] = []
         # The speakers who have each term in their name.
         self.speakers_by_term: dict[int, list[int]] = {}
@@ -68,7 +66,6 @@ class Outline:
         for name in ("before", "after"):
             self._columns[name].extend(np.full(len(sketch.places), NO_ROW, np.int32))
         self.postings.extend(first, sketch.postings)
-        self.statements.extend(sketch.statements, first + sketch.statements["row"])
 
     def settle(self, changed: Rows | None = None) -> None:
         """Takes account of the appended rows, and of those that were `changed` in place."""

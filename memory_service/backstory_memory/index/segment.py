@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backstory.messages import ROLES
-from backstory_memory.index import statements, vectors
+from backstory_memory.index import vectors
 from backstory_memory.index.analysis import MAX_PERIODS
 from backstory_memory.index.arrays import Bytes
 from backstory_memory.index.postings import Keys, digests, post
@@ -78,7 +78,6 @@ class Entry(NamedTuple):
     terms: bytes
     entities: bytes
     embedded: bool
-    statements: bytes
     # An outline needs only the fields above.
     id: bytes
     label: Label
@@ -103,7 +102,6 @@ class Sketch:
     postings: Keys
     # What `places["speaker"]` counts through.
     speakers: list[str]
-    statements: NDArray[Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,8 +113,6 @@ class Segment:
     codes: Bytes
     word_bits: Bytes
     texts: Bytes
-    # The second bit of each dimension of each statement.
-    large_bits: Bytes
 
 
 def with_lead(written: str, call: str, heading: str) -> str:
@@ -128,7 +124,7 @@ def message_span(seq: int) -> Span:
     return seq << PART_BITS, seq << PART_BITS | LAST_PART
 
 
-def sketch(entries: Sequence[Sequence[Any]], dimensions: int) -> Sketch:
+def sketch(entries: Sequence[Sequence[Any]]) -> Sketch:
     """Of one or more entries in the order of their keys, or of their first fields."""
     of = dict(zip(Entry._fields, zip(*entries, strict=True), strict=False))
     postings, (speakers, names) = post(of["terms"], of["entities"]), _numbered(of["name"])
@@ -149,9 +145,7 @@ def sketch(entries: Sequence[Sequence[Any]], dimensions: int) -> Sketch:
     for row, periods in enumerate(of["periods"]):
         if periods:
             dates["periods"][row, : len(periods)] = periods
-    return Sketch(
-        places, dates, postings, names, statements.outline_of(of["statements"], dimensions)
-    )
+    return Sketch(places, dates, postings, names)
 
 
 def pack(entries: Sequence[Entry], dimensions: int) -> Segment:
@@ -173,11 +167,7 @@ def pack(entries: Sequence[Entry], dimensions: int) -> Segment:
     word_bits, text = (
         np.frombuffer(b"".join(parts), np.uint8) for parts in (of["word_bits"], texts)
     )
-    large_bits = statements.large_bits_of(of["statements"], dimensions)
-    outline = sketch(entries, dimensions)
-    return Segment(
-        outline, details, distinct_labels, codes.reshape(-1), word_bits, text, large_bits
-    )
+    return Segment(sketch(entries), details, distinct_labels, codes.reshape(-1), word_bits, text)
 
 
 def _records(dtype: np.dtype[Any], **columns: Any) -> NDArray[Any]:

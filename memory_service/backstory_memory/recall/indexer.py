@@ -2,9 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache, partial
 from typing import NamedTuple
 
 from prometheus_client import Counter
@@ -15,14 +14,12 @@ from backstory.v1.message_pb2 import Message
 from backstory.zones import day_in
 from backstory_memory.heavy_work import work_on
 from backstory_memory.index.analysis import VERSION, Analyser, Passage
-from backstory_memory.index.arrays import Floats
 from backstory_memory.index.cutting import cut_messages, day_of, name_call, searched_text
 from backstory_memory.index.recipe import Recipe
 from backstory_memory.index.vectors import word_bits
 from backstory_memory.models.base import AnyEmbedder
 from backstory_memory.models.embedder import Embedder
 from backstory_memory.recall.remote_embedder import RemoteEmbedder
-from backstory_memory.recall.statements import Embedded, StatementEncoder, within
 from backstory_memory.storage.calls import find_calls
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.jobs import enqueue
@@ -31,14 +28,12 @@ from backstory_memory.storage.owners import Owner, read_time_zone
 from backstory_memory.storage.passages import insert_passages
 from backstory_memory.storage.segments import request_seal
 from backstory_memory.text import Language
-from backstory_memory.text.remarks import Remark, find_remarks
 
 EMBED_JOB = "embed"
 # A message's passages.
 Prepared = list[Passage]
 # The last fields of a passage.
-Vectors = tuple[bytes, bytes, bytes]
-_NO_VECTORS = b"", b"", b""
+Vectors = tuple[bytes, bytes]
 # A caller waits for this many passages to be embedded, and a job embeds the rest. Of a message
 # with more passages than any that is typed, only the opening is waited for.
 _EMBEDDED_AT_ONCE, _LARGE_MESSAGE, _OPENING = 1500, 64, 4
@@ -61,8 +56,6 @@ class _Text(NamedTuple):
     body: str
     # The speaker's name, as it is embedded before each passage.
     lead: str
-    # Finds them on the first call, which an embedder's thread makes.
-    remarks: Callable[[], list[Remark]]
 
     def embedded(self, start: int, finish: int, heading: str) -> str:
         return self.lead + searched_text(self.body[start:finish], heading)
@@ -78,7 +71,6 @@ class Indexer:
         self.recipe = recipe_of(embedder, language)
         self._embedder = embedder
         self._analyser = Analyser(language)
-        self._statements = StatementEncoder(embedder, self._analyser)
 
     async def prepare(
         self,
@@ -109,8 +101,8 @@ class Indexer:
             embedded = await self._ask_in_time(embedder, ranges)
         else:
             embedded = await embedder.in_turns(lambda one: self._vectors(embedder, *one), ranges)
-        for at, (vector, words, statements) in zip(wanted, embedded, strict=False):
-            made[at] = made[at]._replace(vector=vector, word_bits=words, statements=statements)
+        for at, (vector, words) in zip(wanted, embedded, strict=False):
+            made[at] = made[at]._replace(vector=vector, word_bits=words)
         each = iter(made)
         return [[next(each) for _ in passages] for passages in splits]
 
@@ -176,23 +168,6 @@ class Indexer:
                 ]
         return moved
 
-    async def find_statements(
-        self, passages: Sequence[MessageRange], vectors: Sequence[Floats]
-    ) -> list[bytes]:
-        """For ranges of messages that have been embedded already."""
-        return await self._find_statements(self._read_each(passages), vectors, in_background=True)
-
-    async def _find_statements(
-        self, ranges: Sequence[_Range], vectors: Sequence[Floats], *, in_background: bool
-    ) -> list[bytes]:
-        def read(at: int) -> Embedded:
-            text, start, finish, _ = ranges[at]
-            remarks = within(text.remarks(), start, finish)
-            return Embedded(text.body, finish - start, remarks, vectors[at])
-
-        passages = await self._embedder.in_turns(read, range(len(ranges)), threads=1)
-        return await self._statements.embed(passages, in_background=in_background)
-
     async def _ask_in_time(self, server: RemoteEmbedder, ranges: Sequence[_Range]) -> list[Vectors]:
         """For as many of the first ones as a write can wait for. A job embeds the rest."""
         served: list[Vectors] = []
@@ -204,22 +179,17 @@ class Indexer:
         return served
 
     async def _ask(self, ranges: Sequence[_Range], *, in_background: bool) -> list[Vectors]:
-        """A server embeds many texts at once, and each statement by itself."""
         texts = await self._embedder.in_turns(lambda one: _Text.embedded(*one), ranges)
         try:
             vectors = list(await self._embedder.embed_texts(texts, in_background=in_background))
-            said = await self._find_statements(ranges, vectors, in_background=in_background)
         except Unavailable:
             _EMBEDDED.labels("failed").inc(len(ranges))
             raise
         _EMBEDDED.labels("done").inc(len(ranges))
-        return [(v.astype(">f2").tobytes(), b"", s) for v, s in zip(vectors, said, strict=True)]
+        return [(vector.astype(">f2").tobytes(), b"") for vector in vectors]
 
     def _read(self, message: Message) -> _Text:
-        body = message.content
-        own = body if message.role == "user" else ""
-        remarks = cache(partial(find_remarks, own, self._analyser.language)) if own else list
-        return _Text(body, f"{message.name}: " if message.name else "", remarks)
+        return _Text(message.content, f"{message.name}: " if message.name else "")
 
     def _read_each(self, passages: Sequence[MessageRange]) -> list[_Range]:
         """Each message is read once, since reading copies its body."""
@@ -230,16 +200,12 @@ class Indexer:
     def _vectors(
         self, embedder: Embedder, text: _Text, start: int, finish: int, heading: str
     ) -> Vectors:
-        remarks = within(text.remarks(), start, finish)
         embedding = embedder.try_to_embed(text.embedded(start, finish, heading))
         _EMBEDDED.labels("done" if embedding else "failed").inc()
         if embedding is None:
-            return _NO_VECTORS
+            return b"", b""
         content = self._analyser.content_words(embedding)
         return (
             embedding.vector.astype(">f2").tobytes(),
             word_bits(embedding.word_vectors[content]).tobytes(),
-            self._statements.pool(
-                embedder, text.body, start, text.lead + heading, remarks, embedding, content
-            ),
         )

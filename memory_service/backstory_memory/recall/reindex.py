@@ -6,7 +6,6 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
 from prometheus_client import Counter
 
 from backstory.errors import Unavailable
@@ -25,8 +24,8 @@ from backstory_memory.storage.owners import COLLECTION_PREFIX, Owner, lock_owner
 from backstory_memory.storage.segments import EVERY_KEY, SEAL_JOB, SEGMENT_PASSAGES
 
 REINDEX_JOB = "reindex"
-# A migration queues these two, for what the first release stored.
-STATEMENTS_JOB, RECUT_JOB = "statements", "recut"
+# A migration queues it, for what the first release stored.
+RECUT_JOB = "recut"
 _EMBEDDED_IN_A_RUN, _WALKED_IN_A_RUN = 128, 512
 # Each batch drops the user's cached index, so it shouldn't be small.
 _REMADE_IN_A_RUN = 1000
@@ -55,7 +54,6 @@ class Reindexer:
             REINDEX_JOB: self._remake,
             RECUT_JOB: self._recut,
             SEAL_JOB: self._seal,
-            STATEMENTS_JOB: self._find_statements,
         }
         self._swept_at = -math.inf
 
@@ -120,27 +118,6 @@ class Reindexer:
             await reindexing.add_embeddings(connection, owner, recipe, by_key)
             await log_change(connection, owner, [(key, key) for key in by_key])
             await enqueue(connection, owner, EMBED_JOB)
-
-    async def _find_statements(self, job: Job) -> None:
-        """Walks once through a history that was stored before statements were indexed."""
-        owner, after = job.owner, job.payload.get("after_key", -1)
-        async with self._database.transaction(owner, "repeatable_read") as connection:
-            walked = await reindexing.passages_after(
-                connection, owner, self._recipe, after, _WALKED_IN_A_RUN
-            )
-            rows = [row for row in walked if row["vector"]]
-            messages = await read_messages(connection, owner, [row["message_seq"] for row in rows])
-        said = {stored.seq: stored.message for stored in messages}
-        found = await self._indexer.find_statements(
-            [(said[seq], start, finish, "") for _, seq, start, finish, _ in rows],
-            [np.frombuffer(row["vector"], ">f2").astype(np.float32) for row in rows],
-        )
-        by_key = {row["key"]: made for row, made in zip(rows, found, strict=True) if made}
-        async with job.transaction() as connection:
-            await reindexing.add_statements(connection, owner, by_key)
-            await log_change(connection, owner, [(key, key) for key in by_key])
-            if len(walked) == _WALKED_IN_A_RUN:
-                await enqueue(connection, owner, job.kind, payload={"after_key": walked[-1]["key"]})
 
     async def _recut(self, job: Job) -> None:
         """Walks once through a history that was cut as prose, and remakes what is not prose."""

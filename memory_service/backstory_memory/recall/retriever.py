@@ -62,6 +62,7 @@ class Recall:
     explain: bool = False
     # The messages to account for, with the seq of each that exists.
     named: dict[str, int | None] = field(default_factory=dict)
+    state: OwnerState | None = None
 
 
 def hits_for(tokens: int) -> int:
@@ -177,7 +178,7 @@ class Retriever:
             trouble = trouble or "reranker"
         path, reason = _outcome(found.path, trouble)
         metrics.PATHS[path].observe(time.perf_counter() - started)
-        return Recall(ranking, path, reason, explain or bool(explain_ids), named)
+        return Recall(ranking, path, reason, explain or bool(explain_ids), named, state)
 
     async def recall_collection(
         self,

@@ -17,7 +17,6 @@ from backstory_memory.recall.ranking.conversations import find_named
 from backstory_memory.recall.ranking.endings import turns_after
 from backstory_memory.recall.ranking.question import Question
 from backstory_memory.recall.ranking.scope import Exclusion, Scope
-from backstory_memory.recall.ranking.statements import choose_statements
 from backstory_memory.storage import passages, segments
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.owners import Owner
@@ -61,7 +60,7 @@ class SlowPath:
                 allowed = await passages.matching_seqs(connection, owner, scope.filter)
         outline = Outline(index.analyser, index.dimensions, deduplicate=index.deduplicate)
 
-        def choose() -> tuple[Candidates, Statistics, Rows]:
+        def choose() -> tuple[Candidates, Statistics]:
             outline.reserve(sum(len(part.sketch.places) for part in scanned))
             for part in scanned:
                 outline.outline(part.sketch)
@@ -74,10 +73,9 @@ class SlowPath:
             if question.vector is not None and matches.statistics.is_embedded:
                 distances = np.concatenate([part.distances for part in scanned], dtype=np.int16)
             candidates = Candidates(outline, question, matches, distances, eligible, quota)
-            places = choose_statements(outline, question, matches, candidates, eligible)
-            return candidates, matches.statistics, outline.statements["row"][places]
+            return candidates, matches.statistics
 
-        candidates, statistics, stating = await asyncio.to_thread(choose)
+        candidates, statistics = await asyncio.to_thread(choose)
         cosines = np.empty(0, np.float32)
         if question.vector is not None and (keys := outline["key"][candidates.nearest].tolist()):
             cosines = await passages.compare_passages(
@@ -92,7 +90,7 @@ class SlowPath:
             nearest = candidates.nearest[cosines.argsort()[-_FOLLOWED:]]
             openings = {*nearest.tolist(), *candidates.by_keywords[:_FOLLOWED].tolist()}
             later = [turns_after(outline, row) for row in openings if scope.asked]
-            pool = np.concatenate([candidates.pool(cosines), stating, *later])
+            pool = np.concatenate([candidates.pool(cosines), *later])
         if len(rows := distinct(np.concatenate([pool, asked]))):
             await self._fill(owner, index, outline, rows)
         return Pool(index, statistics, is_whole)
@@ -126,7 +124,7 @@ class SlowPath:
         for low, high in gaps:
             if inside := rows[bisect_left(keys, low) : bisect_right(keys, high)]:
                 outlines, distances = zip(*inside, strict=True)
-                part = sketch(outlines, self._recipe.dimensions)
+                part = sketch(outlines)
                 scanned.append(Scanned((low, high), part, np.array(distances)))
         return scanned, len(rows) <= most
 

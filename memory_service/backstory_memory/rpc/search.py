@@ -5,7 +5,7 @@ import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
-from backstory.errors import InvalidArgument
+from backstory.errors import InvalidArgument, Unavailable
 from backstory.serving.call import Call
 from backstory.v1 import search_pb2 as pb
 from backstory.zones import check_zone
@@ -18,10 +18,11 @@ from backstory_memory.arguments import (
     owner_of,
 )
 from backstory_memory.context.collections import Collections
-from backstory_memory.context.recalled import name_corrections
 from backstory_memory.recall.ranking.scope import Scope
 from backstory_memory.recall.retriever import Retriever
 from backstory_memory.rpc.paging import bad_page_token, page_position, page_token
+from backstory_memory.statements.hits import with_statements
+from backstory_memory.statements.record import Records
 
 _DEFAULT_LIMIT, _MOST_PAGED = 10, 2000
 _SEQS = re.compile(rf"(?:[0-9]{{1,12}} ){{0,{_MOST_PAGED}}}")
@@ -52,7 +53,8 @@ class _Given:
 
 
 class SearchRpcs:
-    def __init__(self, retriever: Retriever, collections: Collections) -> None:
+    def __init__(self, retriever: Retriever, collections: Collections, records: Records) -> None:
+        self._records = records
         self._collections = collections
         self._retriever = retriever
 
@@ -82,9 +84,18 @@ class SearchRpcs:
         )
         ranking, reason = recall.ranking, recall.degraded_reason
         best = ranking.best_of_each(limit + 1)
-        hits = [ranking.hit(candidate, explain=recall.explain) for candidate in best]
-        if recall.explain:
-            name_corrections(ranking, best, hits)
+        own = [(ranking.sources[c.row].seq, ranking.hit(c, explain=recall.explain)) for c in best]
+        if recall.state and not ranking.question.needs_dates:
+            viewing = self._records.view(
+                owner, recall.state, "", request.filter, ranking.question.clock.now
+            )
+            try:
+                if not self._records.is_current(owner, recall.state):
+                    viewing = self._retriever.read_in_time(viewing, request.retrieval)
+                own = with_statements(await viewing, request.query, recall, own, given.seqs)
+            except Unavailable:
+                reason = reason or "postgres is late or down: no statements"
+        hits = [hit for _, hit in own[: limit + 1]]
         # A score is a share of the question's odds, and grows once the better hits are left out.
         if hits and (top := hits[0].score) > given.next_score:
             for hit in hits:
@@ -111,8 +122,7 @@ class SearchRpcs:
         )
         if len(passing) > limit or (ranking.has_more and 0 < len(passing) == len(hits)):
             documents = sum(hit.HasField("document") for hit in response.hits)
-            messages = best[: len(response.hits) - documents]
-            seqs = given.seqs + [ranking.sources[one.row].seq for one in messages]
+            seqs = given.seqs + [seq for seq, _ in own[: len(response.hits) - documents]]
             if len(seqs) < _MOST_PAGED:
                 given = _Given(seqs, given.documents + documents, passing[: limit + 1][-1].score)
                 response.next_page_token = given.token(request)

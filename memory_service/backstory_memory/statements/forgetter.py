@@ -8,7 +8,13 @@ from backstory.errors import NotFound
 from backstory.v1.facts_pb2 import Fact, ForgetResponse, HiddenText
 from backstory_memory.statements.claims import read_claims
 from backstory_memory.statements.facts import with_corrected
-from backstory_memory.statements.hiding import Hiding, echoes_of, value_digest, value_ranges
+from backstory_memory.statements.hiding import (
+    Hiding,
+    beside_body,
+    echoes_of,
+    value_digest,
+    value_ranges,
+)
 from backstory_memory.statements.intake import add_with_labels
 from backstory_memory.statements.mentions import MentionFinder, listed
 from backstory_memory.statements.reader import describe
@@ -197,7 +203,7 @@ class Forgetter:
             raise NotFound(
                 "TEXT_NOT_FOUND", "that message doesn't say this text; quote it, or give only one"
             )
-        hiding.add(stored, spans)
+        hiding.add(stored, spans + [TOOL_CALLS] * bool(not text and beside_body(stored)))
         # Only what the user said has repeats and echoes.
         is_said = stored.message.role == "user" and stored.reference_summary is None
         said = "\n".join(content[a:b] for a, b in spans if is_said)

@@ -30,8 +30,8 @@ _ONLY_OPENERS = _pattern(rf"\W*(?:{_OPENER}\b\W*){{0,6}}")
 _SUBJECT = _pattern(
     r"\b(?:I|im|my|we|calls? me|address me|name's|moved|relocated|quit|started|as(?= an? ))\b"
 )
-REQUEST = _pattern(
-    r"(?:whats?|which|where|when|how|any|can|could|should|recommend|suggest|find|plan|give|tell"
+_REQUEST = _pattern(
+    r"(?:what|which|where|when|how|any|can|could|should|recommend|suggest|find|plan|give|tell"
     r"|help|write|make|check|list)\b"
 )
 _CHANGE = _pattern(
@@ -100,7 +100,7 @@ def weigh(message: str, claims: Sequence[Statement]) -> list[Statement]:
         texts = [said for said in framing if _ABOUT_TEXT.search(said)]
         points = any(_POINTS.search(said) and not _THANKS.search(said) for said in framing)
         # "Write an email to my landlord" is followed by one's own news; "From my novel" is not.
-        has_text = not all(map(REQUEST.match, texts)) or bool(texts and points)
+        has_text = not all(map(_REQUEST.match, texts)) or bool(texts and points)
         is_set_apart = "\n" in text[: claim.start].lstrip()
         lead = sentence[: max(sentence.find(claim.value), 0)]
         if any(map(_OTHER_VOICE.search, [*framing[-3:], lead])) or (
@@ -116,7 +116,7 @@ def weigh(message: str, claims: Sequence[Statement]) -> list[Statement]:
             weighed.append(claim)
         else:
             is_plain = not (texts or (introduces and before))
-            is_plain = is_plain and all(map(REQUEST.match, before))
+            is_plain = is_plain and all(map(_REQUEST.match, before))
             is_sure = not is_doubted and (is_plain or _CHANGE.search(sentence))
             weighed.append(claim if is_sure else replace(claim, unsure=True))
     return weighed
@@ -138,7 +138,7 @@ def _has_heading(text: str, framing: Sequence[str]) -> bool:
     """A first line such as "Patient notes", which is neither a sentence nor a request."""
     line = text.lstrip().partition("\n")[0].strip()
     is_label = line in framing and line[-1].isalnum() and len(line.split()) <= _LONGEST_HEADING
-    return is_label and not REQUEST.match(line) and not re.search(r"(?i)\b(?:I|my|me|we)\b", line)
+    return is_label and not _REQUEST.match(line) and not re.search(r"(?i)\b(?:I|my|me|we)\b", line)
 
 
 def _looks_back(sentence: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from backstory.errors import Unavailable
 from backstory_memory.jobs.job import Job
@@ -12,7 +12,7 @@ from backstory_memory.statements.claims import lasts_for
 from backstory_memory.statements.hiding import hide_replayed
 from backstory_memory.statements.reader import Reader
 from backstory_memory.statements.rules import FACT_KINDS
-from backstory_memory.statements.voice import in_own_voice
+from backstory_memory.statements.voice import in_own_voice, is_users_name
 from backstory_memory.storage import readings
 from backstory_memory.storage import statement_writes as writes
 from backstory_memory.storage.database import Connection
@@ -28,6 +28,7 @@ from backstory_memory.text import Language
 # A migration queues the first for each history that an earlier format stored.
 REREAD_JOB, LABEL_JOB = "profile", "labels"
 _BATCH, _OUTAGE_SECONDS = 200, 5
+SURELY_NEWS = 0.8
 EVERYWHERE = re.compile(
     r"\b(?:everywhere|globally|(?:all|every|any)(?: of)?(?: my| our)? (?:projects?|repos?\w*))\b",
     re.IGNORECASE,
@@ -52,6 +53,12 @@ async def store_statements(
             # An assistant is quoted only on the work of a project.
             if stored.seq in own or (stored.message.role != "user" and agent != DEFAULT_AGENT):
                 added += [_placed(one, stored, agent) for one in statements]
+            elif stored.message.role == "user" and not is_users_name(owner, stored.message.name):
+                news = (
+                    one for one in statements if not one.key and one.chance("change") >= SURELY_NEWS
+                )
+                labels = {"another": 1.0}
+                added += [_placed(replace(one, labels=labels), stored, agent) for one in news]
         await add_with_labels(connection, owner, added)
     await hide_replayed(connection, owner, placed, language)
     return added

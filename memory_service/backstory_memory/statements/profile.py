@@ -168,11 +168,12 @@ def _is_stated(view: View, said: Statement, topic: str) -> bool:
     """A value that was read in it has a line already, or has ended."""
     claims = [s for s in view.of_message[said.message_seq] if s.kind in KINDS and s.overlaps(said)]
     claims = [one for one in claims if not one.denies]
+    is_on_topic = any(topic_of_kind(one.kind) == topic for one in claims)
+    if len(list(sentences(said.shown))) == 1 and (is_on_topic or (claims and topic in TOPICS)):
+        return True
     # A further sentence on safety may tell of a second risk.
     more = view.terms(said).difference(*map(view.terms, claims))
-    is_on_topic = any(topic_of_kind(one.kind) == topic for one in claims)
-    is_on_topic &= topic != "safety" or len(list(sentences(said.shown))) == 1
-    return is_on_topic or (bool(claims) and len(more) <= _FEW_TERMS)
+    return (is_on_topic and topic != "safety") or (bool(claims) and len(more) <= _FEW_TERMS)
 
 
 def _belongs(view: View, said: Statement, topic: str) -> bool:

@@ -14,16 +14,15 @@ from backstory.v1.message_pb2 import Message
 from backstory_memory.heavy_work import work_on
 from backstory_memory.models.base import AnyEmbedder
 from backstory_memory.statements.claims import read_claims
-from backstory_memory.statements.framing import REQUEST
 from backstory_memory.statements.instructions import is_for_this_chat
 from backstory_memory.statements.topics import LABELS, Topics
 from backstory_memory.storage.drafts import Draft
 from backstory_memory.storage.statements import Statement
 from backstory_memory.text import Language
 from backstory_memory.text.own_words import MASK, own_words, sentences
-from backstory_memory.text.remarks import Cue, find_remarks
+from backstory_memory.text.remarks import cued_labels, find_remarks
 from backstory_memory.text.sealing import without_sealed
-from backstory_memory.text.statements import MOST_CHARACTERS
+from backstory_memory.text.statements import MOST_CHARACTERS, only_tells
 
 STORED = np.dtype("<f2")
 # A caller waits for this many sentences to be embedded, and a job embeds the rest.
@@ -122,7 +121,10 @@ class Reader:
             if _needs_labels(one):
                 vector = np.frombuffer(one.vector or b"", STORED).astype(np.float32)
                 is_readable = self.embedder.readability(one.words) >= _READABLE
-                one.labels = self.topics.label(vector) if is_readable else {}
+                guessed = self.topics.label(vector) if is_readable else {}
+                one.labels = {
+                    k: max(one.chance(k), guessed.get(k, 0)) for k in one.labels | guessed
+                }
 
 
 def _needs_labels(said: Statement) -> bool:
@@ -152,22 +154,22 @@ def _read(message: Message, language: Language) -> list[Statement]:
     # A request tells nothing, unless it speaks of the one who makes it.
     spans = [s for s in spans if _OF_SELF.search(text, *s) or not _asks(text[slice(*s)], language)]
     quotations = _quotations(content, text, list(dict.fromkeys(spans))[:_MOST_OF_A_MESSAGE])
-    # These stand in until the embedder has been asked.
-    for one in quotations:
-        cues = next((r.cues for r in remarks if r.start <= one.start < r.finish), 0)
-        marks = (("change", Cue.CHANGE), ("lasting", Cue.LASTING))
-        one.labels = {name: 0.5 for name, cue in marks if cues & cue}
     return read_claims(content) + quotations
 
 
 def _asks(sentence: str, language: Language) -> bool:
     """After a comma may come the reason for the request."""
-    return "," not in sentence and (language.is_question(sentence) or bool(REQUEST.match(sentence)))
+    return "," not in sentence and (language.is_question(sentence) or not only_tells(sentence))
 
 
 def _quotations(content: str, own: str, spans: Sequence[tuple[int, int]]) -> list[Statement]:
     return [
-        Statement(start=start, finish=finish, words=content[start:finish])
+        Statement(
+            start=start,
+            finish=finish,
+            words=content[start:finish],
+            labels=cued_labels(own[start:finish]),
+        )
         for start, finish in dict(spans).items()
         if len(own[start:finish].replace(MASK, "").encode()) >= _FEWEST_BYTES
         and 2 * own.count(MASK, start, finish) < finish - start <= _LONGEST

@@ -48,13 +48,15 @@ def find_relevant(
     if question is None or is_recap or not view.rows:
         return Relevant(pinned)
     purpose, vector = question.purpose, question.vector if question.readability > 0.5 else None
-    own, scores = _scores(view, text, vector)
+    own, scores = nearness(view, text, question)
     if "secrets" not in view.derived:
         view.derived["secrets"] = np.array([view.is_secret(one) for one in view.rows])
     is_withheld = view.derived["secrets"] & (own < _ABOUT_A_SECRET)
     scores[is_withheld] = -1
 
     count, (least, share) = len(view.quotations), _NEEDS[purpose]
+    if purpose == Purpose.PRESENT and not view.language.is_first_person(text):
+        least = _NEEDS[Purpose.IMPERSONAL][0]
     facts = [s for _, s in _best(view, scores, count, len(scores), settings.fact_threshold)]
     facts = [one for one in facts if one.slot not in view.pinned][: settings.facts_in_context]
     lasting, change = np.maximum(view.label("lasting"), view.label("safety")), view.label("change")
@@ -75,7 +77,7 @@ def find_relevant(
     return Relevant([*pinned, *facts], quotations, share, withheld)
 
 
-def _scores(view: View, text: str, vector: Floats | None) -> tuple[Floats, Floats]:
+def nearness(view: View, text: str, question: Question) -> tuple[Floats, Floats]:
     """By each statement's own words, and by those with the requests that it would bear on."""
     words = np.zeros(len(view.rows), np.float32)
     for term in set(view.language.terms(text)) & view.rows_of_term.keys():
@@ -84,7 +86,7 @@ def _scores(view: View, text: str, vector: Floats | None) -> tuple[Floats, Float
     if "sizes" not in view.derived:
         view.derived["sizes"] = np.clip([len(view.terms(one)) for one in view.rows], 1, 3)
     words = np.minimum(words / view.derived["sizes"], 1, dtype=np.float32)
-    if vector is None:
+    if (vector := question.vector) is None or question.readability <= 0.5 or not view.rows:
         return words, words.copy()
     cosines = view.all_vectors @ vector
     own = np.maximum(cosines[view.firsts], 0)

@@ -1,4 +1,4 @@
-"""What one agent, with one filter and on one day, may be told of an owner's statements."""
+"""What an agent, or any, may be told of an owner's statements, with one filter and on one day."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from google.protobuf.json_format import MessageToDict
 
-from backstory.v1.search_pb2 import SearchFilter
+from backstory.v1.search_pb2 import Hit, SearchFilter
 from backstory_memory.index.arrays import Floats
+from backstory_memory.statements.intake import SURELY_NEWS
 from backstory_memory.statements.reader import Reader, describe
 from backstory_memory.statements.topics import LABELS, TOPICS, topic_of_kind
 from backstory_memory.storage.statements import Run, Slot, Statement, histories
@@ -37,7 +38,17 @@ class View:
         self._wanted = wanted if wanted.ByteSize() else None
         self._metadata = MessageToDict(wanted.metadata)
         self.statements = sorted((s for s in statements if s.is_active), key=Statement.order)
-        self.keyed = [one for one in self.statements if one.key and one.slot.agent in ("", agent)]
+        # By speaker, what surely tells of a change.
+        self._news: dict[str, list[Statement]] = {}
+        for one in self.statements:
+            if not one.is_hidden and (one.is_of_another or one.chance("change") >= SURELY_NEWS):
+                self._news.setdefault(one.name, []).append(one)
+        self.statements = [one for one in self.statements if not one.is_of_another]
+        self.keyed = [
+            one
+            for one in self.statements
+            if one.key and (one.slot.agent in ("", agent) or not agent)
+        ]
         self.histories = histories(self.keyed)
         self.pinned = {one.slot for one in self.keyed if one.pinned and not one.is_hidden}
         listed = {one.slot for one in self.keyed if one.is_fact}
@@ -146,6 +157,28 @@ class View:
             ranked = dict.fromkeys(self._enders(said), 1.0)
             self._later[said.number] = [(p, one) for one, p in (ranked | guessed | ranked).items()]
         return [one for strength, one in self._later[said.number] if strength >= least]
+
+    def overruling(self, said: Statement) -> list[Statement]:
+        """What must go with it. Words that state a value mislead the most, so they take more."""
+        stated = [s for s in self.of_message[said.message_seq] if s.key and s.overlaps(said)]
+        stated = [said] if said.key else stated
+        later = [one for claim in stated for one in self.later_words(claim)[:2]]
+        later += [] if said.key else self.later_words(said, LIKELY_OVERRULES)[:1]
+        return [one for one in dict.fromkeys(later) if not self.is_secret(one)]
+
+    def corrections(self, seq: int, hit: Hit) -> list[Statement]:
+        """The later words that a recalled passage must not be shown without."""
+        ranged = (s for s in self.of_message.get(seq, ()) if s.start < hit.finish)
+        stated = [one for one in ranged if hit.start < one.finish]
+        later = [one for said in stated for one in self.overruling(said)]
+        if hit.role == "user" and not stated and (news := self._news.get(hit.name)):
+            # Nothing was read in it, so only news in mostly the same words is tied to it.
+            terms, time = set(self.language.terms(hit.text)), hit.created_at.ToDatetime(UTC)
+            since = (one for one in news if one.stated_at > time and not self.is_secret(one))
+            later += [one for one in since if 2 * len(terms & self.terms(one)) >= len(terms) > 0][
+                -1:
+            ]
+        return [one for one in dict.fromkeys(later) if self.passes(one)]
 
     def _enders(self, said: Statement) -> Iterator[Statement]:
         """What is known to have ended it, or a value that its words state."""

@@ -2,6 +2,7 @@
 
 import re
 
+from backstory.projects import speaker_label
 from backstory_memory.statements.reader import describe
 from backstory_memory.storage.statements import Statement
 from backstory_memory.text.clock import written_day
@@ -20,7 +21,9 @@ def quoted(said: Statement) -> str:
     if not said.message_seq:
         return f"(withdrawn) {describe(said)}" if said.denies else describe(said)
     text = '"' + re.sub(r"\s+", " ", said.shown).strip().replace('"', "'") + '"'
-    if said.role != "user":
+    if said.is_of_another:
+        text = f"{speaker_label(said.role, said.name, '')}: {text}"
+    elif said.role != "user":
         text = f"(you said) {text}"
     if said.value and not said.key:
         text += f" (inferred: {' '.join(said.value.split())})"

@@ -31,7 +31,7 @@ async def insert_passages(
     connection: Connection, owner: Owner, recipe: Recipe, by_seq: Mapping[int, Sequence[Passage]]
 ) -> None:
     rows = (
-        (*owner, seq, part, *one[:6], *embedding_columns(recipe, *one[6:9]), one.heading, one.call)
+        (*owner, seq, part, *one[:6], *embedding_columns(recipe, *one[6:8]), one.heading, one.call)
         for seq, passages in by_seq.items()
         for part, one in enumerate(passages)
     )
@@ -40,21 +40,19 @@ async def insert_passages(
             """
             INSERT INTO passages (
                 tenant, user_id, message_seq, part, start, finish, traits, periods, terms, entities,
-                recipe, model, embedding, word_bits, statements, heading, call
-            ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+                recipe, model, embedding, word_bits, heading, call
+            ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
             """,
             batch,
         )
 
 
-def embedding_columns(
-    recipe: Recipe, vector: bytes, word_bits: bytes, statements: bytes
-) -> tuple[object, ...]:
-    """`recipe`, `model`, `embedding`, `word_bits` and `statements`."""
+def embedding_columns(recipe: Recipe, vector: bytes, word_bits: bytes) -> tuple[object, ...]:
+    """`recipe`, `model`, `embedding` and `word_bits`."""
     if not vector:
-        return recipe.analysis, None, None, b"", b""
+        return recipe.analysis, None, None, b""
     halves = HalfVector.from_binary(struct.pack(">HH", recipe.dimensions, 0) + vector)
-    return recipe.name, recipe.model, halves, word_bits, statements
+    return recipe.name, recipe.model, halves, word_bits
 
 
 async def read_passages(
@@ -92,7 +90,7 @@ async def measure_passages(connection: Connection, owner: Owner, spans: Sequence
         f"""
         SELECT count(*), sum(finish - start + length(heading) + length(call)),
             sum(length(word_bits)),
-            2 * sum(length(terms) + length(entities)), sum(length(statements))
+            2 * sum(length(terms) + length(entities))
         FROM {PASSAGES_IN_SPANS}
         """,
         *owner,

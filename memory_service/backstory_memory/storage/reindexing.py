@@ -9,7 +9,6 @@ from backstory_memory.index.segment import LAST_PART, PART_BITS
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.owners import SECONDARY, Owner
 from backstory_memory.storage.passages import embedding_columns
-from backstory_memory.storage.segments import EVERY_KEY, PASSAGES_IN_SPAN
 
 
 async def announce_recipe(
@@ -72,12 +71,12 @@ async def add_embeddings(
     connection: Connection,
     owner: Owner,
     recipe: Recipe,
-    by_key: Mapping[int, tuple[bytes, bytes, bytes]],
+    by_key: Mapping[int, tuple[bytes, bytes]],
 ) -> None:
     await connection.executemany(
         """
         UPDATE passages
-        SET (recipe, model, embedding, word_bits, statements) = ($6, $7, $8, $9, $10)
+        SET (recipe, model, embedding, word_bits) = ($6, $7, $8, $9)
         WHERE tenant = $1 AND user_id = $2 AND message_seq = $3 AND part = $4
             AND recipe IS NOT DISTINCT FROM $5
         """,
@@ -91,36 +90,6 @@ async def add_embeddings(
             )
             for key, made in by_key.items()
         ],
-    )
-
-
-async def passages_after(
-    connection: Connection, owner: Owner, recipe: Recipe, after_key: int, most: int
-) -> list[asyncpg.Record]:
-    """In order. Only a user's that an earlier release embedded comes with its `vector`."""
-    return await connection.fetch(
-        f"""
-        SELECT message_seq << {PART_BITS} | part AS key, message_seq, start, finish,
-            CASE WHEN statements IS NULL AND model = $5 AND (
-                SELECT role FROM messages WHERE tenant = $1 AND user_id = $2 AND seq = message_seq
-            ) = 'user' THEN substr(halfvec_send(embedding), 5) END AS vector
-        FROM {PASSAGES_IN_SPAN} ORDER BY message_seq, part LIMIT $6
-        """,
-        *owner,
-        after_key + 1,
-        EVERY_KEY[1],
-        recipe.model,
-        most,
-    )
-
-
-async def add_statements(connection: Connection, owner: Owner, by_key: Mapping[int, bytes]) -> None:
-    await connection.executemany(
-        """
-        UPDATE passages SET statements = $5
-        WHERE tenant = $1 AND user_id = $2 AND message_seq = $3 AND part = $4 AND statements IS NULL
-        """,
-        [(*owner, key >> PART_BITS, key & LAST_PART, made) for key, made in by_key.items()],
     )
 
 

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from backstory_memory.index.index import Size
 from backstory_memory.index.recipe import Recipe
 from backstory_memory.index.segment import DATES, DETAIL, PLACE, Segment, Sketch, Span
-from backstory_memory.index.statements import outlined
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.owners import Owner
@@ -79,7 +78,7 @@ async def list_segments(connection: Connection, owner: Owner, model: str) -> dic
     rows = await connection.fetch(
         """
         SELECT low, high, passages, text_bytes, word_bytes, length(postings),
-            length(statements) + length(large_bits), octet_length(labels)
+            octet_length(labels)
         FROM segments WHERE tenant = $1 AND user_id = $2 AND model = $3 ORDER BY high
         """,
         *owner,
@@ -98,7 +97,7 @@ async def write_segment(
         """
         INSERT INTO segments VALUES (
             $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, '{}',
-            $14, $15, $16, $17, $18, $19
+            $14, $15, $16, $17
         )
         """,
         *owner,
@@ -114,8 +113,6 @@ async def write_segment(
         json.dumps(segment.labels),
         segment.codes.tobytes(),
         zstandard.compress(segment.texts.tobytes()),
-        sketch.statements.tobytes(),
-        segment.large_bits.tobytes(),
     )
     # Apart, since Citus takes no subquery among an insert's values.
     await connection.execute(
@@ -138,8 +135,7 @@ async def read_segment(
     async with database.transaction(owner) as connection:
         row = await connection.fetchrow(
             f"""
-            SELECT speakers, places, dates, postings, statements, details, labels, codes, texts,
-            large_bits, (
+            SELECT speakers, places, dates, postings, details, labels, codes, texts, (
                 SELECT string_agg(word_bits, '') FROM (
                     SELECT word_bits FROM {PASSAGES_IN_SPAN}
                     AND model = $5 ORDER BY message_seq, part
@@ -157,10 +153,9 @@ async def read_segment(
         row["codes"],
         row["word_bits"] or b"",
         zstandard.decompress(row["texts"]),
-        row["large_bits"],
     )
     return Segment(
-        _sketch(row, recipe),
+        _sketch(row),
         np.frombuffer(row["details"], DETAIL),
         list(map(tuple, json.loads(row["labels"]))),
         *(np.frombuffer(part, np.uint8) for part in data),
@@ -180,9 +175,7 @@ async def scan_segments(
     entries = (np.unique(terms >> 24) - _TOP_BYTES[0] + 1).tolist()
     rows = await database.call("scan_segments", owner, recipe.model, entries, with_dates, signs)
     return [
-        Scanned(
-            (row["low"], row["high"]), _sketch(row, recipe), np.frombuffer(row["distances"], ">i2")
-        )
+        Scanned((row["low"], row["high"]), _sketch(row), np.frombuffer(row["distances"], ">i2"))
         for row in rows
     ]
 
@@ -191,8 +184,7 @@ def signs_of(vector: NDArray[np.float32]) -> Signs:
     return Signs.frombytes(np.packbits(vector > 0).tobytes(), len(vector))
 
 
-def _sketch(row: asyncpg.Record, recipe: Recipe) -> Sketch:
+def _sketch(row: asyncpg.Record) -> Sketch:
     places, dates = np.frombuffer(row["places"], PLACE), np.frombuffer(row["dates"], DATES)
     postings = np.frombuffer(row["postings"], np.int64)
-    statements = np.frombuffer(row["statements"], outlined(recipe.dimensions))
-    return Sketch(places, dates, postings, row["speakers"], statements)
+    return Sketch(places, dates, postings, row["speakers"])

@@ -81,7 +81,7 @@ async def _read(
     rows = await connection.fetch(
         f"""
         SELECT s.*, m.* FROM ({chosen}) s LEFT JOIN LATERAL (
-            SELECT id::text AS message_id, thread_no, depth, role, metadata, t.*,
+            SELECT id::text AS message_id, thread_no, depth, role, name, metadata, t.*,
                 active OR kept AS is_active,
                 (SELECT by_model FROM readings WHERE {_MINE} AND message_seq = m.seq)
                     AS is_read_by_model,

@@ -92,6 +92,7 @@ class Statement:
     thread_no: int | None = None
     depth: int = 0
     role: str = "user"
+    name: str = ""
     metadata: dict[str, Any] | None = None
     # Its message is on a branch that is recalled.
     is_active: bool = True
@@ -119,6 +120,11 @@ class Statement:
     def place(self) -> str:
         """What another statement names in order to end it."""
         return f"{self.message_id}:{self.start}"
+
+    @property
+    def is_of_another(self) -> bool:
+        """Another speaker's news. It is kept only to be shown with their own earlier words."""
+        return "another" in self.labels
 
     def chance(self, label: str) -> float:
         return self.labels.get(label, 0)

@@ -89,11 +89,6 @@ class Language:
         """Of one word, in lower case."""
         return word in self._lexicon.negations or word.endswith(("n't", "n’t"))
 
-    def may_be_subject(self, word: str) -> bool:
-        """Of one word, in lower case: false for "honestly", "morning" and the like."""
-        word = word.strip(".,;:!")
-        return len(word) > 2 and word not in self._not_names and word not in self._lexicon.openers
-
     def is_negated(self, text: str) -> bool:
         return any(map(self.is_negation, _WORD_WITH_APOSTROPHE.findall(fold(text))))
 

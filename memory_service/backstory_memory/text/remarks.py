@@ -1,31 +1,12 @@
-"""The statements that recall indexes, with cues to what each is good for. The cues are English.
-
-They are those that facts are read from, and also news and constraints that have no "I" in them: a
-wrong one costs recall a few tokens, where it would make a fact false.
-"""
+"""Finds where a message tells something, and what a turn is after. The cues are English."""
 
 import re
-from enum import IntEnum, IntFlag
+from enum import IntEnum
 from typing import NamedTuple
 
 from backstory_memory.text.language import Language
 from backstory_memory.text.own_words import MASK, own_words, sentences
 from backstory_memory.text.statements import MOST_CHARACTERS, only_tells, statements_in
-
-
-class Cue(IntFlag):
-    # Something began, ended or gave way to something else.
-    CHANGE = 1
-    # Its message is short, and asks for nothing.
-    NEWS = 2
-    # A taste, a habit, a limit or a condition, which will still hold later.
-    LASTING = 4
-    # Health, money or trouble.
-    CONFIDENCE = 8
-    # Given as the reason for something.
-    REASON = 16
-    # A change in so many words: "no longer", "switched", "split up".
-    REVERSAL = 32
 
 
 class Purpose(IntEnum):
@@ -48,7 +29,6 @@ class Remark(NamedTuple):
     finish: int
     # The part of them that states something.
     stated: tuple[int, int]
-    cues: int
 
 
 def _words(expression: str) -> re.Pattern[str]:
@@ -67,13 +47,6 @@ _REVERSAL = _words(
     r"|(?:is|are|am|'m|i|we) now|(?:is|are|costs?|lives?|works?|uses?)(?: [^ ,;]+){1,4}"
     r"(?<! right)(?<! for) now(?=\W*$)"
 )
-_CHANGE = _words(
-    r"now|no more|instead|these days|nowadays|lately|as of|used to|after all|going forward|new|ex"
-    r"|from (?:today|tomorrow|next|\w+day)|turns out|former|switching|changing|moving|migrating"
-    r"|replacing|pushed|upgraded|updated|raised|lowered|increased|decreased|became|left|leaving"
-    r"|ended|removed|deleted|lost|closed|promoted|joined|started|signed|settled on|decided|married"
-    r"|(?:took|thrown|gave|went|gone|put)(?: \w+){0,3} (?:out|up|off|down|over|away)"
-)
 _LASTING = _words(
     r"prefer\w*|rather|favou?rites?|avoid\w*|refuse\w*|hates?|dislikes?|detest|loathe|aversion"
     r"|(?:i|we)(?: \w+ly)? (?:love|like|enjoy|adore)|not (?:a (?:\w+ )?fan|keen|into|interested)"
@@ -84,16 +57,6 @@ _LASTING = _words(
     r"|kosher|afraid|scared|terrified|phobia|\w+sick|\w*blind|deaf|\w+-handed"
     r"|(?:gives?|makes?|brings?|leaves?|puts?|keeps?) me"
 )
-_CONFIDENCE = _words(
-    r"debts?|loans?|overdraft|bankrupt\w*|broke(?! up)|owe[sd]?|salary|credit|evict\w+|afford"
-    r"|laid off|fired|unemploy\w+|divorce\w*|affair|abus\w+|arrest\w*|prison|lawsuit|custody"
-    r"|grie(?:f|ving)|funeral|died|miscarr\w+|pregnan\w+|ivf|struggl\w+|lonely|suicid\w+|addict\w*"
-    r"|sober|rehab|depress\w+|anxi\w+|panic|therap\w+|psychiatr\w+|diagnos\w+|disorder|disease"
-    r"|syndrome|chronic|illness|cancer|tumou?r|chemo\w*|surgery|hospital|medication|pills?|hiv"
-    r"|diabet\w+|asthma\w*|arthrit\w+|epilep\w+|seizures?|migraines?|dementia|alzheimer\w*|adhd"
-    r"|autis\w+|bipolar|dyslexi\w+|disab\w+|injur\w+|pain|\w{3,}(?:itis|osis)"
-)
-_REASON = _words(r"because|since|bc|cuz|cos|due to|given|(?:as|so) (?:i|we|my|our)|, (?:so|as)")
 _OF_LISTENER = _words(r"you|your|thanks?|please|sounds|that's|that is")
 _IS_COMMENT = re.compile(
     r"\W*(?:(?:yes|yeah|yep|oh|wow|ah|well|exactly|definitely|absolutely|true|right|and|but)\W+)*"
@@ -139,19 +102,17 @@ def find_remarks(message: str, language: Language) -> list[Remark]:
         and "?" not in text
         and all(only_tells(text[a:b]) and not _IS_ORDER.match(text[a:b].lower()) for a, b in said)
     )
-    # News is read as a whole: "They shut the branch. I bank online."
-    shared = (Cue.NEWS.value | _cues(text.lower()) & Cue.CHANGE.value) if is_news else 0
     remarks = []
     for begin, end in stated:
         start = max((a for a, _ in said if a <= begin), default=begin)
         finish = min((b for _, b in said if b >= end), default=end)
         whole = (start, finish) if finish - start <= _LONGEST_SENTENCE else (begin, end)
-        remarks.append(Remark(*whole, (begin, end), shared | _cues(text[begin:end].lower())))
+        remarks.append(Remark(*whole, (begin, end)))
     for start, end in said:
         if not any(begin < end and start < finish for begin, finish in stated):
             sentence = text[start:end].lower()
             if _may_tell(sentence, language) and (is_news or only_tells(sentence)):
-                remarks.append(Remark(start, end, (start, end), shared | _cues(sentence)))
+                remarks.append(Remark(start, end, (start, end)))
     return sorted(remarks)
 
 
@@ -180,15 +141,7 @@ def _may_tell(sentence: str, language: Language) -> bool:
     )
 
 
-def _cues(text: str) -> int:
-    cues = sum(cue for cue, pattern in _PATTERNS if pattern.search(text))
-    return cues | _CHANGES if _REVERSAL.search(text) else cues
-
-
-_CHANGES = (Cue.CHANGE | Cue.REVERSAL).value
-_PATTERNS = (
-    (Cue.CHANGE.value, _CHANGE),
-    (Cue.LASTING.value, _LASTING),
-    (Cue.CONFIDENCE.value, _CONFIDENCE),
-    (Cue.REASON.value, _REASON),
-)
+def cued_labels(sentence: str) -> dict[str, float]:
+    """The least chance of each label that its words spell out."""
+    cues = (("change", _REVERSAL, 0.8), ("lasting", _LASTING, 0.6))
+    return {label: chance for label, cue, chance in cues if cue.search(sentence.lower())}

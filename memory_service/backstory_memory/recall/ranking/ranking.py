@@ -25,7 +25,6 @@ from backstory_memory.recall.ranking.endings import SETTLING, ending
 from backstory_memory.recall.ranking.exact import exact_chances
 from backstory_memory.recall.ranking.interaction import measure_closely, terms_held
 from backstory_memory.recall.ranking.question import Question
-from backstory_memory.recall.ranking.ranked_statements import RankedStatements
 from backstory_memory.recall.ranking.scope import Exclusion, Scope
 from backstory_memory.recall.ranking.scorer import Candidate, Scorer, Weights, kind_of
 from backstory_memory.recall.ranking.signals import (
@@ -35,7 +34,6 @@ from backstory_memory.recall.ranking.signals import (
     guess_unembedded,
     measure,
 )
-from backstory_memory.recall.ranking.statements import choose_statements, marked
 from backstory_memory.text.passages import clean_passage, sentence_ranges
 from backstory_memory.text.remarks import Purpose
 
@@ -134,7 +132,6 @@ class Ranking:
         self.has_more = False
         # For a recap, the number of each row's conversation.
         self.conversations: dict[int, int] = {}
-        self.statements = RankedStatements()
         # For a context, by row: the turns that followed the best passages.
         self.endings: dict[int, Candidate] = {}
         if words is None or words.revision != index.revision:
@@ -158,11 +155,8 @@ class Ranking:
         return [one for one in self.candidates if one.score >= least[one.column]]
 
     def companions(self) -> list[Candidate]:
-        """The statements and the endings that a context may take beside the passages."""
-        least = self.least_score if self.question.purpose in _ASKS_OUTRIGHT else 0
-        statements = [one for one in self.statements.candidates if one.score >= least]
-        least = self.least_score * SETTLING
-        return statements + [one for one in self.endings.values() if one.score >= least]
+        """The endings that a context may take beside the passages."""
+        return [one for one in self.endings.values() if one.score >= self.least_score * SETTLING]
 
     def add_term(self, name: str, values: Mapping[Candidate, float]) -> None:
         term: Floats = np.zeros(len(self.rows), np.float32)
@@ -179,18 +173,16 @@ class Ranking:
             if source.seq in seqs or (source.role != "user" and source.seq - 1 in seqs)
         } - {one.row for one in self.candidates if one.score >= _ASKED_FOR}
         self._excluded[list(rows)] = Exclusion.SECRET
+        self.leave_out(rows)
+
+    def leave_out(self, rows: Collection[int]) -> None:
         self.candidates = [one for one in self.candidates if one.row not in rows]
         self.endings = {row: one for row, one in self.endings.items() if row not in rows}
-        self.statements.leave_out(rows)
-
-    def with_statements(self) -> list[Candidate]:
-        """Passages and statements together, best first."""
-        return sorted([*self.candidates, *self.statements.candidates], key=lambda one: -one.score)
 
     def best_of_each(self, limit: int) -> list[Candidate]:
         """The best passage of each of the best messages."""
         best: dict[int, Candidate] = {}
-        for candidate in self.with_statements():
+        for candidate in self.candidates:
             if len(best) == limit:
                 break
             best.setdefault(self.sources[candidate.row].seq, candidate)
@@ -217,22 +209,6 @@ class Ranking:
             text = clean_passage(text)
         return f"{source.heading}\n{text}" if source.heading else text
 
-    def shown_text(self, candidate: Candidate, *, as_correction: bool = False) -> str:
-        """A passage, or the sentences of a statement."""
-        if candidate.column < 0:
-            passage = self.sources[candidate.row].text
-            if part := self.statements.part(candidate, len(passage), as_correction=as_correction):
-                untidy = self.index["traits"].item(candidate.row) & _UNTIDY
-                return clean_passage(passage[part]) if untidy else passage[part]
-        return self.text(candidate.row)
-
-    def corrections(self, candidate: Candidate, text: str) -> list[Candidate]:
-        """The later statements that must be shown with this text of a candidate."""
-        if not self.statements.is_corrected(candidate.row):
-            return []
-        whole = candidate.column >= 0 or text == self.text(candidate.row)
-        return self.statements.corrections(candidate, whole=whole)
-
     def hit(self, candidate: Candidate, text: str = "", *, explain: bool) -> Hit:
         """With the whole passage, unless `text` is an excerpt of it."""
         source, text = self.sources[candidate.row], text or self.text(candidate.row)
@@ -255,8 +231,6 @@ class Ranking:
             hit.metadata.update(json.loads(source.metadata))
         if explain and candidate is self.endings.get(candidate.row):
             hit.score_terms["ending"] = candidate.total
-        elif explain and candidate.column < 0:
-            hit.score_terms.update(self.statements.terms(candidate))
         elif explain:
             terms = zip(self.signals, self._terms[:, candidate.column].tolist(), strict=True)
             for name, term in terms:
@@ -275,7 +249,7 @@ class Ranking:
         """
         given = {hit.message_id for hit in hits}
         scored: dict[str, Omission] = {}
-        for row, _, score, _ in self.with_statements():
+        for row, _, score, _ in self.candidates:
             message_id = self.sources[row].id
             if message_id not in given and message_id not in scored:
                 reason = crowded if score >= floor else "low_score"
@@ -313,13 +287,10 @@ class Ranking:
         self.signals = {name: values[places] for name, values in signals.items()}
         self._scorer = scorers.last(question)
         self._score(question, matches)
-        fitted = self.candidates
-        self.least_score = _least_score(question, sum(one.score for one in fitted))
+        self.least_score = _least_score(question, sum(one.score for one in self.candidates))
         self._raise_exact_matches(matches)
         if matches.statistics.has_assistant and scope.asked:
             self._follow_exchanges(scope)
-        near = choose_statements(index, question, matches, candidates, eligible)
-        self._rank_statements(question, matches, near, scope, fitted)
 
     def _score(self, question: Question, matches: Matches) -> None:
         index, rows = self.index, self.rows
@@ -381,38 +352,6 @@ class Ranking:
             self._excluded[found], self.duplicates = Exclusion.DUPLICATE, len(found)
         return rows.compress(self._excluded[rows] == Exclusion.NONE.value)
 
-    def _rank_statements(
-        self,
-        question: Question,
-        matches: Matches,
-        near: Rows,
-        scope: Scope,
-        passages: list[Candidate],
-    ) -> None:
-        index, excluded = self.index, self._excluded
-        holders = index.statements["row"][near]
-        is_ranked = np.zeros(len(index), np.bool_)
-        is_ranked[list(self.endings)] = is_ranked[self.rows] = True
-        near = near[(excluded[holders] == Exclusion.NONE.value) & ~is_ranked[holders]]
-        places = np.concatenate([near, index.statements.of_rows(is_ranked)])
-        if forgotten := marked(index, places, "forgotten"):
-            places = np.delete(places, forgotten)
-        if not len(places):
-            return
-        self.statements.rank(
-            index,
-            question,
-            matches,
-            places,
-            passages,
-            self._scorer,
-            is_midway=len(scope.shown) > 1,
-        )
-        if not len(rows := np.array(sorted(self.statements.rows - self.sources.keys()), np.intp)):
-            return
-        self.outdated |= index.marked(rows, "outdated")
-        self.statements.leave_out({*rows.tolist()} - {*self._showable(rows, scope).tolist()})
-
     def _follow_exchanges(self, scope: Scope) -> None:
         """An echo is left out, but what followed it is most likely what the turn is after."""
         index, best = self.index, self.candidates[0]
@@ -438,7 +377,7 @@ class Ranking:
         texts = [self.sources[row].text for row in rows.tolist()]
         repeats = scope.repeats(texts, self.index.analyser.language)
         self._excluded[rows[repeats]] = Exclusion.ECHO
-        return rows.compress(self._excluded[rows] == Exclusion.NONE.value)
+        return np.asarray(rows[self._excluded[rows] == Exclusion.NONE.value])
 
     def _raise_exact_matches(self, matches: Matches) -> None:
         held = terms_held(self.index, matches, self.rows)[:-1]

@@ -30,7 +30,7 @@ class Candidate(NamedTuple):
     # The weighted sum of its signals, and that sum scaled to 0 to 1.
     total: float
     score: float
-    # Its place in the ranking's signals. A statement's is negative.
+    # Its place in the ranking's signals.
     column: int
 
 

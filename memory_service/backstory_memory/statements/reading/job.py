@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from prometheus_client import Counter
 
-from backstory.errors import InvalidArgument
+from backstory.errors import BackstoryError, InvalidArgument
 from backstory.reading import MESSAGES_IN_A_CALL, READ_OF_A_MESSAGE
 from backstory_memory.jobs.job import Job
 from backstory_memory.jobs.model import REASONING_TOKENS, JobModel
@@ -43,6 +43,7 @@ _INSTRUCTIONS = Path(__file__).with_name("instructions.md")
 _CHARACTERS_IN_A_CALL, _OF_A_QUESTION = 9000, 300
 # Only so short a message can be a bare answer to the assistant's question.
 _SHORT_REPLY = 40
+_BAD_ANSWERS = "BAD_EXTRACTION", "REASONING_TOO_LONG"
 _CAPPED_SECONDS = 900
 _NEAREST_KNOWN, _MOST_KEYED = 20, 25
 _TOKENS_FOR_A_MESSAGE, _TRIAL_TOKENS, _TIMEOUT_SECONDS = 130, 500, 400
@@ -87,16 +88,10 @@ class ModelReader:
             )
         batch, fault = await self._batch(view, sources), None
         try:
-            if sources and not await self._ask(
-                model, owner, batch, _TOKENS_FOR_A_MESSAGE * len(sources) + 300
-            ):
-                raise InvalidArgument(
-                    "BAD_EXTRACTION",
-                    "the model's answer was no whole list of statements; use a model that follows "
-                    "a JSON Schema, or set BACKSTORY_FACT_MODEL_EXTRACTION=false",
-                )
-        except InvalidArgument as refusal:
-            if not job.is_last_attempt:
+            if sources:
+                await self._ask(model, owner, batch, _TOKENS_FOR_A_MESSAGE * len(sources) + 300)
+        except BackstoryError as refusal:
+            if not (job.is_last_attempt and _is_unreadable(refusal)):
                 raise
             # What the model can't read must not hold up the messages after it.
             fault, batch.found = refusal, []
@@ -123,12 +118,13 @@ class ModelReader:
     async def _is_fit(self, model: JobModel, owner: Owner) -> bool:
         async with self._trial:
             if not self._is_tried:
-                batch, is_whole = trial_batch(), False
                 try:
-                    is_whole = await self._ask(model, owner, batch, _TRIAL_TOKENS)
-                except InvalidArgument as refusal:
-                    log.warning("the model refused the trial", extra={"reason": refusal.reason})
-                self._is_tried, self._queue.is_unfit = True, not (is_whole and has_passed(batch))
+                    await self._ask(model, owner, batch := trial_batch(), _TRIAL_TOKENS)
+                except BackstoryError as refusal:
+                    if not _is_unreadable(refusal):
+                        raise
+                    batch.found = []
+                self._is_tried, self._queue.is_unfit = True, not has_passed(batch)
                 if self._queue.is_unfit:
                     log.warning(
                         "the model failed the reading trial, so only the rules read messages; "
@@ -136,8 +132,7 @@ class ModelReader:
                     )
         return not self._queue.is_unfit
 
-    async def _ask(self, model: JobModel, owner: Owner, batch: Batch, tokens: int) -> bool:
-        """Says whether the answer was whole."""
+    async def _ask(self, model: JobModel, owner: Owner, batch: Batch, tokens: int) -> None:
         for max_tokens in (tokens, tokens + REASONING_TOKENS):
             answer = await model.ask(
                 *(owner, READING_JOB, self._instructions, batch.prompt()),
@@ -151,7 +146,18 @@ class ModelReader:
         for finding in sorted(findings, key=lambda one: one.n):
             _OUTCOMES.labels("model" if batch.accept(finding) else "unsupported").inc()
         _OUTCOMES.labels("malformed").inc(not is_whole)
-        return is_whole
+        if not is_whole and answer.was_still_reasoning:
+            raise BackstoryError(
+                "REASONING_TOO_LONG",
+                f"the model was still reasoning after {max_tokens} tokens; name one that reasons "
+                "less in BACKSTORY_JOB_MODEL",
+            )
+        if not is_whole:
+            raise BackstoryError(
+                "BAD_EXTRACTION",
+                "the model's answer was no whole list of statements; use a model that follows a "
+                "JSON Schema, or set BACKSTORY_FACT_MODEL_EXTRACTION=false",
+            )
 
     async def _batch(self, view: View, sources: Sequence[Source]) -> Batch:
         """With the current values, and the quotations that these messages are likeliest to end."""
@@ -190,6 +196,11 @@ class ModelReader:
             rows = sorted(rows[at] for at in np.argsort(nearness)[-_NEAREST_KNOWN:].tolist())
         known = [s for s in (*keyed, *(view.rows[at] for at in rows)) if s.stated_at <= last]
         return Batch(sources, known, [*fixed, *(one for one in known if one.pinned)])
+
+
+def _is_unreadable(error: BackstoryError) -> bool:
+    """Unlike an outage, it would be no different another day."""
+    return isinstance(error, InvalidArgument) or error.reason in _BAD_ANSWERS
 
 
 async def _read_sources(

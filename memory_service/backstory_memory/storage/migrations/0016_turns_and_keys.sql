@@ -27,8 +27,12 @@ CALL protect('tombstones');
 UPDATE passages
 SET word_bits = shorten_words(word_bits, vector_dims(embedding), least((vector_dims(embedding) + 7) / 8, 24))
 WHERE long_words AND embedding IS NOT NULL;
-DROP FUNCTION read_passages, scan_passages, shorten_words;
-ALTER TABLE passages DROP long_words;
+DROP FUNCTION read_passages, scan_passages, scan_segments, shorten_words;
+-- Statements have a table of their own, and are no longer in the index.
+ALTER TABLE passages DROP long_words, DROP statements;
+ALTER TABLE segments DROP statements, DROP large_bits;
+ALTER TYPE outlined DROP ATTRIBUTE statements;
+DELETE FROM jobs WHERE kind = 'statements';
 
 -- The first `most` passages of some ranges, which are in order. A message's body comes once.
 -- Another model's vectors are left out, so that they are never compared with this one's.
@@ -46,8 +50,7 @@ BEGIN
     SELECT (
             p.message_seq << 20 | p.part, m.thread_no, m.depth, m.active OR m.kept, m.role, m.name,
             m.importance, m.pinned, extract(epoch FROM m.created_at) * 1000000, p.periods, p.terms,
-            p.entities, p.model IS NOT DISTINCT FROM the_model,
-            coalesce(CASE WHEN p.model = the_model THEN p.statements END, '')
+            p.entities, p.model IS NOT DISTINCT FROM the_model
         )::outlined,
         uuid_send(m.id), t.agent, t.thread_id, coalesce(m.metadata::text, ''),
         coalesce((
@@ -86,8 +89,7 @@ BEGIN
     SELECT (
             p.message_seq << 20 | p.part, m.thread_no, m.depth, m.active OR m.kept, m.role, m.name,
             m.importance, m.pinned, extract(epoch FROM m.created_at) * 1000000, p.periods, p.terms,
-            p.entities, p.model IS NOT DISTINCT FROM the_model,
-            coalesce(CASE WHEN p.model = the_model THEN p.statements END, '')
+            p.entities, p.model IS NOT DISTINCT FROM the_model
         )::outlined,
         coalesce(
             CASE WHEN p.model = the_model THEN binary_quantize(p.embedding) <~> the_signs END, 32767
@@ -102,4 +104,29 @@ BEGIN
         SELECT * FROM messages
         WHERE tenant = the_tenant AND user_id = the_user AND seq = p.message_seq OFFSET 0
     ) m;
+END $$;
+
+-- The outline of every segment, with the postings in some entries of its directory.
+CREATE FUNCTION scan_segments(
+    the_tenant text, the_user text, the_model text, entries integer[], with_dates boolean,
+    the_signs bit varying
+) RETURNS TABLE (
+    low bigint, high bigint, speakers text[], places bytea, dates bytea, postings bytea,
+    distances bytea
+) LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM backstory.enter(the_tenant, the_user);
+    RETURN QUERY
+    SELECT s.low, s.high, s.speakers, s.places, CASE WHEN with_dates THEN s.dates ELSE '' END,
+        coalesce((
+            SELECT string_agg(
+                substr(s.postings, s.directory[e] + 1, s.directory[e + 1] - s.directory[e]), ''
+            ) FROM unnest(entries) AS e
+        ), ''),
+        CASE WHEN the_signs IS NULL THEN '' ELSE (
+            SELECT string_agg(int2send(coalesce(one <~> the_signs, 32767)::smallint), '')
+            FROM (SELECT unnest(s.signs)) AS signs (one)
+        ) END
+    FROM segments s WHERE tenant = the_tenant AND user_id = the_user AND model = the_model
+    ORDER BY s.high;
 END $$;
