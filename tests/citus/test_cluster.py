@@ -22,7 +22,7 @@ from tests.release.test_stored_data import check
 
 BREAKER = "backstory_memory_breaker_state"
 RELEASE = ROOT / "tests/release/stored/0.1.0"
-LOCAL = "audit_events chat_spending hash_key migrations recipes"
+LOCAL = "audit_events chat_spending hash_key job_spending migrations recipes"
 UNDISTRIBUTED = """
 SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class
 WHERE relnamespace = 'backstory'::regnamespace AND relkind = 'r' AND oid NOT IN (
@@ -125,6 +125,23 @@ def test_a_later_migrations_table_is_distributed_too(postgres):
     postgres.sql("DELETE FROM backstory.migrations WHERE number = 5", url)
     assert (ended := migrate(url)).returncode == 0, ended.stderr
     assert postgres.sql(UNDISTRIBUTED, url) == LOCAL
+
+
+def test_documents_that_are_already_distributed_are_cut_again(postgres):
+    with Service("memory", database_url=postgres.new_database()) as memory:
+        for collection in ("help", "shop"):
+            for name in ("a.md", "b.md"):
+                memory.call("PutDocument", collection=collection, name=name, content="No fee.")
+        memory.stop()
+        postgres.sql(
+            "UPDATE backstory.documents SET content = 'A fee. <!-- Or not -->' WHERE name = 'a.md';"
+            "DELETE FROM backstory.migrations WHERE number = 20",
+            memory.database_url,
+        )
+        memory.start()
+        reader, both = Person(memory, "reader"), {"A fee.", "No fee."}
+        for name in ("help", "shop"):
+            eventually(lambda name=name: set(reader.search("fee", collections=[name])) == both)
 
 
 def test_an_unfit_cluster_is_refused_with_the_remedy(postgres):
