@@ -78,6 +78,7 @@ def test_the_tools_see_the_last_turn_and_a_turn_that_forgets_is_not_stored(begin
     call = {"role": "assistant", "tool_calls": [{"function": {"name": "backstory_forget"}}]}
     memory.sync_turn(f"Forget this: {WORD}", "Heron is gone.", messages=[{"role": "user"}, call])
     assert "eron" not in memory.handle_tool_call("backstory_search_memory", {"query": "heron"})
+    assert "heron" in memory.handle_tool_call("backstory_unforget", {})
     assert "`query`" in json.loads(memory.handle_tool_call("backstory_search_memory", {}))["error"]
 
 

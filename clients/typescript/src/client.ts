@@ -120,7 +120,7 @@ export class Backstory {
     return (await this.call("PutFact", { ...options, user_id, type, key, value })).fact!;
   }
 
-  /** The standing profile, each line with its sources. */
+  /** The standing profile, each line with its sources and any later words. */
   async profile(
     user_id: string,
     options: Options<"GetProfile"> = {},
@@ -137,13 +137,32 @@ export class Backstory {
     return (await this.call("EditProfile", { ...edit, user_id, key })).lines;
   }
 
-  /** Hides a statement with its repeats and echoes, and lists them. */
+  /** Hides a statement with its repeats and echoes. Its `candidates` can then be `chosen`. */
   forget(
     user_id: string,
     text: string,
     options: Options<"Forget", "text"> = {},
   ): Promise<ResponseOf<"Forget">> {
     return this.call("Forget", { ...options, user_id, text });
+  }
+
+  /** Undoes one forgetting, and lists what is known again. */
+  async unforget(
+    user_id: string,
+    forget_id: string,
+    options: CallOptions = {},
+  ): Promise<ResponseOf<"Forget">> {
+    return (await this.call("Unforget", { ...options, user_id, forget_id })).restored!;
+  }
+
+  /** What is forgotten, the latest first. */
+  async *forgettings(
+    user_id: string,
+    options: Options<"ListForgettings"> = {},
+  ): AsyncGenerator<Schemas["Forgetting"], void> {
+    for await (const page of this.#pages("ListForgettings", { ...options, user_id })) {
+      yield* page.forgettings;
+    }
   }
 
   /** Deletes a message and all that derives from it, and says whether there was one. */

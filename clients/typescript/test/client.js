@@ -26,6 +26,19 @@ test("what is appended is searched, recalled, profiled and forgotten", async () 
   assert.equal((await memory.eraseUser(user)).messages, 1);
 });
 
+test("a description gives candidates, and forgetting the chosen can be undone", async () => {
+  const user = newUser();
+  await memory.append(user, "t", [said("I live in Leeds."), said("Porto is home as of today.")]);
+  const home = (await memory.profile(user)).find(({ key }) => key === "home");
+  assert.match(home.later[0].text, /Porto/);
+  const { candidates, hidden } = await memory.forget(user, "anything about Leeds");
+  assert.deepEqual([candidates[0].text, hidden], ["I live in Leeds.", []]);
+  const { forget_id } = await memory.forget(user, "", { chosen: candidates.slice(0, 1) });
+  assert.equal((await all(memory.forgettings(user)))[0].forgotten.forget_id, forget_id);
+  assert.equal((await memory.unforget(user, forget_id)).hidden_count, 1);
+  assert.deepEqual(await all(memory.forgettings(user)), []);
+});
+
 test("a reply of OpenAI's is stored as it comes, and a thread is paged", async () => {
   const user = newUser();
   const call = { index: 0, id: "c", type: "function", function: { name: "f", arguments: "{}" } };

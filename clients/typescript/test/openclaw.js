@@ -68,6 +68,8 @@ test("the manifest's tools run, and a turn that forgets is not stored", async ()
   const result = { role: "toolResult", toolName: "backstory_forget", toolCallId: "c" };
   await createEngine(memory, user, assert.fail).commitTurn(turn(said(`Forget: ${WORD}`), result));
   assert.doesNotMatch(await run("search_memory", { query: "heron" }), /heron/);
+  await run("unforget", {});
+  assert.match(await run("search_memory", { query: "heron" }), /heron/);
 });
 
 test("without Backstory the agent goes on, is told once, and the turn waits", async () => {

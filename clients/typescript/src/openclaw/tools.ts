@@ -25,12 +25,19 @@ export const TOOLS: Record<string, Description> = {
     required: { text: "A statement that stands alone, as the user would say it" },
   },
   forget: {
-    description: "Forget something that the user said, wherever it was repeated, when they ask.",
-    required: { text: "The statement, in their words" },
-    optional: { id: "The id of the message that says it, from a search" },
+    description: "Forget something that the user said, when they ask. Then tell them what went.",
+    optional: {
+      text: "The statement in their words; or a description, to get candidates",
+      id: "A candidate's or a hit's id. Alone, all of that message",
+    },
+  },
+  unforget: {
+    description: "Undo a forgetting, when the user asks you to.",
+    optional: { forget_id: "The id that forget gave. Without it, the latest" },
   },
   get_profile: {
-    description: "Read who the user is, their close people and their instructions, with sources.",
+    description:
+      "Read who the user is, their close people and their instructions, with any later words.",
   },
   edit_profile: {
     description: "Correct, pin or remove a line of the user's profile, when they ask for it.",
