@@ -35,12 +35,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.projects", description=__doc__)
     parser.add_argument("--url", help="a running `backstory up`; by default one without a model")
     parser.add_argument("--misses", action="store_true", help="print them, and the openings")
+    parser.add_argument("--unseen", action="store_true", help="two that nothing was tuned on")
     arguments = parser.parse_args()
     with ExitStack() as held:
         url = arguments.url or held.enter_context(Stack("--no-model")).http_url
         folder = Path(held.enter_context(tempfile.TemporaryDirectory()))
         os.environ["XDG_STATE_HOME"] = str(folder)
-        scorer = Scorer(url, folder)
+        scorer = Scorer(url, folder, read_projects(unseen=arguments.unseen))
         scorer.store()
         rows: defaultdict[str, list[bool]] = defaultdict(list)
         for project in scorer.projects:
@@ -58,10 +59,10 @@ def main() -> None:
 class Scorer:
     """One user has all the projects. It runs the hook's own code, without its deadline."""
 
-    def __init__(self, url: str, folder: Path) -> None:
+    def __init__(self, url: str, folder: Path, projects: list[Project]) -> None:
         self._url, self._folder = url, folder
         self._user = f"projects-{uuid.uuid4().hex[:8]}"
-        self.projects = read_projects()
+        self.projects = projects
 
     def store(self) -> None:
         with Client(self._url) as client:

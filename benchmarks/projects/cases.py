@@ -8,7 +8,7 @@ The lists after the sessions hold what one line must have: each of the words, wh
 
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -24,8 +24,6 @@ class Project:
     agent: str
     sessions: list[str]
     conventions: list[str]
-    # Rules that the user gave for all projects.
-    everywhere: list[str]
     decisions: list[str]
     open: list[str]
     failed: list[str]
@@ -33,11 +31,13 @@ class Project:
     passing: list[str]
     # Decisions that were reversed and work that was finished, as `old` and `new`.
     outdated: list[dict[str, str]]
-    questions: list[dict[str, str]]
+    # Rules that the user gave for all projects.
+    everywhere: list[str] = field(default_factory=list)
+    questions: list[dict[str, str]] = field(default_factory=list)
     # Prompts that nothing in the sessions bears on.
-    idle: list[str]
+    idle: list[str] = field(default_factory=list)
     # Those with a `fix` were met before.
-    errors: list[dict[str, Any]]
+    errors: list[dict[str, Any]] = field(default_factory=list)
 
     def begin(self, folder: Path) -> ClaudeCode | Codex:
         (folder / self.name / ".git").mkdir(parents=True, exist_ok=True)
@@ -58,8 +58,8 @@ class Project:
         return session.path
 
 
-def read_projects() -> list[Project]:
-    files = sorted(Path(__file__).parent.glob("*.toml"))
+def read_projects(*, unseen: bool) -> list[Project]:
+    files = sorted(Path(__file__).parent.glob("unseen/*.toml" if unseen else "*.toml"))
     return [Project(file.stem, **tomllib.loads(file.read_text(encoding="utf-8"))) for file in files]
 
 

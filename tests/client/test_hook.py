@@ -12,6 +12,7 @@ import pytest
 from mcp import Client as McpClient
 from mcp import StdioServerParameters
 
+from backstory.coding.transcripts import RECALL_HEADING
 from backstory.importers.files import open_sources
 from backstory.importers.importer import Importer
 from backstory.projects import project_of
@@ -132,8 +133,8 @@ def test_what_compaction_takes_away_can_be_recalled(hook, stored, shop, tmp_path
     session.say("user", "The database for the orders needs an index.")
     hook(session, "Stop")
     stored(session, 2)
-    context = hook(session, "UserPromptSubmit", prompt=QUESTION)
-    assert "Postgres" in context and "index" not in context
+    opening, recalled = hook(session, "UserPromptSubmit", prompt=QUESTION).split(RECALL_HEADING)
+    assert "Postgres" in opening and "Postgres" in recalled and "index" not in recalled
 
 
 async def test_another_projects_words_are_labelled_or_left_out(

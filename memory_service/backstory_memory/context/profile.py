@@ -9,6 +9,7 @@ from backstory.v1.context_pb2 import AssembleContextRequest
 from backstory.v1.message_pb2 import Message
 from backstory_memory.context.request import budget_of, wants_recall
 from backstory_memory.models.tokens.tokenizer import Tokenizer
+from backstory_memory.statements.brief import SURE
 from backstory_memory.statements.profile import ORDER, Line, profile_of
 from backstory_memory.statements.view import View
 
@@ -93,13 +94,17 @@ def _asks_for_all(turn: Sequence[Message]) -> bool:
 
 def _by_need(lines: Sequence[Line]) -> list[int]:
     """Within a topic the newest go first, so that a line is never shown without its reversal."""
-    newer, needs = Counter(line.topic for line in lines), []
+    newer = Counter(line.topic for line in lines)
+    needs: list[tuple[bool, int, int, float, int]] = []
     for number, line in enumerate(lines):
         newer[line.topic] -= 1
         if line.topic == "safety":
             needs.append((not line.pinned, not line.is_vital, 0, -line.chance, number))
         else:
-            waits = newer[line.topic] >= _FIRST_OF_A_TOPIC.get(line.topic, _FIRST_OF_OTHER_TOPICS)
+            first = _FIRST_OF_A_TOPIC.get(line.topic, _FIRST_OF_OTHER_TOPICS)
+            # What may be only a task waits longest.
+            is_unsure = line.topic == "project" and line.chance < SURE
+            waits = 2 if is_unsure else newer[line.topic] >= first
             place = 1 + ORDER.index(line.topic) if line.topic != "identity" else -1
             needs.append((not line.pinned, waits, place, newer[line.topic], number))
     return [need[-1] for need in sorted(needs)]

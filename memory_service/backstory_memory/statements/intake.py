@@ -1,6 +1,5 @@
 """Stores what was read in messages, with those messages or by the jobs that catch up on it."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from backstory.errors import Unavailable
 from backstory_memory.jobs.job import Job
+from backstory_memory.statements.brief import EVERYWHERE, is_of_a_project
 from backstory_memory.statements.claims import lasts_for
 from backstory_memory.statements.hiding import hide_replayed
 from backstory_memory.statements.reader import Reader
@@ -29,10 +29,8 @@ from backstory_memory.text import Language
 REREAD_JOB, LABEL_JOB = "profile", "labels"
 _BATCH, _OUTAGE_SECONDS = 200, 5
 SURELY_NEWS = 0.8
-EVERYWHERE = re.compile(
-    r"\b(?:everywhere|globally|(?:all|every|any)(?: of)?(?: my| our)? (?:projects?|repos?\w*))\b",
-    re.IGNORECASE,
-)
+# A quotation with no label as likely as this is not kept, unless a brief has use for it.
+_WORTH_KEEPING = 0.25
 
 
 async def store_statements(
@@ -52,7 +50,7 @@ async def store_statements(
             agent = agents[stored.thread_no]
             # An assistant is quoted only on the work of a project.
             if stored.seq in own or (stored.message.role != "user" and agent != DEFAULT_AGENT):
-                added += [_placed(one, stored, agent) for one in statements]
+                added += filter(_is_kept, (_placed(one, stored, agent) for one in statements))
             elif stored.message.role == "user" and not is_users_name(owner, stored.message.name):
                 news = (
                     one for one in statements if not one.key and one.chance("change") >= SURELY_NEWS
@@ -87,6 +85,12 @@ async def list_as_facts(connection: Connection, owner: Owner, seqs: Sequence[int
     stated = await read_of_messages(connection, owner, seqs)
     if unlisted := [one for one in stated if one.kind in FACT_KINDS and not one.is_fact]:
         await writes.change_statements(connection, owner, unlisted, is_fact=True)
+
+
+def _is_kept(said: Statement) -> bool:
+    if said.key or not said.model or said.role != "user":
+        return True
+    return max(said.labels.values(), default=0) >= _WORTH_KEEPING or is_of_a_project(said)
 
 
 def _placed(said: Statement, stored: StoredMessage, agent: str) -> Statement:

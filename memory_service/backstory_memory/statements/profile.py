@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from backstory.v1.facts_pb2 import ProfileLine
+from backstory_memory.statements import brief
 from backstory_memory.statements.facts import quote_of, sources_of
-from backstory_memory.statements.intake import EVERYWHERE
 from backstory_memory.statements.topics import KINDS, TOPICS, topic_of_kind
 from backstory_memory.statements.view import LIKELY, LIKELY_OVERRULES, View
 from backstory_memory.statements.wording import day_of, month_of, quoted
@@ -24,11 +24,14 @@ _LABELS = {"allergy": "allergic to", "avoids": "doesn't eat or drink", "instruct
 _LABELS |= {"safety": "", "open": "left open"}
 _UNCHANGING = ("name", "hometown")
 # For each topic of quotations: the least chance, and the most lines.
-_QUOTED = {"safety": (0.45, 30), "instruction": (0.75, 8), "project": (0.4, 60), "open": (0.5, 12)}
+_QUOTED = {"safety": (0.45, 30), "instruction": (0.75, 8)}
+_BRIEF = {"open": (brief.SURE, 12), "project": (brief.POSSIBLE, 60)}
 _ON_A_TOPIC, _FEW_TERMS = 0.55, 3
 _SURELY_SAFETY, _OUTWEIGHS_A_SECRET = 0.65, 0.8
 # Of two quotations with this cosine, the later stands for both.
 _REPEAT = 0.85
+# From this cosine, word that something is done may be about a piece of open work.
+_SAME_WORK = 0.5
 
 
 @dataclass
@@ -130,22 +133,22 @@ def _keyed_lines(view: View) -> Iterator[Line]:
 
 def _quoted_lines(view: View, keyed: Sequence[Line]) -> Iterator[Line]:
     shown = {one for line in keyed for one in line.later}
-    for topic in ("safety", "instruction", "open", "project", *TOPICS):
-        least, most = _QUOTED.get(topic, (_ON_A_TOPIC, 1))
+    for topic in (*_QUOTED, *_BRIEF, *TOPICS):
+        least, most = (_QUOTED | _BRIEF).get(topic, (_ON_A_TOPIC, 1))
         if topic in TOPICS and topic != "family" and any(x.topic == topic for x in keyed):
             continue
-        chances = view.label(topic)[: len(view.quotations)].copy()
-        if topic in TOPICS:
-            chances *= np.maximum(view.label("lasting"), view.label("change"))[: len(chances)]
+        chances = _chances(view, topic)
         kept: list[int] = []
-        for at in np.flatnonzero(chances >= least)[::-1].tolist():
+        for at in np.flatnonzero(np.array(chances) >= least)[::-1].tolist():
             one = view.quotations[at]
             if one in shown or not _belongs(view, one, topic) or _is_stated(view, one, topic):
                 continue
             if not kept or (view.vectors[kept] @ view.vectors[at]).max() < _REPEAT:
                 kept.append(at)
         # Of a project the latest words matter most, and of a person the surest.
-        if topic not in ("project", "open"):
+        if topic in _BRIEF:
+            kept.sort(key=lambda at: chances[at] < brief.SURE)
+        else:
             kept.sort(key=lambda at: -chances[at] - 0.3 * at / len(chances))
         chosen = [view.quotations[at] for at in kept[:most]]
         shown.update(chosen)
@@ -155,6 +158,7 @@ def _quoted_lines(view: View, keyed: Sequence[Line]) -> Iterator[Line]:
                 if topic in TOPICS
                 else view.later_words(one, LIKELY_OVERRULES)[:1]
             )
+            later = (topic == "open" and _done(view, at)) or later
             later = [x for x in _showable(view, later) if x not in chosen]
             yield Line(
                 topic, [one], one.pinned, later if topic != "instruction" else [], chances[at]
@@ -162,6 +166,31 @@ def _quoted_lines(view: View, keyed: Sequence[Line]) -> Iterator[Line]:
     for one in view.quotations:
         if one.pinned and one not in shown and view.passes(one):
             yield Line(max(ORDER, key=one.chance), [one], True, view.later_words(one))
+
+
+def _chances(view: View, topic: str) -> list[float]:
+    """That each quotation is on the topic."""
+    if topic in _BRIEF:
+        return [
+            brief.chances_of(s)[topic] if s.said_in == view.agent else 0 for s in view.quotations
+        ]
+    chances = view.label(topic)
+    if topic in TOPICS:
+        chances = chances * np.maximum(view.label("lasting"), view.label("change"))
+    return [
+        1 if topic == "instruction" and brief.holds_everywhere(one) else chance
+        for one, chance in zip(view.quotations, chances.tolist(), strict=False)
+    ]
+
+
+def _done(view: View, at: int) -> list[Statement]:
+    """The likeliest later word that this open work is finished."""
+    alike, work = view.vectors @ view.vectors[at], view.quotations[at]
+    for later in np.argsort(-alike[at + 1 : len(view.quotations)]) + at + 1:
+        one = view.quotations[later]
+        if alike[later] >= _SAME_WORK and one.said_in == work.said_in and brief.says_done(one):
+            return [one]
+    return []
 
 
 def _is_stated(view: View, said: Statement, topic: str) -> bool:
@@ -180,11 +209,13 @@ def _belongs(view: View, said: Statement, topic: str) -> bool:
     if not (view.passes(said) and view.holds(said)) or view.is_passed_over(said):
         return False
     is_here = said.said_in == view.agent
-    if topic in ("project", "open"):
-        return is_here and view.agent != DEFAULT_AGENT
+    if topic in _BRIEF:
+        return not view.is_secret(said)
     if topic == "instruction":
-        is_everywhere = said.said_in == DEFAULT_AGENT or EVERYWHERE.search(said.words) is not None
+        is_everywhere = said.said_in == DEFAULT_AGENT or bool(brief.EVERYWHERE.search(said.words))
         return (is_here or is_everywhere) and said.chance("task") < LIKELY
+    if brief.is_of_a_project(said) and said.chance("safety") < _OUTWEIGHS_A_SECRET:
+        return False
     if topic == "safety":
         return said.chance("safety") >= _OUTWEIGHS_A_SECRET or not view.is_secret(said)
     return not (view.is_secret(said) or said.chance("passing") >= LIKELY)

@@ -13,6 +13,7 @@ from backstory.errors import Unavailable
 from backstory.v1.message_pb2 import Message
 from backstory_memory.heavy_work import work_on
 from backstory_memory.models.base import AnyEmbedder
+from backstory_memory.statements.brief import spans_in_answer, tells_of_work
 from backstory_memory.statements.claims import read_claims
 from backstory_memory.statements.instructions import is_for_this_chat
 from backstory_memory.statements.topics import LABELS, Topics
@@ -28,17 +29,9 @@ STORED = np.dtype("<f2")
 # A caller waits for this many sentences to be embedded, and a job embeds the rest.
 _EMBEDDED_AT_ONCE, _MOST_OF_A_MESSAGE = 1500, 16
 _FEWEST_BYTES, _LONGEST = 12, 320
-# A quotation with no label as likely as this is not kept.
-_WORTH_KEEPING = 0.25
 # A sentence with this share of its passage's characters can have the passage's vector.
 _MOST_OF_A_PASSAGE = 0.9
 _READABLE = 0.5
-# Of an assistant's many words, only these are worth embedding for a project's brief.
-_OF_THE_WORK = re.compile(
-    r"\b(?:still|to-?do|remain\w*|next|left|not yet|open|didn't|did not|fail\w*|revert\w*|decid\w+"
-    r"|instead|switch\w*)\b",
-    re.IGNORECASE,
-)
 _OF_SELF = re.compile(r"\b(?:my|our|i['’]?(?:m|ve)|i (?:am|can['’]?t))\b", re.IGNORECASE)
 _CONFIDING = re.compile(
     r"\b(?:(?:no ?one|nobody)(?: \w+){0,4} knows?|(?:\w+n['’]?t|not|never) (?:told|tell)"
@@ -88,9 +81,7 @@ class Reader:
                 one.vector = None if one.key else _vector_of_passage(draft, one)
         await self.try_to_embed([one for found in read for one in found][:_EMBEDDED_AT_ONCE])
         for draft in said:
-            draft.statements = _joined(
-                draft.message, _worth_keeping(draft.message, draft.statements)
-            )
+            draft.statements = _joined(draft.message, _weighed(draft.message, draft.statements))
 
     def vectors_of(self, said: Statement) -> NDArray[np.float16]:
         """Its own and then its requests'. Zeros stand in until this embedder has made them."""
@@ -128,7 +119,7 @@ class Reader:
 
 
 def _needs_labels(said: Statement) -> bool:
-    return not said.key and said.origin == "rule"
+    return not said.key and said.origin == "rule" and said.role == "user"
 
 
 def _read_each(language_name: str, messages: Sequence[Message]) -> list[list[Statement]]:
@@ -139,9 +130,8 @@ def _read_each(language_name: str, messages: Sequence[Message]) -> list[list[Sta
 def _read(message: Message, language: Language) -> list[Statement]:
     content = message.content[:MOST_CHARACTERS]
     if message.role == "assistant" and not message.tool_calls:
-        text = own_words(content) if _OF_THE_WORK.search(content) else ""
-        spans = [(a, b) for a, b in sentences(text) if _OF_THE_WORK.search(text, a, b)][-2:]
-        return _quotations(content, text, spans)
+        text = own_words(content) if tells_of_work(content) else ""
+        return _quotations(content, text, spans_in_answer(text, _LONGEST), "assistant")
     if message.role != "user":
         return []
     text, remarks = own_words(content), find_remarks(content, language)
@@ -162,12 +152,15 @@ def _asks(sentence: str, language: Language) -> bool:
     return "," not in sentence and (language.is_question(sentence) or not only_tells(sentence))
 
 
-def _quotations(content: str, own: str, spans: Sequence[tuple[int, int]]) -> list[Statement]:
+def _quotations(
+    content: str, own: str, spans: Sequence[tuple[int, int]], role: str = "user"
+) -> list[Statement]:
     return [
         Statement(
             start=start,
             finish=finish,
             words=content[start:finish],
+            role=role,
             labels=cued_labels(own[start:finish]),
         )
         for start, finish in dict(spans).items()
@@ -193,10 +186,10 @@ def _sentence(said: Statement) -> str:
     return _SENTENCES[said.kind].format(said.value) if said.kind in _SENTENCES else describe(said)
 
 
-def _worth_keeping(message: Message, statements: Sequence[Statement]) -> list[Statement]:
+def _weighed(message: Message, statements: Sequence[Statement]) -> list[Statement]:
     if message.role != "user":
-        of_work = [s for s in statements if max(s.chance("open"), s.chance("project")) >= 0.5]
-        return [replace(s, labels={k: s.chance(k) for k in ("open", "project")}) for s in of_work]
+        # Its words say nothing of the user, so only a brief reads them.
+        return [replace(one, labels={}) for one in statements]
     if is_for_this_chat(message.content[:MOST_CHARACTERS]):
         for one in statements:
             one.labels.pop("instruction", None)
@@ -224,10 +217,14 @@ def _joined(message: Message, statements: Sequence[Statement]) -> list[Statement
             group.append(one)
         else:
             groups.append([one])
+    endings = []
     for first, *rest in groups:
         # What ends a message, and tells nothing, is mostly a request without its question mark.
-        if rest and max(map(rest[-1].chance, ("lasting", "change", "safety"))) < 0.5:
-            rest = rest if rest[-1].words[-1] in ".!" else rest[:-1]
+        is_idle = rest and max(map(rest[-1].chance, ("lasting", "change", "safety"))) < 0.5
+        if is_idle and rest[-1].words[-1] not in ".!":
+            # Only a project's brief may still have use for it.
+            endings.append(last := rest.pop())
+            last.labels = {"project": chance} if (chance := last.chance("project")) >= 0.5 else {}
         if rest:
             vectors = [
                 np.frombuffer(s.vector or b"", STORED) * len(s.words) for s in (first, *rest)
@@ -237,11 +234,7 @@ def _joined(message: Message, statements: Sequence[Statement]) -> list[Statement
             first.labels = {k: p for k in LABELS if (p := max(s.chance(k) for s in (first, *rest)))}
             first.finish = max(one.finish for one in (first, *rest))
             first.words = message.content[first.start : first.finish]
-    return [one for one in statements if one.key] + [
-        one
-        for one, *_ in groups
-        if not one.model or max(one.labels.values(), default=0) >= _WORTH_KEEPING
-    ]
+    return [one for one in statements if one.key] + [one for one, *_ in groups] + endings
 
 
 def _is_apart(said: Statement) -> tuple[bool, bool]:

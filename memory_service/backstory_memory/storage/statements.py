@@ -102,6 +102,8 @@ class Statement:
     shown: str = ""
     # The terms of what is shown, or of its key and value, once the record has needed them.
     terms: frozenset[str] | None = None
+    # Its chances in a project's brief, likewise.
+    in_brief: dict[str, float] | None = None
 
     @property
     def slot(self) -> Slot:

@@ -41,7 +41,7 @@ TEXTS = (
 )
 _SPEAKS = (
     r"(?<!\bI )(?:wrote|writes|says?|said|sent(?: me| us)?|posted|replied|texted(?: me)?|reads"
-    r"|asks|goes|told me|begins|starts|pasted|forwarded|received|e-?mailed(?: me)?)"
+    r"|asks|goes(?! for)|told me|begins|starts|pasted|forwarded|received|e-?mailed(?: me)?)"
 )
 # The words before a colon that say that another text comes next.
 _INTRODUCES = _pattern(
