@@ -10,6 +10,9 @@ from tests.gateway.talk import CHAT_ROUTE, ROUTES, WAIT_SECONDS, ask, contents, 
 from tests.harness import Service, eventually, run_sql
 from tests.harness.scripted_model import Stall
 
+FIRST_RETRY = {"x-stainless-retry-count": "1"}
+QUESTION = "Which museums open on Mondays?"
+
 
 @pytest.mark.parametrize("removal", [("EraseUser", {}), ("DeleteThread", {"thread_id": "t"})])
 def test_an_sdk_brings_back_nothing_removed_mid_turn(gateway, client, model, user, removal):
@@ -56,6 +59,57 @@ def test_a_repeated_message_that_meets_a_rate_limit_is_a_turn_of_its_own(
     for _ in range(2):
         ask(client.with_options(max_retries=2), "completions", user, "continue", thread_id="t")
     assert contents(gateway, user) == ["continue", "One.", "continue", "Two."]
+
+
+@pytest.mark.parametrize("headers", [None, {"Idempotency-Key": "k1"}, FIRST_RETRY])
+def test_a_failed_turn_that_another_has_overtaken_is_stored_once(
+    gateway, client, model, user, headers
+):
+    model.will(user, "Fe", Unavailable("UPSTREAM_DOWN", "the model is away"))
+    with pytest.raises(openai.APIStatusError):
+        ask(client, "completions", user, QUESTION, headers=headers, thread_id="t")
+    ask(client, "completions", user, "From my phone", thread_id="t")
+    model.will(user, "The Louvre.")
+    reply = ask(client, "completions", user, QUESTION, headers=headers, thread_id="t")
+    assert contents(gateway, user) == [QUESTION, "Fe", "From my phone", "Noted."]
+    hits = gateway.call("Search", user_id=user, query="Louvre")["hits"]
+    assert reply.message_id in [hit["message_id"] for hit in hits]
+    gateway.call("SwitchBranch", user_id=user, thread_id="t", head_message_id=reply.message_id)
+    assert contents(gateway, user) == [QUESTION, "The Louvre."]
+
+
+@pytest.mark.parametrize(
+    ("headers", "minutes", "copies"), [(FIRST_RETRY, 0, 1), (FIRST_RETRY, 10, 2), (None, 0, 2)]
+)
+def test_an_answered_turn_that_was_overtaken_is_only_taken_for_a_prompt_retry(
+    gateway, memory, client, user, headers, minutes, copies
+):
+    for text in (QUESTION, "From my phone"):
+        ask(client, "completions", user, text, thread_id="t")
+    earlier = f"created_at = created_at - interval '{minutes} minutes'"
+    run_sql(
+        f"UPDATE backstory.messages SET {earlier} WHERE user_id = '{user}'", memory.database_url
+    )
+    ask(client, "completions", user, QUESTION, headers=headers, thread_id="t")
+    said = contents(gateway, user)
+    assert said[:4] == [QUESTION, "Noted.", "From my phone", "Noted."]
+    assert said.count(QUESTION) == copies
+
+
+@pytest.mark.parametrize("is_its_own", [False, True])
+def test_a_refusal_of_another_request_or_try_does_not_double_a_turn_whose_reply_was_lost(
+    gateway, client, model, user, is_its_own
+):
+    def send(text, retries):
+        count = {"x-stainless-retry-count": str(retries)}
+        ask(client, "completions", user, text, headers=count, thread_id="t")
+
+    model.will(user, Unavailable("UPSTREAM_DOWN", "the model is away"))
+    with pytest.raises(openai.APIStatusError):
+        send("One" if is_its_own else "Two", 0)
+    for retries in (1, 2) if is_its_own else (0, 1):
+        send("One", retries)
+    assert contents(gateway, user).count("One") == 1
 
 
 def test_open_webuis_temporary_chat_is_not_stored(gateway, client, user):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 from backstory.errors import NotFound
@@ -36,6 +37,8 @@ _AUTO_CANDIDATES = 5
 _AUTO_ENDS = 32
 # How many stored messages that the client never saw are looked past.
 _UNSEEN_MESSAGES = 500
+# A retry comes soon. The same words further back, or longer ago, are an earlier turn.
+_RETRY_MESSAGES, _RETRY_TIME = 32, timedelta(minutes=2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +50,8 @@ class Placement:
     known: list[Link] = field(default_factory=list)
     # What the remaining messages follow.
     parent: Link | None = None
+    # Other turns have followed `parent`, and its answer must not displace them.
+    is_overtaken: bool = False
 
     @classmethod
     def at_head(cls, thread: Thread) -> "Placement":
@@ -164,7 +169,26 @@ async def place_turn(
         tree = Tree(owner, await read_links(connection, owner, thread.thread_no, recent))
         if known := tree.at_end(hashes):
             return Placement.after(thread, known)
+    if not request.resent_history and len(hashes) == 1 and is_telling(request.context.messages[0]):
+        recent = thread.head.depth - _RETRY_MESSAGES
+        links = await read_links(connection, owner, thread.thread_no, recent)
+        if first := await _earlier_try(connection, owner, links, hashes[0], request.retry):
+            return Placement(thread_id, thread, [first], first, is_overtaken=True)
     return Placement.at_head(thread)
+
+
+async def _earlier_try(
+    connection: Connection, owner: Owner, links: Sequence[Link], text_hash: bytes, is_retry: bool
+) -> Link | None:
+    """The same question, if another client's turn came between its last try and this one."""
+    twins = [link for link in links if link.active and link.text_hash == text_hash]
+    if not twins or twins[-1].deleted:
+        return None
+    replies = (link for link in links if link.parent_seq == twins[-1].seq and link.role != "user")
+    if not is_retry and any(not reply.interrupted for reply in replies):
+        return None
+    (stored,) = await read_messages(connection, owner, [twins[-1].seq])
+    return twins[-1] if datetime.now(UTC) - stored.created_at < _RETRY_TIME else None
 
 
 def _may_be_sent_again(request: BeginTurnRequest, head: Link) -> bool:

@@ -218,7 +218,7 @@ class Turns:
         thread = await place.open_thread(connection, owner, turn.agent)
         keep = await _is_guessed_edit(connection, turn, place, drafts)
         new = await self.appender.attach(connection, owner, thread, place.parent, drafts, keep=keep)
-        head = new[-1] if new else thread.head
+        head = new[-1] if new else place.parent if place.is_overtaken else thread.head
         if not new and place.parent and not place.parent.active:
             await move_head(connection, owner, thread, head := place.parent, keep=keep)
         messages: list[Link | StoredMessage] = [*place.known, *new]
@@ -319,8 +319,8 @@ async def _at_earlier_copy(
         is_whole = (
             answer and answer[-1].message.role == "assistant" and not answer[-1].message.interrupted
         )
-        if is_whole or len(answer) == len(later):
-            return place, answer[-1].message if is_whole else None
+        place = replace(place, is_overtaken=len(answer) < len(later))
+        return place, answer[-1].message if is_whole else None
     raise AlreadyExists(
         "TURN_ALREADY_TAKEN",
         "this retry key's message is stored, and the thread has moved on; list its messages",
