@@ -71,6 +71,13 @@ def test_a_frozen_postgres_fails_each_request_by_its_deadline(postgres, memory, 
     assert chat(gateway, user, "Hi again")["text"] == "Noted."
 
 
+def test_a_turn_that_finds_postgres_frozen_gets_a_503_and_not_its_deadline(postgres, gateway, user):
+    request = {"model": "default", "user": user, "messages": [{"role": "user", "content": "Hi"}]}
+    with postgres.frozen():
+        response = gateway.http.post("/v1/chat/completions", json=request)
+    assert (response.status_code, response.json()["error"]["code"]) == (503, "database_unavailable")
+
+
 @pytest.mark.parametrize(
     "seconds", [LEASE_LAPSES_SECONDS, pytest.param(130, marks=pytest.mark.long)]
 )

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import uuid
+from functools import partial
 
 import pytest
 
@@ -41,6 +42,29 @@ def test_an_answer_stays_with_its_question_when_the_branch_is_switched(person):
     assert parent_of(person, answer) == "Which bird?"
 
 
+@pytest.mark.parametrize("is_resent", [False, True])
+def test_a_regenerated_answer_knows_nothing_of_what_was_said_later(person, is_resent):
+    asked = "What is my dog called?"
+    question, *_ = person.append(asked, "I don't know.", "My dog is called Rufus", "Noted.")
+    assert "Rufus" in text_of(person.context("Hello", thread_id="elsewhere"))
+    how = {"resent_history": True} if is_resent else {"replaces_message_id": question}
+    begun = person.begin(asked, **how)
+    assert "Rufus" not in text_of(begun["context"])
+    person.finish(begun, "You haven't said.")
+    assert "Rufus" not in text_of(person.context(asked, thread_id="main"))
+
+
+def test_a_forgotten_sentence_stays_hidden_when_a_history_is_resent_shortened(person):
+    opening, secret = "Plan a week in Lisbon, with a day trip to Sintra", "My locker word is heron."
+    person.resend(opening, "Gladly.", secret, answer="Heron it is.")
+    person.call("Forget", text=secret)
+    person.resend(opening[:21], "Gladly.", secret, "Heron it is.", "Thanks", answer="Welcome")
+    assert person.said()[0] == opening[:21]
+    for thread_id in ("main", "elsewhere"):
+        shown = text_of(person.context("What is my locker word?", thread_id=thread_id))
+        assert "heron" not in shown.lower()
+
+
 def test_a_deleted_question_is_not_regenerated_by_a_stale_tab(person):
     question, _ = person.append("Is my locker word heron?", "Yes")
     person.call("DeleteMessage", message_id=question)
@@ -70,12 +94,23 @@ def test_a_deleted_thread_stays_gone_through_an_import_and_a_fork_unless_asked_f
     assert person.said("again") == [message["content"]]
 
 
-def test_a_guess_that_a_history_was_edited_takes_nothing_out_of_recall(person):
+def test_a_deleted_message_leaves_no_source_id_to_guess_from(person):
+    (message_id,) = person.append(said("My PIN is 4417", source_id="sha-of-the-text"))
+    assert "sha-of-the-text" in str(person.export())
+    person.call("DeleteMessage", message_id=message_id)
+    assert "sha-of-the-text" not in str(person.export()) + person.sql(
+        "SELECT messages::text FROM messages WHERE {mine}"
+    )
+
+
+@pytest.mark.parametrize("thread_id", ["main", "auto"])
+def test_a_guess_that_a_history_was_edited_takes_nothing_out_of_recall(person, thread_id):
+    resend = partial(person.resend, thread_id=thread_id)
     opening = "You are my travel planner. Say hello.", "Hello!"
-    person.resend(*opening, "I get seasick on ferries", answer="Noted.")
-    person.resend(*opening, "Which museums open on Mondays?", answer="Few.")
+    resend(*opening, "I get seasick on ferries", answer="Noted.")
+    resend(*opening, "Which museums open on Mondays?", answer="Few.")
     assert "I get seasick on ferries" in person.search("seasick ferries")
-    person.resend(*opening, "Which museums open on Tuesdays?", answer="Most.")
+    resend(*opening, "Which museums open on Tuesdays?", answer="Most.")
     assert "Which museums open on Mondays?" not in person.search("museums Mondays")
 
 
@@ -93,6 +128,12 @@ def test_a_phone_number_comes_back_to_its_user_and_is_nowhere_in_plain(person):
     assert "PHONE" not in str(person.export())
     person.append(DENTIST, thread_id="destroyed", redaction={"phone_numbers": True})
     assert person.said("destroyed") == [DENTIST.replace(NUMBER, "[REDACTED_PHONE]")]
+
+
+def test_a_number_that_only_looks_like_a_phones_comes_back_too(person):
+    person.append(order := "Where is order 312-555-0199?")
+    assert person.said() == [order] == person.search("my order")
+    assert "555-0199" not in person.sql("SELECT messages::text FROM messages WHERE {mine}")
 
 
 def test_the_servers_key_is_needed_and_can_be_changed(user):
