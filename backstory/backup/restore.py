@@ -85,6 +85,8 @@ async def restore_backup(
         _migrate(url)
 
     async with transaction(url) as database:
+        # Citus drops no function in a transaction that has already read its shards in parallel.
+        await database.execute("SET LOCAL citus.multi_shard_modify_mode = sequential")
         await database.execute("LOCK backstory.owners")
         if not replace:
             await _check_empty(database)
@@ -118,7 +120,6 @@ async def _load(database: Transaction, backup: Backup, show: Show) -> None:
     vector_schema = await database.fetchval(
         "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'"
     )
-    await database.execute("SET LOCAL citus.multi_shard_modify_mode = sequential")
     for (drop,) in await database.fetch(_OURS):
         await database.execute(drop)
     rewrite = partial(_adapt, backup.vector_schema.encode(), vector_schema.encode())
