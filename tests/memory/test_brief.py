@@ -37,6 +37,12 @@ def test_a_rule_leaves_its_project_only_if_the_user_says_so(person):
     assert "force pushes" in (other := brief(person, "web")) and len(other.splitlines()) == 1
 
 
+def test_another_projects_words_overrule_nothing(person):
+    tell(person, "We decided to run the tests with Jest.", agent="api")
+    tell(person, "From now on we run the tests with Vitest, no longer with Jest.", agent="web")
+    assert "Jest" in brief(person) and "Vitest" not in brief(person)
+
+
 def test_open_work_comes_with_word_that_it_is_done(person):
     tell(person, "We still need to add retries to the mailer.", agent="api")
     for answer in ("The logo is fixed.", "Retries in the mailer are implemented."):

@@ -158,7 +158,9 @@ def _quoted_lines(view: View, keyed: Sequence[Line]) -> Iterator[Line]:
                 if topic in TOPICS
                 else view.later_words(one, LIKELY_OVERRULES)[:1]
             )
-            later = (topic == "open" and _done(view, at)) or later
+            if topic in _BRIEF:
+                later = [x for x in later if x.said_in == one.said_in]
+                later = (topic == "open" and _done(view, at)) or later
             later = [x for x in _showable(view, later) if x not in chosen]
             yield Line(
                 topic, [one], one.pinned, later if topic != "instruction" else [], chances[at]
