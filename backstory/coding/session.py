@@ -24,7 +24,9 @@ _MOST_BYTES = 10_000
 # Notes get a quarter of this.
 _START_BUDGET = 6000
 _PROFILE_TOKENS = 1500
-_RECALL_TOKENS = 1000
+# Statements take much of a recall's room, so the hook asks for more than it gives.
+_RECALL_TOKENS = 3000
+_RECALL_BYTES = 4000
 _PROMPT_END_LINES = 2
 _PROMPT_END_CHARACTERS = 2000
 _PROMPT_BUDGET = 32_000
@@ -103,7 +105,9 @@ class Session:
         is_due = self._state.get("lacks_opening") or re.search(_ASKS_FOR_OPENING, prompt)
         opening = self._opening() if is_due else ""
         try:
-            recalled = self._recall(prompt, _MOST_BYTES - len(opening.encode()) - 2)
+            recalled = self._recall(
+                prompt, min(_RECALL_BYTES, _MOST_BYTES - len(opening.encode()) - 2)
+            )
         except HookError as error:
             self._warn(str(error))
             return opening
@@ -173,7 +177,11 @@ class Session:
         ]
         # The best first, as (date, key, line).
         offered = [
-            (hit["created_at"], digest(hit["message_id"], hit["text"]), self._quoted(hit))
+            (
+                hit["created_at"],
+                digest(hit["message_id"], hit["text"]),
+                "\n  later: ".join(map(self._quoted, [hit, *_later_words(hit, report)])),
+            )
             for hit in likely_to_help(hits, prompt, self._project())
         ]
         # A fact that was read from a message is recalled as that message, with its project.
@@ -254,6 +262,17 @@ class Session:
 
     def _time_left(self) -> float:
         return max(self._deadline - time.monotonic(), 0.01)
+
+
+def _later_words(hit: Json, report: Json) -> list[Json]:
+    """What may overrule a passage, as hits. The report has each as a passage or a quotation."""
+    quotations = [
+        {"role": "user", "text": one["text"], "created_at": source["stated_at"], **source}
+        for one in report.get("statements", [])
+        if (source := one["source"]).get("message_id")
+    ]
+    by_id = {one["message_id"]: one for one in (*report["recalled"], *quotations)}
+    return [by_id[name] for name in hit.get("corrected_by", []) if name in by_id]
 
 
 def _ends(prompt: str) -> str:

@@ -379,6 +379,13 @@ def test_a_failure_is_shown_once_for_each_cause_and_the_opening_follows(
     assert "Leeds" in hook(session, "UserPromptSubmit", prompt="yes")
 
 
+def test_a_recalled_passage_comes_with_what_overrules_it(hook, client, user, shop, tmp_path):
+    for thread, text in enumerate(["I work at Initech.", "I've just started at Globex."]):
+        client.append(user, str(thread), [{"role": "user", "content": text}], agent="shop")
+    context = hook(Codex(tmp_path, shop), "UserPromptSubmit", prompt="What did I say of Initech?")
+    assert re.search(r"Initech.*\n  later: .*Globex", context)
+
+
 def test_a_prompt_that_nothing_bears_on_gets_nothing(hook, client, user, shop, tmp_path):
     texts = [DECISION, "Rename the cart's total.", "The header is blue now.", "Run the linter."]
     client.append(user, "t", [{"role": "user", "content": text} for text in texts], agent="shop")
