@@ -30,6 +30,12 @@ INSERT INTO passages (
         recipe, model, embedding, terms || int4send(hashtext(mark)), entities,
         word_bits
     FROM passages JOIN copies USING (tenant, user_id) ORDER BY 3, 4;
+INSERT INTO statements (
+    tenant, user_id, type, agent, key, value, denies, origin, stated_at, message_seq, start, finish,
+    pinned, unsure, words, labels, topic, is_fact, model, vector
+) SELECT tenant, user_id, type, agent, key, value, denies, origin, stated_at, message_seq + seqs,
+        start, finish, pinned, unsure, words, labels, topic, is_fact, model, vector
+    FROM statements JOIN copies USING (tenant, user_id) WHERE key = '' ORDER BY 10;
 INSERT INTO jobs (tenant, user_id, kind, key, payload, run_at)
     SELECT tenant, user_id, 'seal', '', '{{}}', now() FROM owners WHERE user_id = '{user}'
     ON CONFLICT DO NOTHING;

@@ -90,7 +90,8 @@ def _chances(said: Statement) -> dict[str, float]:
 
 
 def holds_everywhere(said: Statement) -> bool:
-    return said.role == "user" and is_of_a_project(said) and bool(EVERYWHERE.search(said.words))
+    is_users = said.said_in != DEFAULT_AGENT and said.role == "user"
+    return is_users and is_of_a_project(said) and bool(EVERYWHERE.search(said.words))
 
 
 def is_of_a_project(said: Statement) -> bool:

@@ -4,12 +4,15 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import islice
 
 import numpy as np
 
 from backstory.v1.facts_pb2 import ProfileLine
+from backstory_memory.index.arrays import Floats, Mask, Rows
 from backstory_memory.statements import brief
+from backstory_memory.statements.columns import cosines
 from backstory_memory.statements.facts import quote_of, sources_of
 from backstory_memory.statements.topics import KINDS, TOPICS, topic_of_kind
 from backstory_memory.statements.view import LIKELY, LIKELY_OVERRULES, View
@@ -138,21 +141,16 @@ def _quoted_lines(view: View, keyed: Sequence[Line]) -> Iterator[Line]:
         if topic in TOPICS and topic != "family" and any(x.topic == topic for x in keyed):
             continue
         chances = _chances(view, topic)
-        kept: list[int] = []
-        for at in np.flatnonzero(np.array(chances) >= least)[::-1].tolist():
-            one = view.quotations[at]
-            if one in shown or not _belongs(view, one, topic) or _is_stated(view, one, topic):
-                continue
-            if not kept or (view.vectors[kept] @ view.vectors[at]).max() < _REPEAT:
-                kept.append(at)
+        rows = np.flatnonzero(chances >= least)[::-1]
         # Of a project the latest words matter most, and of a person the surest.
         if topic in _BRIEF:
-            kept.sort(key=lambda at: chances[at] < brief.SURE)
+            places = np.argsort(chances[rows] < brief.SURE, kind="stable")
         else:
-            kept.sort(key=lambda at: -chances[at] - 0.3 * at / len(chances))
-        chosen = [view.quotations[at] for at in kept[:most]]
+            places = np.argsort(-chances[rows] - 0.3 * rows / max(len(chances), 1), kind="stable")
+        kept = list(islice(_distinct(view, topic, rows[places], shown), most))
+        chosen = [view.quotations[at] for at in kept]
         shown.update(chosen)
-        for at, one in zip(kept, chosen, strict=False):
+        for at, one in zip(kept, chosen, strict=True):
             later = (
                 view.later_words(one)
                 if topic in TOPICS
@@ -170,41 +168,70 @@ def _quoted_lines(view: View, keyed: Sequence[Line]) -> Iterator[Line]:
             yield Line(max(ORDER, key=one.chance), [one], True, view.later_words(one))
 
 
-def _chances(view: View, topic: str) -> list[float]:
+def _chances(view: View, topic: str) -> Floats:
     """That each quotation is on the topic."""
+    said = view.quotations
     if topic in _BRIEF:
-        return [
-            brief.chances_of(s)[topic] if s.said_in == view.agent else 0 for s in view.quotations
-        ]
-    chances = view.label(topic)
+        own = said if view.agent != DEFAULT_AGENT else ()
+        return np.array([brief.chances_of(s)[topic] if s.said_in == view.agent else 0 for s in own])
+    chances = view.label(topic)[: len(said)]
     if topic in TOPICS:
-        chances = chances * np.maximum(view.label("lasting"), view.label("change"))
-    return [
-        1 if topic == "instruction" and brief.holds_everywhere(one) else chance
-        for one, chance in zip(view.quotations, chances.tolist(), strict=False)
-    ]
+        chances = chances * np.maximum(view.label("lasting"), view.label("change"))[: len(said)]
+    if topic == "instruction":
+        chances = np.maximum(chances, np.fromiter(map(brief.holds_everywhere, said), np.bool_))
+    return chances
 
 
 def _done(view: View, at: int) -> list[Statement]:
     """The likeliest later word that this open work is finished."""
-    alike, work = view.vectors @ view.vectors[at], view.quotations[at]
-    for later in np.argsort(-alike[at + 1 : len(view.quotations)]) + at + 1:
-        one = view.quotations[later]
-        if alike[later] >= _SAME_WORK and one.said_in == work.said_in and brief.says_done(one):
+    vectors, work = view.columns.vectors(range(at, len(view.quotations))), view.quotations[at]
+    alike = cosines(vectors[1:], vectors[0])
+    for later in np.argsort(-alike)[: np.count_nonzero(alike >= _SAME_WORK)].tolist():
+        one = view.quotations[at + 1 + later]
+        if one.said_in == work.said_in and brief.says_done(one):
             return [one]
     return []
+
+
+def _distinct(view: View, topic: str, rows: Rows, shown: set[Statement]) -> Iterator[int]:
+    """Those of the rows that deserve a line, in their order. Only those asked for are checked."""
+    vectors = view.columns.vectors(rows)
+
+    @cache
+    def fits(at: int) -> bool:
+        one = view.quotations[rows[at]]
+        return one not in shown and _belongs(view, one, topic) and not _is_stated(view, one, topic)
+
+    @cache
+    def alike(at: int) -> Mask:
+        return cosines(vectors, vectors[at]) >= _REPEAT
+
+    def repeats(at: int) -> Iterator[int]:
+        later = np.flatnonzero(alike(at) & (rows > rows[at]))
+        return filter(fits, later[np.argsort(-rows[later])].tolist())
+
+    is_repeated = np.zeros(len(rows), np.bool_)
+    for at in range(len(rows)):
+        if not is_repeated[at] and fits(at):
+            # A later one stands for it only if that is not left out in its turn.
+            latest = next((one for one in repeats(at) if next(repeats(one), None) is None), at)
+            is_repeated |= alike(latest) & (rows < rows[latest])
+            if latest == at:
+                yield rows.item(at)
 
 
 def _is_stated(view: View, said: Statement, topic: str) -> bool:
     """A value that was read in it has a line already, or has ended."""
     claims = [s for s in view.of_message[said.message_seq] if s.kind in KINDS and s.overlaps(said)]
     claims = [one for one in claims if not one.denies]
+    if not claims:
+        return False
     is_on_topic = any(topic_of_kind(one.kind) == topic for one in claims)
-    if len(list(sentences(said.shown))) == 1 and (is_on_topic or (claims and topic in TOPICS)):
+    if len(list(sentences(said.shown))) == 1 and (is_on_topic or topic in TOPICS):
         return True
     # A further sentence on safety may tell of a second risk.
     more = view.terms(said).difference(*map(view.terms, claims))
-    return (is_on_topic and topic != "safety") or (bool(claims) and len(more) <= _FEW_TERMS)
+    return (is_on_topic and topic != "safety") or len(more) <= _FEW_TERMS
 
 
 def _belongs(view: View, said: Statement, topic: str) -> bool:

@@ -7,11 +7,11 @@ from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
-from numpy.typing import NDArray
 
 from backstory.errors import Unavailable
 from backstory.v1.message_pb2 import Message
 from backstory_memory.heavy_work import work_on
+from backstory_memory.index.arrays import Floats
 from backstory_memory.models.base import AnyEmbedder
 from backstory_memory.statements.brief import spans_in_answer, tells_of_work
 from backstory_memory.statements.claims import read_claims
@@ -20,12 +20,12 @@ from backstory_memory.statements.topics import LABELS, Topics
 from backstory_memory.storage.drafts import Draft
 from backstory_memory.storage.statements import Statement
 from backstory_memory.text import Language
+from backstory_memory.text.language import language_named
 from backstory_memory.text.own_words import MASK, own_words, sentences
 from backstory_memory.text.remarks import cued_labels, find_remarks
 from backstory_memory.text.sealing import without_sealed
 from backstory_memory.text.statements import MOST_CHARACTERS, only_tells
 
-STORED = np.dtype("<f2")
 # A caller waits for this many sentences to be embedded, and a job embeds the rest.
 _EMBEDDED_AT_ONCE, _MOST_OF_A_MESSAGE = 1500, 16
 _FEWEST_BYTES, _LONGEST = 12, 320
@@ -83,11 +83,11 @@ class Reader:
         for draft in said:
             draft.statements = _joined(draft.message, _weighed(draft.message, draft.statements))
 
-    def vectors_of(self, said: Statement) -> NDArray[np.float16]:
+    def vectors_of(self, said: Statement) -> Floats:
         """Its own and then its requests'. Zeros stand in until this embedder has made them."""
         if said.model != self.embedder.name or not said.vector:
-            return np.zeros((1, self.embedder.dimensions), STORED)
-        return np.frombuffer(said.vector, STORED).reshape(-1, self.embedder.dimensions)
+            return np.zeros((1, self.embedder.dimensions), np.float32)
+        return _decoded(said.vector, self.embedder.dimensions)
 
     async def try_to_embed(self, statements: Sequence[Statement]) -> None:
         """Those that stay without a `model` are left to a job."""
@@ -106,11 +106,11 @@ class Reader:
         flat = [without_sealed(text) for own in texts for text in own]
         made = iter(await self.embedder.embed_texts(flat, in_background=in_background))
         for one, own in zip(wanted, texts, strict=True):
-            one.vector = b"".join(next(made).astype(STORED).tobytes() for _ in own)
+            one.vector = b"".join(_encoded(next(made)) for _ in own)
         for one in statements:
             one.model = self.embedder.name
             if _needs_labels(one):
-                vector = np.frombuffer(one.vector or b"", STORED).astype(np.float32)
+                vector = self.vectors_of(one)[0]
                 is_readable = self.embedder.readability(one.words) >= _READABLE
                 guessed = self.topics.label(vector) if is_readable else {}
                 one.labels = {
@@ -118,12 +118,23 @@ class Reader:
                 }
 
 
+def _encoded(vector: Floats) -> bytes:
+    """A byte for each dimension. Only its direction matters, so its length is not kept."""
+    return np.rint(vector * (127 / max(np.abs(vector).max(), 1e-9))).astype(np.int8).tobytes()
+
+
+def _decoded(stored: bytes, dimensions: int) -> Floats:
+    levels = np.frombuffer(stored, np.int8).reshape(-1, dimensions).astype(np.float32)
+    vectors: Floats = levels / np.sqrt((levels * levels).sum(axis=1, keepdims=True).clip(1))
+    return vectors
+
+
 def _needs_labels(said: Statement) -> bool:
     return not said.key and said.origin == "rule" and said.role == "user"
 
 
 def _read_each(language_name: str, messages: Sequence[Message]) -> list[list[Statement]]:
-    language = Language(language_name)
+    language = language_named(language_name)
     return [_read(message, language) for message in messages]
 
 
@@ -176,7 +187,7 @@ def _vector_of_passage(draft: Draft, said: Statement) -> bytes | None:
             passage.finish - passage.start, len(said.words)
         )
         if is_same and passage.vector and not draft.message.name:
-            return np.frombuffer(passage.vector, ">f2").astype(STORED).tobytes()
+            return _encoded(np.frombuffer(passage.vector, ">f2").astype(np.float32))
     return None
 
 
@@ -226,11 +237,8 @@ def _joined(message: Message, statements: Sequence[Statement]) -> list[Statement
             endings.append(last := rest.pop())
             last.labels = {"project": chance} if (chance := last.chance("project")) >= 0.5 else {}
         if rest:
-            vectors = [
-                np.frombuffer(s.vector or b"", STORED) * len(s.words) for s in (first, *rest)
-            ]
-            vector = np.sum(vectors, axis=0, dtype=np.float32)
-            first.vector = (vector / np.linalg.norm(vector)).astype(STORED).tobytes()
+            said = [(one.vector or b"", len(one.words)) for one in (first, *rest)]
+            first.vector = _encoded(np.sum([_decoded(v, len(v))[0] * n for v, n in said], axis=0))
             first.labels = {k: p for k in LABELS if (p := max(s.chance(k) for s in (first, *rest)))}
             first.finish = max(one.finish for one in (first, *rest))
             first.words = message.content[first.start : first.finish]

@@ -6,6 +6,7 @@ import numpy as np
 
 from backstory_memory.index.arrays import Floats
 from backstory_memory.recall.ranking.question import Question
+from backstory_memory.statements.columns import cosines
 from backstory_memory.statements.settings import FactSettings
 from backstory_memory.statements.view import LIKELY, View
 from backstory_memory.storage.statements import Statement
@@ -23,6 +24,8 @@ _NEEDS = {
     Purpose.OTHER: (0.2, 0.6),
     Purpose.ADVICE: (0.15, 0.7),
 }
+# The things of a list are told in passing, each in its own words, and a quotation is a short line.
+_FOR_A_LIST = 0.4, 0.6
 _ABOUT_A_SECRET = 0.3
 _MOST_QUOTATIONS = 150
 
@@ -49,16 +52,17 @@ def find_relevant(
         return Relevant(pinned)
     purpose, vector = question.purpose, question.vector if question.readability > 0.5 else None
     own, scores = nearness(view, text, question)
-    if "secrets" not in view.derived:
-        view.derived["secrets"] = np.array([view.is_secret(one) for one in view.rows])
-    is_withheld = view.derived["secrets"] & (own < _ABOUT_A_SECRET)
+    is_withheld = view.secrets & (own < _ABOUT_A_SECRET)
     scores[is_withheld] = -1
 
     count, (least, share) = len(view.quotations), _NEEDS[purpose]
     if purpose == Purpose.PRESENT and not view.language.is_first_person(text):
         least = _NEEDS[Purpose.IMPERSONAL][0]
-    facts = [s for _, s in _best(view, scores, count, len(scores), settings.fact_threshold)]
-    facts = [one for one in facts if one.slot not in view.pinned][: settings.facts_in_context]
+    if question.asks_for_list:
+        purpose, (least, share) = Purpose.PAST, _FOR_A_LIST
+    most = len(pinned) + settings.facts_in_context
+    best = _best(view, scores, count, len(scores), settings.fact_threshold, most)
+    facts = [one for _, one in best if one.slot not in view.pinned][: settings.facts_in_context]
     lasting, change = np.maximum(view.label("lasting"), view.label("safety")), view.label("change")
     if purpose == Purpose.PAST:
         # What was done once matters as much as what lasts.
@@ -70,35 +74,32 @@ def find_relevant(
         scores += _SAME_TOPIC * view.on_topics(view.labels_of(vector)) * (0.5 + 0.5 * change)
     quotations = [
         (score, one)
-        for score, one in _best(view, scores, 0, count, least)[:_MOST_QUOTATIONS]
+        for score, one in _best(view, scores, 0, count, least, _MOST_QUOTATIONS)
         if view.passes(one) and (purpose == Purpose.PAST or one.place not in view.ended_by)
     ]
-    withheld = {view.rows[at].message_seq or 0 for at in np.flatnonzero(is_withheld).tolist()}
+    withheld = set(view.columns.records["seq"][is_withheld].tolist())
     return Relevant([*pinned, *facts], quotations, share, withheld)
 
 
 def nearness(view: View, text: str, question: Question) -> tuple[Floats, Floats]:
     """By each statement's own words, and by those with the requests that it would bear on."""
-    words = np.zeros(len(view.rows), np.float32)
-    for term in set(view.language.terms(text)) & view.rows_of_term.keys():
-        rows = view.rows_of_term[term]
+    words, columns = np.zeros(len(view.rows), np.float32), view.columns
+    for rows in columns.holders(set(view.language.terms(text))):
         words[rows] += min(1, (3 + len(words) / 50) / len(rows))
-    if "sizes" not in view.derived:
-        view.derived["sizes"] = np.clip([len(view.terms(one)) for one in view.rows], 1, 3)
-    words = np.minimum(words / view.derived["sizes"], 1, dtype=np.float32)
+    words = np.minimum(words / columns.records["terms"].clip(1, 3), 1, dtype=np.float32)
     if (vector := question.vector) is None or question.readability <= 0.5 or not view.rows:
         return words, words.copy()
-    cosines = view.all_vectors @ vector
-    own = np.maximum(cosines[view.firsts], 0)
-    near = (own + np.maximum(np.maximum.reduceat(cosines, view.firsts), 0)) / 2
-    share = np.where(cosines[view.firsts] == 0, 1, _WORDS_SHARE) * words
+    every = cosines(columns.all_vectors, vector)
+    own = np.maximum(every[columns.firsts], 0)
+    near = (own + np.maximum(np.maximum.reduceat(every, columns.firsts), 0)) / 2
+    share = np.where(every[columns.firsts] == 0, 1, _WORDS_SHARE) * words
     return own + (1 - own) * share, near + (1 - near) * share
 
 
 def _best(
-    view: View, scores: Floats, first: int, end: int, least: float
+    view: View, scores: Floats, first: int, end: int, least: float, most: int
 ) -> list[tuple[float, Statement]]:
     """Among equals, the later row."""
     rows = first + np.flatnonzero(scores[first:end] >= least)[::-1]
-    order = rows[np.argsort(-scores[rows], kind="stable")].tolist()
+    order = rows[np.argsort(-scores[rows], kind="stable")[:most]].tolist()
     return [(scores.item(at), view.rows[at]) for at in order]

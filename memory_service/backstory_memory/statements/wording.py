@@ -1,7 +1,5 @@
 """How a statement is written for a model."""
 
-import re
-
 from backstory.projects import speaker_label
 from backstory_memory.statements.reader import describe
 from backstory_memory.storage.statements import Statement
@@ -20,7 +18,7 @@ def quoted(said: Statement) -> str:
     """On one line and inside its quotation marks, so that it can't pass for a line of ours."""
     if not said.message_seq:
         return f"(withdrawn) {describe(said)}" if said.denies else describe(said)
-    text = '"' + re.sub(r"\s+", " ", said.shown).strip().replace('"', "'") + '"'
+    text = '"' + " ".join(said.shown.split()).replace('"', "'") + '"'
     if said.is_of_another:
         text = f"{speaker_label(said.role, said.name, '')}: {text}"
     elif said.role != "user":

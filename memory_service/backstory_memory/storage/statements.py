@@ -104,6 +104,8 @@ class Statement:
     terms: frozenset[str] | None = None
     # Its chances in a project's brief, likewise.
     in_brief: dict[str, float] | None = None
+    # Its part of a view's arrays, likewise.
+    packed: tuple[bytes, bytes, bytes] | None = None
 
     @property
     def slot(self) -> Slot:

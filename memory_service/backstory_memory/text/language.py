@@ -1,6 +1,7 @@
 import re
 from dataclasses import replace
 from datetime import date
+from functools import cache
 
 import Stemmer
 
@@ -128,8 +129,7 @@ class Language:
         """The names, word by word, and the identifiers: folded, each once, in order."""
         text = unaccent(text)
         lexicon, found, previous = self._lexicon, [], ""
-        for match in TOKEN.finditer(text):
-            token = match[0]
+        for token in TOKEN.findall(text):
             word = token.casefold()
             if not token.isalpha() and _IDENTIFIER.search(word):
                 found.append(word)
@@ -139,6 +139,12 @@ class Language:
                     found.append(name.removesuffix("'s"))
             previous = word
         return [bounded(entity) for entity in dict.fromkeys(found)]
+
+
+@cache
+def language_named(name: str) -> Language:
+    """For work that is sent to another process, which gets only the name."""
+    return Language(name)
 
 
 def _east_asian_periods(text: str, said_at: date, tense: int = 0) -> list[Period]:

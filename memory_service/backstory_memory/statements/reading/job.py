@@ -190,9 +190,9 @@ class ModelReader:
             vectors = np.array(
                 [self._records.reader.vectors_of(one)[0] for one in said], np.float32
             )
-            nearness = (view.vectors[rows] @ vectors.T).max(axis=1, initial=0)
+            nearness = (view.columns.vectors(rows) @ vectors.T).max(axis=1, initial=0)
             # What the profile shows must be open to an ending, however it is worded.
-            nearness += 0.3 * view.chances[rows][:, 3:].max(axis=1)
+            nearness += 0.3 * view.columns.chances[rows][:, 3:].max(axis=1)
             rows = sorted(rows[at] for at in np.argsort(nearness)[-_NEAREST_KNOWN:].tolist())
         known = [s for s in (*keyed, *(view.rows[at] for at in rows)) if s.stated_at <= last]
         return Batch(sources, known, [*fixed, *(one for one in known if one.pinned)])
