@@ -57,7 +57,8 @@ class Gatherer:
         question = next((e.message for e in reversed(entries) if is_users(e.message)), None)
         if question is None or not wants_recall(request):
             return None
-        return self.retriever.begin(_search_text(question.content), request.recall.retrieval)
+        text, is_idle = _search_text(question.content), self._is_idle(question.content)
+        return self.retriever.begin(text, request.recall.retrieval, is_idle=is_idle)
 
     async def gather(
         self,
@@ -73,8 +74,7 @@ class Gatherer:
         question = (
             "" if layout.question is None else layout.entries[layout.question].message.content
         )
-        # Nothing earlier answers "hi", and what happens to be nearest may be a confidence.
-        is_idle = not question.strip() or self.language.is_small_talk(shortened(question))
+        is_idle = self._is_idle(question)
         clock = clock_for(time_of(request), request.time_zone, snapshot.state if snapshot else None)
         memories = Memories(clock, wants_passages=not is_idle)
         # A turn of tool results has no question. The layout has found it in the thread.
@@ -110,6 +110,10 @@ class Gatherer:
             self.retriever.note_shown(owner, packed.ranking, packed.chosen)
         self.records.note_shown(owner, [one.number for one in facts])
 
+    def _is_idle(self, question: str) -> bool:
+        """Nothing earlier answers "hi", and what happens to be nearest may be a secret."""
+        return not question.strip() or self.language.is_small_talk(shortened(question))
+
     async def _recall(
         self,
         assembly: Assembly,
@@ -134,7 +138,7 @@ class Gatherer:
             assembly.owner,
             query,
             scope,
-            hits_for(layout.recall_tokens),
+            0 if self._is_idle(question) else hits_for(layout.recall_tokens),
             snapshot.state if snapshot else None,
             clock,
             earlier=texts[: layout.question],

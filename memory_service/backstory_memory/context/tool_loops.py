@@ -77,7 +77,10 @@ class Step:
     ) -> "Step | None":
         said = [*history, *(entry for entry in turn if entry.message.role != "system")]
         asked = next((at for at in reversed(range(len(said))) if is_users(said[at].message)), None)
-        if asked is None:
+        # A chat declares its tools, so one without any can't begin a loop.
+        if asked is None or (
+            assembly.chat and not assembly.request.tools and asked == len(said) - 1
+        ):
             return None
         depths = [-1]
         for entry in said:

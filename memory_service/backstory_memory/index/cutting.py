@@ -11,7 +11,7 @@ import numpy as np
 from backstory.blocks import Call, block_texts, calls_of, media_of
 from backstory.v1.message_pb2 import Message
 from backstory_memory.index.analysis import TERM, Analyser, Passage, Trait
-from backstory_memory.text import Language
+from backstory_memory.text.language import language_named
 from backstory_memory.text.passages import PASSAGE_BYTES, clean_passage
 from backstory_memory.text.references import opening
 from backstory_memory.text.sealing import without_sealed
@@ -32,7 +32,7 @@ def cut_messages(language: str, messages: Sequence[Message], uncut: bool) -> lis
 
 @cache
 def _analyser(language: str) -> Analyser:
-    return Analyser(Language(language))
+    return Analyser(language_named(language))
 
 
 def _cut(analyser: Analyser, message: Message, uncut: bool) -> list[Passage]:

@@ -15,7 +15,7 @@ class Query:
 
     text: str
     options: Options
-    # None without hybrid retrieval. It gives None if the embedder fails.
+    # None without hybrid retrieval, and for a follow-up. It gives None if the embedder fails.
     embedding: asyncio.Future[Embedding | None] | None
 
 

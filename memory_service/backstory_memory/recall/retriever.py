@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, TypeVar
@@ -97,11 +97,17 @@ class Retriever:
         model, seconds = settings.reranker_model, settings.reranker_deadline_ms / 1000
         self._reranker = Reranker(model, seconds) if model else None
 
-    def begin(self, text: str, asked: RetrievalOptions) -> Query:
-        """Starts embedding the question, so that the caller can read Postgres meanwhile."""
+    def begin(self, text: str, asked: RetrievalOptions, *, is_idle: bool = False) -> Query:
+        """Starts embedding the question, so that the caller can read Postgres meanwhile.
+
+        A follow-up waits for the turns before it, and a turn that `is_idle` needs no vector.
+        """
         options = Options.of(asked, self._settings)
-        embedding = self._embedder.embed_question(shortened(text)) if options.hybrid else None
-        return Query(text, options, embedding)
+        if is_idle:
+            options = replace(options, hybrid=False)
+        if not options.hybrid or self._analyser.language.is_follow_up(text):
+            return Query(text, options, None)
+        return Query(text, options, self._embedder.embed_question(shortened(text)))
 
     async def read_in_time(
         self, read: Coroutine[Any, Any, Result], asked: RetrievalOptions
@@ -221,8 +227,8 @@ class Retriever:
         is_follow_up = earlier and self._analyser.language.is_follow_up(query.text)
         before, embedding = lead_in(earlier) if is_follow_up else "", query.embedding
         question = Question.read(self._analyser, query.text, clock, before)
-        if embedding and before:
-            embedding = self._embedder.embed_question(f"{query.text} {before}")
+        if query.options.hybrid and not embedding:
+            embedding = self._embedder.embed_question(f"{query.text} {before}".rstrip())
         return PendingQuestion(question, self._analyser, embedding)
 
     async def _rerank(self, text: str, ranking: Ranking) -> bool:

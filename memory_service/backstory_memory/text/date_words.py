@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from backstory_memory.text.folding import unaccent
 from backstory_memory.text.lexicon import Kind, Lexicon, Meaning
@@ -49,6 +50,7 @@ class DateWordReader:
     def __init__(self, lexicon: Lexicon) -> None:
         self._lexicon = lexicon
         self._meanings = {**lexicon.date_words, **_PUNCTUATION}
+        self._word = lru_cache(maxsize=20_000)(self._read_word)
         self._phrase_openers = {word.split("_")[0] for word in self._meanings if "_" in word}
         self._anchors = {
             _LETTERS.findall(word.lower())[-1]
@@ -71,32 +73,31 @@ class DateWordReader:
         if not _DIGIT.search(text) and anchors.isdisjoint(_LETTERS.findall(text.lower())):
             return Reading("", [], [])
         tokens = self._token.findall(text)
-        lowered = [token.lower() for token in tokens]
-        known, phrase_end = self._meanings, 0
+        lowered, phrase_end = list(map(str.lower, tokens)), 0
         meanings: list[Meaning] = []
         words: list[str] = []
         for at, word in enumerate(lowered):
             if at < phrase_end:
                 continue
             if word in self._phrase_openers and (phrase := self._phrase(lowered, at)):
-                meanings.append(known["_".join(phrase).removesuffix("'s")])
-                phrase_end = at + len(phrase)
-            elif found := known.get(tokens[at].removesuffix("'s")) or known.get(
-                word.removesuffix("'s")
-            ):
-                meanings.append(found)
-            elif word[0].isdigit():
+                meanings.append(self._meanings["_".join(phrase).removesuffix("'s")])
+                phrase_end, word = at + len(phrase), " ".join(phrase)
+            elif not word[0].isdigit():
+                meanings.append(self._word(tokens[at]))
+            else:
                 before = meanings[-1][0] if meanings else Kind.OTHER
                 short = [] if dates_only else self._short_date(word, before)
                 meanings += short or self._number(tokens[at])
-            elif self._lexicon.past_tense.fullmatch(word):
-                meanings.append((Kind.TENSE, -1, -1))
-            else:
-                meanings.append(_OTHER)
-            words += [" ".join(lowered[at : max(phrase_end, at + 1)])] * (
-                len(meanings) - len(words)
-            )
+                words += [word] * (len(meanings) - len(words) - 1)
+            words.append(word)
         return Reading("".join([kind for kind, _, _ in meanings]), meanings, words)
+
+    def _read_word(self, token: str) -> Meaning:
+        bare = token.removesuffix("'s")
+        if found := self._meanings.get(bare) or self._meanings.get(bare.lower()):
+            return found
+        is_past = self._lexicon.past_tense.fullmatch(token.lower())
+        return (Kind.TENSE, -1, -1) if is_past else _OTHER
 
     def _phrase(self, words: list[str], at: int) -> list[str] | None:
         for length in range(_LONGEST_PHRASE, 1, -1):

@@ -56,8 +56,8 @@ class TermSplitter:
 
         stop_words, irregular = self._stop_words, self._irregular
         kept = [irregular.get(word, word) for word in words if word not in stop_words]
-        stems = self._stemmer().stemWords([bounded(word) for word in kept])
-        return [bounded(term) for term in (*stems, *verbatim) if term]
+        stems = self._stemmer().stemWords(_each_bounded(kept))
+        return _each_bounded([*filter(None, stems), *filter(None, verbatim)])
 
     def _stemmer(self) -> Stemmer.Stemmer:
         # A stemmer has state, so each thread gets its own. Its cache costs more than it saves.
@@ -77,6 +77,10 @@ def bounded(term: str) -> str:
     if len(term) <= MAX_TERM_BYTES // 4 or len(encoded := term.encode()) <= MAX_TERM_BYTES:
         return term
     return f"{encoded[: MAX_TERM_BYTES - 8].decode(errors='ignore')}{zlib.crc32(encoded):08x}"
+
+
+def _each_bounded(terms: list[str]) -> list[str]:
+    return [term if len(term) <= MAX_TERM_BYTES // 4 else bounded(term) for term in terms]
 
 
 def _grams(run: str) -> list[str]:

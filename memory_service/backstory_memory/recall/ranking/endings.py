@@ -18,6 +18,8 @@ _SAME_SUBJECT = 0.3
 # many words, one of the last, and any other.
 SETTLING, _LAST, _BETWEEN = 0.5, 0.1, 0.01
 _LAST_TURNS = 3
+# In bytes. A question that is no longer than this, such as "And then?", opens no subject.
+_FOLLOW_UP = 16
 
 
 def turns_after(outline: Outline, row: int) -> Rows:
@@ -38,16 +40,16 @@ def ending(index: Index, row: int) -> dict[int, float]:
     rows = np.append(row, turns_after(index, row))
     language, is_users = index.analyser.language, (index["role"][rows] == USER).tolist()
     turns, likeness = rows.tolist(), index.likeness(rows)
-    texts = [index.text(turn).partition("\0")[0] for turn in turns]
+    asks = (index["traits"][rows] & Trait.QUESTION.value > 0) & (index["size"][rows] > _FOLLOW_UP)
     end = len(turns)
     for before, at in pairwise(range(len(turns))):
-        text = texts[at]
+        text = index.text(turns[at]).partition("\0")[0] if is_users[at] else ""
         is_reply = is_users[at] and not is_users[before]
         if is_users[at] and language.settles(text):
             settling = turns[before : at + 1]
         elif is_reply and language.picks(text):
             settling = turns[at : at + 2]
-        elif is_users[at] and _asks(index, turns[at]) and likeness[at, :at].max() < _SAME_SUBJECT:
+        elif is_users[at] and asks[at] and likeness[at, :at].max() < _SAME_SUBJECT:
             end = at
             break
         else:
@@ -55,8 +57,3 @@ def ending(index: Index, row: int) -> dict[int, float]:
         return dict.fromkeys(turns[1:at], _BETWEEN) | dict.fromkeys(settling, SETTLING)
     last = turns[max(end - _LAST_TURNS, 1) : end] if end <= _TURNS else []
     return dict.fromkeys(turns[1:end], _BETWEEN) | dict.fromkeys(last, _LAST)
-
-
-def _asks(index: Index, row: int) -> bool:
-    is_question = index["traits"].item(row) & Trait.QUESTION.value
-    return bool(is_question) and len(index.analyser.terms(index.text(row))) > 1

@@ -137,7 +137,7 @@ class Ranking:
         if words is None or words.revision != index.revision:
             words = match_words(index, question, scope, wanted, statistics)
         _, self._excluded, matches = words
-        if not (self._excluded == Exclusion.NONE.value).any():
+        if not (wanted and (self._excluded == Exclusion.NONE.value).any()):
             return
         if (named := matches.statistics.named) is not None and question.occasion.is_alone:
             self._recap(named, scope)
@@ -151,7 +151,7 @@ class Ranking:
         index, rows = self.index, self.rows
         is_scrap = (index["message_size"][rows] < _SCRAP) & (index["size"][rows] < _SCRAP)
         is_scrap &= (index["traits"][rows] & _SAYS_SOMETHING == 0) & ~self._has_keyword
-        least = np.where(is_scrap, _LEAST_FOR_A_SCRAP, self.least_score).tolist()
+        least = np.maximum(is_scrap * _LEAST_FOR_A_SCRAP, self.least_score).tolist()
         return [one for one in self.candidates if one.score >= least[one.column]]
 
     def companions(self) -> list[Candidate]:
@@ -287,8 +287,7 @@ class Ranking:
         self.signals = {name: values[places] for name, values in signals.items()}
         self._scorer = scorers.last(question)
         self._score(question, matches)
-        self.least_score = _least_score(question, sum(one.score for one in self.candidates))
-        self._raise_exact_matches(matches)
+        self.least_score = _least_score(question, self._order())
         if matches.statistics.has_assistant and scope.asked:
             self._follow_exchanges(scope)
 
@@ -301,7 +300,10 @@ class Ranking:
             guess_unembedded(self.signals, index["embedded"][rows], self.signals["coverage"])
         discount_unreadable(self.signals, index, question, rows)
         self._terms = self._scorer.weigh(self.signals)
-        self._order()
+        held, has_name = terms_held(index, matches, rows)[:-1], self.signals["entities"] > 0
+        texts = [self.sources[row].text for row in rows.tolist()]
+        self._exact = exact_chances(question, matches.statistics, held, has_name, texts)
+        self._exact *= (1 - self.signals.get("outdated", 0)) ** 2
 
     def _range(self, row: int, text: str) -> tuple[int, int]:
         """Where the text lies in its message. Tidied text gets its whole passage's range."""
@@ -379,15 +381,8 @@ class Ranking:
         self._excluded[rows[repeats]] = Exclusion.ECHO
         return np.asarray(rows[self._excluded[rows] == Exclusion.NONE.value])
 
-    def _raise_exact_matches(self, matches: Matches) -> None:
-        held = terms_held(self.index, matches, self.rows)[:-1]
-        texts = [self.sources[row].text for row in self.rows.tolist()]
-        has_name = self.signals["entities"] > 0
-        self._exact = exact_chances(self.question, matches.statistics, held, has_name, texts)
-        self._exact *= (1 - self.signals.get("outdated", 0)) ** 2
-        self._order()
-
-    def _order(self) -> None:
+    def _order(self) -> float:
+        """Sorts the candidates. Returns how many the scorer alone expects to be answers."""
         totals = self._terms.sum(axis=0)
         odds = self._scorer.log_odds(totals, self.signals)
         # A passage is wanted if either the scorer or an exact match says so.
@@ -400,3 +395,4 @@ class Ranking:
         self.candidates = list(
             map(Candidate._make, zip(*(c.tolist() for c in columns), strict=True))
         )
+        return float((1 / (1 + np.exp(-odds))).sum())
