@@ -9,6 +9,7 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import Browser, BrowserContext, Page, async_playwright, expect
 
+from tests.console.steps import ACME, READER, SECRET, ZENITH
 from tests.harness import Service
 from tests.harness.scripted_model import ScriptedModel
 
@@ -98,4 +99,21 @@ def model() -> Iterator[ScriptedModel]:
 def scripted(memory: Service, model: ScriptedModel) -> Iterator[Service]:
     peers = {"memory_address": memory.address, "inference_address": model.address}
     with Service("gateway", **peers) as gateway:
+        yield gateway
+
+
+@pytest.fixture(scope="session")
+def guarded(memory: Service, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Service]:
+    keys = tmp_path_factory.mktemp("keys") / "keys"
+    keys.touch()
+    with Service(
+        "gateway",
+        memory_address=memory.address,
+        api_keys=f"acme:{ACME},zenith:{ZENITH},acme:{READER} scope=read",
+        api_keys_file=keys,
+        jwt_secret=SECRET,
+        jwt_issuer="tests",
+        jwt_audience="backstory",
+        jwt_tenant_claim="org",
+    ) as gateway:
         yield gateway

@@ -6,6 +6,9 @@ import pytest
 from playwright.async_api import Locator, Page, expect
 
 CHAT = "**/backstory.v1.ChatService/Chat"
+SECRET = "a secret of at least thirty-two characters"
+ACME, ZENITH = "acme-0123456789abcdef", "zenith-0123456789abcdef"
+READER = "reader-0123456789abcdef"
 
 _MOST_TABS = 80
 _KEY_TOWARDS = """node => {
@@ -48,6 +51,11 @@ def button(within: Page | Locator, name: str) -> Locator:
 
 async def answer_dialog(page: Page, verb: str) -> None:
     await press(button(page.get_by_role("alertdialog"), verb))
+
+
+async def sign_in(page: Page, token: str) -> None:
+    async with page.expect_event("load"):
+        await enter(page.get_by_label("API key or JWT"), token)
 
 
 async def visit(page: Page, url: str, user: str, **place: str) -> None:

@@ -8,52 +8,31 @@ import pytest
 from playwright.async_api import Page, expect
 
 from tests.console.steps import (
+    ACME,
     CHAT,
+    SECRET,
+    ZENITH,
     answer_dialog,
     button,
-    enter,
     held_in_browser,
     open_view,
     press,
     say,
     send,
+    sign_in,
     stored,
     write,
 )
-from tests.harness import Service, eventually
+from tests.harness import eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
-SECRET = "a secret of at least thirty-two characters"
-ACME, ZENITH = "acme-0123456789abcdef", "zenith-0123456789abcdef"
 _SEEN = "name + (document.body.hidden ? '' : document.body.innerText)"
-
-
-@pytest.fixture(scope="module")
-def guarded(memory, tmp_path_factory):
-    keys = tmp_path_factory.mktemp("keys") / "keys"
-    keys.touch()
-    with Service(
-        "gateway",
-        memory_address=memory.address,
-        api_keys=f"acme:{ACME},zenith:{ZENITH}",
-        api_keys_file=keys,
-        jwt_secret=SECRET,
-        jwt_issuer="tests",
-        jwt_audience="backstory",
-        jwt_tenant_claim="org",
-    ) as gateway:
-        yield gateway
 
 
 def token_of(user: str, tenant: str) -> str:
     claims = {"sub": user, "org": tenant, "iss": "tests", "aud": "backstory"}
     return jwt.encode({**claims, "exp": time.time() + 3600}, SECRET)
-
-
-async def sign_in(page: Page, token: str) -> None:
-    async with page.expect_event("load"):
-        await enter(page.get_by_label("API key or JWT"), token)
 
 
 async def sign_out(page: Page) -> None:

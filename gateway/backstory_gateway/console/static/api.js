@@ -11,7 +11,8 @@ const SETTING = /BACKSTORY_/;
 const FOR_PROGRAMS = /BACKSTORY_|\b[A-Z][a-z]+[A-Z][a-z]|[a-z]_[a-z]/;
 
 /** The server writes "cause; remedy". This leaves out what can't be acted on from the console. */
-function plain(message) {
+function plain(reason, message) {
+  if (reason === "SCOPE_TOO_NARROW") return "This key isn't allowed to do that. Ask the server's operator for one that is.";
   const [cause, ...remedies] = message.split(/(?=; |, or |\. [A-Z])/);
   const kept = remedies.filter((remedy) => !FOR_PROGRAMS.test(remedy)).join("").replace(/^, or/, ";");
   return (SETTING.test(cause) ? "This server isn't set up for that" : cause) + kept;
@@ -19,7 +20,7 @@ function plain(message) {
 
 export class ApiError extends Error {
   constructor({ code, reason, message }) {
-    super(plain(message), { cause: message });
+    super(plain(reason, message), { cause: message });
     this.name = "ApiError";
     Object.assign(this, { code, reason });
     /** The server stored nothing, and would answer the same again. */

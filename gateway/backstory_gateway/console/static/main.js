@@ -1,5 +1,6 @@
 // Starts the console, and shows the view that the URL names.
 
+import { showAdmin } from "./admin.js";
 import { loadAgents, server } from "./agents.js";
 import { memory } from "./api.js";
 import { showChat } from "./chat.js";
@@ -23,6 +24,7 @@ const VIEWS = {
   notes: showNotes,
   documents: showDocuments,
   data: showData,
+  admin: showAdmin,
 };
 const RETRY_MS = 3000;
 
@@ -116,6 +118,8 @@ addEventListener("unhandledrejection", (event) => {
 });
 addEventListener("click", ignoreSecondClick, { capture: true });
 byId("account").hidden = !token;
+// A JWT is one user's, and may see nothing of the whole tenant.
+byId("views").querySelector("[data-view=admin]").hidden = Boolean(boundUser);
 byId("sign-out").addEventListener("click", signOut);
 byId("notice-close").addEventListener("click", () => notify(""));
 start();
