@@ -160,15 +160,17 @@ class ExplainAnswerRequest(_message.Message):
     def __init__(self, user_id: _Optional[str] = ..., message_id: _Optional[str] = ...) -> None: ...
 
 class ExplainAnswerResponse(_message.Message):
-    __slots__ = ("report", "path", "degraded", "truncated", "gone")
+    __slots__ = ("report", "path", "degraded", "truncated", "gone", "on_other_branches")
     REPORT_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     DEGRADED_FIELD_NUMBER: _ClassVar[int]
     TRUNCATED_FIELD_NUMBER: _ClassVar[int]
     GONE_FIELD_NUMBER: _ClassVar[int]
+    ON_OTHER_BRANCHES_FIELD_NUMBER: _ClassVar[int]
     report: ContextReport
     path: _search_pb2.Path
     degraded: bool
     truncated: bool
     gone: int
-    def __init__(self, report: _Optional[_Union[ContextReport, _Mapping]] = ..., path: _Optional[_Union[_search_pb2.Path, str]] = ..., degraded: bool = ..., truncated: bool = ..., gone: _Optional[int] = ...) -> None: ...
+    on_other_branches: int
+    def __init__(self, report: _Optional[_Union[ContextReport, _Mapping]] = ..., path: _Optional[_Union[_search_pb2.Path, str]] = ..., degraded: bool = ..., truncated: bool = ..., gone: _Optional[int] = ..., on_other_branches: _Optional[int] = ...) -> None: ...

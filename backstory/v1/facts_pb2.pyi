@@ -31,16 +31,18 @@ class Fact(_message.Message):
     def __init__(self, type: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., agent: _Optional[str] = ..., pinned: bool = ..., valid_from: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., valid_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., sources: _Optional[_Iterable[_Union[FactSource, _Mapping]]] = ..., access_count: _Optional[int] = ...) -> None: ...
 
 class FactSource(_message.Message):
-    __slots__ = ("message_id", "origin", "stated_at", "agent")
+    __slots__ = ("message_id", "origin", "stated_at", "agent", "thread_id")
     MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
     STATED_AT_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     message_id: str
     origin: str
     stated_at: _timestamp_pb2.Timestamp
     agent: str
-    def __init__(self, message_id: _Optional[str] = ..., origin: _Optional[str] = ..., stated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., agent: _Optional[str] = ...) -> None: ...
+    thread_id: str
+    def __init__(self, message_id: _Optional[str] = ..., origin: _Optional[str] = ..., stated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., agent: _Optional[str] = ..., thread_id: _Optional[str] = ...) -> None: ...
 
 class PutFactRequest(_message.Message):
     __slots__ = ("user_id", "agent", "type", "key", "value", "pinned", "valid_from", "redaction", "forget_replaced")
@@ -292,7 +294,7 @@ class GetProfileResponse(_message.Message):
     def __init__(self, lines: _Optional[_Iterable[_Union[ProfileLine, _Mapping]]] = ...) -> None: ...
 
 class EditProfileRequest(_message.Message):
-    __slots__ = ("user_id", "agent", "key", "value", "pinned", "remove", "redaction", "forget_replaced", "dry_run")
+    __slots__ = ("user_id", "agent", "key", "value", "pinned", "remove", "redaction", "forget_replaced", "dry_run", "type")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
@@ -302,6 +304,7 @@ class EditProfileRequest(_message.Message):
     REDACTION_FIELD_NUMBER: _ClassVar[int]
     FORGET_REPLACED_FIELD_NUMBER: _ClassVar[int]
     DRY_RUN_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     agent: str
     key: str
@@ -311,10 +314,11 @@ class EditProfileRequest(_message.Message):
     redaction: _transcript_pb2.Redaction
     forget_replaced: bool
     dry_run: bool
-    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., pinned: bool = ..., remove: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ..., forget_replaced: bool = ..., dry_run: bool = ...) -> None: ...
+    type: str
+    def __init__(self, user_id: _Optional[str] = ..., agent: _Optional[str] = ..., key: _Optional[str] = ..., value: _Optional[str] = ..., pinned: bool = ..., remove: bool = ..., redaction: _Optional[_Union[_transcript_pb2.Redaction, _Mapping]] = ..., forget_replaced: bool = ..., dry_run: bool = ..., type: _Optional[str] = ...) -> None: ...
 
 class EditProfileResponse(_message.Message):
-    __slots__ = ("lines", "redacted", "forgotten")
+    __slots__ = ("lines", "redacted", "forgotten", "key")
     class RedactedEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -325,7 +329,9 @@ class EditProfileResponse(_message.Message):
     LINES_FIELD_NUMBER: _ClassVar[int]
     REDACTED_FIELD_NUMBER: _ClassVar[int]
     FORGOTTEN_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
     lines: _containers.RepeatedCompositeFieldContainer[ProfileLine]
     redacted: _containers.ScalarMap[str, int]
     forgotten: ForgetResponse
-    def __init__(self, lines: _Optional[_Iterable[_Union[ProfileLine, _Mapping]]] = ..., redacted: _Optional[_Mapping[str, int]] = ..., forgotten: _Optional[_Union[ForgetResponse, _Mapping]] = ...) -> None: ...
+    key: str
+    def __init__(self, lines: _Optional[_Iterable[_Union[ProfileLine, _Mapping]]] = ..., redacted: _Optional[_Mapping[str, int]] = ..., forgotten: _Optional[_Union[ForgetResponse, _Mapping]] = ..., key: _Optional[str] = ...) -> None: ...

@@ -48,3 +48,9 @@ def test_a_message_of_another_thread_is_no_branch(person, heads):
     person.append("Hi", thread_id="other")
     with pytest.raises(NotFound, match="no message"):
         person.call("SwitchBranch", thread_id="other", head_message_id=heads[0])
+
+
+def test_a_branch_keeps_its_place_as_it_grows(person, heads):
+    person.call("SwitchBranch", thread_id="main", head_message_id=heads[0])
+    grown = person.append("Thanks")
+    assert [branch["head_message_id"] for branch in person.branches()] == [*grown, heads[1]]

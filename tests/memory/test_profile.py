@@ -225,3 +225,31 @@ def test_a_bad_edit_is_refused(person):
     for fields in ({}, {"remove": True, "value": "York"}):
         with pytest.raises(InvalidArgument, match="either removes"):
             edit(person, "home", **fields)
+
+
+def test_any_fact_is_pinned_or_corrected_by_its_key(person):
+    long_key = "k" * 150
+    for kind, key, value in [
+        ("preference", "likes:tea", "tea"),
+        ("fact", long_key, "green"),
+        ("preference", long_key, "red"),
+    ]:
+        person.call("PutFact", type=kind, key=key, value=value)
+    edit(person, "likes:tea", pinned=True)
+    assert person.call("EditProfile", key="likes:tea", value="Coffee")["key"] == "likes:coffee"
+    edit(person, long_key, type="preference", value="blue")
+
+    facts = person.call("ListFacts")["facts"]
+    assert [(fact["type"], fact["key"], fact["value"], fact["pinned"]) for fact in facts] == [
+        ("fact", long_key, "green", False),
+        ("preference", long_key, "blue", False),
+        ("preference", "likes:coffee", "Coffee", True),
+    ]
+    history = person.call("GetFactHistory", type="preference", key="likes:coffee")["facts"]
+    assert [fact["value"] for fact in history] == ["tea", "Coffee"]
+    with pytest.raises(NotFound):
+        edit(person, "likes:tea", pinned=True)
+
+    edit(person, "likes:coffee", value="tea")
+    history = person.call("GetFactHistory", type="preference", key="likes:tea")["facts"]
+    assert [fact["value"] for fact in history] == ["tea", "Coffee", "tea"]

@@ -84,10 +84,10 @@ def scope_of_route(method: str, path: str) -> Scope:
 def writing(
     method: str, handle: Callable[[Any, Call], AsyncGenerator[Any, None]]
 ) -> Callable[[Any, Call], AsyncGenerator[Any, None]]:
-    """Closes a streamed RPC of another service to keys that may only read."""
+    """Closes a streamed RPC of another service to keys that may only read, but for a dry run."""
 
     def checked(request: Any, call: Call) -> AsyncGenerator[Any, None]:
-        require(Scope.WRITE, method, call)
+        require(Scope.READ if request.dry_run else Scope.WRITE, method, call)
         return handle(request, call)
 
     return checked

@@ -31,8 +31,14 @@ class BranchRpcs:
             links = {
                 link.seq: link for link in await read_links(connection, owner, thread.thread_no)
             }
-            parents = {link.parent_seq for link in links.values()}
-            heads = [h for h in links.values() if h.seq not in parents or h == thread.head]
+            # A message's first child carries its branch on, and each later child begins one.
+            began: dict[int | None, int] = {}
+            first_child: dict[int | None, int] = {}
+            for seq, link in links.items():
+                carries_on = first_child.setdefault(link.parent_seq, seq) == seq
+                began[seq] = began.get(link.parent_seq, 0) if carries_on else seq
+            heads = [h for h in links.values() if h.seq not in first_child or h == thread.head]
+            heads.sort(key=lambda head: began[head.seq])
             last = await read_messages(connection, owner, [head.seq for head in heads])
         previews = {stored.seq: opening(stored.message.content) for stored in last}
         return pb.ListBranchesResponse(

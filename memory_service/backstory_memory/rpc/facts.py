@@ -107,7 +107,8 @@ class FactRpcs:
             keyed = await read_keyed(connection, owner)
         slots = with_corrected([slot], keyed)
         listed = listed_facts([one for one in keyed if one.slot in slots])
-        history = (one for key in reversed(slots) for one in listed.get(key, ()))
+        history = [one for key in reversed(slots) for one in listed.get(key, ())]
+        history.sort(key=lambda one: one[0].statements[0].stated_at)
         return pb.GetFactHistoryResponse(facts=[fact_of(run, pinned=pin) for run, pin in history])
 
     async def BackfillFacts(

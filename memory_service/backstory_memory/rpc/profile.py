@@ -50,11 +50,12 @@ class ProfileRpcs:
         typed = Message(role="user", content=check_value(request.value) if corrects else "")
         value, redacted = self.redactor.clean(typed, request.redaction, sealing_key(owner))
         response = pb.EditProfileResponse(redacted=redacted)
-        old = find_lines(await self._view(owner, agent, SearchFilter()), key)
+        old = find_lines(await self._view(owner, agent, SearchFilter()), key, request.type)
         slots, put, hiding = {one.slot for line in old for one in line.sources}, None, None
         if corrects:
             check_key(self.redactor, key, request.redaction)
             put = correction_of(key, value.content, agent, old)
+            response.key = put.key
             await self.records.reader.try_to_embed([put])
             if old and request.forget_replaced and plain(old[0].shown.value) != plain(put.value):
                 hiding = await self.forgetter.plan_correction(owner, slots, old[0].shown.value)
@@ -66,7 +67,8 @@ class ProfileRpcs:
 
         async def edit(connection: Connection) -> None:
             async def lines(key: str) -> list[Line]:
-                return find_lines(await self.records.read(connection, owner, agent), key)
+                view = await self.records.read(connection, owner, agent)
+                return find_lines(view, key, request.type)
 
             if put:
                 await correct_line(connection, owner, put, await lines(key))

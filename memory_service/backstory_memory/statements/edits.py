@@ -59,7 +59,8 @@ def correction_of(key: str, value: str, agent: str, old: Sequence[Line]) -> Stat
     if old:
         put.type, put.pinned = old[0].sources[-1].type, old[0].pinned
         put.key = put.key if kind in SEVERAL else key
-    put.key = put.key.encode()[:_LONGEST_KEY_BYTES].decode(errors="ignore").rstrip()
+    if not old or put.key != key:
+        put.key = put.key.encode()[:_LONGEST_KEY_BYTES].decode(errors="ignore").rstrip()
     put.said_in = agent
     return put
 

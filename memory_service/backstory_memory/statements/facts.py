@@ -8,6 +8,7 @@ from backstory_memory.storage.statements import Run, Slot, Statement, histories
 
 def source_of(said: Statement) -> FactSource:
     source = FactSource(message_id=said.message_id, origin=said.origin, agent=said.said_in)
+    source.thread_id = said.thread_id
     source.stated_at.FromDatetime(said.stated_at)
     return source
 

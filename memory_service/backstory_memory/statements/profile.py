@@ -100,11 +100,13 @@ def profile_of(view: View) -> list[Line]:
     return profile
 
 
-def find_lines(view: View, key: str) -> list[Line]:
-    """The line with this key, then those under other keys that say the same."""
+def find_lines(view: View, key: str, fact_type: str) -> list[Line]:
+    """The line with this key, then those under other keys that say the same; or else the fact."""
     profile_of(view)
     lines: list[Line] = view.derived["lines"]
-    named = [line for line in lines if line.shown.key == key][:1]
+    if fact_type or not (named := [line for line in lines if line.shown.key == key][:1]):
+        slots = [s for s in sorted(view.facts) if s.key == key and fact_type in ("", s.type)]
+        return [Line("", view.facts[slot].statements, slot in view.pinned) for slot in slots[:1]]
     texts = [line.shown.text for line in named]
     return named + [line for line in lines if line.shown.text in texts and line.shown.key != key]
 

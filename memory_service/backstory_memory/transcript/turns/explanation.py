@@ -15,6 +15,7 @@ from backstory_memory.storage.answer_contexts import Quoted, read_quoted, read_r
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.owners import Owner, collection_owner
 from backstory_memory.storage.statement_reads import read_keyed, read_numbered
+from backstory_memory.storage.statements import Run
 from backstory_memory.storage.summaries import Summary, read_forgotten, read_summary
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX, find_links
 from backstory_memory.text.hiding import Range, blanked, has_words, with_placeholders
@@ -33,7 +34,7 @@ async def explain_answer(
         record = await read_record(connection, owner, answer.seq)
         if record is None:
             return ExplainAnswerResponse()
-        facts, profile, quotations = await _stated(connection, owner, record)
+        facts, profile, quotations, inactive = await _stated(connection, owner, record)
         summary = await read_summary(connection, owner, answer.thread_no)
     # A thread keeps only its latest summary.
     if not (answer.active and summary.through_depth + 1 == record.summary_length):
@@ -61,15 +62,16 @@ async def explain_answer(
         degraded=record.degraded,
         truncated=record.truncated,
         gone=held - len(recalled) - len(facts) - len(profile) - len(quotations),
+        on_other_branches=inactive,
     )
 
 
 async def _stated(
     connection: Connection, owner: Owner, record: ContextRecord
-) -> tuple[list[Fact], list[ProfileLine], list[Quote]]:
-    """What is left of them, replaced or not, unless it is deleted or forgotten."""
+) -> tuple[list[Fact], list[ProfileLine], list[Quote], int]:
+    """What is left of them, replaced or not, and how much of that is on another branch."""
     numbers = [n for claim in record.profile for n in (claim.number, *claim.later)]
-    read = await read_numbered(connection, owner, {*numbers, *record.statements})
+    read = await read_numbered(connection, owner, {*numbers, *record.statements, *record.facts})
     keyed, held = (
         await read_keyed(connection, owner),
         {s.number: s for s in read if not s.is_hidden},
@@ -80,6 +82,8 @@ async def _stated(
         for run, pinned in history
         for one in run.statements
     }
+    inactive = {number: one for number, one in held.items() if not one.is_active}
+    runs |= {n: fact_of(Run(one.value, [one]), pinned=False) for n, one in inactive.items()}
     # Format 2 knew a line by its place in its message.
     placed = {(one.message_seq, one.claim_no): one for one in keyed if not one.is_hidden}
     lines = []
@@ -94,7 +98,7 @@ async def _stated(
             later = [held[number] for number in claim.later if number in held]
             lines.append(Line(topic, [said], said.pinned, later).shown)
     facts = [runs[number] for number in record.facts if number in runs]
-    return facts, lines, [quote_of(held[n]) for n in record.statements if n in held]
+    return facts, lines, [quote_of(held[n]) for n in record.statements if n in held], len(inactive)
 
 
 async def _recalled(
