@@ -4,6 +4,7 @@ import json
 import shutil
 import zlib
 from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
 
 import pytest
 import pytest_asyncio
@@ -78,11 +79,22 @@ async def page(profile: BrowserContext) -> Page:
 
 
 @pytest.fixture(scope="session")
-def modelless(memory: Service, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Service]:
-    agents = tmp_path_factory.mktemp("agents")
-    unredacted = {"memory_policy": "thread_window", "memory": {"redaction": {"ssns": False}}}
-    (agents / "clerk.prompt.md").write_text("You fill in forms.")
-    (agents / "clerk.agent.json").write_text(json.dumps(unredacted))
+def agents(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    folder = tmp_path_factory.mktemp("agents")
+    memories = {
+        "clerk": {"redaction": {"ssns": False}},
+        "desk": {"recall": {"collections": ["desk-help"]}},
+        "lost": {"recall": {"collections": ["never-made"]}},
+    }
+    for name, options in memories.items():
+        preset = {"memory_policy": "thread_window", "memory": options}
+        (folder / f"{name}.prompt.md").write_text("You fill in forms. " * 20)
+        (folder / f"{name}.agent.json").write_text(json.dumps(preset))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def modelless(memory: Service, agents: Path) -> Iterator[Service]:
     with Service("gateway", memory_address=memory.address, agents=agents) as gateway:
         yield gateway
 
@@ -96,9 +108,9 @@ def model() -> Iterator[ScriptedModel]:
 
 
 @pytest.fixture(scope="session")
-def scripted(memory: Service, model: ScriptedModel) -> Iterator[Service]:
+def scripted(memory: Service, model: ScriptedModel, agents: Path) -> Iterator[Service]:
     peers = {"memory_address": memory.address, "inference_address": model.address}
-    with Service("gateway", **peers) as gateway:
+    with Service("gateway", **peers, agents=agents) as gateway:
         yield gateway
 
 

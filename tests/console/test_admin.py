@@ -36,7 +36,7 @@ async def test_a_key_that_only_reads_can_look_at_every_page(page, guarded, user)
     await page.goto(f"{guarded.http_url}/#user={user}&thread=main")
     await sign_in(page, READER)
     pages = {
-        "Chat": (".message", "Leeds"),
+        "Chat": (".turn:has(.margin)", "Leeds"),
         "Memory": ("#fact-list", "Leeds"),
         "Notes": ("#versions", "Tea."),
         "Documents": ("#collections", user),
@@ -46,6 +46,10 @@ async def test_a_key_that_only_reads_can_look_at_every_page(page, guarded, user)
         await open_view(page, view)
         await expect(page.locator(selector)).to_contain_text(text)
         await expect(page.locator("#notice")).to_be_hidden()
+
+    await open_view(page, "Memory")
+    await press(button(page, "Forget home"))
+    await expect(page.get_by_role("alert")).to_contain_text("This key isn't allowed to do that")
 
     await open_view(page, "Chat")
     await send(page, "May I write?")

@@ -187,3 +187,25 @@ async def test_erasing_a_user_drops_their_waiting_message(page, modelless, user)
     await open_view(page, "Chat")
     await say(page, "A fresh start.")
     assert stored(modelless, user) == ["A fresh start."]
+
+
+async def test_without_a_model_the_margin_is_what_that_agent_is_given(page, modelless, user):
+    refunds = "Refunds take 14 days."
+    modelless.call("PutDocument", collection="desk-help", name="refunds.md", content=refunds)
+    await visit(page, modelless.http_url, user, agent="desk")
+    await say(page, "How long do refunds take?")
+    margin = await open_margin(page)
+    await expect(margin.locator("blockquote")).to_have_text(refunds)
+    assert int(await margin.locator(".legend .system b").inner_text()) >= 80
+    assert stored(modelless, user, agent="desk") == ["How long do refunds take?"]
+
+
+@pytest.mark.parametrize("gateway", ["modelless", "scripted"])
+async def test_an_agent_whose_collection_is_missing_stores_nothing(page, request, gateway, user):
+    server = request.getfixturevalue(gateway)
+    await visit(page, server.http_url, user, agent="lost")
+    await send(page, "Hello?")
+    await expect(page.get_by_role("alert")).to_contain_text("no collection 'never-made'")
+    await expect(page.locator("#message")).to_have_value("Hello?")
+    await expect(page.locator(".turn")).to_have_count(0)
+    assert server.call("ListThreads", user_id=user)["threads"] == []

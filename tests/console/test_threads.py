@@ -26,6 +26,7 @@ from tests.console.steps import (
     visit,
     write,
 )
+from tests.harness import eventually
 from tests.harness.scripted_model import Stall
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -100,6 +101,10 @@ async def test_editing_and_regenerating_make_branches(page, scripted, model, use
     await expect(texts).to_have_text(["Name a fruit.", "Apples.", "Thanks.", "Fine."])
     assert stored(scripted, user, "assistant") == ["Apples.", "Fine."]
 
+    await say(page, "Go on.")
+    await expect(button(page, "Delete answer")).to_have_count(3)
+    await expect(page.locator("#branch")).to_have_text("Branch 1 of 3")
+
 
 async def test_a_message_and_a_thread_are_deleted_once_confirmed(page, modelless, user):
     store(modelless, user, "Keep this.", "Drop this.")
@@ -129,7 +134,7 @@ async def test_what_is_forgotten_or_deleted_leaves_a_past_margin(page, scripted,
     await open_view(page, "Memory")
     await press(button(page, "Forget home"))
     await answer_dialog(page, "Forget")
-    await expect(page.get_by_role("alert")).to_contain_text("Forgotten")
+    await expect(page.locator("#done")).to_contain_text("Forgotten")
     await open_view(page, "Chat")
     await open_margin(page)
     await expect(margin).to_contain_text("behind the shed")
@@ -263,3 +268,17 @@ async def test_screenshots_are_shown_and_no_address_is_fetched(page, modelless, 
     for picture in await page.locator(".message img").all():
         await expect(picture).to_have_js_property("naturalWidth", 9)
     await expect(page.locator(".message > .tag")).to_have_text("image_url")
+
+
+async def test_an_old_margin_says_what_is_on_another_branch(page, scripted, user):
+    scripted.call("Chat", user_id=user, thread_id="earlier", text="I love rhubarb.")
+    eventually(lambda: scripted.call("ListFacts", user_id=user)["facts"])
+    scripted.call("Chat", user_id=user, thread_id="main", text="Do I like rhubarb?")
+    earlier = {"user_id": user, "thread_id": "earlier"}
+    said = scripted.call("ListMessages", **earlier)["messages"][0]
+    scripted.call("Chat", **earlier, text="Hello.", replaces_message_id=said["id"])
+    await visit(page, scripted.http_url, user)
+    margin = await open_margin(page)
+    await expect(margin).to_contain_text("Now on another branch")
+    await expect(margin.locator(".known")).to_contain_text("likes rhubarb")
+    await expect(margin).not_to_contain_text("deleted or forgotten")

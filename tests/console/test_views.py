@@ -25,7 +25,7 @@ from tests.harness.scripted_model import Stall
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
 MARKUP = "<script>alert(1)</script><img src=x onerror=alert(2)>\"'&amp;"
-VIEWS = ("Chat", "Search", "Memory", "Notes", "Documents", "Data")
+VIEWS = ("Chat", "Search", "Memory", "Notes", "Documents", "Data", "Admin")
 
 
 async def save_notes(page: Page, text: str, version: int) -> None:
@@ -72,11 +72,17 @@ async def test_markup_stays_text_in_every_field(page, modelless, user):
     await shows_as_text("#fact-list .key")
     await press(page.get_by_role("button", name="Forget"))
     await shows_as_text("#confirm-title")
-    await shows_as_text("#confirm-text")
+    await shows_as_text("#confirm-details")
     await answer_dialog(page, "Cancel")
     await press(page.get_by_role("button", name="Edit"))
     await enter(page.locator(".editor textarea"), "plain")
     await shows_as_text(".was del")
+    await shows_as_text("#done-text")
+    await enter(page.get_by_label("Something to forget"), MARKUP)
+    await shows_as_text("#candidates q")
+    await press(button(page, "Forget what is ticked"))
+    await answer_dialog(page, "Forget")
+    await shows_as_text("#forgotten q")
 
     await open_view(page, "Notes")
     await save_notes(page, MARKUP, version=1)
@@ -140,7 +146,7 @@ async def test_every_view_fits_a_small_phone(page, modelless, user):
     await press(page.get_by_role("link", name="Spell"))
     await expect(page.locator("#threads")).to_be_hidden()
 
-    content = (".message", "#query", ".fact", "#versions .entry", "#files", "#erase")
+    content = (".message", "#query", ".fact", "#versions .entry", "#files", "#erase", "#usage dd")
     for view, selector in zip(VIEWS, content, strict=True):
         await open_view(page, view)
         await expect(page.locator(selector).first).to_be_visible()
@@ -226,17 +232,43 @@ async def test_a_double_click_or_a_repeated_key_acts_once(page, scripted, model,
     assert [calls.count(method) for method in ("Chat", "EditNotes", "EraseUser")] == [1, 2, 1]
 
 
+def long_text(shape: str) -> str:
+    places = [f"shelf {n} 📦" for n in range(300)]
+    places[170] = "narwhal crate"
+    return {
+        "prose": "\n\n".join(f"The **clerk** counted `all` that is on {p}." for p in places),
+        "table": "| Bay | Place |\n|---|---|\n" + "\n".join(f"| A | {p} |" for p in places),
+        "csv": "bay,place,state\n" + "\n".join(f"A,{p},full" for p in places),
+        "json": json.dumps({"bays": [{"place": p} for p in places]}, indent=2),
+        "code": "```python\n" + "\n".join(f"count({p!r})" for p in places) + "\n```",
+    }[shape]
+
+
 async def test_a_hit_inside_a_long_message_opens_at_its_passage(page, modelless, user):
-    minutes = [
-        f"Item {n} of the agenda was read out and agreed without a vote. " * 4 for n in range(30)
-    ]
-    minutes[7] = "The spare key is under the blue pot."
-    store(modelless, user, "\n\n".join(minutes), "Thanks.", thread="earlier")
     await visit(page, modelless.http_url, user, view="search")
-    await page.keyboard.type("/where is the spare key?\n")
-    await press(page.locator("#hits a").first)
-    await expect(page.locator(".target mark")).to_contain_text("under the blue pot")
-    await expect(page.locator(".target mark")).to_be_in_viewport(ratio=0.99)
+    roles = {"prose": "assistant", "table": "user", "csv": "user", "json": "user"}
+    for shape, role in (roles | {"code": "assistant"}).items():
+        messages = [{"role": role, "content": long_text(shape)}]
+        modelless.call("AppendMessages", user_id=user, thread_id=shape, messages=messages)
+        await open_view(page, "Search")
+        await enter(page.get_by_label("Query"), "narwhal crate")
+        await press(page.locator(f"#hits li:has-text('narwhal') a[href*='thread={shape}']"))
+        await expect(page.locator(".target mark", has_text="narwhal")).to_be_in_viewport()
+    await page.reload()
+    await expect(page.locator(".target mark", has_text="narwhal")).to_be_in_viewport()
+    assert "narwhal" not in page.url
+
+
+async def test_a_search_goes_on_past_its_first_page(page, modelless, user):
+    things = [f"The {a} {b}" for a in ["red", "blue", "green", "old", "new"] for b in "ABCDE"]
+    store(modelless, user, *(f"{thing} kayak is moored at the jetty." for thing in things))
+    await visit(page, modelless.http_url, user, view="search")
+    await enter(page.get_by_label("Query"), "Where is the kayak moored?")
+    await expect(page.locator("#hits blockquote")).to_have_count(20)
+    await press(button(page, "More hits"))
+    await expect(page.locator("#hits blockquote")).to_have_count(25)
+    await expect(page.locator("#hits a").nth(20)).to_be_focused()
+    await expect(button(page, "More hits")).to_be_hidden()
 
 
 async def test_search_shows_a_correction_in_place_and_no_hit_that_scores_nothing(
@@ -255,19 +287,20 @@ async def test_search_shows_a_correction_in_place_and_no_hit_that_scores_nothing
     assert min(map(float, await page.locator("#hits .why b").all_inner_texts())) >= 0.01
 
 
-async def test_a_phone_number_is_said_to_be_stored_redacted(page, modelless, user):
-    text, note = "Ring 415-555-0134.", "Stored redacted: this server doesn't keep phone numbers."
+async def test_a_card_number_is_said_to_be_stored_redacted(page, modelless, user):
+    text = "Visa 4111 1111 1111 1111."
+    note = "Stored redacted: this server doesn't keep card numbers."
     await visit(page, modelless.http_url, user)
     await send(page, text)
     await expect(page.locator(".message .tag")).to_have_text("stored redacted")
-    await expect(page.locator(".message .text")).to_have_text("Ring [REDACTED_PHONE].")
+    await expect(page.locator(".message .text")).to_have_text("Visa [REDACTED_CARD].")
 
     await open_view(page, "Notes")
     await save_notes(page, text, version=1)
     await expect(page.get_by_role("alert")).to_have_text(note)
 
     await open_view(page, "Memory")
-    await write(page.get_by_label("Key", exact=True), "dentist")
+    await write(page.get_by_label("Key", exact=True), "card")
     await enter(page.get_by_label("Value"), text)
     await expect(page.get_by_role("alert")).to_have_text(note)
 

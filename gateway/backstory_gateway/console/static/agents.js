@@ -19,8 +19,8 @@ export const remembers = (agent) => agent?.memory_policy !== "none";
 export const owner = () => ({ user_id: place.user, agent: preset()?.memory_agent || place.agent });
 
 /** A link to a thread, under a preset that can continue it if there is one. */
-export function threadLink({ agent, thread_id, message_id = "" }) {
+export function threadLink({ agent, thread_id, message_id = "", start, finish }) {
   const continues = (other) => other?.memory_agent === agent && remembers(other);
   const name = [preset(), ...server.agents].find(continues)?.name ?? agent;
-  return linkTo({ view: "chat", agent: name, thread: thread_id, message: message_id });
+  return linkTo({ view: "chat", agent: name, thread: thread_id, message: message_id, range: finish && `${start}-${finish}` });
 }

@@ -65,7 +65,7 @@ export async function call(method, request, signal) {
 export async function memory(method, request, signal) {
   const reply = await call(`MemoryService/${method}`, request, signal);
   const kinds = Object.keys(reply.redacted ?? {}).map(words);
-  if (kinds.length) notify(`Stored redacted: this server doesn't keep ${kinds.join(" or ")}.`);
+  if (kinds.length && !request.dry_run) notify(`Stored redacted: this server doesn't keep ${kinds.join(" or ")}.`);
   return reply;
 }
 

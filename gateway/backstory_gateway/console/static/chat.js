@@ -8,12 +8,11 @@ import { dropDrafts } from "./drafts.js";
 import { editButton } from "./editor.js";
 import { count, excerpt, timeZone } from "./format.js";
 import * as outbox from "./outbox.js";
-import { soughtIn } from "./passage.js";
 import { go, newThreadId, place } from "./place.js";
 import { followEnd, reveal } from "./scrolling.js";
 import { showThreads } from "./threads.js";
-import { drawThread, dropMargins, LiveTurn, messageNode } from "./transcript.js";
-import { remarks, runTurn, WAITING } from "./turn.js";
+import { drawnOffset, drawThread, dropMargins, LiveTurn, messageNode } from "./transcript.js";
+import { preview, remarks, runTurn, WAITING } from "./turn.js";
 
 // The server stores an answer that was stopped, or cut by a reload, just after its connection closes.
 const CUT_ANSWER_WAITS_MS = [100, 250, 500, 1000, 2000, 4000, 8000];
@@ -82,8 +81,10 @@ async function explain(turn) {
   const wouldBe = !server.has_model && role === "user" && id === messages.at(-1)?.id;
   try {
     if (role === "assistant") return await memory("ExplainAnswer", { user_id: place.user, message_id: id });
+    if (!wouldBe) return {};
+    if (preset()) return await preview({ ...here(), text: content, time_zone: timeZone });
     const asked = { messages: [{ id, role, content }], time_zone: timeZone, explain: true };
-    return wouldBe ? await memory("AssembleContext", { ...storedThread(), ...asked }) : {};
+    return await memory("AssembleContext", { ...storedThread(), ...asked });
   } catch {
     return {}; // The thread can be read without it, and a message may be too long for any context.
   }
@@ -111,8 +112,8 @@ async function loadThread(targetId) {
   }
   showThreadBar();
   byId("welcome").hidden = !remembers(preset());
-  const target = targetId && messageNode(targetId);
-  if (target) reveal(target, soughtIn(targetId));
+  const target = messages.find(({ id }) => id === targetId);
+  if (target) reveal(messageNode(targetId), place.range.split("-").map((at) => drawnOffset(target, Number(at))));
   else if (targetId) notify("That message is on another branch of this thread, or has been deleted.");
 }
 

@@ -54,11 +54,12 @@ export function once(action) {
   };
 }
 
-/** Asks before something that can't be undone. */
-export function confirmed(question, consequence, verb) {
+/** Asks before something is taken away. `details` are elements that show what. */
+export function confirmed(question, consequence, verb, ...details) {
   const dialog = byId("confirm");
   byId("confirm-title").textContent = question;
   byId("confirm-text").textContent = consequence;
+  byId("confirm-details").replaceChildren(...details);
   byId("confirm-yes").textContent = verb;
   dialog.showModal();
   // Not by `close`, which can arrive after the dialog has opened for the next question.
@@ -74,8 +75,9 @@ export function confirmed(question, consequence, verb) {
 export function keepingFocus(change, fallback) {
   const focused = document.activeElement;
   change();
-  if (focused === document.activeElement) return;
-  const heir = focused.isConnected ? focused : focused.name && document.getElementsByName(focused.name)[0];
+  const isShown = focused.isConnected && !focused.closest("[hidden]");
+  if (isShown && focused === document.activeElement) return;
+  const heir = isShown ? focused : focused.name && document.getElementsByName(focused.name)[0];
   (heir || fallback).focus({ preventScroll: true });
 }
 

@@ -7,13 +7,13 @@ import { draftAt, keepDraft } from "./drafts.js";
  * Gives the Edit button for `host`. An edit that was left unfinished under `path` opens again.
  * `save` may return false to keep the editor open, and `saved` runs once it has closed.
  */
-export function editButton(host, { path, label, text, extra, save, saved }) {
+export function editButton(host, { path, label, text, save, saved }) {
   const button = el("button.quiet", { name: JSON.stringify(path), ariaLabel: `Edit ${label}` }, "Edit");
 
   function open(value) {
     const box = el("textarea", { value, rows: 1, dir: "auto", required: true, ariaLabel: `New ${label}` });
     const cancel = el("button", { type: "button", onclick: close }, "Cancel");
-    const form = el("form.editor", {}, box, el("div.row", {}, el("button.primary", {}, "Save"), cancel, extra));
+    const form = el("form.editor", {}, box, el("div.row", {}, el("button.primary", {}, "Save"), cancel));
 
     function close() {
       keepDraft(path, "");

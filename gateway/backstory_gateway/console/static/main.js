@@ -10,6 +10,7 @@ import { showDocuments } from "./documents.js";
 import { byId, confirmed, el, notify } from "./dom.js";
 import { allDrafts } from "./drafts.js";
 import { showFacts } from "./facts.js";
+import { announce } from "./forgetting.js";
 import { count } from "./format.js";
 import { showNotes } from "./notes.js";
 import { startRetrying, waiting } from "./outbox.js";
@@ -28,13 +29,29 @@ const VIEWS = {
 };
 const RETRY_MS = 3000;
 
+// The agents of one user's latest threads. A project is among them, though it has no preset.
+let used = { agents: [] };
+
+async function showAgents() {
+  const isKnown = used.user === place.user;
+  if (!isKnown) used = { user: place.user, agents: [] };
+  const isPreset = (name) => server.agents.some(({ memory_agent }) => memory_agent === name);
+  const names = new Set([...server.agents.map(({ name }) => name), ...used.agents.filter((name) => !isPreset(name)), place.agent]);
+  byId("agent").replaceChildren(...Array.from(names, (name) => el("option", { value: name }, name)));
+  byId("agent").value = place.agent;
+  if (isKnown) return;
+  const [asked, request] = [used, { user_id: place.user, page_size: 1000, by_activity: true }];
+  // Only a convenience: the view itself reports a server that fails.
+  const { threads = [] } = await memory("ListThreads", request).catch(() => ({}));
+  asked.agents = threads.map(({ agent }) => agent).sort();
+  showAgents();
+}
+
 function showIdentity() {
   byId("tenant").textContent = byId("tenant").title = server.tenant;
   byId("user").value = byId("user").title = place.user;
   byId("user").readOnly = Boolean(boundUser);
-  const names = new Set([...server.agents.map(({ name }) => name), place.agent]);
-  byId("agent").replaceChildren(...Array.from(names, (name) => el("option", { value: name }, name)));
-  byId("agent").value = place.agent;
+  showAgents();
   // Ids are compared byte for byte, so the space is pointed out and not removed.
   const trimmed = place.user.trim();
   byId("stray-space").hidden = Boolean(boundUser) || !trimmed || trimmed === place.user;
@@ -68,6 +85,7 @@ function show() {
     if (current) document.title = `${link.textContent} · Backstory`;
   }
   notify("");
+  announce("");
   VIEWS[place.view]();
 }
 

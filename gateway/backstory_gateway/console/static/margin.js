@@ -34,17 +34,18 @@ function leftOut({ omissions, messages_left_out }) {
 }
 
 /** Takes a chat's `start` event, or a reply of `ExplainAnswer` or `AssembleContext`. */
-export function margin({ report, path, degraded, gone }) {
+export function margin({ report, path, degraded, gone, on_other_branches }) {
   if (!report?.usage) return null;
-  const { usage, profile, facts, summary } = report;
+  const { usage, profile, facts, statements, summary } = report;
   const recalled = passages(report.recalled);
   const more = recalled.splice(PASSAGES_SHOWN);
   const fact = ({ key, value }) => el("li", {}, el("span", {}, words(key.split(":")[0])), " ", el("bdi", {}, value));
+  const known = [...facts.map(fact), ...statements.map(({ text }) => el("li", {}, el("q", { dir: "auto" }, text)))];
   const total = el(
     "summary.total",
     {},
     el("b", {}, usage.total.toLocaleString()),
-    ` of ${count(usage.budget, "token")} · ${facts.length + report.recalled.length || "nothing"} recalled`,
+    ` of ${count(usage.budget, "token")} · ${known.length + report.recalled.length || "nothing"} recalled`,
     el("span", {}, pathName(path)),
   );
   const body = el(
@@ -52,12 +53,13 @@ export function margin({ report, path, degraded, gone }) {
     {},
     budget(usage),
     degraded && el("p.aside.warning", {}, "Part of memory was late or failed, so this may be incomplete."),
-    facts.length > 0 && el("ul.known", { ariaLabel: "Facts" }, facts.map(fact)),
+    known.length > 0 && el("ul.known", { ariaLabel: "Known about the user" }, known),
     recalled.length > 0 && el("ol", { ariaLabel: "Recalled" }, recalled),
     more.length > 0 && folded(`${more.length} more recalled`, el("ol", {}, more)),
-    profile.length > 0 && folded("Profile", el("ul", {}, profile.map(({ text }) => el("li", { dir: "auto" }, text)))),
+    profile.length > 0 && folded("Profile", el("ul.lines", {}, profile.map(({ text }) => el("li", { dir: "auto" }, text)))),
     summary && folded("Summary of earlier messages", el("blockquote", { dir: "auto" }, summary)),
     gone > 0 && el("p.aside", {}, `Not shown: ${count(gone, "item")} since deleted or forgotten.`),
+    on_other_branches > 0 && el("p.aside", {}, `Now on another branch: ${count(on_other_branches, "statement")}.`),
     leftOut(report),
   );
   return el("aside.margin", { ariaLabel: "What the model was given" }, el("details", { open: !NARROW.matches }, total, body));

@@ -4,11 +4,6 @@ import { threadLink } from "./agents.js";
 import { el, withShare } from "./dom.js";
 import { day, dotted, words } from "./format.js";
 
-// The hit that was last followed to its thread. Its text stays out of the URL and the history.
-let followed;
-
-export const soughtIn = (message_id) => (followed?.message_id === message_id ? followed.text : "");
-
 function why({ score, score_terms }) {
   const terms = Object.entries(score_terms)
     .filter(([, weight]) => Math.abs(weight) >= 0.005)
@@ -39,7 +34,6 @@ function passage(hit, corrections = []) {
   const source = hit.document
     ? dotted(hit.document.name, hit.document.heading)
     : dotted(hit.name || hit.role, day(hit.created_at));
-  const onclick = () => (followed = hit);
   return el(
     "li.passage",
     {},
@@ -48,7 +42,7 @@ function passage(hit, corrections = []) {
       "p.source",
       {},
       // A document or stored content belongs to no thread.
-      hit.thread_id ? el("a", { href: threadLink(hit), title: "Open in its thread", onclick }, source) : source,
+      hit.thread_id ? el("a", { href: threadLink(hit), title: "Open in its thread" }, source) : source,
       corrections.length > 0 ? el("span.tag", {}, "corrected") : hit.outdated && el("span.tag", {}, "outdated"),
     ),
     why(hit),

@@ -18,15 +18,16 @@ export function readPlace() {
     user: boundUser ?? (fragment.get("user") || "me"),
     agent: fragment.get("agent") || "default",
     thread: fragment.get("thread") || newThreadId(),
-    // A message to scroll to.
+    // A message to scroll to, and the characters to mark in it, as in `120-480`.
     message: fragment.get("message") ?? "",
+    range: fragment.get("range") ?? "",
   });
-  history.replaceState(null, "", linkTo({ message: place.message }));
+  history.replaceState(null, "", linkTo({ message: place.message, range: place.range }));
   visits.set(["last"], linkTo({}).slice(1));
 }
 
 export function linkTo(changes) {
-  const fields = Object.entries({ ...place, message: "", ...changes });
+  const fields = Object.entries({ ...place, message: "", range: "", ...changes });
   return `#${new URLSearchParams(fields.filter(([, value]) => value))}`;
 }
 

@@ -3,8 +3,6 @@
 import { byId, el } from "./dom.js";
 
 const SLACK_PX = 72;
-// A hit's text is tidied, so it is found by its words: by many if it can be, or else by a few.
-const WORDS_COMPARED = [400, 12, 4];
 
 const scroller = byId("scroller");
 const transcript = byId("transcript");
@@ -34,14 +32,6 @@ export function followEnd() {
   keepUp();
 }
 
-function findPassage(text, passage) {
-  const words = passage.match(/[\p{L}\p{N}]+/gu) ?? [];
-  for (const length of words.length ? WORDS_COMPARED : []) {
-    const found = new RegExp(words.slice(0, length).join("[^\\p{L}\\p{N}]*"), "u").exec(text);
-    if (found) return [found.index, found.index + found[0].length];
-  }
-}
-
 /** Marks a range of an element's characters, one text node at a time. */
 function highlight(element, [start, end]) {
   const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
@@ -56,15 +46,14 @@ function highlight(element, [start, end]) {
   for (const range of ranges) range.surroundContents(el("mark"));
 }
 
-/** Scrolls to a message, and to the passage in it if that is given. */
-export function reveal(message, passage) {
+/** Scrolls to a message, and to a range of its drawn text unless that is empty. */
+export function reveal(message, [start, end]) {
   following = false;
   transcript.querySelector(".target")?.classList.remove("target");
   for (const mark of transcript.querySelectorAll("mark")) mark.replaceWith(...mark.childNodes);
   message.classList.add("target");
   const text = message.querySelector(".text");
-  const found = findPassage(text.textContent, passage);
-  if (found) highlight(text, found);
+  if (start < end) highlight(text, [start, end]);
   const shown = text.querySelector("mark") ?? message;
   shown.scrollIntoView({ block: shown.offsetHeight < scroller.clientHeight ? "center" : "start" });
   message.focus({ preventScroll: true });

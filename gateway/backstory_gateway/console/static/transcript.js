@@ -30,6 +30,20 @@ function prose(text) {
   return [...nodes, text.slice(end)];
 }
 
+/** Where a code point of a message stands in its drawn text, which lacks the marks that `prose` takes out. */
+export function drawnOffset({ role, content }, codePoint) {
+  const at = Array.from(content).slice(0, codePoint).join("").length;
+  let dropped = 0;
+  for (const { 0: whole, 1: block, 2: code, 3: bold, index } of role === "assistant" ? content.matchAll(MARKUP) : []) {
+    if (index >= at) break;
+    const kept = bold ?? code ?? block;
+    const opening = bold ? 2 : code ? 1 : whole.indexOf("\n") + 1;
+    const passed = Math.min(at - index, whole.length);
+    dropped += passed - Math.min(Math.max(passed - opening, 0), kept.length);
+  }
+  return at - dropped;
+}
+
 /** The pictures that a part holds, in OpenAI's or Anthropic's shape. One at an address is never fetched. */
 function picturesOf({ image_url, source, content }) {
   if (Array.isArray(content)) return content.filter(Boolean).flatMap(picturesOf);

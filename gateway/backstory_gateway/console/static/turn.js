@@ -15,8 +15,18 @@ const TOO_LONG = "cut short at the length limit";
 // By user and message id, the answers that reached their limit, which the server doesn't mark.
 export const remarks = new Shelf("remark");
 
+/** Gives the `start` event that a chat request would get. Nothing is stored. */
+export async function preview(request, options) {
+  const asked = { ...request, request_id: "", dry_run: true, explain: true };
+  for await (const { start } of stream("ChatService/Chat", asked, options)) return start;
+}
+
 /** Without a model, a turn only stores its message. */
 async function* archiveOnly(request, options) {
+  // An agent whose collection is missing is refused, as it would be with a model.
+  await preview(request, options).catch((error) => {
+    if (error.reason === "COLLECTION_NOT_FOUND") throw error;
+  });
   yield { start: await outbox.archive(request, options) };
   yield { finish: {} };
 }
