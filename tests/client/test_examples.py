@@ -38,7 +38,10 @@ def test_a_client_generated_from_the_protos_chats(run):
     assert "[finished" in run("node", EXAMPLES / "node/grpc_chat.js").stdout
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/clients.md", "docs/memory.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", "docs/assistant.md", "docs/clients.md", "docs/forgetting.md", "docs/memory.md"],
+)
 def test_the_python_in_the_manual_runs(run, page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert run("python", "-c", "\n".join(blocks)).stdout
