@@ -56,7 +56,7 @@ class Passage(NamedTuple):
     word_bits: bytes = b""
     # Shown above it: a record's path or a table's header. An empty range has its text here.
     heading: str = ""
-    # Of a tool's result: its call's id and, once that has been looked up, the call as it is shown.
+    # A tool's result names its call. The call's text is looked up later, to be shown with it.
     call_id: str = ""
     call: str = ""
 

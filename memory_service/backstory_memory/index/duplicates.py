@@ -19,7 +19,7 @@ _WORD = re.compile(r"\w+(?:['’.,:/-]\w+)*|[-+<>=#%$€£]")
 
 
 def duplicates(index: Index, rows: Rows) -> list[int]:
-    """Those of the rows that say the same as one that comes before them among the rows."""
+    """Returns the rows whose passage says the same as that of an earlier one in `rows`."""
     digests, sizes = index["digest"][rows], index["size"][rows]
     # Equal terms propose a pair where there are no vectors, and an equal size breaks their ties.
     likeness = index.likeness(rows) + (digests == digests[:, None])

@@ -133,7 +133,7 @@ class Index(Outline):
         return {row: part for row, part in parts.items() if part}
 
     def forgotten(self, rows: Rows) -> list[int]:
-        """Those of the rows of which nothing is left to show."""
+        """Returns the rows whose whole passage is forgotten, so that nothing is left to show."""
         partly = np.array(list(self.marked(rows, "forgotten")), np.intp)
         left = zip(partly.tolist(), self.sources(partly) if len(partly) else (), strict=True)
         return [row for row, source in left if not has_words(source.text)]

@@ -29,7 +29,7 @@ class Marks:
         return kept if self._hides_lead(seq, start) else kept + text[len(written) :]
 
     def cover(self, kind: str, seq: int, start: int, text: str) -> str:
-        """What marks of one kind cover of a passage, which begins at `start` of its message."""
+        """The text that marks of one kind cover, in a passage at `start` of its message."""
         written, _, lead = text.partition("\0")
         parts = [
             written[max(mark.start - start, 0) : max(mark.finish - start, 0)]

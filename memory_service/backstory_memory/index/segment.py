@@ -100,7 +100,7 @@ class Sketch:
     # May be left empty for a question that names no period.
     dates: NDArray[Any]
     postings: Keys
-    # What `places["speaker"]` counts through.
+    # `places["speaker"]` holds positions in this list.
     speakers: list[str]
 
 

@@ -37,7 +37,7 @@ class Embedding:
 
 
 class AnyEmbedder(ABC):
-    """It also lends its threads to the work that goes with embedding messages."""
+    """An embedder, local or remote. Its threads also run the work that goes with embedding."""
 
     # Vectors can be compared if they were made under the same name.
     name: str
@@ -60,7 +60,7 @@ class AnyEmbedder(ABC):
 
     @abstractmethod
     def readability(self, text: str) -> float:
-        """How much of it the model can read, from 0 to 1. Ask once something has been embedded."""
+        """The share of the text that the model can read. Call it after a first embedding."""
 
     @abstractmethod
     async def embed_texts(

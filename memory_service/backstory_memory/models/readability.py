@@ -54,7 +54,7 @@ _SCRIPTS = {
         "डॉक्टर अस्पताल,कुत्ता पिल्ला,बारिश छाता,पैसा बैंक,शिक्षक स्कूल,रोटी मक्खन,गिटार गाना,विमान पासपोर्ट",
         r"\u0900-\u097f",
     ),
-    # It stands for the scripts that have no test too: a model that reads it reads many.
+    # Thai also stands for the scripts that have no test: a model that reads Thai reads many.
     "thai": _Probe(
         "หมอ โรงพยาบาล,สุนัข แมว,ฝน ร่ม,เงิน ธนาคาร,ครู นักเรียน,ขนมปัง เนย,กีตาร์ เพลง,เครื่องบิน พาสปอร์ต",
         r"\u0530-\u058f\u0980-\u1cff",

@@ -59,5 +59,5 @@ class JobRpcs:
 
 
 def _scope_of(call: Call, user_id: str) -> Owner:
-    """With no user, the whole tenant."""
+    """An empty `user_id` stands for the whole tenant."""
     return Owner(call.tenant, check_id("user_id", user_id, required=False))

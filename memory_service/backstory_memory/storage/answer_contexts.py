@@ -45,7 +45,7 @@ async def read_record(connection: Connection, owner: Owner, seq: int) -> Context
 async def read_quoted(
     connection: Connection, owner: Owner, ids: Sequence[bytes]
 ) -> dict[bytes, Quoted]:
-    """By id, those that are not deleted, nor of a document's earlier version."""
+    """The messages by id, leaving out deleted ones and those of a document's earlier version."""
     rows = await connection.fetch(
         f"""
         SELECT m.*, t.* FROM unnest($3::uuid[]) AS wanted, LATERAL (

@@ -25,7 +25,7 @@ def _holds(field: str, value: str) -> str:
 async def find_calls(
     connection: Connection, owner: Owner, results: Sequence[tuple[StoredMessage, str]]
 ) -> dict[tuple[int, str], Call]:
-    """By the result's seq and the call's id. Some models use an id again, so the nearest counts."""
+    """Each result's call, by its seq and call id. Some models reuse ids, so the nearest counts."""
     rows = await connection.fetch(
         f"""
         SELECT result.seq, call_id, extras

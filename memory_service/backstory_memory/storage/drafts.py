@@ -28,9 +28,9 @@ class Draft:
     # It comes from the part of a resent history that is before the new turn.
     is_resent: bool = False
     deleted: bool = False
-    # What was read in it, together with its passages.
+    # The message's statements, which are read when its passages are made.
     statements: list[Statement] = field(default_factory=list)
-    # What was forgotten before is not to be hidden in it.
+    # Earlier forgettings hide nothing in a restored message.
     is_restored: bool = False
 
     @property

@@ -32,7 +32,7 @@ async def find_expired(
 async def emptied_threads(
     connection: Connection, owner: Owner, thread_nos: Collection[int]
 ) -> list[int]:
-    """Those that hold nothing but the placeholders of deleted messages."""
+    """Returns the threads that hold nothing but the placeholders of deleted messages."""
     rows = await connection.fetch(
         f"""
         SELECT thread_no FROM unnest($3::integer[]) AS t (thread_no) WHERE NOT EXISTS (

@@ -32,7 +32,7 @@ class Lineage:
         self._stamp = self._seen.stamp
 
     def epoch(self, stored_epoch: UUID, stamps: bytes) -> UUID:
-        """What caches are kept under, given the row's committed epoch and stamps."""
+        """The epoch that caches are kept under, given the row's committed epoch and stamps."""
         seen = self._seen
         is_newest = seen.stamp in stamps
         if stored_epoch != seen.stored_epoch or not (is_newest or self._stamp in stamps):

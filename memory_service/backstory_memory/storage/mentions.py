@@ -91,7 +91,7 @@ async def read_answers_after(connection: Connection, owner: Owner, seq: int) -> 
 
 
 async def latest_notes(connection: Connection, owner: Owner) -> dict[str, str]:
-    """By agent."""
+    """The text of each agent's notes, by the agent's name."""
     rows = await connection.fetch(
         "SELECT DISTINCT ON (agent) agent, content FROM notes WHERE tenant = $1 AND user_id = $2"
         " ORDER BY agent, version DESC",

@@ -216,7 +216,7 @@ async def find_by_source(
 async def read_messages(
     connection: Connection, owner: Owner, seqs: Sequence[int]
 ) -> list[StoredMessage]:
-    """Those of `seqs` that still exist, oldest first."""
+    """The messages of `seqs` that still exist, oldest first."""
     rows = await connection.fetch(
         "SELECT * FROM messages WHERE tenant = $1 AND user_id = $2 AND seq = ANY($3)"
         " AND NOT deleted ORDER BY seq",

@@ -85,7 +85,7 @@ async def count_passages(connection: Connection, owner: Owner, span: Span, most:
 
 
 async def measure_passages(connection: Connection, owner: Owner, spans: Sequence[Span]) -> Size:
-    """It takes a character for a byte, and leaves out the labels."""
+    """Estimates the passages' size, counting a character as a byte and leaving out labels."""
     (row,) = await connection.fetch(
         f"""
         SELECT count(*), sum(finish - start + length(heading) + length(call)),
@@ -160,7 +160,7 @@ async def matching_seqs(connection: Connection, owner: Owner, wanted: SearchFilt
 
 
 async def add_access_counts(connection: Connection, owner: Owner, times: Mapping[str, int]) -> None:
-    """By message id, since a user who was erased meanwhile may have reused the seqs."""
+    """`times` is by message id, since a user who was erased meanwhile may have reused the seqs."""
     await connection.execute(
         f"""
         INSERT INTO access_counts

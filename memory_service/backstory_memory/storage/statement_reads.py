@@ -29,7 +29,7 @@ async def read_keyed(connection: Connection, owner: Owner) -> list[Statement]:
 
 
 async def read_lasting(connection: Connection, owner: Owner) -> list[Statement]:
-    """Those that reading their messages again would not bring back."""
+    """The statements that reading their messages again would not bring back."""
     chosen = f"SELECT * FROM statements WHERE {_MINE} AND (is_fact OR pinned OR origin <> 'rule')"
     return await _read(connection, owner, chosen)
 

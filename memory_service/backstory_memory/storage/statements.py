@@ -34,7 +34,7 @@ UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
 class Slot(NamedTuple):
-    """What has one current value."""
+    """Identifies a fact, which has one current value."""
 
     type: str
     agent: str
@@ -46,7 +46,7 @@ class Slot(NamedTuple):
 
     @property
     def digest(self) -> bytes:
-        """What a deleted fact is known by, since a key can hold the value."""
+        """A deleted fact is known by this hash, since its key can hold its value."""
         return hashlib.blake2b(json.dumps(self).encode(), digest_size=16).digest()
 
 
@@ -59,12 +59,12 @@ class Statement:
 
     type: str = "fact"
     key: str = ""
-    # Of a quotation: what the model took it to mean, where the words don't stand alone.
+    # A fact's value; for a quotation that doesn't stand alone, what the model took it to mean.
     value: str = ""
     denies: bool = False
     start: int = 0
     finish: int = 0
-    # It may be meant otherwise, so it fills a gap but never replaces a value.
+    # An unsure statement may be meant otherwise, so it fills a gap but never replaces a value.
     unsure: bool = False
     origin: str = "rule"
     stated_at: datetime = UNDATED
@@ -122,7 +122,7 @@ class Statement:
 
     @property
     def place(self) -> str:
-        """What another statement names in order to end it."""
+        """Where the statement was said. A later statement names this place in order to end it."""
         return f"{self.message_id}:{self.start}"
 
     @property

@@ -116,7 +116,7 @@ async def read_link(connection: Connection, owner: Owner, seq: int | None) -> Li
 
 
 async def find_links(connection: Connection, owner: Owner, ids: Iterable[str]) -> dict[str, Link]:
-    """Those of the messages that exist, by id."""
+    """The link of each message that exists, by the message's id."""
     rows = await connection.fetch(
         "SELECT m.* FROM unnest($3::uuid[]) AS wanted,"
         f" LATERAL ({_LINKS} WHERE {SECONDARY} AND id = wanted OFFSET 0) m",

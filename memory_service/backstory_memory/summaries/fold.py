@@ -27,7 +27,7 @@ class Fold:
     # The messages to fold, of which the last is at `through_depth`.
     sources: tuple[Source, ...]
     through_depth: int
-    # Of all the unsummarised messages that were read, kept ones included.
+    # The tokens of all unsummarised messages that were read, with those that are not folded.
     backlog_tokens: int
     # False if more of the thread remains than one fold reads.
     is_last: bool

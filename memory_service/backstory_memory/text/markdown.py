@@ -17,7 +17,7 @@ class Block(NamedTuple):
     lines: list[str]
     start: int = 0
     finish: int = 0
-    # Of a heading, from 1.
+    # A heading's level, from 1.
     level: int = 0
     is_code: bool = False
     is_item: bool = False

@@ -24,7 +24,7 @@ _PLACEHOLDERS = {
 }
 _KINDS = [field.name for field in Redaction.DESCRIPTOR.fields]
 _JSON_SCALAR = re.compile(r'"(?>(?:[^"\\]++|\\.)*)"|-?[0-9][0-9.eE+-]*')
-# Of a content block: what a provider must get back exactly, and images, audio and files.
+# These fields of a content block are left alone: they are media, or a provider needs them exact.
 _OPAQUE = {
     *("type", "id", "tool_use_id", "call_id", "signature", "encrypted_content", "encrypted_index"),
     *("data", "url", "image_url", "input_audio", "file", "file_data", "file_id", "file_url"),

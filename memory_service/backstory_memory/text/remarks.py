@@ -93,7 +93,7 @@ _LONGEST_NEWS, _LONGEST_SENTENCE, _FEWEST_WORDS = 240, 300, 4
 
 
 def find_remarks(message: str, language: Language) -> list[Remark]:
-    """Those of a user's message, in order."""
+    """Finds the sentences of a user's message that tell something, in order."""
     text = own_words(message[:MOST_CHARACTERS])
     stated, said = statements_in(text, language), list(sentences(text))
     is_news = (

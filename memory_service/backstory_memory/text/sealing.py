@@ -26,7 +26,7 @@ def seal(key: bytes, number: str) -> str:
 
 
 def unseal(key: bytes, text: str, form: str = "{}") -> str:
-    """What another user's key sealed stays as it is."""
+    """Opens the numbers that `key` sealed. One that another user's key sealed stays as it is."""
 
     def opened(found: re.Match[str]) -> str:
         try:

@@ -45,7 +45,7 @@ _LONGEST_TOKEN = 32
 # About 25 MB.
 _REMEMBERED_HASHES = 200_000
 
-# With its place in the request, for an error to name.
+# A message with its place in the request, so that an error can name it.
 _Numbered = tuple[int, Message]
 
 

@@ -89,7 +89,7 @@ class Tree:
         return child if lines_up else None
 
     def _is(self, link: Link, text_hash: bytes | None) -> bool:
-        """Whether `link` has this text; for None, whether there is no telling."""
+        """Whether `link` has this text. None matches a link whose hash can't be checked."""
         if text_hash is None:
             return has_unknown_key(self._owner, link.text_hash)
         return link.text_hash == text_hash or (

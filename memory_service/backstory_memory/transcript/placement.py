@@ -48,7 +48,7 @@ class Placement:
     thread: Thread | None = None
     # The stored twins of the first messages.
     known: list[Link] = field(default_factory=list)
-    # What the remaining messages follow.
+    # The stored message that the request's remaining messages follow.
     parent: Link | None = None
     # Other turns have followed `parent`, and its answer must not displace them.
     is_overtaken: bool = False

@@ -38,7 +38,7 @@ def estimate_tokens(text: str) -> int:
 
 
 def _further_tokens(word: str) -> int:
-    """Those after the word's first."""
+    """The tokens that a word takes after its first one."""
     if word in COMMON_WORDS:
         return 0
     return min((len(word) - 1) // 2, 1 if _ENDING.sub("", word) in COMMON_WORDS else len(word))

@@ -66,7 +66,7 @@ class Tokenizer:
         )
 
     def _as_json(self, tool: Tool) -> str:
-        """With its empty fields, which some templates write out."""
+        """Empty fields are included, because some templates write them out."""
         function = {
             "name": tool.function.name,
             "description": tool.function.description,

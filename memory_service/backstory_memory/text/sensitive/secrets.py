@@ -30,7 +30,7 @@ def find_secrets(text: str) -> Iterator[Span]:
             yield place.span(1)
 
 
-# With its end, or cut short. A header that no key follows is code that handles keys.
+# Matches a private key, whole or cut short. A header that no key follows is only source code.
 _PRIVATE_KEY = pattern(
     r"""-----BEGIN\ [A-Z ]{0,20}PRIVATE\ KEY[A-Z ]{0,8}-----(?:
         (?=[^\0]{0,200}?[A-Za-z0-9+/]{24}) (?>(?:[^-]++|-(?!----))*) -----END\ [A-Z ]{1,40}-----
@@ -146,7 +146,7 @@ _GIVEN = pattern(
     r"""\A\w{0,16}[\s"'`*:=>|,\]]*\Z|(?:[:=是为は-]|\b(?:is|was|ist|lautet|es|est))[\s"'`*]*\Z"""
 )
 _UUID = pattern(r"(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
-# Of a record or a reference, as in `{"key": "<a UUID>"}`.
+# The word "key" alone names a record or a reference, as in `{"key": "<a UUID>"}`.
 _BARE_KEY = pattern(r"""(?<![\w?&-])(?<!\w\ )keys?\Z""")
 # Such as `cus_N8x...`, a commit or a path.
 _OBJECT_ID = pattern(r"[a-z]{2,10}[_-](?=[A-Za-z0-9]+\Z)|[0-9a-f]{40}\Z|[/~.]")

@@ -51,9 +51,9 @@ class _Turn:
     request: BeginTurnRequest
     # Where the new turn starts among the request's messages. Any before it are resent history.
     start: int
-    # Of all the request's messages.
+    # The text hash of each of the request's messages.
     hashes: list[bytes]
-    # Of the last ones: the new turn, and whatever the thread turns out to lack of the history.
+    # Only the last messages have drafts: the new turn, and any history that the thread lacks.
     drafts: list[Draft]
 
 
@@ -62,7 +62,7 @@ class _Begun:
     thread_id: str
     # The stored twin of each of the request's first messages; of all, unless it is read-only.
     messages: Sequence[Link | StoredMessage]
-    # Those that this turn stored.
+    # The messages that this turn stored.
     new: Sequence[Draft] = ()
     # For a read-only turn after a given message: the depth at which its branch leaves the active
     # one, and its own messages from there on.
