@@ -10,7 +10,7 @@ import numpy as np
 
 from backstory.errors import Unavailable
 from backstory.v1.message_pb2 import Message
-from backstory_memory.heavy_work import work_on
+from backstory_memory.heavy_work import giving_way, work_on
 from backstory_memory.index.arrays import Floats
 from backstory_memory.models.base import AnyEmbedder
 from backstory_memory.statements.brief import spans_in_answer, tells_of_work
@@ -75,12 +75,12 @@ class Reader:
         messages = [draft.message for draft in said]
         size = sum(len(message.content) for message in messages)
         read = await work_on(size, _read_each, self.language.name, messages)
-        for draft, statements in zip(said, read, strict=True):
+        async for draft, statements in giving_way(zip(said, read, strict=True)):
             draft.statements = statements
             for one in statements:
                 one.vector = None if one.key else _vector_of_passage(draft, one)
         await self.try_to_embed([one for found in read for one in found][:_EMBEDDED_AT_ONCE])
-        for draft in said:
+        async for draft in giving_way(said):
             draft.statements = _joined(draft.message, _weighed(draft.message, draft.statements))
 
     def vectors_of(self, said: Statement) -> Floats:
@@ -105,9 +105,9 @@ class Reader:
         texts = [[_sentence(one), *one.requests] for one in wanted]
         flat = [without_sealed(text) for own in texts for text in own]
         made = iter(await self.embedder.embed_texts(flat, in_background=in_background))
-        for one, own in zip(wanted, texts, strict=True):
+        async for one, own in giving_way(zip(wanted, texts, strict=True)):
             one.vector = b"".join(_encoded(next(made)) for _ in own)
-        for one in statements:
+        async for one in giving_way(statements):
             one.model = self.embedder.name
             if _needs_labels(one):
                 vector = self.vectors_of(one)[0]

@@ -45,7 +45,7 @@ def find_relevant(
     view: View, text: str, question: Question | None, settings: FactSettings
 ) -> Relevant:
     """With no `question` the turn asks nothing, and gets only what is pinned. So does a recap."""
-    pinned = [s for s in view.rows[len(view.quotations) :] if s.slot in view.pinned]
+    pinned = [view.facts[slot].statements[-1] for slot in view.pinned if slot in view.facts]
     pinned.sort(key=Statement.order, reverse=True)
     is_recap = question and question.occasion.is_alone and question.occasion.is_of_talk
     if question is None or is_recap or not view.rows:

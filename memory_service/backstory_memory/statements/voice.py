@@ -5,6 +5,7 @@ from datetime import timedelta
 from itertools import groupby
 from operator import attrgetter
 
+from backstory_memory.heavy_work import giving_way
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.owners import Owner
@@ -32,7 +33,8 @@ async def in_own_voice(
         depths = [m.depth for m in of_thread]
         if max(depths):
             first, last = min(depths) - _LONGEST_ROLE_PLAY, max(depths)
-            seqs -= _borrowed(await read_user_turns(connection, owner, thread_no, first, last))
+            turns = await read_user_turns(connection, owner, thread_no, first, last)
+            seqs -= await _borrowed(turns)
     return seqs
 
 
@@ -40,10 +42,10 @@ def is_users_name(owner: Owner, name: str) -> bool:
     return fold(name).strip() in ("", "user", "me", fold(owner.user_id))
 
 
-def _borrowed(turns: Sequence[StoredMessage]) -> set[int]:
+async def _borrowed(turns: Sequence[StoredMessage]) -> set[int]:
     """Those that an earlier one of them makes part of a role play, or announces as pasted."""
     borrowed, role_until, is_announced = set(), -1, False
-    for before, turn in zip([None, *turns], turns, strict=False):
+    async for before, turn in giving_way(zip([None, *turns], turns, strict=False)):
         if before and turn.created_at - before.created_at > _PAUSE:
             role_until, is_announced = -1, False
         text = turn.message.content[:_OPENING_CHARACTERS]

@@ -1,6 +1,8 @@
 """Reads statements, each with what its message says of it."""
 
+import asyncio
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any
 
 from backstory_memory.storage.database import Connection
@@ -10,6 +12,8 @@ from backstory_memory.text.hiding import PLACEHOLDER, blanked, has_words, with_p
 
 # This bounds a read of the record, however long the history. Recall still finds the older ones.
 _QUOTATIONS_OF_A_TOPIC = 400
+# More rows than this would hold up other users' reads, and are turned into statements in a thread.
+_READ_AT_ONCE = 200
 _MINE = "tenant = $1 AND user_id = $2"
 _NOT_FIELDS = ("tenant", "user_id", "agent", "topic", "ended", "newness")
 
@@ -99,7 +103,8 @@ async def _read(
         *owner,
         *arguments,
     )
-    return sorted(map(_statement, map(dict, rows)), key=Statement.order)
+    ordered = partial(sorted, map(_statement, map(dict, rows)), key=Statement.order)
+    return await asyncio.to_thread(ordered) if len(rows) > _READ_AT_ONCE else ordered()
 
 
 def _statement(row: Mapping[str, Any]) -> Statement:

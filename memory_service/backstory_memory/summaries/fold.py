@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from backstory.v1.message_pb2 import Message
+from backstory_memory.heavy_work import giving_way
 from backstory_memory.models.tokens.tokenizer import Tokenizer
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.messages import StoredMessage
@@ -57,7 +58,7 @@ async def plan_fold(
     depths = range(earlier.through_depth + 1, before_depth)
     stretch = await read_stretch(connection, owner, thread_no, depths, limits.batch_messages)
     messages = [_as_in_window(stored) for stored in stretch]
-    tokens = [tokenizer.count_message(message) for message in messages]
+    tokens = [tokenizer.count_message(message) async for message in giving_way(messages)]
     if not (cut := find_cut(messages, tokens, limits)):
         return None
     return Fold(

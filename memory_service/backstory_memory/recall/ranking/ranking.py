@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +47,7 @@ _FOLLOWED, _OF_THE_BEST, _ECHO = 2, 0.3, 0.9
 # The least score for a place in a context, if an answer is expected. It rises as the chance of one
 # falls, but never past the score of an exact match.
 _LEAST_SCORE, _LEAST_CHANCE, _MOST_TRUSTED = 0.0003, 0.002, 0.02
+_FEW = 3
 # In bytes. A shorter passage with none of these traits, such as "Perfect.", needs the last score.
 _SCRAP, _LEAST_FOR_A_SCRAP = 24, 0.05
 _SAYS_SOMETHING = (Trait.FIRST_PERSON | Trait.NUMBER | Trait.NAMES_SOMETHING).value
@@ -67,16 +68,17 @@ def gather(
     return candidates, candidates.pool(matches.meaning[candidates.nearest])
 
 
-def _least_score(question: Question, expected_answers: float) -> float:
+def _least_score(question: Question, expected_answers: float, best: Sequence[Candidate]) -> float:
     """The less likely it is that the history holds any answer, the more a passage must score."""
     chance = min(max(expected_answers, _LEAST_CHANCE), 1)
     # The things of a list share the odds, so each scores little, and all are wanted.
     if question.asks_for_list:
         return _LEAST_SCORE
     least = _LEAST_SCORE / chance
-    # For a plain question that the embedder can read, that chance is trusted more.
+    # For a plain question that the embedder can read, that chance is trusted more. It is still a
+    # guess, so it doesn't cost the best few their places.
     if question.purpose in _ASKS_OUTRIGHT and question.probe and not question.needs_dates:
-        return max(least, min(least / math.pow(chance, 1.5), _MOST_TRUSTED))
+        return max(least, min(least / math.pow(chance, 1.5), _MOST_TRUSTED, best[:_FEW][-1].score))
     return least
 
 
@@ -287,7 +289,8 @@ class Ranking:
         self.signals = {name: values[places] for name, values in signals.items()}
         self._scorer = scorers.last(question)
         self._score(question, matches)
-        self.least_score = _least_score(question, self._order())
+        expected_answers = self._order()
+        self.least_score = _least_score(question, expected_answers, self.candidates)
         if matches.statistics.has_assistant and scope.asked:
             self._follow_exchanges(scope)
 
