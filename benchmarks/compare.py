@@ -33,6 +33,7 @@ _CHECKOUT = Path(__file__).parents[1]
 _CHAT = "/v1/chat/completions"
 _READS, _SLOW_READS, _READS_A_THREAD, _TURNS = 200, 40, 10, 20
 _USERS, _ROUNDS, _BUSY_SECONDS = 32, 3, 3
+_GLANCE_SECONDS, _MOST_GLANCES = 0.05, 20
 _HURRY_JOBS = """
 UPDATE backstory.jobs SET run_at = now() WHERE NOT started AND failed_at IS NULL;
 SELECT count(*) FROM backstory.jobs WHERE failed_at IS NULL
@@ -179,6 +180,8 @@ class Comparison:
                 seconds[at].append(time.perf_counter() - started)
                 cpu[at] += sum(s - before[pid] for pid, s in _cpu_seconds(parts[at]).items())
                 await then(self.sides[at])
+                if then is not _rest:
+                    await _settle(parts[at])
         return seconds, cpu
 
     def _add(self, measure: str, figures: Sequence[float], cpu: Sequence[float] = ()) -> None:
@@ -225,6 +228,15 @@ async def _erase(user: str, side: Replica) -> None:
     """Or else embedding behind the reply would slow the next turn."""
     await side.gateway.call("EraseUser", user_id=user)
     await side.wait_until_idle()
+
+
+async def _settle(processes: Sequence[psutil.Process]) -> None:
+    """Lets work behind a reply end, or it would be timed with the other side's next step."""
+    for _ in range(_MOST_GLANCES):
+        before = _cpu_seconds(processes)
+        await asyncio.sleep(_GLANCE_SECONDS)
+        if _cpu_seconds(processes) == before:
+            return
 
 
 async def _rest(side: Replica) -> None:

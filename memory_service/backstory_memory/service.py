@@ -164,7 +164,7 @@ async def _assemble(
     answers = Answers(database, writer, appender, readings, language)
 
     handlers = (
-        TranscriptRpcs(database, transcript),
+        TranscriptRpcs(database, transcript, records),
         SearchRpcs(retriever, collections, records),
         ContextRpcs(database, builder, tokenizers, limits),
         BranchRpcs(database, writer, transcript),

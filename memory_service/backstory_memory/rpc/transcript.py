@@ -7,6 +7,7 @@ from backstory.v1 import transcript_pb2 as pb
 from backstory.zones import check_zone
 from backstory_memory.arguments import agent_of, check_id, owner_of
 from backstory_memory.rpc.paging import cut_page, page_position, page_size_of, page_token
+from backstory_memory.statements.record import Records
 from backstory_memory.storage.bodies import decode_body
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.messages import read_branch
@@ -21,7 +22,8 @@ _ROWS_AT_ONCE = 100
 
 
 class TranscriptRpcs:
-    def __init__(self, database: Database, transcript: Transcript) -> None:
+    def __init__(self, database: Database, transcript: Transcript, records: Records) -> None:
+        self._records = records
         self._database = database
         self._transcript = transcript
 
@@ -32,7 +34,9 @@ class TranscriptRpcs:
         check_id("thread_id", request.thread_id)
         check_id("request_id", request.request_id, required=False)
         check_zone(request.time_zone)
-        return await self._transcript.append(owner, agent, request)
+        response = await self._transcript.append(owner, agent, request)
+        self._records.prepare(owner, agent)
+        return response
 
     async def ListMessages(
         self, request: pb.ListMessagesRequest, call: Call

@@ -3,16 +3,21 @@
 import asyncio
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 
+from backstory.errors import Unavailable
 from backstory.v1.search_pb2 import SearchFilter
 from backstory_memory.statements.intake import LABEL_JOB
+from backstory_memory.statements.profile import profile_of
 from backstory_memory.statements.reader import Reader
 from backstory_memory.statements.view import View
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.owners import Owner, OwnerState, lock_owner
+from backstory_memory.storage.snapshot import read_snapshot
 from backstory_memory.storage.statement_reads import read_numbered, read_record
 from backstory_memory.storage.statement_writes import count_uses, read_changes
 from backstory_memory.storage.statements import Statement
@@ -29,6 +34,7 @@ class _Record:
     statements: dict[int, Statement] = field(default_factory=dict)
     views: dict[Hashable, View] = field(default_factory=dict)
     reading: asyncio.Lock = field(default_factory=asyncio.Lock)
+    building: asyncio.Lock = field(default_factory=asyncio.Lock)
     # By thread, the latest message that states something.
     last_seqs: dict[int | None, int] = field(default_factory=dict)
     # What it adds to the count of cached statements.
@@ -46,6 +52,7 @@ class Records:
         self._size = 0
         self._shown: defaultdict[Owner, Counter[int]] = defaultdict(Counter)
         self._unlabelled: set[Owner] = set()
+        self._preparing: dict[Owner, asyncio.Task[None]] = {}
 
     def is_current(self, owner: Owner, state: OwnerState) -> bool:
         """Whether `view` can do without Postgres."""
@@ -73,20 +80,36 @@ class Records:
         elif not state.facts_version:
             self.forget(owner)
         thread_no, seq = turn
-        cut = turn if seq and record.last_seqs.get(thread_no, 0) > seq else None
-        key, views = (agent, wanted.SerializeToString(), now.date(), cut), record.views
-        if not (view := views.get(key)):
-            statements = [
-                one
-                for one in record.statements.values()
-                if not (cut and one.thread_no == thread_no and (one.message_seq or 0) > (seq or 0))
-            ]
-            given = statements, self.reader, agent, wanted, now
-            is_large = len(statements) > _BUILT_AT_ONCE
-            view = views[key] = await asyncio.to_thread(View, *given) if is_large else View(*given)
-            if len(views) > _VIEWS_OF_AN_OWNER:
-                del views[next(iter(views))]
+        # Whoever asks while a view is being built waits for that one.
+        async with record.building:
+            cut = turn if seq and record.last_seqs.get(thread_no, 0) > seq else None
+            key, views = (agent, wanted.SerializeToString(), now.date(), cut), record.views
+            if not (view := views.get(key)):
+                statements = list(record.statements.values())
+                if cut and seq:
+                    statements = [
+                        s
+                        for s in statements
+                        if s.thread_no != thread_no or (s.message_seq or 0) <= seq
+                    ]
+                build = partial(self._build, statements, agent, wanted, now)
+                is_large = len(statements) > _BUILT_AT_ONCE
+                view = views[key] = await asyncio.to_thread(build) if is_large else build()
+                if len(views) > _VIEWS_OF_AN_OWNER:
+                    del views[next(iter(views))]
         return view
+
+    def prepare(self, owner: Owner, agent: str) -> None:
+        """After a write, starts on the view that the next context of a cached owner will need."""
+
+        async def work() -> None:
+            with suppress(Unavailable):
+                state = (await read_snapshot(self._database, owner, "", "", 0, 0)).state
+                await self.view(owner, state, agent, SearchFilter(), datetime.now(UTC))
+
+        if owner in self._cache and owner not in self._preparing:
+            task = self._preparing[owner] = asyncio.create_task(work())
+            task.add_done_callback(lambda _: self._preparing.pop(owner))
 
     async def read(self, connection: Connection, owner: Owner, agent: str) -> View:
         """As this transaction sees it, and so past the cache."""
@@ -111,6 +134,15 @@ class Records:
                         await enqueue(connection, owner, LABEL_JOB)
             self._shown.pop(owner, None)
             self._unlabelled.discard(owner)
+
+    def _build(
+        self, statements: list[Statement], agent: str, wanted: SearchFilter, now: datetime
+    ) -> View:
+        view = View(statements, self.reader, agent, wanted, now)
+        # The view keeps its profile. A search, which names no agent, needs none.
+        if agent:
+            profile_of(view)
+        return view
 
     async def _catch_up(self, owner: Owner, record: _Record, state: OwnerState) -> None:
         """Reads the statements that have changed, or all of them if that can't be told."""
