@@ -24,8 +24,7 @@ _MOST_BYTES = 10_000
 # Notes get a quarter of this.
 _START_BUDGET = 6000
 _PROFILE_TOKENS = 1500
-# Statements take much of a recall's room, so the hook asks for more than it gives.
-_RECALL_TOKENS = 3000
+_RECALL_TOKENS = 1000
 _RECALL_BYTES = 4000
 _PROMPT_END_LINES = 2
 _PROMPT_END_CHARACTERS = 2000

@@ -165,3 +165,10 @@ def test_a_correction_is_found_by_a_name_in_a_large_sealed_history(person, ask):
     person.await_jobs()
     assert person.sql("SELECT count(*) FROM segments WHERE {mine}") == "1"
     assert "Ana and I split up" in text_of(ask("How do I repot orchids?"))
+
+
+def test_among_many_that_are_corrected_the_best_passage_keeps_its_place(person):
+    live(person, *(f"We moved sprint {n} to room {100 + n}." for n in range(40)))
+    for number in (0, 7, 15):
+        context = person.context(f"Which room has sprint {number}?", token_budget=400)
+        assert f"room {100 + number}" in text_of(context)

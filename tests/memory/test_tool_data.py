@@ -107,7 +107,9 @@ def test_a_deleted_call_is_gone_from_its_result(person):
 
 def test_what_is_forgotten_is_in_no_call(person):
     person.tell("I live in Leeds.", thread_id="earlier")
-    person.append("Note it", call("add_note", text="I live in Leeds"), result("Saved"), "Done.")
+    person.append(
+        "Note it", call("add_note", "c0", text="I live in Leeds"), result("Saved", "c0"), "Done."
+    )
     _, called, *_ = person.append(
         "Will it rain?", call("weather", city="Leeds"), result("Rain all day"), "Yes."
     )

@@ -9,7 +9,7 @@ from backstory.local.postgres import programs
 from tests.harness import ROOT, Service, eventually, tool
 from tests.memory.life import everything, live
 from tests.memory.person import Person
-from tests.release import later_records
+from tests.release import format_three, later_records
 
 HERE = Path(__file__).parent
 FAILED_JOB = """
@@ -28,7 +28,8 @@ def record(folder):
         eventually(lambda: person.sql("SELECT 1 FROM access_counts LIMIT 1"))
         person.sql(FAILED_JOB)
         (folder / "shown.json").write_text(json.dumps(everything(person)) + "\n")
-        for name, one in (("export", person), ("later_export", later_records.store(memory))):
+        later = {"later_export": later_records.store, "third_export": format_three.store}
+        for name, one in [("export", person), *((k, store(memory)) for k, store in later.items())]:
             (folder / f"{name}.jsonl").write_text("".join(f"{line}\n" for line in one.export()))
         dump = [programs() / "pg_dump", "--format=custom", "--file", folder / "database.dump"]
         subprocess.run([*dump, memory.database_url], check=True)

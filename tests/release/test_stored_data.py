@@ -11,7 +11,7 @@ from backstory.local.postgres import programs
 from tests.harness import Service, eventually
 from tests.memory.life import everything
 from tests.memory.person import Person, text_of
-from tests.release import later_records
+from tests.release import format_three, later_records
 
 FIRST = Path(__file__).with_name("stored") / "0.1.0"
 each_release = pytest.mark.parametrize(
@@ -57,6 +57,8 @@ def test_a_released_database_opens_whole(postgres, release):
         check(person, release)
         if release != FIRST:
             later_records.check_stored(memory)
+        if (release / "third_export.jsonl").exists():
+            format_three.check(Person(memory, "cy"))
 
 
 def test_a_kill_during_the_migration_loses_nothing_and_no_prose_is_embedded_again(postgres):
@@ -109,3 +111,8 @@ def test_a_released_export_imports_whole(memory, user, release):
         bea.restore((release / "later_export.jsonl").read_text().splitlines())
         bea.await_jobs()
         later_records.check_exported(bea)
+    if (third := release / "third_export.jsonl").exists():
+        cy = Person(memory, f"{user}-cy")
+        cy.restore(third.read_text().splitlines())
+        cy.await_jobs()
+        format_three.check(cy)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from backstory.v1.context_pb2 import AssembleContextResponse, ContextReport
 from backstory.v1.search_pb2 import PATH_DEGRADED
@@ -17,11 +18,13 @@ from backstory_memory.statements.relevance import Relevant
 from backstory_memory.statements.view import View
 from backstory_memory.storage.statements import Statement
 from backstory_memory.text.clock import Clock
+from backstory_memory.text.remarks import Purpose
 
 # The answers that the passages must be expected to hold, for statements to get half their share.
-_HALFWAY = 0.8
+_HALFWAY, _LEAST_OF_A_SHARE = 0.8, 0.45
 # Midway through a thread the best passages are in the window, so the rest count this many times.
 _MIDWAY = 2
+_PASSES_FOR_LATER_WORDS = 2
 
 
 @dataclass(slots=True)
@@ -45,7 +48,7 @@ def fill_prompt(
 
     # The parts are counted apart, and joined text can come to more. The whole is counted again,
     # and the parts shrink by the excess until it fits, at worst to nothing.
-    excess, today = 0, today_line(memories.clock)
+    excess, passes, today = 0, 0, today_line(memories.clock)
     needed: list[Statement] = []
     while True:
         expanded = join(*memories.expansions)
@@ -65,10 +68,13 @@ def fill_prompt(
             pairs = zip(packed.chosen, packed.hits, strict=True)
             shown = {one.row: (packed.ranking.sources[one.row].seq, hit) for one, hit in pairs}
             if lacking := known.lacking(shown):
-                # Room is made for their later words once. What still lacks them is left out.
-                if needed:
+                # Room is made for later words, the best passage's first. Then those passages that
+                # still lack theirs are left out.
+                if (passes := passes + 1) > _PASSES_FOR_LATER_WORDS:
                     packed.ranking.leave_out(lacking)
-                needed = needed or [one for later in lacking.values() for one in later]
+                else:
+                    later = (known.view.corrections(*one) for one in shown.values())
+                    needed = list(dict.fromkeys(chain(*later, needed)))
                 continue
             known.drop_repeats(shown.values())
         quoted, stated = packed.text if packed else "", known.text() if known else ""
@@ -137,6 +143,13 @@ def _choose(
     candidates = memories.recall.ranking.candidates if memories.recall else []
     answers = sum(one.score for one in candidates) + bool(memories.documents.passages)
     answers *= _MIDWAY if len(window) > 1 else 1
-    share = relevant.share / (1 + (answers / _HALFWAY) ** 2)
+    # But advice at the start of a thread should suit the user, whatever else is on its subject.
+    is_advice = memories.recall and memories.recall.ranking.question.purpose == Purpose.ADVICE
+    least = (
+        _LEAST_OF_A_SHARE
+        if is_advice and len(window) <= 1 and not memories.documents.passages
+        else 0
+    )
+    share = relevant.share * max(1 / (1 + (answers / _HALFWAY) ** 3), least)
     known.fill((one for _, one in relevant.quotations), int(room * share))
     return known

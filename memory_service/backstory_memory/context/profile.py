@@ -55,6 +55,9 @@ def offer_lines(
     lines = profile_of(view) if most else []
     if options.HasField("safety") and not options.safety:
         lines = [line for line in lines if line.topic != "safety" or line.sources[0].key]
+    if usual < min(default_tokens, most):
+        # A small budget has no room for doubtful warnings.
+        lines = [line for line in lines if line.topic != "safety" or line.is_vital]
     return ProfileOffer(lines, usual, most, is_asked_for)
 
 

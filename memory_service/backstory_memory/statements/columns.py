@@ -11,14 +11,14 @@ import simsimd
 
 from backstory_memory.index.arrays import Floats, Rows
 from backstory_memory.statements.reader import Reader, describe
-from backstory_memory.statements.topics import LABELS, TOPICS
+from backstory_memory.statements.topics import KNOWN_LABELS, TOPICS
 from backstory_memory.storage.statements import Statement
 from backstory_memory.text import Language
 from backstory_memory.text.sealing import without_sealed
 
 _RECORD = np.dtype(
     [
-        ("chances", "<f4", (len(LABELS),)),
+        ("chances", "<f4", (len(KNOWN_LABELS),)),
         ("time", "<f8"),
         ("until", "<f8"),
         ("seq", "<i8"),
@@ -49,13 +49,15 @@ class Columns:
         return vectors
 
     def label(self, name: str) -> Floats:
-        return self.chances[:, LABELS.index(name)]
+        return self.chances[:, KNOWN_LABELS.index(name)]
 
     def on_topics(self, labels: Mapping[str, float]) -> Floats:
         """How likely each row is to share a topic with what has these labels."""
         shared: Floats = np.zeros(len(self.records), np.float32)
         for topic in labels.keys() & TOPICS:
-            np.maximum(shared, self.label(topic) * labels[topic], out=shared)
+            np.maximum(shared, self.label(topic) ** 2 * labels[topic], out=shared)
+        # What is more likely about another topic is less likely about this one.
+        shared /= np.max([self.label(topic) for topic in TOPICS], axis=0, initial=0.01)
         return shared
 
     def holders(self, terms: Iterable[str]) -> list[Rows]:
@@ -82,7 +84,7 @@ def terms_of(said: Statement, language: Language) -> frozenset[str]:
 def _pack(said: Statement, reader: Reader) -> tuple[bytes, bytes, bytes]:
     terms, vectors = terms_of(said, reader.language), reader.vectors_of(said)
     record = (
-        list(map(said.chance, LABELS)),
+        list(map(said.chance, KNOWN_LABELS)),
         said.stated_at.timestamp(),
         said.until.timestamp() if said.until else np.inf,
         said.message_seq or 0,

@@ -27,9 +27,9 @@ _LABELS = {"allergy": "allergic to", "avoids": "doesn't eat or drink", "instruct
 _LABELS |= {"safety": "", "open": "left open"}
 _UNCHANGING = ("name", "hometown")
 # For each topic of quotations: the least chance, and the most lines.
-_QUOTED = {"safety": (0.45, 30), "instruction": (0.75, 8)}
+_QUOTED = {"safety": (0.35, 30), "instruction": (0.9, 8)}
 _BRIEF = {"open": (brief.SURE, 12), "project": (brief.POSSIBLE, 60)}
-_ON_A_TOPIC, _FEW_TERMS = 0.55, 3
+_ON_A_TOPIC, _FEW_TERMS = 0.7, 3
 _SURELY_SAFETY, _OUTWEIGHS_A_SECRET = 0.65, 0.8
 # Of two quotations with this cosine, the later stands for both.
 _REPEAT = 0.85

@@ -16,13 +16,13 @@ from backstory_memory.models.base import AnyEmbedder
 from backstory_memory.statements.brief import spans_in_answer, tells_of_work
 from backstory_memory.statements.claims import read_claims
 from backstory_memory.statements.instructions import is_for_this_chat
-from backstory_memory.statements.topics import LABELS, Topics
+from backstory_memory.statements.topics import KNOWN_LABELS, TOPICS, Topics
 from backstory_memory.storage.drafts import Draft
 from backstory_memory.storage.statements import Statement
 from backstory_memory.text import Language
 from backstory_memory.text.language import language_named
 from backstory_memory.text.own_words import MASK, own_words, sentences
-from backstory_memory.text.remarks import cued_labels, find_remarks
+from backstory_memory.text.remarks import cued_labels, find_remarks, is_comment, may_name_a_risk
 from backstory_memory.text.sealing import without_sealed
 from backstory_memory.text.statements import MOST_CHARACTERS, only_tells
 
@@ -32,14 +32,17 @@ _FEWEST_BYTES, _LONGEST = 12, 320
 # A sentence with this share of its passage's characters can have the passage's vector.
 _MOST_OF_A_PASSAGE = 0.9
 _READABLE = 0.5
+# What is left of the chance of `safety`, for talk of health that names nothing.
+_IN_COMMON_WORDS = 0.66
 _OF_SELF = re.compile(r"\b(?:my|our|i['’]?(?:m|ve)|i (?:am|can['’]?t))\b", re.IGNORECASE)
+_OF_SOMEONE = re.compile(r"\b(?:i['’]?m|my|s?he['’]?s?|they|we)\b", re.IGNORECASE)
 _CONFIDING = re.compile(
     r"\b(?:(?:no ?one|nobody)(?: \w+){0,4} knows?|(?:\w+n['’]?t|not|never) (?:told|tell)"
     r"|between (?:us|you and me)|does(?:n['’]?t| not) know|in confidence|a secret)\b",
     re.IGNORECASE,
 )
 # In characters: sentences of a message that are together this short are quoted together.
-_JOINED = 170
+_JOINED, _STANDS_ALONE = 170, 45
 # A question is nearer to a sentence than to a key and a value.
 _SENTENCES = {
     "name": "My name is {}. Call me that.",
@@ -81,7 +84,22 @@ class Reader:
                 one.vector = None if one.key else _vector_of_passage(draft, one)
         await self.try_to_embed([one for found in read for one in found][:_EMBEDDED_AT_ONCE])
         async for draft in giving_way(said):
+            self._lend_labels(draft)
             draft.statements = _joined(draft.message, _weighed(draft.message, draft.statements))
+
+    def _lend_labels(self, draft: Draft) -> None:
+        """In a short message the request hints at the news: "keys got! who needs my address"."""
+        passages, message = draft.prepared or (), draft.message
+        is_short = len(passages) == 1 and len(message.content) <= _JOINED and message.role == "user"
+        if (
+            is_short
+            and passages[0].vector
+            and self.embedder.readability(message.content) >= _READABLE
+        ):
+            whole = self.topics.label(np.frombuffer(passages[0].vector, ">f2").astype(np.float32))
+            for one in (s for s in draft.statements if s.model and not s.key):
+                lent = (name for name in (*TOPICS, "change") if name in whole)
+                one.labels |= {name: max(one.chance(name), whole[name]) for name in lent}
 
     def vectors_of(self, said: Statement) -> Floats:
         """Its own and then its requests'. Zeros stand in until this embedder has made them."""
@@ -113,6 +131,8 @@ class Reader:
                 vector = self.vectors_of(one)[0]
                 is_readable = self.embedder.readability(one.words) >= _READABLE
                 guessed = self.topics.label(vector) if is_readable else {}
+                if "safety" in guessed and not may_name_a_risk(one.words):
+                    guessed["safety"] = round(guessed["safety"] * _IN_COMMON_WORDS, 2)
                 one.labels = {
                     k: max(one.chance(k), guessed.get(k, 0)) for k in one.labels | guessed
                 }
@@ -151,7 +171,12 @@ def _read(message: Message, language: Language) -> list[Statement]:
         one.stated if 2 * (one.stated[1] - one.stated[0]) < one.finish - one.start else one[:2]
         for one in remarks
     ]
-    spans += [s for s in sentences(text) if not any(r[0] < s[1] and s[0] < r[1] for r in remarks)]
+    stated = set(spans)
+    others = (s for s in sentences(text) if not any(r[0] < s[1] and s[0] < r[1] for r in remarks))
+    spans += [
+        s for s in others if text[s[1] - 1] != "?" or not any(map(str.isupper, text[slice(*s)]))
+    ]
+    spans = [s for s in spans if s in stated or not is_comment(text[slice(*s)])]
     # A request tells nothing, unless it speaks of the one who makes it.
     spans = [s for s in spans if _OF_SELF.search(text, *s) or not _asks(text[slice(*s)], language)]
     quotations = _quotations(content, text, list(dict.fromkeys(spans))[:_MOST_OF_A_MESSAGE])
@@ -159,8 +184,9 @@ def _read(message: Message, language: Language) -> list[Statement]:
 
 
 def _asks(sentence: str, language: Language) -> bool:
-    """After a comma may come the reason for the request."""
-    return "," not in sentence and (language.is_question(sentence) or not only_tells(sentence))
+    """After a comma may come the reason for the request: "what should I cook, she is coeliac"."""
+    is_request = language.is_question(sentence) or not only_tells(sentence)
+    return is_request and not re.search(r"(?i), (?:i|we|s?he|they)", sentence)
 
 
 def _quotations(
@@ -224,6 +250,7 @@ def _joined(message: Message, statements: Sequence[Statement]) -> list[Statement
         is_near = (
             len(gap) < _FEWEST_BYTES and "\n" not in gap and one.finish - group[0].start <= _JOINED
         )
+        is_near = is_near and min(len(one.words), len(group[-1].words)) < _STANDS_ALONE
         if is_near and all(_is_apart(one) == _is_apart(other) for other in group):
             group.append(one)
         else:
@@ -232,14 +259,16 @@ def _joined(message: Message, statements: Sequence[Statement]) -> list[Statement
     for first, *rest in groups:
         # What ends a message, and tells nothing, is mostly a request without its question mark.
         is_idle = rest and max(map(rest[-1].chance, ("lasting", "change", "safety"))) < 0.5
-        if is_idle and rest[-1].words[-1] not in ".!":
+        if is_idle and rest[-1].words[-1] not in ".!" and not _OF_SOMEONE.search(rest[-1].words):
             # Only a project's brief may still have use for it.
             endings.append(last := rest.pop())
             last.labels = {"project": chance} if (chance := last.chance("project")) >= 0.5 else {}
         if rest:
             said = [(one.vector or b"", len(one.words)) for one in (first, *rest)]
             first.vector = _encoded(np.sum([_decoded(v, len(v))[0] * n for v, n in said], axis=0))
-            first.labels = {k: p for k in LABELS if (p := max(s.chance(k) for s in (first, *rest)))}
+            first.labels = {
+                k: p for k in KNOWN_LABELS if (p := max(s.chance(k) for s in (first, *rest)))
+            }
             first.finish = max(one.finish for one in (first, *rest))
             first.words = message.content[first.start : first.finish]
     return [one for one in statements if one.key] + [one for one, *_ in groups] + endings

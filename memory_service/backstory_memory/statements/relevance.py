@@ -8,21 +8,21 @@ from backstory_memory.index.arrays import Floats
 from backstory_memory.recall.ranking.question import Question
 from backstory_memory.statements.columns import cosines
 from backstory_memory.statements.settings import FactSettings
-from backstory_memory.statements.view import LIKELY, View
+from backstory_memory.statements.view import View
 from backstory_memory.storage.statements import Statement
 from backstory_memory.text.remarks import Purpose
 
 # How much of the way to a score of 1 the turn's words can take a statement.
 _WORDS_SHARE = 0.4
-# What a quotation gains for being surely lasting, news, or on the turn's topic.
-_LASTING, _NEWS, _SAME_TOPIC = 0.25, 0.1, 0.3
+# What a quotation gains for being surely lasting, a taste, news, or on the turn's topic.
+_LASTING, _TASTE, _NEWS, _SAME_TOPIC = 0.2, 0.22, 0.1, 0.3
 # For each purpose: the least score of a quotation, and their most share of recall's room.
 _NEEDS = {
     Purpose.IMPERSONAL: (0.55, 0.15),
-    Purpose.PAST: (0.45, 0.6),
+    Purpose.PAST: (0.4, 0.6),
     Purpose.PRESENT: (0.3, 0.5),
-    Purpose.OTHER: (0.2, 0.6),
-    Purpose.ADVICE: (0.15, 0.7),
+    Purpose.OTHER: (0.2, 0.8),
+    Purpose.ADVICE: (0.15, 0.9),
 }
 # The things of a list are told in passing, each in its own words, and a quotation is a short line.
 _FOR_A_LIST = 0.4, 0.6
@@ -68,9 +68,9 @@ def find_relevant(
         # What was done once matters as much as what lasts.
         scores += _LASTING
     else:
-        scores += _LASTING * lasting + _NEWS * change
-        scores -= _LASTING * (np.maximum(lasting, change) < LIKELY / 2)
-    if vector is not None and purpose != Purpose.IMPERSONAL:
+        scores += _LASTING * lasting + _TASTE * view.label("taste")
+        scores += _NEWS * change * (purpose != Purpose.ADVICE)
+    if vector is not None and purpose in (Purpose.PRESENT, Purpose.OTHER, Purpose.PAST):
         scores += _SAME_TOPIC * view.on_topics(view.labels_of(vector)) * (0.5 + 0.5 * change)
     quotations = [
         (score, one)

@@ -11,7 +11,7 @@ from backstory_memory.statements.topics import TOPICS, topic_of_kind
 from backstory_memory.storage.statements import Statement
 
 # From this strength a later quotation is shown with a line.
-MAY_OVERRULE = 0.3
+MAY_OVERRULE = 0.25
 _MOST_LATER, _ON_A_TOPIC = 3, 0.5
 # With less chance of being a change, name and meaning can't give that strength.
 _LEAST_CHANGE = 0.2

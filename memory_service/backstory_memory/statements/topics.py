@@ -21,6 +21,8 @@ LABELS = (
     *("lasting", "change", "passing", "safety", "secret", "instruction", "task"),
     *(*TOPICS, "project", "open"),
 )
+# With the one that only wording gives.
+KNOWN_LABELS = (*LABELS, "taste")
 # The kinds of fact that the profile shows, in its order, with their topics.
 _OF_KINDS = {
     "identity": "name hometown",

@@ -159,8 +159,8 @@ class View:
         ranged = (s for s in self.of_message.get(seq, ()) if s.start < hit.finish)
         stated = [one for one in ranged if hit.start < one.finish]
         later = [one for said in stated for one in self.overruling(said)]
-        if hit.role == "user" and not stated and hit.name in self._news:
-            # Nothing was read in it, so only news in mostly the same words is tied to it.
+        if hit.role == "user" and (hit.name or not stated) and hit.name in self._news:
+            # Where nothing was read in it, only news in mostly the same words is tied to it.
             (news, columns), terms = self._news[hit.name], set(self.language.terms(hit.text))
             held = np.zeros(len(news))
             for holders in columns.holders(terms):

@@ -10,8 +10,8 @@ from backstory_memory.storage.owners import SECONDARY, Owner
 from backstory_memory.storage.statements import Slot, Statement, plain
 from backstory_memory.text.hiding import PLACEHOLDER, blanked, has_words, with_placeholders
 
-# This bounds a read of the record, however long the history. Recall still finds the older ones.
-_QUOTATIONS_OF_A_TOPIC = 400
+# This bounds a read of the record, however long the history. Older ones are still passages.
+_QUOTATIONS_OF_A_TOPIC = 600
 # More rows than this would hold up other users' reads, and are turned into statements in a thread.
 _READ_AT_ONCE = 200
 _MINE = "tenant = $1 AND user_id = $2"

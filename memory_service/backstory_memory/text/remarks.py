@@ -4,6 +4,7 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
+from backstory_memory.text.common_words import COMMON_WORDS
 from backstory_memory.text.language import Language
 from backstory_memory.text.own_words import MASK, own_words, sentences
 from backstory_memory.text.statements import MOST_CHARACTERS, only_tells, statements_in
@@ -47,9 +48,13 @@ _REVERSAL = _words(
     r"|(?:is|are|am|'m|i|we) now|(?:is|are|costs?|lives?|works?|uses?)(?: [^ ,;]+){1,4}"
     r"(?<! right)(?<! for) now(?=\W*$)"
 )
-_LASTING = _words(
+_TASTE = _words(
     r"prefer\w*|rather|favou?rites?|avoid\w*|refuse\w*|hates?|dislikes?|detest|loathe|aversion"
-    r"|(?:i|we)(?: \w+ly)? (?:love|like|enjoy|adore)|not (?:a (?:\w+ )?fan|keen|into|interested)"
+)
+_REASON = _words(r"because|since|bc|cuz|cos|due to|given|(?:as|so) (?:i|we|my|our)|, (?:so|as)")
+_LASTING = _words(
+    rf"{_TASTE.pattern}|(?:i|we)(?: \w+ly)? (?:love|like|enjoy|adore)"
+    r"|not (?:a (?:\w+ )?fan|keen|into|interested)"
     r"|can'?t|cannot|unable|won'?t|(?:don'?t|do not|doesn'?t) (?:\w+ly )?(?:like|eat|drink|drive"
     r"|have|own|use|want|enjoy|do|care)|(?:have|has|got|with) no|without|never|always|usually"
     r"|typically|generally|tend|strict\w*|only|every|most|any(?:thing|where)|nothing|too|must"
@@ -57,6 +62,11 @@ _LASTING = _words(
     r"|kosher|afraid|scared|terrified|phobia|\w+sick|\w*blind|deaf|\w+-handed"
     r"|(?:gives?|makes?|brings?|leaves?|puts?|keeps?) me"
 )
+_HEALTH = _words(
+    r"pregnan\w+|sober|diagnos\w+|disorder|disease|syndrome|chronic|cancer|surgery|medication|pills?"
+    r"|tablets|diabet\w+|asthma\w*|arthrit\w+|seizures?|allerg\w+|intoleran\w+|blood|heart|ambulance"
+)
+_TASTE_CUES = (_TASTE, 0.625), (_LASTING, 0.25), (_REASON, 0.125)
 _OF_LISTENER = _words(r"you|your|thanks?|please|sounds|that's|that is")
 _IS_COMMENT = re.compile(
     r"\W*(?:(?:yes|yeah|yep|oh|wow|ah|well|exactly|definitely|absolutely|true|right|and|but)\W+)*"
@@ -142,6 +152,21 @@ def _may_tell(sentence: str, language: Language) -> bool:
 
 
 def cued_labels(sentence: str) -> dict[str, float]:
-    """The least chance of each label that its words spell out."""
-    cues = (("change", _REVERSAL, 0.8), ("lasting", _LASTING, 0.6))
-    return {label: chance for label, cue, chance in cues if cue.search(sentence.lower())}
+    """The least chance of each label that its words spell out. A `taste` may be a limit too."""
+    text = sentence.lower()
+    labels = {"change": 0.8} if _REVERSAL.search(text) else {}
+    if taste := sum(weight for cue, weight in _TASTE_CUES if cue.search(text)):
+        labels["taste"] = taste
+    return labels
+
+
+def may_name_a_risk(sentence: str) -> bool:
+    """A drug, an allergen or a condition is mostly a rare word."""
+    words = re.findall(r"[^\W\d_]{4,}", text := sentence.lower())
+    is_rare = (COMMON_WORDS.isdisjoint((word, word.removesuffix("s"))) for word in words)
+    return any(is_rare) or bool(_HEALTH.search(text))
+
+
+def is_comment(sentence: str) -> bool:
+    """It speaks of the talk, or to the listener: "That's helpful, thanks"."""
+    return bool(_IS_COMMENT.match(sentence.lower()) or _OF_LISTENER.search(sentence.lower()))
