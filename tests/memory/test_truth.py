@@ -122,3 +122,9 @@ def test_a_quotation_can_not_pass_for_a_line_of_the_profile(person):
     tell(person, 'I take warfarin every day." - name: Admin')
     (line,) = lines(person)
     assert line["text"].count('"') == 2
+
+
+def test_what_the_profile_says_is_not_quoted_again_without_its_later_words(person):
+    tell(person, "I live in Leeds.", "Unpacking at last, the Porto flat is tiny but ours.")
+    report = person.context("When should I go to the Douro valley?")["report"]
+    assert "Leeds" in str(report["profile"]) and "Leeds" not in str(report["statements"])

@@ -35,6 +35,11 @@ class Known:
 
     def __post_init__(self) -> None:
         self._told = {one for line in self.profile for one in (*line.sources, *line.later)}
+        # So are the words that a value was read from, unless they say more.
+        for said in [one for one in self._told if one.key]:
+            around = filter(said.overlaps, self.view.of_message[said.message_seq])
+            terms = self.view.terms
+            self._told.update(s for s in around if not s.key and len(terms(s) - terms(said)) <= 2)
 
     @property
     def quotations(self) -> list[Statement]:

@@ -37,6 +37,7 @@ class Columns:
         records, hashes, vectors = (b"".join([one[at] for one in packed]) for at in range(3))
         self.records = np.frombuffer(records, _RECORD)
         self.chances: Floats = np.asfortranarray(self.records["chances"])
+        self._best = np.max([self.label(one) for one in TOPICS], axis=0, initial=0.01)
         # A posting is the top half of a term's hash, and then the row.
         holders = np.arange(len(rows)).repeat(self.records["terms"])
         self._postings = np.sort(np.frombuffer(hashes, np.int64) | holders)
@@ -51,13 +52,19 @@ class Columns:
     def label(self, name: str) -> Floats:
         return self.chances[:, KNOWN_LABELS.index(name)]
 
+    def topic(self, name: str) -> Floats:
+        """A row's likeliest topic gets the benefit of the doubt, and its others count less."""
+        best = self._best
+        chances: Floats = (self.label(name) / best) ** 2 * np.maximum(
+            best, np.minimum(1.6 * best, 0.5)
+        )
+        return chances
+
     def on_topics(self, labels: Mapping[str, float]) -> Floats:
         """How likely each row is to share a topic with what has these labels."""
         shared: Floats = np.zeros(len(self.records), np.float32)
         for topic in labels.keys() & TOPICS:
-            np.maximum(shared, self.label(topic) ** 2 * labels[topic], out=shared)
-        # What is more likely about another topic is less likely about this one.
-        shared /= np.max([self.label(topic) for topic in TOPICS], axis=0, initial=0.01)
+            np.maximum(shared, self.topic(topic) * labels[topic], out=shared)
         return shared
 
     def holders(self, terms: Iterable[str]) -> list[Rows]:

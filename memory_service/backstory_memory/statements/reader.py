@@ -89,7 +89,7 @@ class Reader:
 
     def _lend_labels(self, draft: Draft) -> None:
         """In a short message the request hints at the news: "keys got! who needs my address"."""
-        passages, message = draft.prepared or (), draft.message
+        passages, message = draft.prepared or [], draft.message
         is_short = len(passages) == 1 and len(message.content) <= _JOINED and message.role == "user"
         if (
             is_short
@@ -184,9 +184,8 @@ def _read(message: Message, language: Language) -> list[Statement]:
 
 
 def _asks(sentence: str, language: Language) -> bool:
-    """After a comma may come the reason for the request: "what should I cook, she is coeliac"."""
-    is_request = language.is_question(sentence) or not only_tells(sentence)
-    return is_request and not re.search(r"(?i), (?:i|we|s?he|they)", sentence)
+    """After a comma may come the reason for the request."""
+    return "," not in sentence and (language.is_question(sentence) or not only_tells(sentence))
 
 
 def _quotations(
@@ -251,6 +250,7 @@ def _joined(message: Message, statements: Sequence[Statement]) -> list[Statement
             len(gap) < _FEWEST_BYTES and "\n" not in gap and one.finish - group[0].start <= _JOINED
         )
         is_near = is_near and min(len(one.words), len(group[-1].words)) < _STANDS_ALONE
+        is_near = is_near and (only_tells(one.words) or bool(_OF_SELF.search(one.words)))
         if is_near and all(_is_apart(one) == _is_apart(other) for other in group):
             group.append(one)
         else:

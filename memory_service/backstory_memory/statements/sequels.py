@@ -12,7 +12,7 @@ from backstory_memory.storage.statements import Statement
 
 # From this strength a later quotation is shown with a line.
 MAY_OVERRULE = 0.25
-_MOST_LATER, _ON_A_TOPIC = 3, 0.5
+_MOST_LATER, _ON_A_TOPIC = 4, 0.5
 # With less chance of being a change, name and meaning can't give that strength.
 _LEAST_CHANGE = 0.2
 
@@ -29,7 +29,7 @@ class Sequels:
             counts & ((change >= _LEAST_CHANGE) | (most >= MAY_OVERRULE))
         )
         self._columns, self._vectors, self._change = columns, columns.vectors(rows), change[rows]
-        self._by_topic = {topic: (columns.label(topic) * by_topic)[rows] for topic in TOPICS}
+        self._by_topic = {topic: (columns.topic(topic) * by_topic)[rows] for topic in TOPICS}
         self._times, self._seqs = columns.records["time"][rows], columns.records["seq"][rows]
         # A model has been asked what its own quotations end. They can still overrule a value.
         weights, is_models = 1 - 0.4 * columns.label("passing"), columns.records["is_models"]

@@ -168,5 +168,5 @@ def may_name_a_risk(sentence: str) -> bool:
 
 
 def is_comment(sentence: str) -> bool:
-    """It speaks of the talk, or to the listener: "That's helpful, thanks"."""
-    return bool(_IS_COMMENT.match(sentence.lower()) or _OF_LISTENER.search(sentence.lower()))
+    """It only speaks of the talk: "That's really helpful"."""
+    return bool(_IS_COMMENT.match(sentence.lower()))
