@@ -138,7 +138,7 @@ def _choose(
         memories.relevant,
     )
     known.fill(relevant.facts, room // 2)
-    known.fill(needed, room * 2 // 3)
+    known.add_later_words(needed, room * 2 // 3)
     # The likelier it is that a passage or a document answers the turn, the more room they keep.
     candidates = memories.recall.ranking.candidates if memories.recall else []
     answers = sum(one.score for one in candidates) + bool(memories.documents.passages)

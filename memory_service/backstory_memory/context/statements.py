@@ -60,15 +60,19 @@ class Known:
             elif one.key:
                 self.facts.append(one)
 
+    def add_later_words(self, statements: Collection[Statement], room: int) -> None:
+        """Even if the profile has them: a small model believes the passage that it read last."""
+        self._told.difference_update(statements)
+        self.fill(statements, room)
+
     def lacking(self, shown: Mapping[int, tuple[int, Hit]]) -> dict[int, list[Statement]]:
         """For each passage, by its row with its message's seq: the later words not yet shown."""
         lacking = {}
         for row, (seq, hit) in shown.items():
             later = self.view.corrections(seq, hit)
             hit.corrected_by[:] = dict.fromkeys(one.message_id for one in later if one.message_id)
-            lacking[row] = [
-                s for s in later if self._is_new(s) and not _is_among(s, shown.values())
-            ]
+            absent = (s for s in later if s not in self._lines and s.message_seq not in self.window)
+            lacking[row] = [one for one in absent if not _is_among(one, shown.values())]
         return {row: later for row, later in lacking.items() if later}
 
     def drop_repeats(self, shown: Collection[tuple[int, Hit]]) -> None:
