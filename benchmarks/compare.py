@@ -31,7 +31,7 @@ from tests.harness import run_sql
 
 _CHECKOUT = Path(__file__).parents[1]
 _CHAT = "/v1/chat/completions"
-_READS, _SLOW_READS, _READS_A_THREAD, _TURNS = 200, 40, 10, 20
+_READS, _SLOW_READS, _READS_A_THREAD, _TURNS, _TOOL_TURNS = 200, 40, 10, 20, 7
 _USERS, _ROUNDS, _BUSY_SECONDS = 32, 3, 3
 _GLANCE_SECONDS, _MOST_GLANCES = 0.05, 20
 _HURRY_JOBS = """
@@ -79,7 +79,7 @@ class Comparison:
                 spent[at] += 1000 * (side.cpu_seconds()[0] - before) / _TURNS / _ROUNDS
         self._add("A chat turn's CPU in the memory service, with its jobs, ms", spent)
         for size in SMALL, LARGE:
-            turns = [tool_turn(self.texts, f"tool-{size}-{n}", size) for n in range(7)]
+            turns = [tool_turn(self.texts, f"tool-{size}-{n}", size) for n in range(_TOOL_TURNS)]
             steps = [(partial(_post, turn), partial(_erase, turn["user"])) for turn in turns]
             seconds, cpu = await self._turn_about(steps)
             self._add(
@@ -88,8 +88,9 @@ class Comparison:
 
     async def throughput(self) -> None:
         users = [f"user-{number}" for number in range(_USERS)]
+        each = self.usual // 100
         for user in users:
-            messages = self.texts.messages(THREAD_MESSAGES)
+            messages = self.texts.messages(each)
             for side in self.sides:
                 await side.gateway.append(user, "t", messages)
         for side in self.sides:
@@ -109,7 +110,7 @@ class Comparison:
                 until = started + _BUSY_SECONDS
                 await asyncio.gather(*(client(side, user, until, done) for user in users))
                 of_side.append(next(done) / (time.perf_counter() - started))
-        self._add(f"Contexts a second, {_USERS} users of 100 messages", list(map(fmean, rates)))
+        self._add(f"Contexts a second, {_USERS} users of {each} messages", list(map(fmean, rates)))
 
     async def large(self) -> None:
         await self._grow(10 * self.usual)
@@ -194,6 +195,11 @@ class Comparison:
 _GROUPS = "contexts", "turns", "throughput", "large", "million"
 
 
+def _answer(request: Json) -> str:
+    """A job that asks for JSON would retry anything else. With this it finds nothing."""
+    return '{"facts": []}' if "response_format" in request else "Noted."
+
+
 def _p50(seconds: Sequence[Sequence[float]]) -> list[float]:
     return [1000 * median(of_side) for of_side in seconds]
 
@@ -252,7 +258,7 @@ async def compare(commit: str, groups: Sequence[str], texts: Texts, *size: int) 
     with ExitStack() as held:
         earlier = Path(held.enter_context(tempfile.TemporaryDirectory()))
         _check_out(commit, earlier)
-        upstream = held.enter_context(mock_upstream())
+        upstream = held.enter_context(mock_upstream(_answer))
         sides = [Replica(held, upstream, tree=tree) for tree in (earlier, _CHECKOUT)]
         comparison = Comparison(sides, texts, *size)
         try:
