@@ -1,12 +1,13 @@
 """A turn that is sent again is stored once, and one that is said again is stored twice."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import openai
 import pytest
 
 from backstory.errors import ResourceExhausted, Unavailable
-from tests.gateway.talk import CHAT_ROUTE, ROUTES, WAIT_SECONDS, ask, contents, stored
+from tests.gateway.talk import CHAT_ROUTE, ROUTES, WAIT_SECONDS, ask, contents, said, stored
 from tests.harness import Service, eventually, run_sql
 from tests.harness.scripted_model import Stall
 
@@ -26,6 +27,23 @@ def test_an_sdk_brings_back_nothing_removed_mid_turn(gateway, client, model, use
         with pytest.raises(openai.NotFoundError):
             asking.result()
     assert gateway.call("ListThreads", user_id=user)["threads"] == []
+
+
+@pytest.mark.parametrize("history", [(), ("My secret", "Noted.")])
+def test_an_erase_between_two_tries_of_an_sdk_holds(gateway, client, model, user, history):
+    request = {"model": "default", "user": user, "extra_body": {"thread_id": "t"}}
+    send = partial(client.chat.completions.create, **request, messages=said(*history, "Hello?"))
+    model.will(user, Unavailable("UPSTREAM_DOWN", "the model is away"))
+    with pytest.raises(openai.InternalServerError):
+        send()
+    gateway.call("EraseUser", user_id=user)
+    with pytest.raises(openai.NotFoundError):
+        send(extra_headers=FIRST_RETRY)
+    assert gateway.call("ListThreads", user_id=user)["threads"] == []
+    # A turn that begins after the erase is stored, and can be retried.
+    for headers in (None, FIRST_RETRY):
+        send(messages=said(*history, "Anew"), extra_headers=headers)
+    assert contents(gateway, user) == [*history, "Anew", "Noted."]
 
 
 @pytest.mark.parametrize("headers", [None, {"Idempotency-Key": "k1"}])
@@ -91,9 +109,9 @@ def test_an_answered_turn_that_was_overtaken_is_only_taken_for_a_prompt_retry(
         f"UPDATE backstory.messages SET {earlier} WHERE user_id = '{user}'", memory.database_url
     )
     ask(client, "completions", user, QUESTION, headers=headers, thread_id="t")
-    said = contents(gateway, user)
-    assert said[:4] == [QUESTION, "Noted.", "From my phone", "Noted."]
-    assert said.count(QUESTION) == copies
+    texts = contents(gateway, user)
+    assert texts[:4] == [QUESTION, "Noted.", "From my phone", "Noted."]
+    assert texts.count(QUESTION) == copies
 
 
 @pytest.mark.parametrize("is_its_own", [False, True])

@@ -1,10 +1,12 @@
 """No answer is misplaced, nothing deleted returns, and a phone number comes back."""
 
+import asyncio
 import json
 import subprocess
 import uuid
 from functools import partial
 
+import asyncpg
 import pytest
 
 from backstory.errors import NotFound, Unavailable
@@ -63,6 +65,27 @@ def test_a_forgotten_sentence_stays_hidden_when_a_history_is_resent_shortened(pe
     for thread_id in ("main", "elsewhere"):
         shown = text_of(person.context("What is my locker word?", thread_id=thread_id))
         assert "heron" not in shown.lower()
+
+
+async def test_a_search_that_an_erase_overtakes_shows_nothing_forgotten(person):
+    _, noted = person.append("My locker word is heron.", "Noted.")
+    person.await_jobs()
+    person.warm()
+    person.call("Forget", text="My locker word is heron.")
+    person.call("DeleteMessage", message_id=noted)
+    patient = {"fast_deadline_ms": 0, "slow_deadline_ms": 0}
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'relation' AND query ~ 'changes'"
+    erase = "UPDATE backstory.owners SET erasing = true WHERE user_id = $1"
+    connection = await asyncpg.connect(person.server.database_url)
+    async with connection.transaction():
+        # This holds the search up after it has found the user, and before it reads the marks.
+        await connection.execute("LOCK backstory.changes")
+        search = partial(person.search, "locker word", retrieval=patient)
+        searching = asyncio.get_running_loop().run_in_executor(None, search)
+        eventually(lambda: person.sql(waiting))
+        await connection.execute(erase, person.user_id)
+    await connection.close()
+    assert "heron" not in str(await searching)
 
 
 def test_a_deleted_question_is_not_regenerated_by_a_stale_tab(person):

@@ -71,6 +71,9 @@ class Paths:
                 )
             return await self._find_current(read, read.state)
         except Unavailable as failure:
+            if failure.reason == "USER_BEING_ERASED":
+                self.cache.forget(read.owner)
+                return Found(self._new_index(), PATH_FAST)
             index = self.cache.recent(read.owner) if read.options.index_cache else None
             if index is None and read.state is None:
                 raise

@@ -1,11 +1,12 @@
 """The audit log's table."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
 from backstory.v1.audit_pb2 import AuditEvent
 from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.owners import Owner
 
 NEWEST = (datetime(9000, 1, 1, tzinfo=UTC), UUID(int=0))
 
@@ -50,6 +51,15 @@ async def list_events(
         *(tenant, user_id, action, since, *before, limit),
     )
     return [AuditEvent(**row) for row in rows]
+
+
+async def was_erased(connection: Connection, owner: Owner, within: timedelta) -> bool:
+    """The log is all that outlives an erased user."""
+    query = """
+        SELECT true FROM audit_events
+        WHERE tenant = $1 AND subject = $2 AND action = 'EraseUser' AND time > now() - $3::interval
+    """
+    return bool(await connection.fetchval(query, *owner, within))
 
 
 async def expire_events(database: Database, days: int) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from google.protobuf.json_format import MessageToDict
 from pgvector import HalfVector
 
+from backstory.errors import Unavailable
 from backstory.v1.search_pb2 import SearchFilter
 from backstory_memory.index.analysis import Passage
 from backstory_memory.index.arrays import Floats
@@ -121,7 +122,14 @@ async def compare_passages(
 
 
 async def read_marks(database: Database, owner: Owner) -> list[Mark]:
-    return [Mark(*row) for row in await database.call("read_marks", owner)]
+    rows = await database.call("read_marks", owner)
+    if not rows:
+        # An erase hides the marks too, and passages that were read before it still need theirs.
+        async with database.transaction(owner) as connection:
+            query = "SELECT true FROM owners WHERE tenant = $1 AND user_id = $2"
+            if not await connection.fetchval(query, *owner):
+                raise Unavailable("USER_BEING_ERASED", "this user was erased meanwhile; ask again")
+    return [Mark(*row) for row in rows]
 
 
 async def matching_seqs(connection: Connection, owner: Owner, wanted: SearchFilter) -> list[int]:

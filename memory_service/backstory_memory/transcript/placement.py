@@ -38,7 +38,7 @@ _AUTO_ENDS = 32
 # How many stored messages that the client never saw are looked past.
 _UNSEEN_MESSAGES = 500
 # A retry comes soon. The same words further back, or longer ago, are an earlier turn.
-_RETRY_MESSAGES, _RETRY_TIME = 32, timedelta(minutes=2)
+_RETRY_MESSAGES, RETRY_TIME = 32, timedelta(minutes=2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,7 +188,7 @@ async def _earlier_try(
     if not is_retry and any(not reply.interrupted for reply in replies):
         return None
     (stored,) = await read_messages(connection, owner, [twins[-1].seq])
-    return twins[-1] if datetime.now(UTC) - stored.created_at < _RETRY_TIME else None
+    return twins[-1] if datetime.now(UTC) - stored.created_at < RETRY_TIME else None
 
 
 def _may_be_sent_again(request: BeginTurnRequest, head: Link) -> bool:

@@ -19,6 +19,7 @@ from backstory_memory.context.builder import ContextBuilder
 from backstory_memory.context.request import Assembly, ChatTurn
 from backstory_memory.context.window import Entry
 from backstory_memory.models.tokens.tokenizers import Tokenizers
+from backstory_memory.storage.audit import was_erased
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.drafts import Draft
 from backstory_memory.storage.leases import lease_left, release_lease, take_lease
@@ -30,7 +31,13 @@ from backstory_memory.storage.writer import Writer
 from backstory_memory.transcript.appender import Appender, append_key, total_redacted
 from backstory_memory.transcript.branching import move_head
 from backstory_memory.transcript.history import own_messages
-from backstory_memory.transcript.placement import AUTO_THREAD, Placement, place_turn, turn_deleted
+from backstory_memory.transcript.placement import (
+    AUTO_THREAD,
+    RETRY_TIME,
+    Placement,
+    place_turn,
+    turn_deleted,
+)
 from backstory_memory.transcript.replays import is_telling, rewords, were_deleted
 from backstory_memory.transcript.turns.finish import Answers
 
@@ -214,6 +221,9 @@ class Turns:
             place, answer = await _at_earlier_copy(connection, turn, earlier.message_ids)
             if answer:
                 return _Begun(place.thread_id, [], answer=answer)
+        is_unknown_retry = request.follows_failure and not place.known
+        if is_unknown_retry and await was_erased(connection, owner, RETRY_TIME):
+            raise turn_deleted()
         drafts = await self._without_deleted(connection, turn, await self._unknown(turn, place))
         thread = await place.open_thread(connection, owner, turn.agent)
         keep = await _is_guessed_edit(connection, turn, place, drafts)
