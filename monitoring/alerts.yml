@@ -105,6 +105,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The memory service cannot claim jobs, so none runs.
+      - alert: BackstoryJobCapSpent
+        # A job that is held back asks again every 15 minutes.
+        expr: >-
+          sum(increase(backstory_memory_job_cap_reached_total[20m])) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A tenant's jobs have spent their tokens for the day, so the model reads no more.
       - alert: BackstoryCertificateExpiring
         expr: >-
           (min by (certificate) (backstory_gateway_certificate_expiry_timestamp_seconds) - time())

@@ -150,6 +150,12 @@ class Deployment:
             "/v1/chat/completions", messages=[{"role": "user", "content": text}], **body
         )
 
+    def give_reading(self):
+        """Enough messages for the model to be asked at once."""
+        said = [{"role": "user", "content": f"I own {n} hats"} for n in range(20)]
+        user = f"reader-{time.time()}"
+        self.call("AppendMessages", user_id=user, thread_id="a", messages=said, extract_facts=True)
+
     def traffic(self):
         """With a caller's mistakes, for which no alert may fire."""
         user, said = f"user-{time.time()}", {"role": "user", "content": "I moved to Porto in May"}
@@ -232,10 +238,9 @@ def prometheus(deployment, held, tmp_path_factory):
 def firing(deployment, prometheus):
     """Waits until just these alerts fire. Before and after the test, none does."""
 
-    def wait_for(*names, traffic=True):
+    def wait_for(*names, traffic=deployment.traffic):
         def check():
-            if traffic:
-                deployment.traffic()
+            traffic()
             found = {one["alertname"] for one in prometheus.series('ALERTS{alertstate="firing"}')}
             assert found - OF_SPEED == {f"Backstory{name}" for name in names}
             return True
@@ -255,7 +260,8 @@ def test_every_query_returns_data_and_no_alert_fires(deployment, prometheus):
         assert [query for query in asked if not prometheus.series(query)] == []
         return True
 
-    eventually(check, 240, interval=1)
+    deployment.give_reading()
+    eventually(check, 480, interval=1)
     jobs = {one["job"] for one in prometheus.series("up == 1")}
     assert jobs == {f"backstory-{name}" for name in WORKLOADS}
     fired = prometheus.series('max_over_time(ALERTS{alertstate="firing"}[1h])')
@@ -277,7 +283,7 @@ def test_a_stopping_gateway_finishes_its_answer(deployment, model, firing):
     answer = "".join(delta.get("content") or "" for delta in deltas)
     assert "Paris" in answer
     assert deployment.pods["gateway"].process.wait(140) == 0
-    firing("Down", traffic=False)
+    firing("Down", traffic=lambda: None)
 
     deployment.start("gateway")
     (thread,) = deployment.call("ListThreads", user_id="ada")["threads"]
@@ -293,6 +299,14 @@ def test_an_upstream_that_refuses_the_key_is_an_alert(model, firing):
 
 def test_jobs_that_cannot_be_claimed_are_an_alert(postgres, database, firing):
     postgres.sql("REVOKE ALL ON FUNCTION backstory.claim_job FROM PUBLIC, CURRENT_USER", database)
+    # Only a job that is due is claimed, and the traffic's reading waits for more messages.
+    postgres.sql(
+        "SET backstory.all_owners = 'on';"
+        " INSERT INTO backstory.jobs (tenant, user_id, kind, key, payload, run_at)"
+        " SELECT tenant, user_id, 'seal', '', '{}', now() FROM backstory.owners LIMIT 1"
+        " ON CONFLICT DO NOTHING",
+        database,
+    )
     firing("JobsUnclaimed")
     postgres.sql("GRANT ALL ON FUNCTION backstory.claim_job TO PUBLIC", database)
 
@@ -303,6 +317,11 @@ def test_an_embeddings_server_that_stays_away_is_an_alert(deployment, model, fir
     model.failing["/v1/embeddings"] = 503
     firing("BreakerOpen", "BacklogStuck")
     model.failing.clear()
+
+
+def test_a_spent_cap_is_an_alert(deployment, firing):
+    deployment.install("memory", job_tokens_per_day=1)
+    firing("JobCapSpent", traffic=deployment.give_reading)
 
 
 def test_a_mistake_in_the_keys_is_an_alert(deployment, firing):

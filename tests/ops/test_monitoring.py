@@ -23,8 +23,9 @@ def test_the_manual_says_what_to_do_for_each_alert():
 def test_every_query_returns_data_under_traffic(stack, user, tmp_path):
     target = {"targets": [stack.http_url.removeprefix("http://")]}
     job = {"job_name": "backstory", "static_configs": [target]}
-    # This server has no certificate and no embeddings server. The tests of the images have both.
-    asked = [query for query in queries() if not re.search('certificate|dependency!="', query)]
+    # The tests of the images have what this lacks: TLS, an embeddings server, and a job's spending.
+    lacking = 'certificate|dependency!="|job_tokens_total'
+    asked = [query for query in queries() if not re.search(lacking, query)]
     with ExitStack() as held:
         prometheus = Prometheus({"scrape_configs": [job]}, tmp_path, held)
 
