@@ -127,6 +127,8 @@ class Node:
             volume.chmod(0o550 if mount.get("readOnly") else 0o770)
             steps.append(f"mount --bind {volume} {inside}")
         plain = f"setpriv --reuid={user} --regid={group} --clear-groups --no-new-privs"
+        # A change of user clears the signal by which `unshare` ends its child.
+        plain += " --pdeathsig=KILL"
         given = [f"{key}={value}" for key, value in (own_variables | variables).items()]
         command = shlex.join(["env", "-i", *given, *container["command"]])
         steps.append(f"exec chroot {root} {plain} --bounding-set=-all {command}")
