@@ -21,7 +21,8 @@ from backstory_memory.text.clock import Clock
 from backstory_memory.text.remarks import Purpose
 
 # The answers that the passages must be expected to hold, for statements to get half their share.
-_HALFWAY, _LEAST_OF_A_SHARE = 0.8, 0.45
+_HALFWAY = 0.7
+_NEAREST_TASTES, _FOR_TASTES = 20, 0.45
 # Midway through a thread the best passages are in the window, so the rest count this many times.
 _MIDWAY = 2
 _PASSES_FOR_LATER_WORDS = 2
@@ -143,13 +144,15 @@ def _choose(
     candidates = memories.recall.ranking.candidates if memories.recall else []
     answers = sum(one.score for one in candidates) + bool(memories.documents.passages)
     answers *= _MIDWAY if len(window) > 1 else 1
-    # But advice at the start of a thread should suit the user, whatever else is on its subject.
+    quotations = [one for _, one in relevant.quotations]
+    known.fill(quotations, int(room * relevant.share / (1 + (answers / _HALFWAY) ** 3)))
+    # But advice at the start of a thread should suit the user's tastes, whatever else is found.
     is_advice = memories.recall and memories.recall.ranking.question.purpose == Purpose.ADVICE
-    least = (
-        _LEAST_OF_A_SHARE
-        if is_advice and len(window) <= 1 and not memories.documents.passages
-        else 0
-    )
-    share = relevant.share * max(1 / (1 + (answers / _HALFWAY) ** 3), least)
-    known.fill((one for _, one in relevant.quotations), int(room * share))
+    if is_advice and len(window) <= 1 and not memories.documents.passages:
+        tastes = (
+            s
+            for s in quotations[:_NEAREST_TASTES]
+            if s.origin == "model" or s.chance("taste") > 0.5
+        )
+        known.fill(tastes, int(room * _FOR_TASTES))
     return known

@@ -19,7 +19,7 @@ _SAFETY_HEADING = "For safe advice; don't bring these up unasked:"
 _FIRST_OF_A_TOPIC = {"instruction": 3, "project": 8, "open": 3}
 _FIRST_OF_OTHER_TOPICS = 2
 _MOST_MISFITS = 8
-_SHARE_OF_BUDGET = 4
+_SHARE_OF_BUDGET = 6
 _LONGEST_QUESTION = 200
 
 _ASKS_FOR_PROFILE = re.compile(

@@ -243,6 +243,10 @@ def _belongs(view: View, said: Statement, topic: str) -> bool:
     if topic in _BRIEF:
         return not view.is_secret(said)
     if topic == "instruction":
+        # "I want to make sure…" looks like one to the classifier.
+        is_guess = said.origin == "rule" and not brief.holds_everywhere(said)
+        if is_guess and view.language.is_first_person(said.shown):
+            return False
         is_everywhere = said.said_in == DEFAULT_AGENT or bool(brief.EVERYWHERE.search(said.words))
         return (is_here or is_everywhere) and said.chance("task") < LIKELY
     if brief.is_of_a_project(said) and said.chance("safety") < _OUTWEIGHS_A_SECRET:

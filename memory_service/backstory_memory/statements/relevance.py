@@ -19,7 +19,7 @@ _LASTING, _TASTE, _NEWS, _SAME_TOPIC = 0.2, 0.22, 0.1, 0.3
 # For each purpose: the least score of a quotation, and their most share of recall's room.
 _NEEDS = {
     Purpose.IMPERSONAL: (0.55, 0.15),
-    Purpose.PAST: (0.4, 0.6),
+    Purpose.PAST: (0.5, 0.2),
     Purpose.PRESENT: (0.3, 0.5),
     Purpose.OTHER: (0.2, 0.8),
     Purpose.ADVICE: (0.15, 0.9),

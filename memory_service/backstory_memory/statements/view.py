@@ -23,7 +23,7 @@ LIKELY = 0.5
 # A model that passes over a likely word on safety doesn't take it away.
 _SURELY_SAFETY = 0.85
 # From this strength a later quotation is shown with any passage.
-LIKELY_OVERRULES = 0.5
+LIKELY_OVERRULES = 0.65
 
 
 class View:
