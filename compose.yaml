@@ -22,7 +22,7 @@ x-settings: &settings
 services:
   gateway:
     <<: *service
-    image: backstory-gateway:0.2.0
+    image: backstory-gateway:0.3.0
     build: {context: ., dockerfile: gateway/Dockerfile}
     command: [python, -m, backstory_gateway]
     environment:
@@ -36,7 +36,7 @@ services:
 
   memory:
     <<: *service
-    image: backstory-memory:0.2.0
+    image: backstory-memory:0.3.0
     build: {context: ., dockerfile: memory_service/Dockerfile}
     command: [python, -m, backstory_memory]
     environment:
@@ -49,7 +49,7 @@ services:
 
   inference:
     <<: *service
-    image: backstory-inference:0.2.0-cpu
+    image: backstory-inference:0.3.0-cpu
     build: {context: ., dockerfile: inference_service/Dockerfile, target: cpu}
     command: [python, -m, backstory_inference]
     environment:

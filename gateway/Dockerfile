@@ -1,4 +1,4 @@
-# docker build -f gateway/Dockerfile -t backstory-gateway:0.2.0 .
+# docker build -f gateway/Dockerfile -t backstory-gateway:0.3.0 .
 FROM python:3.12-slim-bookworm AS build
 RUN python -m venv /opt/venv
 ENV PATH=/opt/venv/bin:$PATH

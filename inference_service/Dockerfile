@@ -1,4 +1,4 @@
-# docker build -f inference_service/Dockerfile --target cpu -t backstory-inference:0.2.0-cpu .
+# docker build -f inference_service/Dockerfile --target cpu -t backstory-inference:0.3.0-cpu .
 # The other targets are `cuda`, and `upstream`, which has no llama.cpp and compiles nothing.
 ARG CUDA_VERSION=12.8.1
 

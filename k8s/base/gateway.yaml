@@ -67,7 +67,7 @@ spec:
         - app.kubernetes.io/component
       containers:
       - name: service
-        image: backstory-gateway:0.2.0
+        image: backstory-gateway:0.3.0
         command:
         - python
         - -m

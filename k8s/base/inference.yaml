@@ -82,7 +82,7 @@ spec:
         - app.kubernetes.io/component
       containers:
       - name: service
-        image: backstory-inference:0.2.0-cpu
+        image: backstory-inference:0.3.0-cpu
         command:
         - python
         - -m

@@ -72,7 +72,7 @@ spec:
             secretKeyRef:
               key: uri
               name: backstory-postgres-app
-        image: backstory-memory:0.2.0
+        image: backstory-memory:0.3.0
         name: migrate
         resources:
           limits:
@@ -88,7 +88,7 @@ spec:
           readOnlyRootFilesystem: true
       containers:
       - name: service
-        image: backstory-memory:0.2.0
+        image: backstory-memory:0.3.0
         command:
         - python
         - -m

@@ -1,7 +1,7 @@
 # Generated from k8s/chart by `make manifests`.
 - op: replace
   path: /spec/template/spec/containers/0/image
-  value: backstory-inference:0.2.0-upstream
+  value: backstory-inference:0.3.0-upstream
 - op: replace
   path: /spec/template/spec/containers/0/env
   value:
