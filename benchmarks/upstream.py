@@ -2,8 +2,8 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from benchmarks.client import Json
@@ -11,9 +11,12 @@ from tests.harness import MODEL
 
 _MODELS = json.dumps({"data": [{"id": MODEL, "max_model_len": 32_768}]})
 
+# From a request to its answer, whole or in pieces. A ConnectionError breaks the answer off.
+Answer = Callable[[Json], str | Iterable[str]]
+
 
 class _Handler(BaseHTTPRequestHandler):
-    answer: Callable[[Json], str]
+    answer: Answer
 
     def do_GET(self) -> None:
         self._reply(200, _MODELS)
@@ -21,12 +24,16 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["content-length"]))
         if self.path.endswith("/chat/completions"):
-            text = type(self).answer(json.loads(body))
-            choices = ({"delta": {"content": text}}, {"delta": {}, "finish_reason": "stop"})
-            events = (*(json.dumps({"choices": [choice]}) for choice in choices), "[DONE]")
-            self._reply(200, "".join(f"data: {event}\n\n" for event in events))
+            with suppress(ConnectionError):
+                self._stream(type(self).answer(json.loads(body)))
         else:
             self._reply(404, "")
+
+    def _stream(self, answer: str | Iterable[str]) -> None:
+        self._reply(200, "")
+        for piece in [answer] if isinstance(answer, str) else answer:
+            self.wfile.write(_event(delta={"content": piece}))
+        self.wfile.write(_event(delta={}, finish_reason="stop") + b"data: [DONE]\n\n")
 
     def _reply(self, status: int, body: str) -> None:
         self.send_response(status)
@@ -37,8 +44,12 @@ class _Handler(BaseHTTPRequestHandler):
         """Keeps requests out of the benchmark's output."""
 
 
+def _event(**choice: object) -> bytes:
+    return f"data: {json.dumps({'choices': [choice]})}\n\n".encode()
+
+
 @contextmanager
-def mock_upstream(answer: Callable[[Json], str] = lambda _: "Noted.") -> Iterator[str]:
+def mock_upstream(answer: Answer = lambda _: "Noted.") -> Iterator[str]:
     """Yields its URL. It bears the small model's name, so that model's tokenizer counts."""
     handler = type("Handler", (_Handler,), {"answer": answer})
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:

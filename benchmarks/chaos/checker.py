@@ -1,28 +1,11 @@
-"""Compares the clients' record with what the store holds afterwards."""
+"""Compares the record of appends and reads with what the store holds afterwards."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
-from enum import StrEnum
-from typing import NamedTuple
 
-from benchmarks.chaos.record import Read, Record, Removal, Stored, User, Write
-
-
-class Kind(StrEnum):
-    LOST = "Messages lost"
-    DOUBLED = "Messages doubled"
-    REORDERED = "Batches reordered or split"
-    STALE_READ = "Reads that missed an acknowledged write, unmarked"
-    RETURNED = "Deleted or replaced messages, stored or read unmarked"
-    FOREIGN_TEXT = "Texts of another user, read or stored"
-    NOT_RECOVERED = "Faults with no recovery"
-    UNEXPECTED_ERROR = "Errors that a retry can't cure"
-
-
-class Violation(NamedTuple):
-    kind: Kind
-    detail: str
+from benchmarks.chaos.record import Fate, Read, Record, Removal, Stored, User, Write
+from benchmarks.chaos.violations import Kind, Violation, check_unread
 
 
 def check(record: Record, store: Mapping[User, Sequence[Stored]]) -> list[Violation]:
@@ -49,44 +32,60 @@ def check(record: Record, store: Mapping[User, Sequence[Stored]]) -> list[Violat
             if text not in own
         ]
         removals = [removal for removal in record.removals if removal.user == user]
-        found += _check_presence(writes[user], thread, {removal.text for removal in removals})
-        found += _check_removals(removals, reads[user], places)
+        removed = {
+            removal.text
+            for removal in removals
+            if record.fate(removal.sent_at, removal.acknowledged_at) is not Fate.UNDONE
+        }
+        found += _check_presence(record, writes[user], thread, removed)
+        found += _check_removals(record, removals, reads[user], places)
+        found += _check_undone(record, writes[user], reads[user], places)
         found += _check_order(writes[user], places)
-        found += [
-            Violation(Kind.STALE_READ, f"{read.wanted!r} is not in {read.texts}")
-            for read in reads[user]
-            if not (read.degraded or _is_current(read, places))
-        ]
+        found += _check_reads(record, writes[user], reads[user], places)
     return found
 
 
 def _check_presence(
-    writes: Sequence[Write], thread: Sequence[Stored], removed: Set[str]
+    record: Record, writes: Sequence[Write], thread: Sequence[Stored], removed: Set[str]
 ) -> Iterator[Violation]:
     copies, held = Counter(message.text for message in thread), set(thread)
     yield from (Violation(Kind.DOUBLED, text) for text, count in copies.items() if count > 1)
     for write in writes:
-        if write.acknowledged_at is not None:
+        if record.fate(write.sent_at, write.acknowledged_at) is Fate.STANDS:
             promised = zip(write.ids, write.texts, strict=True)
             lost = [text for id, text in promised if Stored(id, text) not in held]
         else:
-            # An unanswered batch may be there or not, but never in part.
+            # Such a batch may be there or not, but never in part.
             lost = [text for text in write.texts if not copies[text]]
             lost = lost if len(lost) < len(write.texts) else []
         yield from (Violation(Kind.LOST, text) for text in lost if text not in removed)
 
 
 def _check_removals(
-    removals: Sequence[Removal], reads: Sequence[Read], places: Mapping[str, int]
+    record: Record, removals: Sequence[Removal], reads: Sequence[Read], places: Mapping[str, int]
 ) -> Iterator[Violation]:
-    gone_at = {r.text: r.acknowledged_at for r in removals if r.acknowledged_at is not None}
+    gone_at = {
+        removal.text: removal.acknowledged_at or math.inf
+        for removal in removals
+        if record.fate(removal.sent_at, removal.acknowledged_at) is Fate.STANDS
+    }
     yield from (
         Violation(Kind.RETURNED, f"{text!r} is stored") for text in gone_at if text in places
     )
-    for read in reads:
-        for text in () if read.degraded else read.texts:
-            if read.sent_at > gone_at.get(text, math.inf):
-                yield Violation(Kind.RETURNED, f"{text!r} was read")
+    yield from check_unread(Kind.RETURNED, gone_at, reads)
+
+
+def _check_undone(
+    record: Record, writes: Sequence[Write], reads: Sequence[Read], places: Mapping[str, int]
+) -> Iterator[Violation]:
+    gone_at = {
+        text: record.undone_at(write.sent_at, write.acknowledged_at)
+        for write in writes
+        if record.fate(write.sent_at, write.acknowledged_at) is Fate.UNDONE
+        for text in write.texts
+    }
+    yield from (Violation(Kind.UNDONE, f"{text!r} is stored") for text in gone_at if text in places)
+    yield from check_unread(Kind.UNDONE, gone_at, reads)
 
 
 def _check_order(writes: Sequence[Write], places: Mapping[str, int]) -> Iterator[Violation]:
@@ -102,8 +101,23 @@ def _check_order(writes: Sequence[Write], places: Mapping[str, int]) -> Iterator
         last_sent = max(last_sent, write.sent_at)
 
 
-def _is_current(read: Read, places: Mapping[str, int]) -> bool:
-    if read.wanted in read.texts:
-        return True
-    place = places.get(read.wanted, math.inf)
-    return read.is_window and any(places.get(text, -1) > place for text in read.texts)
+def _check_reads(
+    record: Record, writes: Sequence[Write], reads: Sequence[Read], places: Mapping[str, int]
+) -> Iterator[Violation]:
+    written = {text: write for write in writes for text in write.texts}
+    for read in reads:
+        if read.degraded or read.wanted in read.texts:
+            continue
+        write = written[read.wanted]
+        if record.fate(write.sent_at, write.acknowledged_at, read.answered_at) is not Fate.STANDS:
+            continue
+        shown = (written[text] for text in read.texts if text in written)
+        if not (read.is_window and any(_may_follow(one, write, places) for one in shown)):
+            yield Violation(Kind.STALE_READ, f"{read.wanted!r} is not in {read.texts}")
+
+
+def _may_follow(one: Write, other: Write, places: Mapping[str, int]) -> bool:
+    """By their places, or by their times if one of them is no longer stored."""
+    if one.texts[-1] in places and other.texts[-1] in places:
+        return places[one.texts[-1]] > places[other.texts[-1]]
+    return one is not other and (one.acknowledged_at or math.inf) > other.sent_at

@@ -1,9 +1,11 @@
-"""Two gateways, two memory services and a Postgres, with a proxy on each inner connection."""
+"""Two gateways, two memory services, Postgres and a model, with proxies in between."""
 
 import secrets
 from contextlib import ExitStack
 
-from tests.harness import Postgres, Service, TcpProxy, eventually
+from benchmarks.chaos.model import Model
+from benchmarks.upstream import mock_upstream
+from tests.harness import MODEL, Postgres, Service, TcpProxy, eventually
 from tests.harness.citus import Citus
 from tests.harness.pgbouncer import PgBouncer
 
@@ -32,14 +34,21 @@ class Cluster:
             for link in self.database_links
         ]
         self.memory_links = [enter(TcpProxy(memory.address)) for memory in self.memories]
+        self.model = Model()
+        upstream_url = enter(mock_upstream(self.model.answer))
+        self.inference = Service("inference", upstream_url=upstream_url, model=MODEL)
+        for memory in self.memories:
+            memory.settings["inference_address"] = self.inference.address
         self.gateways = [
             Service(
                 "gateway",
                 memory_address=f"ipv4:{','.join(link.address for link in self.memory_links)}",
+                inference_address=self.inference.address,
                 api_keys=",".join(f"{tenant}:{key}" for tenant, key in API_KEYS.items()),
             )
             for _ in range(REPLICAS)
         ]
+        self.gateway_links = [enter(TcpProxy(gateway.http_url)) for gateway in self.gateways]
         # All at once, so that the replicas also race to create the schema.
         for service in self.services:
             held.push(service)
@@ -49,7 +58,7 @@ class Cluster:
 
     @property
     def services(self) -> list[Service]:
-        return [*self.memories, *self.gateways]
+        return [self.inference, *self.memories, *self.gateways]
 
     def serves(self) -> bool:
         """Whether each replica stores a message and finds it, undegraded."""

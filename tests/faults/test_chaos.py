@@ -9,8 +9,12 @@ from benchmarks.chaos.run import Plan, run
 @pytest.mark.parametrize(
     "plan",
     [
-        pytest.param(Plan(faults=13, messages=2000), id="each fault once", marks=pytest.mark.long),
-        pytest.param(Plan(faults=3, messages=500, pgbouncer=True, only="Postgres"), id="pgbouncer"),
+        pytest.param(
+            Plan(faults=20, messages=2000, pause=1), id="each fault once", marks=pytest.mark.long
+        ),
+        pytest.param(
+            Plan(faults=3, messages=500, pause=0.5, pgbouncer=True, only="Postgres"), id="pgbouncer"
+        ),
     ],
 )
 def test_the_promises_hold_under_faults(plan):
@@ -20,5 +24,6 @@ def test_the_promises_hold_under_faults(plan):
     record = outcome.record
     assert len({recovery.fault for recovery in record.recoveries}) >= plan.faults
     assert any(write.tries > 1 for write in record.writes), "no fault reached a writer"
+    assert any(turn.answer and len(turn.tries) > 1 for turn in record.turns), "none reached a turn"
     assert {removal.is_regenerate for removal in record.removals} == {True, False}
     assert any(read.wanted in read.texts and not read.degraded for read in record.reads)

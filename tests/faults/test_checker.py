@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from benchmarks.chaos.checker import Kind, check
-from benchmarks.chaos.record import Read, Record, Recovery, Removal, Stored, User, Write
+from benchmarks.chaos.checker import check
+from benchmarks.chaos.record import PutBack, Read, Record, Recovery, Removal, Stored, User, Write
+from benchmarks.chaos.violations import Kind
 
 ANN, NAMESAKE = User("x", 0), User("y", 0)
 
@@ -25,7 +26,7 @@ class History:
         self.store[ANN] = [self.store[ANN][place] for place in places]
 
     def kinds(self) -> set[Kind]:
-        return {violation.kind for violation in check(self.record, self.store)}
+        return {found.kind for found in check(self.record, self.store) if not found.excuse}
 
 
 @pytest.fixture
@@ -111,6 +112,34 @@ def test_a_removed_message_stays_away(history, acknowledged_at, is_stored, read,
     history.record.removals.append(Removal(ANN, "x0 a4", False, acknowledged_at))
     history.record.reads.append(Read(ANN, "x0 b3", ["x0 b3", "x0 a4"], **read))
     history.arrange(*range(5 if is_stored else 4))
+    assert history.kinds() == kinds
+
+
+# Ann's last batch is sent at 4 and acknowledged at 5.
+@pytest.mark.parametrize(
+    ("put_back", "is_stored", "read_at", "kinds"),
+    [
+        pytest.param(PutBack(3.2, 3.5, 6, 7), False, 5.5, set(), id="undone"),
+        pytest.param(PutBack(3.2, 3.5, 6, 7), True, 5.5, {Kind.UNDONE}, id="it stayed"),
+        pytest.param(PutBack(3.2, 3.5, 6, 7), False, 8, {Kind.UNDONE}, id="a cache served it"),
+        pytest.param(PutBack(5.2, 5.5, 6, 7), False, 5.5, {Kind.LOST}, id="the snapshot had it"),
+        pytest.param(PutBack(3.2, 3.5, 3.6, 3.9), False, 5.5, {Kind.LOST}, id="it came after"),
+        pytest.param(PutBack(4.2, 4.5, 6, 7), False, 5.5, set(), id="under way, and not in it"),
+        pytest.param(PutBack(4.2, 4.5, 6, 7), True, 8, set(), id="under way, and in it"),
+    ],
+)
+def test_a_put_back_leaves_the_snapshots_state(history, put_back, is_stored, read_at, kinds):
+    history.record.put_backs.append(put_back)
+    history.record.reads.append(Read(ANN, "x0 b3", ["x0 b3", "x0 a4"], sent_at=read_at))
+    history.arrange(*range(5 if is_stored else 4))
+    assert history.kinds() == kinds
+
+
+@pytest.mark.parametrize(("kept", "kinds"), [(5, set()), (4, {Kind.LOST})])
+def test_a_put_back_undoes_a_later_delete(history, kept, kinds):
+    history.record.put_backs.append(PutBack(6, 7, 10, 11))
+    history.record.removals.append(Removal(ANN, "x0 a4", False, acknowledged_at=9, sent_at=8))
+    history.arrange(*range(kept))
     assert history.kinds() == kinds
 
 
