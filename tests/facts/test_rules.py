@@ -3,11 +3,12 @@
 import json
 import random
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
-from backstory_memory.statements.claims import read_claims
+from backstory_memory.statements.claims import lasts_for, read_claims
 from backstory_memory.storage.statements import ANY_VALUE, plain, runs
 
 LABELLED = Path(__file__).with_name("statements.jsonl")
@@ -93,6 +94,7 @@ def test_a_harmless_sentence_changes_nothing_about_the_user(text):
         ("Write an email to my landlord. I moved to Porto last week.", "home", "porto"),
         ("That's too formal. Call me Addie.", "name", "addie"),
         ("Thanks, this helps! I moved to Porto last week.", "home", "porto"),
+        ("I moved to Porto. The fibre here does 900 Mb/s.", "home", "porto"),
         ("I moved out of Leeds.", "home", None),
         ("Call me Dr Lee from now on.", "name", "dr lee"),
         ("I'm not vegetarian any more.", "diet", None),
@@ -138,3 +140,16 @@ def test_every_value_comes_from_the_range_that_its_claim_names():
 def test_an_allergy_is_read_after_another_word_about_its_speaker():
     assert stated("I'm diabetic and allergic to eggs.") == {("allergy", "eggs")}
     assert not stated("I'm sure Tom is tall and allergic to eggs.")
+
+
+def test_a_guess_does_not_push_out_what_its_sentence_states():
+    assert stated("I work as a nurse, and I'm a painter.") == {("job", "nurse")}
+
+
+@pytest.mark.parametrize(
+    ("time", "days"),
+    [("eight weeks", 56), ("twelve days", 12), ("a few days", 4), ("a couple of weeks", 14)],
+)
+def test_a_stay_of_any_length_replaces_no_home(time, days):
+    assert lasts_for(f"Keep it short for {time}.") == timedelta(days)
+    assert identity(INTRODUCTION, f"I live in Rome for {time}.") == identity(INTRODUCTION)

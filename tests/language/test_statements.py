@@ -3,7 +3,9 @@ import random
 import pytest
 
 from backstory_memory.text import Language
-from backstory_memory.text.statements import find_statements
+from backstory_memory.text.own_words import own_words
+from backstory_memory.text.remarks import find_remarks, is_comment
+from backstory_memory.text.telling import speaks_of_self
 
 ENGLISH = Language("english")
 HANS = "My name is Hans and I live in Bern."
@@ -20,9 +22,6 @@ FOUND = {
         "We ripped out Prisma for `drizzle` last week."
     ],
     "Never use bullet points with me. What is a monad?": ["Never use bullet points with me."],
-    "From now on, answer in French.": ["From now on, answer in French."],
-    "Just moved to Porto!": ["Just moved to Porto!"],
-    "The stand-up is at ten now.": ["The stand-up is at ten now."],
     "Red wine gives me migraines.": ["Red wine gives me migraines."],
     "Context: I run a bakery.": ["Context: I run a bakery."],
     "Act as a dietitian. I have coeliac disease.": ["I have coeliac disease."],
@@ -59,12 +58,24 @@ NOTHING = [
 
 
 def statements(text, language=ENGLISH):
-    return [text[start:end] for start, end in find_statements(text, language)]
+    return [text[start:end] for start, end in speaks_of_self(own_words(text), language)]
 
 
 @pytest.mark.parametrize("text", FOUND)
 def test_what_users_say_of_themselves_is_found(text):
     assert statements(text) == FOUND[text]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Just moved to Porto!", "The stand-up is at ten now.", "From now on, answer in French."],
+)
+def test_news_needs_no_first_person(text):
+    assert [remark.stated for remark in find_remarks(text, ENGLISH)] == [(0, len(text))]
+
+
+def test_a_change_is_no_mere_comment():
+    assert is_comment("They just look great.") and not is_comment("They just moved to Denver.")
 
 
 @pytest.mark.parametrize("text", NOTHING)
@@ -82,5 +93,5 @@ def test_ranges_are_in_order_and_inside_the_message():
     pieces = [*" ".join([*FOUND, *NOTHING]).split(" "), "\n", '"', "İ", "(", "—", "。"]
     for _ in range(1000):
         text = " ".join(chance.choices(pieces, k=chance.randrange(60)))
-        edges = [edge for found in find_statements(text, ENGLISH) for edge in found]
+        edges = [edge for found in speaks_of_self(own_words(text), ENGLISH) for edge in found]
         assert edges == sorted(edges) and all(0 <= edge <= len(text) for edge in edges)

@@ -1,66 +1,77 @@
-"""The facts that the rules read in a message. Letter case changes nothing."""
+"""Reads a message by the rules. Letter case changes nothing.
+
+A claim is a statement with a key: it gives a fact a value, or denies one. `rules.py`, `people.py`
+and `instructions.py` find claims, and `framing.py` says which of them to believe.
+"""
 
 import re
 from dataclasses import replace
 from datetime import timedelta
 
 from backstory_memory.statements import vocabulary as words
-from backstory_memory.statements.assertions import assertions
-from backstory_memory.statements.framing import weigh
+from backstory_memory.statements.framing import meant_parts, weigh
 from backstory_memory.statements.instructions import instructions_in
-from backstory_memory.statements.people import people_and_habits, people_asked_about
+from backstory_memory.statements.people import people_asked_about, people_in
 from backstory_memory.statements.rules import claims_in
 from backstory_memory.storage.statements import Statement, plain
 from backstory_memory.text.common_words import COMMON_WORDS
-from backstory_memory.text.statements import MOST_CHARACTERS
+from backstory_memory.text.english import ENGLISH
+from backstory_memory.text.lexicon import Kind, caseless
+from backstory_memory.text.own_words import MOST_CHARACTERS, own_words
 
 # The rules know the values of these kinds by their capitals.
 _NAMED = ("name", "home", "hometown", "employer", *words.PEOPLE)
 _WORD = re.compile(r"(?<![\w'’])[^\W\d_]{3,}(?![\w'’])")
 _INFLECTED = re.compile(r"\w{3}(?:ed|ing|ly)$")
 # Here even a common word is a name: "my son kit is 5".
-_BEFORE_A_NAME = re.compile(
-    rf"\b(?:my|our) (?:{'|'.join(words.PEOPLE.values())})(?P<is> is called|'s name is)? $"
-)
+_BEFORE_A_NAME = re.compile(rf"\b(?:my|our) {words.RELATION}(?P<is> is called|'s name is)? $")
 _AFTER_A_NAME = re.compile(r" (?:is|was|turns|turned) \d| (?:loves|hates|wants|says|who)\b|$|[,.]")
-_GREETING = re.compile(r"\W*(?:hi|hello|hey|hiya|howdy)\b", re.IGNORECASE)
-_BESIDES = re.compile(r"\b(?:I|I'?m|am|and) also\b|\b(?:too|as well)\W*$", re.IGNORECASE)
-_FOR_A_TIME = re.compile(
-    r"\bfor (?:the next |the |next )?(\d{1,3}|an?|one|two|three|four|five|six|ten|a few"
-    r"|a couple of)? ?(day|week|month)s?\b(?! now)",
-    re.IGNORECASE,
+_GREETING = caseless(r"\W*(?:hi|hello|hey|hiya|howdy)\b")
+_BESIDES = caseless(r"\b(?:I|I'?m|am|and) also\b|\b(?:too|as well)\W*$")
+# A vague one, such as "a few", is taken at its middle.
+_COUNTS = {
+    word.replace("_", " "): round((least + most) / 2)
+    for word, (kind, least, most) in ENGLISH.date_words.items()
+    if kind is Kind.COUNT
+}
+_FOR_A_TIME = caseless(
+    rf"\bfor (?:the next |the |next )?(?:(\d{{1,3}}|{'|'.join(_COUNTS)})(?: of)?)? ?"
+    r"(day|week|month)s?\b(?! now)"
 )
-_SO_FAR = re.compile(r"\b(?:been|lived|worked|had|was)\b", re.IGNORECASE)
-_NUMBERS = {"two": 2, "a couple of": 2, "three": 3, "a few": 4, "four": 4, "five": 5, "six": 6}
-_NUMBERS["ten"] = 10
+_SO_FAR = caseless(r"\b(?:been|lived|worked|had|was)\b")
 _DAYS = {"day": 1, "week": 7, "month": 31}
 
 
 def read_claims(message: str) -> list[Statement]:
     message = message[:MOST_CHARACTERS]
-    claims = _read(message) + weigh(message, list(instructions_in(message)))
+    own = own_words(message)
+    claims = _read(own) + weigh(own, list(instructions_in(message, own)))
     if (cased := _with_capitals(message)) != message:
         known = {(claim.key, claim.start) for claim in claims}
-        more = [c for c in _read(cased) if c.kind in _NAMED and (c.key, c.start) not in known]
+        named = (claim for claim in _read(own_words(cased)) if claim.kind in _NAMED)
+        more = [claim for claim in named if (claim.key, claim.start) not in known]
         # "im knackered" looks like "im noor", which comes with a greeting or more about oneself.
         introduces = _GREETING.match(message) or any(c.kind != "name" for c in claims + more)
         claims += [c for c in more if introduces or not (c.kind == "name" and c.unsure)]
+    kept: dict[tuple[str, int, bool], Statement] = {}
     for claim in claims:
         claim.words = message[claim.start : claim.finish]
         if claim.key in ("diet", "job", "employer") and _BESIDES.search(claim.words):
             claim.key += "" if claim.denies else f":{plain(claim.value)}"
-    lasting = (c for c in claims if not _is_a_stay(c))
-    return list({(c.key, c.start, c.denies): c for c in lasting}.values())
+        # A sentence gives a key one value: its last, unless that is a guess and another is not.
+        place = claim.key, claim.start, claim.denies
+        is_weaker = claim.unsure and not kept.get(place, claim).unsure
+        if not (is_weaker or _is_a_stay(claim)):
+            kept[place] = claim
+    return list(kept.values())
 
 
 def lasts_for(sentence: str) -> timedelta | None:
     """The time that it gives itself: "for the next ten days"."""
     if not (found := _FOR_A_TIME.search(sentence)) or _SO_FAR.search(sentence, 0, found.start()):
         return None
-    count = (found[1] or "").lower()
-    return timedelta(
-        (int(count) if count.isdigit() else _NUMBERS.get(count, 1)) * _DAYS[found[2].lower()]
-    )
+    number, unit = (found[1] or "").casefold(), found[2].casefold()
+    return timedelta((int(number) if number.isdigit() else _COUNTS.get(number, 1)) * _DAYS[unit])
 
 
 def _is_a_stay(claim: Statement) -> bool:
@@ -69,13 +80,13 @@ def _is_a_stay(claim: Statement) -> bool:
     return is_state and bool(lasts_for(after)) and bool(lasts_for(claim.words))
 
 
-def _read(message: str) -> list[Statement]:
+def _read(own: str) -> list[Statement]:
     claims = [
-        replace(claim, start=said.start, finish=said.finish)
-        for said in assertions(message)
-        for claim in (*claims_in(said.text), *people_and_habits(said.text))
+        replace(claim, start=start, finish=finish)
+        for said, start, finish in meant_parts(own)
+        for claim in (*claims_in(said), *people_in(said))
     ]
-    return weigh(message, [*claims, *people_asked_about(message)])
+    return weigh(own, [*claims, *people_asked_about(own)])
 
 
 def _with_capitals(message: str) -> str:
@@ -89,12 +100,10 @@ def _with_capitals(message: str) -> str:
         lead = _BEFORE_A_NAME.search(lowered, max(word.start() - 40, 0), word.start())
         is_named = lead and (lead["is"] or _AFTER_A_NAME.match(lowered, word.end()))
         is_rare = word[0] not in COMMON_WORDS and word[0].removesuffix("s") not in COMMON_WORDS
-        is_name = (is_named and not re.search("s$", word[0])) or is_rare
+        is_name = is_rare or (is_named and not word[0].endswith("s"))
         titled = word[0].title()
-        return (
-            titled
-            if is_name and not _INFLECTED.search(titled) and len(titled) == len(word[0])
-            else word[0]
-        )
+        # Ranges must stay as they are, and a few letters grow with their capital.
+        fits = len(titled) == len(word[0])
+        return titled if is_name and fits and not _INFLECTED.search(titled) else word[0]
 
     return _WORD.sub(cased, lowered)

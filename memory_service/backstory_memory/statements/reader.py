@@ -21,10 +21,10 @@ from backstory_memory.storage.drafts import Draft
 from backstory_memory.storage.statements import Statement
 from backstory_memory.text import Language
 from backstory_memory.text.language import language_named
-from backstory_memory.text.own_words import MASK, own_words, sentences
+from backstory_memory.text.own_words import MASK, MOST_CHARACTERS, own_words, sentences
 from backstory_memory.text.remarks import cued_labels, find_remarks, is_comment, may_name_a_risk
 from backstory_memory.text.sealing import without_sealed
-from backstory_memory.text.statements import MOST_CHARACTERS, only_tells
+from backstory_memory.text.telling import only_tells
 
 # A caller waits for this many sentences to be embedded, and a job embeds the rest.
 _EMBEDDED_AT_ONCE, _MOST_OF_A_MESSAGE = 1500, 16

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from backstory_memory.statements import vocabulary as words
 from backstory_memory.statements.evidence import is_allergen, is_place, is_product, may_be_name
-from backstory_memory.storage.statements import ANY_VALUE
+from backstory_memory.storage.statements import ANY_VALUE, OR
+from backstory_memory.text.lexicon import caseless
 
 _MOST_WORDS = 5
 
@@ -19,38 +20,39 @@ class Value(NamedTuple):
 Reader = Callable[[str], Iterator[Value]]
 
 
-def _pattern(expression: str) -> re.Pattern[str]:
-    return re.compile(expression, re.IGNORECASE)
-
-
-_END = _pattern(rf"[,;:()—–!?§]| - |\.(?!\w)(?<!St\.)|\s{words.BOUNDARY}\b|\s[^\w\s&]|$")
-_NEXT_ITEM = _pattern(r"(?:,? (?:and|or|&) |, )(?=\w)")
-_NO_ITEM = _pattern(
+_END = caseless(rf"[,;:()—–!?§]| - |\.(?!\w)(?<!St\.)|\s{words.BOUNDARY}\b|\s[^\w\s&]|$")
+_NEXT_ITEM = caseless(r"(?:,? (?:and|or|&) |, )(?=\w)")
+_NO_ITEM = caseless(
     rf"(?:{words.BOUNDARY}|{words.NOT_A_TASTE}|my|we|he|she|they|not|no|especially|can|could|do"
     r"|don't|is|am|have|would|will|hate|love|like|live|work|always|never|just|any|carry|get)\b"
     r"|.*\b(?:is|are|was|were|makes?|'s)\b"
 )
-NAME = r"(?:(?:Dr|Mr|Mrs|Ms|Mx|Prof)\.? )?[^\W\d][\w'-]*(?: (?!I\b|AND\b)[A-ZÀ-Þ][\w'-]*){0,2}"
+_NAME = r"(?:(?:Dr|Mr|Mrs|Ms|Mx|Prof)\.? )?[^\W\d][\w'-]*(?: (?!I\b|AND\b)[A-ZÀ-Þ][\w'-]*){0,2}"
 # A name ends its clause. "Call me Monday at nine" and "call me crazy, but" go on otherwise.
-_AFTER_NAME = _pattern(
+_AFTER_NAME = caseless(
     r"[\"']?(?:$|[;:(—–!]|,(?! but\b)| - | [^\w\s]| (?:and|from now|please|instead|for short|now"
     r"|these days|btw|by the way|lol|though|not|going forward|in future|thanks)\b)"
 )
-_JOB = _pattern(rf"(?!.*\b{words.NOT_A_JOB}\b)(?:[\w/-]+ ){{0,3}}(?:\w+-)?{words.OCCUPATION}$")
-_DWELLING = _pattern(
+_JOB = caseless(rf"(?!.*\b{words.NOT_A_JOB}\b)(?:[\w/-]+ ){{0,3}}(?:\w+-)?{words.OCCUPATION}$")
+_DWELLING = caseless(
     r"\b(?:house|flat|apartment|village|town|suburb|neighbou?rhood|rent|landlord|boxes|unpack\w*"
     r"|with my (?:wife|husband|partner|family|kids|parents|girlfriend|boyfriend))\b"
 )
-_COMPUTING = _pattern(
+_COMPUTING = caseless(
     r"\b(?:regions?|servers?|clusters?|data ?cent(?:er|re)s?|frameworks?|databases?|vpn|latency"
     r"|time ?zone|fonts?|themes?|backend|hosting|versions?|macos|aws|azure|deploy\w*|board game"
     r"|monopoly)\b"
 )
-_LONG_AGO = _pattern(
+_LONG_AGO = caseless(
     r"\b(?:when I was|as a (?:kid|child|teen\w*|student)|in (?:19\d\d|20[01]\d)|years ago|back then"
     r"|for (?:a (?:year|while|semester|summer)|uni\w*|college)|(?:and|but) (?:then|later))\b"
 )
-_CLINICAL = _pattern(r"\b(?:epi-?pen|anaphyla\w+|antihistamines?|diagnosed|allergist|swells?)\b")
+_CHILDREN = re.compile(
+    r"(?:(?:an?|one|two|three|four|five|six|seven|\d) (?:\w+ )?(?:kids?|child(?:ren)?)|twins)"
+    r"(?=$|[,;:(]| \(| (?:and|now|so|aged|under|at home|who|named))"
+)
+_INTOLERANCE = re.compile(r"(?:an? )?(?:(lactose|gluten|dairy|fructose)[- ]intoleran|co?eliac)")
+_CLINICAL = caseless(r"\b(?:epi-?pen|anaphyla\w+|antihistamines?|diagnosed|allergist|swells?)\b")
 
 
 def starts(either: str, text: str) -> bool:
@@ -123,7 +125,7 @@ def destination(rest: str) -> Iterator[Value]:
 
 def name(rest: str) -> Iterator[Value]:
     rest = rest.lstrip("\"'")
-    found = re.match(NAME, rest)
+    found = re.match(_NAME, rest)
     if found and may_be_name(found[0]) and _AFTER_NAME.match(rest, found.end()):
         text = found[0].rstrip("'")
         is_adjective = text.islower() and re.search(r"\w{3}(?:ing|ed|ish|ic|ous|ful|al)$", text)
@@ -197,6 +199,35 @@ def diet(rest: str) -> Iterator[Value]:
         rf"$|\W\W| diet| \w+ly\b|,| {words.BOUNDARY}\b| in\b", rest[found.end() :]
     ):
         yield Value(found[1])
+
+
+def foods(rest: str) -> Iterator[Value]:
+    if not re.search(r"\b(?:today|tonight|this week|after|before|often|much|on \w+days)\b", rest):
+        yield from (item for item in items(rest) if is_allergen(item.text))
+
+
+def intolerance(rest: str) -> Iterator[Value]:
+    if found := _INTOLERANCE.match(rest):
+        yield Value(found[1] or "gluten")
+
+
+def eaten_again(rest: str) -> Iterator[Value]:
+    if re.match(r"[\w ]+ (?:again|now)\b", rest):
+        yield from items(rest)
+
+
+def meatless_diets(rest: str) -> Iterator[Value]:
+    if re.match(r"meat (?:again|now)", rest):
+        yield Value(OR.join(("vegan", "vegetarian", "veggie", "pescatarian")))
+
+
+def children(rest: str) -> Iterator[Value]:
+    if found := _CHILDREN.match(rest):
+        yield Value(found[0])
+
+
+def spouse(rest: str) -> Iterator[Value]:
+    return (Value(f"{found.text} (spouse)") for found in proper_name(rest))
 
 
 def _phrase(rest: str) -> str:

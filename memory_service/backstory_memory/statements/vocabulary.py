@@ -153,14 +153,6 @@ ALLERGEN = _either(
     smoke
     """
 )
-WORKPLACE = _either(
-    """
-    agency bakery bank bar bookshop brewery business caf[eé] charity clinic company consultancy
-    council factory farm firm gallery garage gym hospital hotel lab library museum nonprofit nursery
-    pharmacy practice pub restaurant salon school shop startup store studio supermarket university
-    warehouse workshop
-    """
-)
 # Occupations that people also call themselves after, beside their job.
 PASTIME = _either(
     """
@@ -169,6 +161,8 @@ PASTIME = _either(
     student tester worker writer
     """
 )
+# These say that a home or a job has changed.
+LIFE_EVENT = _either("moved relocated emigrated started joined landed got_a took_a")
 # A clause that begins so has a subject other than the writer.
 OTHERS = _either("my our his her their he she they you we people")
 NOT_A_NAME = _either(
@@ -202,3 +196,4 @@ PEOPLE = {
     "dog": "dog|puppy",
     "cat": "cat|kitten",
 }
+RELATION = f"(?:{'|'.join(PEOPLE.values())})"

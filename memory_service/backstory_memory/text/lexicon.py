@@ -65,6 +65,10 @@ def numbered(kind: Kind, words: str, start: int = 1) -> dict[str, Meaning]:
     }
 
 
+def caseless(expression: str) -> re.Pattern[str]:
+    return re.compile(expression, re.IGNORECASE)
+
+
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 # Stands for each character that is not the writer's own, so that positions stay as they were.
 MASK = "§"
+# Longer messages are mostly pasted material, and the writer speaks at their start.
+MOST_CHARACTERS = 8000
 # A longer message holds its text already.
 _LONGEST_ANNOUNCEMENT = 160
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from backstory_memory.text.common_words import COMMON_WORDS
 from backstory_memory.text.language import Language
-from backstory_memory.text.own_words import MASK, own_words, sentences
-from backstory_memory.text.statements import MOST_CHARACTERS, only_tells, statements_in
+from backstory_memory.text.own_words import MASK, MOST_CHARACTERS, own_words, sentences
+from backstory_memory.text.telling import only_tells, speaks_of_self
 
 
 class Purpose(IntEnum):
@@ -105,7 +105,7 @@ _LONGEST_NEWS, _LONGEST_SENTENCE, _FEWEST_WORDS = 240, 300, 4
 def find_remarks(message: str, language: Language) -> list[Remark]:
     """Finds the sentences of a user's message that tell something, in order."""
     text = own_words(message[:MOST_CHARACTERS])
-    stated, said = statements_in(text, language), list(sentences(text))
+    stated, said = speaks_of_self(text, language), list(sentences(text))
     is_news = (
         len(text) <= _LONGEST_NEWS
         and MASK not in text
@@ -169,4 +169,4 @@ def may_name_a_risk(sentence: str) -> bool:
 
 def is_comment(sentence: str) -> bool:
     """It only speaks of the talk: "That's really helpful"."""
-    return bool(_IS_COMMENT.match(sentence.lower()))
+    return bool(_IS_COMMENT.match(text := sentence.lower())) and not _REVERSAL.search(text)

@@ -10,9 +10,9 @@ from datetime import UTC, date, datetime, time
 from pydantic import BaseModel, Field
 
 from backstory_memory.statements.reader import describe
-from backstory_memory.statements.rules import SEVERAL, claim_of
+from backstory_memory.statements.rules import SEVERAL, WHO_THE_USER_IS, claim_of
 from backstory_memory.statements.topics import KINDS, LABELS
-from backstory_memory.statements.vocabulary import PEOPLE
+from backstory_memory.statements.vocabulary import RELATION
 from backstory_memory.storage.statements import Statement, plain
 from backstory_memory.text import fold
 from backstory_memory.text.own_words import MASK
@@ -22,8 +22,7 @@ _LONGEST_QUOTE, _LONGEST_KNOWN, _REQUESTS = 400, 120, 4
 _THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 _FLAT_OBJECT = re.compile(r'\{(?:[^{}"]|"(?:[^"\\]|\\.)*+")*+\}')
 _WHOLE_LIST = re.compile(r'"statements"\s*:\s*\[\s*\]|\}\s*\]\s*\}')
-_WHO_THE_USER_IS = ("name", "home", "hometown", "job", "employer", "diet")
-_OF_ANOTHER = re.compile(rf"(?i)(?:he|she|they|(?:my|our) (?:{'|'.join(PEOPLE.values())}))\b")
+_OF_ANOTHER = re.compile(rf"(?i)(?:he|she|they|(?:my|our) {RELATION})\b")
 _OF_SELF = re.compile(r"(?i)\b(?:i|me|we|us)\b")
 _NAME_OR_NUMBER = re.compile(r"(?<=\s)[A-Z]\w+|\d+")
 
@@ -146,7 +145,7 @@ class Batch:
                 yield replace(said, type=one.type, key=one.key, value=one.value, denies=True)
         # "My sister lives in Graz" gives the user no home.
         is_others = (
-            key in _WHO_THE_USER_IS
+            key in WHO_THE_USER_IS
             and _OF_ANOTHER.match(said.words)
             and not _OF_SELF.search(said.words)
         )
