@@ -45,9 +45,8 @@ class Corpus:
             question = Question.read(self._analyser, text, clock).with_meaning(
                 self._analyser, embedder.read_question(shortened(text))
             )
-            self._steps.append(
-                (pack(added, self._dimensions) if added else None, labelled, question)
-            )
+            segment = pack(added, self._dimensions) if added else None
+            self._steps.append((segment, labelled, question))
 
     def replay(self) -> Iterator[Asked]:
         index = Index(self._analyser, self._dimensions)
@@ -59,9 +58,7 @@ class Corpus:
 
     def _entries(self, indexer: Indexer) -> Iterator[list[Entry]]:
         said = self.conversation.messages
-        messages = [Message(role=one.role, name=one.name, content=one.content) for one in said]
-        for message_to_index, message in zip(messages, said, strict=True):
-            message_to_index.created_at.FromDatetime(message.created_at)
+        messages = [Message(**one.model_dump(exclude={"id", "thread_id"})) for one in said]
         prepared = asyncio.run(indexer.prepare(messages, whole=True))
         depths = Counter[str]()
         for seq, (message, passages) in enumerate(zip(said, prepared, strict=True)):

@@ -55,6 +55,8 @@ _RIDGE, _KIND_RIDGE = 0.005, 0.02
 # Added to a signal's variance, so that one that few questions have can't run away.
 _LEAST_VARIANCE, _KIND_LEAST_VARIANCE = 0.001, 0.01
 
+_ByKind = dict[Kind, Scorer]
+
 
 class _Example(NamedTuple):
     signals: Signals
@@ -70,7 +72,7 @@ def fit_weights(corpora: Sequence[Corpus]) -> Weights:
     shortlists = _fit_kinds(_having("meaning", gathered))
     rough = _weights(shortlists, shortlists, shortlists)
 
-    def fit_last(hybrid: bool) -> dict[Kind, Scorer]:
+    def fit_last(hybrid: bool) -> _ByKind:
         examples = [_shortlisted(*pair, rough, hybrid) for pair in _with_strangers(corpora)]
         examples = _having("words" if hybrid else "keywords", examples)
         return {
@@ -96,13 +98,9 @@ def _having(signal: str, examples: Sequence[_Example]) -> list[_Example]:
     return [example for example in scored if signal in example.signals] or scored
 
 
-def _weights(*stages: dict[Kind, Scorer]) -> Weights:
+def _weights(shortlist: _ByKind, hybrid: _ByKind, keywords: _ByKind) -> Weights:
     return Weights.model_validate(
-        {
-            kind: Scorers(shortlist=shortlist, hybrid=hybrid, keywords=keywords)
-            for kind in Kind
-            for shortlist, hybrid, keywords in [(stage[kind] for stage in stages)]
-        }
+        {k: Scorers(shortlist=shortlist[k], hybrid=hybrid[k], keywords=keywords[k]) for k in Kind}
     )
 
 
@@ -136,7 +134,7 @@ def _example(corpus: Corpus | None, asked: Asked, rows: Rows, signals: Signals) 
     return _Example(signals, wanted, weight, kind, is_english)
 
 
-def _fit_kinds(examples: Sequence[_Example]) -> dict[Kind, Scorer]:
+def _fit_kinds(examples: Sequence[_Example]) -> _ByKind:
     examples = [example for example in examples if example.weight]
     seen = dict.fromkeys(name for example in examples for name in example.signals)
     names = [name for name in seen if name not in SET_WEIGHTS]

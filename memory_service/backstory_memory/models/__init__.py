@@ -1,1 +1,1 @@
-"""The small transformers that run inside this service: loading them, and embedding with one."""
+"""The embedder, the small transformers that run inside this service, and counting tokens."""

@@ -34,9 +34,9 @@ class Embedder(AnyEmbedder):
         self._prefixes = prefixes
         self._model = Transformer(name)
         # Such a model's vectors for words were never trained to be compared, or added up.
-        self.pools_first = name != scale.DEFAULT_MODEL and pools_by_first_token(name)
-        self._pooled = slice(1 if self.pools_first else None)
-        self.name = name + prefixes.tag + "+first" * self.pools_first
+        self._pools_first = name != scale.DEFAULT_MODEL and pools_by_first_token(name)
+        self._pooled = slice(1 if self._pools_first else None)
+        self.name = name + prefixes.tag + "+first" * self._pools_first
         self._for_questions = ThreadPoolExecutor(threads, "embed-question")
         self._last_question: asyncio.Future[Embedding | None] | None = None
         self._marks_word_starts = self._model.tokenizer.tokenize("a a")[-2].startswith(_WORD_MARKS)
@@ -58,9 +58,8 @@ class Embedder(AnyEmbedder):
         made = self._embed(text, QUESTION_TOKENS, tokenised, is_question=True)
         vector = made.vector * np.float32(self._gain)
         # A crowded model's words are on a scale of their own, which isn't measured.
-        words = (
-            ([], NO_WORDS) if self._scale or self.pools_first else (made.words, made.word_vectors)
-        )
+        has_words = not (self._scale or self._pools_first)
+        words = (made.words, made.word_vectors) if has_words else ([], NO_WORDS)
         return Embedding(vector, *words, self._reads.of(text), self._reads)
 
     def readability(self, text: str) -> float:

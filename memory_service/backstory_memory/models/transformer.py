@@ -10,7 +10,7 @@ import onnxruntime
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import Encoding, Tokenizer
 
 from backstory.errors import FailedPrecondition
 
@@ -28,19 +28,16 @@ class Transformer:
     """
 
     def __init__(self, model: str) -> None:
-        self.tokenizer = Tokenizer.from_file(_find(model, "tokenizer.json")).compile()
-        weights = _find(model, *_WEIGHT_FILES)
+        self.tokenizer = Tokenizer.from_file(find_file(model, "tokenizer.json")).compile()
+        weights = find_file(model, *_WEIGHT_FILES)
         if weights.suffix == ".onnx":
             self._forward = _onnx_forward(weights)
         else:
-            self._forward = _numpy_forward(weights, _find(model, "config.json"))
+            self._forward = _numpy_forward(weights, find_file(model, "config.json"))
 
     def ids(self, text: str) -> list[int]:
         """With the two tokens that frame every text."""
-        encoding = self.tokenizer.encode(
-            text, encode_special_tokens=True, padding=None, truncation=None
-        )
-        return list(encoding.ids)
+        return list(self._encode(text).ids)
 
     def means(self, texts: Sequence[str], tokens: slice) -> NDArray[np.float32]:
         """The mean output of each one's `tokens`. For short texts, which batches do speed up."""
@@ -58,12 +55,7 @@ class Transformer:
     ) -> tuple[list[int], NDArray[np.float32]]:
         """Return the token ids of a text or a pair, and the model's output for them."""
         heads = [text[: max_tokens * _CHARACTERS_PER_TOKEN] for text in texts]
-        encoding = self.tokenizer.encode(
-            heads if len(heads) > 1 else heads[0],
-            encode_special_tokens=True,
-            padding=None,
-            truncation=None,
-        )
+        encoding = self._encode(heads if len(heads) > 1 else heads[0])
         inputs = np.array([encoding.ids, encoding.type_ids], np.int64)
         if inputs.shape[1] > max_tokens:
             inputs = np.hstack([inputs[:, : max_tokens - 1], inputs[:, -1:]])
@@ -71,11 +63,16 @@ class Transformer:
             tokenised.set()
         return inputs[0].tolist(), self._forward(inputs[:1], inputs[1:])[0]
 
+    def _encode(self, text: str | list[str]) -> Encoding:
+        return self.tokenizer.encode(
+            text, encode_special_tokens=True, padding=None, truncation=None
+        )
+
 
 def pools_by_first_token(model: str) -> bool:
     """As the model's configuration for Sentence Transformers says. Without one it is the mean."""
     try:
-        config = json.loads(_find(model, "1_Pooling/config.json").read_bytes())
+        config = json.loads(find_file(model, "1_Pooling/config.json").read_bytes())
     except FailedPrecondition:
         return False
     # Older files have a flag for each way, such as `pooling_mode_cls_token`.
@@ -114,7 +111,7 @@ def _numpy_forward(weights: Path, config: Path) -> Forward:
     return Bert(weights, json.loads(config.read_bytes()))
 
 
-def _find(model: str, *names: str) -> Path:
+def find_file(model: str, *names: str) -> Path:
     """The first of these files that the model has. The hub is asked only if none is on disk."""
     folder = Path(model).expanduser()
     cause = "not there"

@@ -3,16 +3,15 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
 
 from prometheus_client import Counter
 
 from backstory.errors import BackstoryError
 from backstory_memory.jobs.model import REASONING_TOKENS, JobModel
 from backstory_memory.models.tokens.tokenizer import Tokenizer
-from backstory_memory.storage.owners import Owner
 from backstory_memory.summaries.extractive import extract
-from backstory_memory.summaries.lines import Source, sentences
+from backstory_memory.summaries.fold import Fold
+from backstory_memory.summaries.sources import sentences
 from backstory_memory.summaries.support import supported_summary
 from backstory_memory.text import Language
 
@@ -50,15 +49,9 @@ class Author:
     def is_usable(self) -> bool:
         return time.monotonic() >= self._rests_until
 
-    async def write(
-        self,
-        owner: Owner,
-        earlier: str,
-        sources: Sequence[Source],
-        max_tokens: int,
-        tokenizer: Tokenizer,
-    ) -> str:
+    async def write(self, fold: Fold, max_tokens: int, tokenizer: Tokenizer) -> str:
         """The new summary, or nothing if the model fails, refuses or invents."""
+        owner, earlier, sources = fold.owner, fold.earlier.content, fold.sources
         if not await self._model.has_allowance(owner):
             return ""
         # The rest is room for the messages that arrive while it writes.

@@ -36,11 +36,7 @@ class Drafts:
             return
         if len(self._drafts) >= _MAX_DRAFTS:
             self._drafts.pop(next(iter(self._drafts))).text.cancel()
-        text = asyncio.create_task(
-            self._author.write(
-                fold.owner, fold.earlier.content, fold.sources, max_tokens, tokenizer
-            )
-        )
+        text = asyncio.create_task(self._author.write(fold, max_tokens, tokenizer))
         self._writing.add(text)
         text.add_done_callback(self._writing.discard)
         covered = len(fold.sources)

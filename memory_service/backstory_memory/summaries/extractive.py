@@ -8,14 +8,25 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from backstory_memory.summaries.lines import Line, Source, quoted_lines, summary_lines
+from backstory_memory.summaries.sources import Source, sentences
 from backstory_memory.text import Language
 
 # What users say of themselves can't be had again; an answer or a tool's output often can.
 _ROLE_WEIGHTS = {"assistant": 0.5, "tool": 0.3}
 _FIRST_PERSON, _QUESTION, _NAME = 1.6, 0.6, 1.5
 _COST_EXPONENT = 0.7
+# A message's point is nearly always near its start, and this bounds the work.
+_READ_CHARACTERS = 2000
+_LINE_CHARACTERS = 280
+
+
+class _Line(NamedTuple):
+    # As the summary has it, after its speaker.
+    written: str
+    text: str
+    role: str
 
 
 def extract(
@@ -26,14 +37,18 @@ def extract(
     language: Language,
 ) -> str:
     """Extends the `earlier` summary. It and the sources can each claim half of the room."""
-    old = summary_lines(earlier)
-    lines = old + quoted_lines(sources)
+    old = [_Line(text, text, text.partition(":")[0].lower()) for text in earlier.splitlines()]
+    lines = old + [
+        _Line(f"{source.speaker}: {text}", text, source.role)
+        for source in sources
+        for text in map(_clipped, sentences(_clipped(source.text, _READ_CHARACTERS)))
+    ]
     selection = _Selection(lines, count, language)
     selection.fill(range(len(old), len(lines)), max_tokens // 2)
     selection.fill(range(len(old)), max_tokens)
     selection.fill(range(len(old), len(lines)), max_tokens)
     while True:
-        summary = "\n".join(str(lines[at]) for at in sorted(selection.chosen))
+        summary = "\n".join(lines[at].written for at in sorted(selection.chosen))
         # Lines can take more tokens joined than apart.
         if not summary or count(summary) <= max_tokens:
             return summary
@@ -42,11 +57,11 @@ def extract(
 
 class _Selection:
     def __init__(
-        self, lines: Sequence[Line], count: Callable[[str], int], language: Language
+        self, lines: Sequence[_Line], count: Callable[[str], int], language: Language
     ) -> None:
         self.chosen: list[int] = []
         self._used = 0
-        self._costs = [count(str(line)) + 1 for line in lines]
+        self._costs = [count(line.written) + 1 for line in lines]
         self._terms = [_terms(line.text, language) for line in lines]
         self._weights = [
             _weight(line, terms, language) / cost**_COST_EXPONENT
@@ -78,18 +93,23 @@ class _Selection:
 
 
 def _terms(text: str, language: Language) -> set[str]:
-    """ "I am not vegan" says something that "I am vegan" doesn't cover."""
+    """A denial has terms of its own, since "I am vegan" doesn't cover "I am not vegan"."""
     mark = "not " if language.is_negated(text) else ""
     return {mark + term for term in language.terms(text)}
 
 
-def _weight(line: Line, terms: set[str], language: Language) -> float:
-    role = line.role or line.text.partition(":")[0].lower()
-    weight = _ROLE_WEIGHTS.get(role, 1.0)
+def _weight(line: _Line, terms: set[str], language: Language) -> float:
+    weight = _ROLE_WEIGHTS.get(line.role, 1.0)
     if language.is_question(line.text):
         weight *= _QUESTION
-    elif role not in _ROLE_WEIGHTS and language.is_first_person(line.text):
+    elif line.role not in _ROLE_WEIGHTS and language.is_first_person(line.text):
         weight *= _FIRST_PERSON
     elif len(terms) < 2:
         return 0
     return weight * _NAME if language.entities(line.text) else weight
+
+
+def _clipped(text: str, length: int = _LINE_CHARACTERS) -> str:
+    if len(text) <= length:
+        return text
+    return text[: text.rfind(" ", length // 2, length) + 1 or length] + "…"

@@ -1,11 +1,12 @@
 """One fold: read without a lock, written only if what it read still stands."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from backstory.v1.message_pb2 import Message
 from backstory_memory.heavy_work import giving_way
 from backstory_memory.models.tokens.tokenizer import Tokenizer
-from backstory_memory.storage.database import Connection
+from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.summaries import (
@@ -16,7 +17,7 @@ from backstory_memory.storage.summaries import (
     write_summary,
 )
 from backstory_memory.summaries.limits import Limits, find_cut
-from backstory_memory.summaries.lines import Source
+from backstory_memory.summaries.sources import Source
 from backstory_memory.text.references import reference
 
 
@@ -33,7 +34,13 @@ class Fold:
     # False if more of the thread remains than one fold reads.
     is_last: bool
 
-    async def commit(self, connection: Connection, summary: Summary) -> bool:
+    def has_less_than(self, tokens: int) -> bool:
+        """Whether all that is unsummarised in the thread is less than that."""
+        return self.is_last and self.backlog_tokens < tokens
+
+    async def commit(
+        self, connection: Connection, text: str, limits: dict[str, Any] | None
+    ) -> bool:
         """Under the owner's lock. Refuses if another fold came first, or a source has changed."""
         if await read_summary(connection, self.owner, self.thread_no) != self.earlier:
             return False
@@ -41,35 +48,31 @@ class Fold:
         stretch = await read_stretch(connection, self.owner, self.thread_no, depths, len(depths))
         if await _sources(connection, self.owner, stretch) != self.sources:
             return False
+        summary = Summary(self.through_depth, text, limits)
         await write_summary(connection, self.owner, self.thread_no, summary)
         return True
 
 
 async def plan_fold(
-    connection: Connection,
+    database: Database,
     owner: Owner,
     thread_no: int,
-    before_depth: int,
+    before: int,
     limits: Limits,
     tokenizer: Tokenizer,
 ) -> Fold | None:
-    """The next fold, if there is anything to fold."""
-    earlier = await read_summary(connection, owner, thread_no)
-    depths = range(earlier.through_depth + 1, before_depth)
-    stretch = await read_stretch(connection, owner, thread_no, depths, limits.batch_messages)
-    messages = [_as_in_window(stored) for stored in stretch]
-    tokens = [tokenizer.count_message(message) async for message in giving_way(messages)]
-    if not (cut := find_cut(messages, tokens, limits)):
-        return None
-    return Fold(
-        owner,
-        thread_no,
-        earlier,
-        sources=await _sources(connection, owner, stretch[:cut]),
-        through_depth=stretch[cut - 1].depth,
-        backlog_tokens=sum(tokens),
-        is_last=len(stretch) < limits.batch_messages,
-    )
+    """The next fold of the messages before that depth, if there is anything to fold."""
+    async with database.transaction(owner) as connection:
+        earlier = await read_summary(connection, owner, thread_no)
+        depths = range(earlier.through_depth + 1, before)
+        stretch = await read_stretch(connection, owner, thread_no, depths, limits.batch_messages)
+        messages = [_as_in_window(stored) for stored in stretch]
+        tokens = [tokenizer.count_message(message) async for message in giving_way(messages)]
+        if not (cut := find_cut(messages, tokens, limits)):
+            return None
+        sources = await _sources(connection, owner, stretch[:cut])
+    is_last = len(stretch) < limits.batch_messages
+    return Fold(owner, thread_no, earlier, sources, stretch[cut - 1].depth, sum(tokens), is_last)
 
 
 def _as_in_window(stored: StoredMessage) -> Message:

@@ -16,12 +16,7 @@ from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import StoredMessage, window_bytes
 from backstory_memory.storage.owners import Owner, lock_owner
-from backstory_memory.storage.summaries import (
-    SUMMARY_DELAY_SECONDS,
-    SUMMARY_JOB,
-    Summary,
-    read_summary,
-)
+from backstory_memory.storage.summaries import SUMMARY_DELAY_SECONDS, SUMMARY_JOB, read_summary
 from backstory_memory.storage.threads import MAX_DEPTH
 from backstory_memory.summaries.author import MODEL_SUMMARY_JOB, Author
 from backstory_memory.summaries.drafts import Drafts
@@ -32,7 +27,7 @@ from backstory_memory.text import Language
 
 log = logging.getLogger(__name__)
 
-
+# An append of more messages is an import, whose folds don't wait for the model.
 _LIVE_MESSAGES = 10
 
 _FOLDS = Counter("backstory_memory_summary_folds_total", "Folds, by method.", ["method"])
@@ -93,14 +88,11 @@ class Summariser:
         if not (is_due or (is_near and self._drafts and self._drafts.wants(owner, thread_no))):
             return False
         try:
-            async with self._database.transaction(owner) as connection:
-                fold = await plan_fold(
-                    connection, owner, thread_no, before_depth, limits, tokenizer
-                )
+            fold = await plan_fold(
+                self._database, owner, thread_no, before_depth, limits, tokenizer
+            )
             # A small backlog means that another fold has just come first.
-            if fold is None or (
-                is_due and fold.is_last and fold.backlog_tokens < limits.near_tokens
-            ):
+            if fold is None or (is_due and fold.has_less_than(limits.near_tokens)):
                 return False
             if is_due:
                 return await self._fold_in_turn(fold, limits, tokenizer)
@@ -118,9 +110,7 @@ class Summariser:
         content = await self._compose(fold, written, covered, limits, tokenizer)
         async with self._database.transaction(fold.owner) as connection:
             await lock_owner(connection, fold.owner, create=False)
-            moved = await fold.commit(
-                connection, Summary(fold.through_depth, content, asdict(limits))
-            )
+            moved = await fold.commit(connection, content, asdict(limits))
             if moved and not fold.is_last:
                 await _queue(connection, fold.owner, fold.thread_no, SUMMARY_JOB)
         _FOLDS.labels("model" if written else "extraction").inc(moved)
@@ -137,22 +127,16 @@ class Summariser:
         due_tokens = limits.keep_tokens if job.payload.get("remake") else limits.trigger_tokens
         author = self._author if job.kind == MODEL_SUMMARY_JOB else None
         while True:
-            async with self._database.transaction(owner) as connection:
-                fold = await plan_fold(connection, owner, thread_no, MAX_DEPTH, limits, tokenizer)
-            if fold is None or (fold.is_last and fold.backlog_tokens < due_tokens):
+            fold = await plan_fold(self._database, owner, thread_no, MAX_DEPTH, limits, tokenizer)
+            if fold is None or fold.has_less_than(due_tokens):
                 return
             written = ""
             if author and author.is_usable and fold.is_last:
-                earlier = fold.earlier.content
-                written = await author.write(
-                    owner, earlier, fold.sources, limits.max_tokens, tokenizer
-                )
+                written = await author.write(fold, limits.max_tokens, tokenizer)
             covered = len(fold.sources) if written else 0
             content = await self._compose(fold, written, covered, limits, tokenizer)
             async with job.transaction() as connection:
-                moved = await fold.commit(
-                    connection, Summary(fold.through_depth, content, chat_limits)
-                )
+                moved = await fold.commit(connection, content, chat_limits)
             _FOLDS.labels("model" if written else "extraction").inc(moved)
             if moved and fold.is_last:
                 return

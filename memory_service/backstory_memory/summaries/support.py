@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from backstory_memory.summaries.lines import Source, sentences
+from backstory_memory.summaries.sources import Source, sentences
 from backstory_memory.text import Language
 
 # Words that a summary needs and a conversation doesn't have.

@@ -1,7 +1,6 @@
-"""What ranking needs to know about a text: its passages, its terms, its dates and a few cues."""
+"""Plain functions over text: its passages, terms and dates, who speaks, and what to redact."""
 
 from backstory_memory.text.folding import fold
 from backstory_memory.text.language import Language
-from backstory_memory.text.periods import Period
 
-__all__ = ["Language", "Period", "fold"]
+__all__ = ["Language", "fold"]

@@ -37,7 +37,7 @@ _LETTERS = re.compile(r"[a-z]+")
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class DateWords:
     """`shape` has one letter of `Kind` for each meaning."""
 
     shape: str
@@ -66,12 +66,12 @@ class DateWordReader:
         # The full stop of "Jan. 5" ends no sentence.
         self._token = re.compile(rf"{dotted}{_WORD}|[,!?;\n]|\.(?! ?[0-9])")
 
-    def read(self, text: str, *, dates_only: bool = True) -> Reading:
+    def read(self, text: str, *, dates_only: bool = True) -> DateWords:
         """Empty for a text that can name no date, nor (unless `dates_only`) a conversation."""
         text = unaccent(text)
         anchors = self._anchors if dates_only else self._question_anchors
         if not _DIGIT.search(text) and anchors.isdisjoint(_LETTERS.findall(text.lower())):
-            return Reading("", [], [])
+            return DateWords("", [], [])
         tokens = self._token.findall(text)
         lowered, phrase_end = list(map(str.lower, tokens)), 0
         meanings: list[Meaning] = []
@@ -90,7 +90,7 @@ class DateWordReader:
                 meanings += short or self._number(tokens[at])
                 words += [word] * (len(meanings) - len(words) - 1)
             words.append(word)
-        return Reading("".join([kind for kind, _, _ in meanings]), meanings, words)
+        return DateWords("".join([kind for kind, _, _ in meanings]), meanings, words)
 
     def _read_word(self, token: str) -> Meaning:
         bare = token.removesuffix("'s")

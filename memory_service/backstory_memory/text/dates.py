@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import date
 
 from backstory_memory.text import periods
-from backstory_memory.text.date_words import Reading
+from backstory_memory.text.date_words import DateWords
 from backstory_memory.text.lexicon import Kind, Meaning
 from backstory_memory.text.periods import Period, days_from, occurrence
 
@@ -26,7 +26,7 @@ class _Phrase:
     """The words that one rule matched."""
 
     def __init__(
-        self, reading: Reading, start: int, end: int, said_at: date, tense: int = 0
+        self, reading: DateWords, start: int, end: int, said_at: date, tense: int = 0
     ) -> None:
         self._reading, self._start, self._end, self._tense = reading, start, end, tense
         self.shape = reading.shape[start:end]
@@ -203,7 +203,7 @@ _GRAMMAR = re.compile("|".join(f"({pattern})" for pattern, _ in _RULES))
 _NARROWING = re.compile(r"(?:Ef?|[OL][UK][fI]|[ndN]?[UKW][BV]t?)$")
 
 
-def find_periods(reading: Reading, said_at: date, tense: int = 0) -> list[tuple[Period, Words]]:
+def find_periods(reading: DateWords, said_at: date, tense: int = 0) -> list[tuple[Period, Words]]:
     """Each period, with the words that name it. `tense` holds where no verb gives one."""
     found: list[tuple[Period, Words]] = []
     previous: re.Match[str] | None = None
@@ -225,7 +225,7 @@ def find_periods(reading: Reading, said_at: date, tense: int = 0) -> list[tuple[
 
 
 def _resolve(
-    reading: Reading, match: re.Match[str], said_at: date, tense: int
+    reading: DateWords, match: re.Match[str], said_at: date, tense: int
 ) -> list[tuple[Period, Words]]:
     _, rule = _RULES[(match.lastindex or 1) - 1]
     named = list(rule(_Phrase(reading, *match.span(), said_at, tense)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
 
-from backstory_memory.text.date_words import Reading
+from backstory_memory.text.date_words import DateWords
 from backstory_memory.text.dates import Words, find_periods
 from backstory_memory.text.lexicon import SINCE, Kind, Lexicon
 from backstory_memory.text.periods import Period
@@ -46,7 +46,7 @@ class Occasion:
 
 
 def read_occasion(
-    reading: Reading, lexicon: Lexicon, today: date, *, follows_talk: bool | None
+    reading: DateWords, lexicon: Lexicon, today: date, *, follows_talk: bool | None
 ) -> Occasion:
     """For a follow-up, `follows_talk` tells whether the turns before it asked what was said."""
     words, shape = reading.words, reading.shape
@@ -85,7 +85,7 @@ def read_occasion(
     )
 
 
-def _hours(reading: Reading, lexicon: Lexicon, period: Period, span: Words) -> tuple[int, int]:
+def _hours(reading: DateWords, lexicon: Lexicon, period: Period, span: Words) -> tuple[int, int]:
     """As in "this morning", "Monday evening", "3 May in the afternoon" and "the night of 3 May"."""
     start, end = span
     start -= 2 * (start > 1 and reading.shape[start - 1] == Kind.OF)
@@ -94,7 +94,7 @@ def _hours(reading: Reading, lexicon: Lexicon, period: Period, span: Words) -> t
     return next((hours for part, hours in lexicon.day_parts.items() if part in near), WHOLE_DAY)
 
 
-def _is_anothers(reading: Reading, lexicon: Lexicon, match: re.Match[str]) -> bool:
+def _is_anothers(reading: DateWords, lexicon: Lexicon, match: re.Match[str]) -> bool:
     """As in "my last session" and "the last time I flew"."""
     start, end = match.span()
     if start and reading.words[start - 1] in lexicon.not_ours:
@@ -103,14 +103,14 @@ def _is_anothers(reading: Reading, lexicon: Lexicon, match: re.Match[str]) -> bo
     return match[0].endswith(Kind.TIMES) and following in lexicon.not_ours
 
 
-def _asked(reading: Reading, period: Period, start: int, today: date) -> Period:
+def _asked(reading: DateWords, period: Period, start: int, today: date) -> Period:
     """In a question, "since Monday" takes in every day up to today."""
     if (Kind.IN, SINCE, SINCE) in reading.meanings[max(start - 2, 0) : start]:
         return Period(period.first, max(period.last, today))
     return period
 
 
-def _places(reading: Reading, match: re.Match[str]) -> Iterator[Places]:
+def _places(reading: DateWords, match: re.Match[str]) -> Iterator[Places]:
     meanings = reading.meanings[slice(*match.span())]
     counts = [(least, most) for kind, least, most in meanings if kind in "ndN"]
     least, most = sum(count[0] for count in counts), sum(count[1] for count in counts)

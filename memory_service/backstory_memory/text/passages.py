@@ -53,6 +53,7 @@ def _bound_indent(line: str) -> str:
 
 
 def sentence_ranges(text: str) -> Iterator[tuple[int, int]]:
+    """They cover the text, and none is long. Passages depend on them, so they must not change."""
     start = 0
     while start < len(text):
         window = text[start : start + _LONGEST_SENTENCE]

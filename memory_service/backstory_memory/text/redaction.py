@@ -40,7 +40,7 @@ _Edit = tuple[int, int, str]
 _REDACTIONS = prometheus_client.Counter(
     "backstory_memory_redactions", "Texts removed from incoming messages.", ["kind"]
 )
-NOTHING_REDACTED = Redaction(**{field.name: False for field in Redaction.DESCRIPTOR.fields})
+NOTHING_REDACTED = Redaction(**dict.fromkeys(_KINDS, False))
 
 
 class RedactionSettings(Settings):

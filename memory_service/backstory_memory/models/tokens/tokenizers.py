@@ -8,12 +8,9 @@ import time
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import tiktoken
 import tokenizers
-from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import LocalEntryNotFoundError
 
 from backstory.errors import InvalidArgument, Unavailable
 from backstory.serving.call import Call
@@ -21,6 +18,7 @@ from backstory.serving.peer import Peer
 from backstory.v1.inference_pb2 import GetTokenizerRequest, GetTokenizerResponse, TemplateOverhead
 from backstory_memory.models.tokens.estimate import estimate_tokens
 from backstory_memory.models.tokens.tokenizer import Tokenizer
+from backstory_memory.models.transformer import find_file
 
 log = logging.getLogger(__name__)
 
@@ -199,11 +197,7 @@ async def _downloading(load: Callable[[str], Tokenizer], name: str) -> Tokenizer
 
 
 def _load_repository(name: str) -> Tokenizer:
-    try:
-        path = hf_hub_download(name, "tokenizer.json", local_files_only=True)
-    except LocalEntryNotFoundError:
-        path = hf_hub_download(name, "tokenizer.json")
-    return _from_json(name, Path(path).read_text(encoding="utf-8"), _TYPICAL_OVERHEAD)
+    return _from_json(name, find_file(name, "tokenizer.json").read_text("utf-8"), _TYPICAL_OVERHEAD)
 
 
 def _load_encoding(name: str) -> Tokenizer:

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from backstory_memory.text.sensitive import numbers, secrets
-from backstory_memory.text.sensitive.reading import Reading
+from backstory_memory.text.sensitive.searching import Decoded
 
 # By the field names of `Redaction`.
 _FINDERS = {
@@ -29,13 +29,13 @@ class Finding(NamedTuple):
 
 def find(text: str, kinds: Collection[str]) -> list[Finding]:
     """In order. Findings that overlap become one, of the first one's kind."""
-    reading = Reading(text)
-    has_number = numbers.has_long_number(reading.text)
+    decoded = Decoded(text)
+    has_number = numbers.has_long_number(decoded.text)
     found = [
-        Finding(reading.offset(start), reading.offset(end, is_end=True), kind)
+        Finding(decoded.offset(start), decoded.offset(end, is_end=True), kind)
         for kind, finder in _FINDERS.items()
         if kind in kinds and (has_number or kind == "secrets")
-        for start, end in finder(reading.text)
+        for start, end in finder(decoded.text)
     ]
     merged: list[Finding] = []
     for finding in sorted(found, key=lambda finding: (finding.start, -finding.end)):

@@ -7,7 +7,7 @@ from contextlib import suppress
 import phonenumbers
 from phonenumbers import PhoneNumberFormat
 
-from backstory_memory.text.sensitive.reading import Span, follows, matches, pattern
+from backstory_memory.text.sensitive.searching import Span, follows, matches, pattern
 
 # Not in the middle of a word, a version or a UUID.
 _START = r"(?<!\w)(?<!\d\.)(?<!\w-)"
@@ -156,9 +156,7 @@ def _is_grouped(number: str) -> bool:
         return False
     if len(groups) == 2 and not number.startswith(("0", "(")):
         return False
-    return any(len(group) > 1 and group[0] == "0" for group in groups) or not set(
-        number
-    ).isdisjoint("(-")
+    return "(" in number or "-" in number or any(len(g) > 1 and g[0] == "0" for g in groups)
 
 
 def _is_written_as(number: str, parsed: phonenumbers.PhoneNumber) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from backstory_memory.text.sensitive.randomness import is_stand_in, looks_random
-from backstory_memory.text.sensitive.reading import Span, follows, matches, pattern
+from backstory_memory.text.sensitive.searching import Span, follows, matches, pattern
 
 _QUOTED = r"""(?:'([^'\n]{4,128})'|"([^"\n]{4,128})")"""
 _ARGUMENT = rf"""(?:{_QUOTED}|([^\s"'`]{{4,128}}))"""
@@ -180,6 +180,5 @@ def _is_password(value: str, is_literal: bool) -> bool:
         # A passphrase, and not a sentence such as "Must not be empty".
         return is_literal and value.count(" ") >= 3 and value.islower()
     is_word = len(value) >= 8 and (value.rstrip("!").isalpha() or value.count("-") >= 2)
-    return (is_literal and (is_word or _is_mixed(value))) or (
-        len(value) >= 10 and looks_random(value)
-    )
+    is_random = len(value) >= 10 and looks_random(value)
+    return is_random or (is_literal and (is_word or _is_mixed(value)))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from backstory_memory.text.sensitive import passwords
 from backstory_memory.text.sensitive.randomness import is_stand_in, looks_random
-from backstory_memory.text.sensitive.reading import Span, follows, matches, pattern
+from backstory_memory.text.sensitive.searching import Span, follows, matches, pattern
 
 
 def find_secrets(text: str) -> Iterator[Span]:
@@ -76,7 +76,7 @@ def _by_format(text: str) -> Iterator[Span]:
         group = match.lastgroup or ""
         rest = match[group][:200]
         is_evident = group.startswith("exact") or (group == "issued" and _LONG_PIECE.search(rest))
-        if not is_stand_in(rest) if is_evident else looks_random(rest):
+        if (is_evident and not is_stand_in(rest)) or looks_random(rest):
             yield match.span()
 
 

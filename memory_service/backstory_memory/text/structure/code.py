@@ -87,9 +87,7 @@ def _statements(lines: Sequence[_Line], *, is_inside: bool) -> list[Sequence[_Li
         for at, (above, line) in enumerate(pairwise(lines), 1)
         if line.indent == level
         and not _GOES_ON.match(line.code)
-        and not (
-            above.indent >= level and above.indent <= level + 1 and _LEADS_IN.match(above.code)
-        )
+        and not (level <= above.indent <= level + 1 and _LEADS_IN.match(above.code))
         and not (line.code == "{" and above.indent == level and above.code[-1] not in "},")
     ]
     return [lines[start:end] for start, end in pairwise([0, *starts, len(lines)])]

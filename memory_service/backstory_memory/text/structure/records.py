@@ -66,10 +66,8 @@ def _scan(text: str, start: int, finish: int) -> _Member:
     def end_member(at: int) -> None:
         member = path.pop()
         written = text[member.start : at]
-        member.start, member.finish = (
-            at - len(written.lstrip()),
-            member.start + len(written.rstrip()),
-        )
+        member.finish = member.start + len(written.rstrip())
+        member.start = at - len(written.lstrip())
         if member.start < member.finish:
             path[-1].members.append(member)
 

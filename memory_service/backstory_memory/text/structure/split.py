@@ -79,9 +79,8 @@ def _prose(text: str, start: int, finish: int, inline: Sequence[_Part]) -> Itera
     if len(stretch) < len(text) and not has_words(stretch):
         return
     exact = [part.start - start for part in reversed(inline) if part.is_exact]
-    for begin, end in split_passages(
-        stretch, [(p.start - start, p.finish - start) for p in inline]
-    ):
+    uncut = [(part.start - start, part.finish - start) for part in inline]
+    for begin, end in split_passages(stretch, uncut):
         before = len(exact)
         while exact and exact[-1] < end:
             exact.pop()
@@ -95,12 +94,9 @@ def _finished(text: str, pieces: Sequence[Piece], depth: int) -> list[Piece]:
         if piece.is_exact:
             done.append(piece.moved(0))
         else:
-            inner = _ESCAPE.sub(
-                lambda found: _UNESCAPED[found[0]], text[piece.start : piece.finish]
-            )
-            done += [
-                one.moved(piece.start, piece.heading) for one in _split(inner, True, depth + 1)
-            ]
+            written = text[piece.start : piece.finish]
+            inner = _split(_ESCAPE.sub(lambda one: _UNESCAPED[one[0]], written), True, depth + 1)
+            done += [one.moved(piece.start, piece.heading) for one in inner]
     return done
 
 

@@ -1,4 +1,4 @@
-"""Text as a person would read it, so that no pattern has to know how it was encoded."""
+"""Searches text as a person would read it, so that no pattern has to know how it was encoded."""
 
 import re
 from bisect import bisect_right
@@ -22,7 +22,7 @@ _PLACEHOLDER = re.compile(r"\[REDACTED_[A-Z]{3,6}\]")
 _STRETCH = 128_000
 
 
-class Reading:
+class Decoded:
     """Has no colours, escapes or full-width forms, and knows where in the original it is."""
 
     def __init__(self, original: str) -> None:
