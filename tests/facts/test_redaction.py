@@ -21,13 +21,17 @@ PRIVATE_KEY = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{RANDOM}\nAb==\n-----END RS
 
 
 def clean(text, role="user", **redaction):
-    message, counts = redactor.clean(Message(role=role, content=text), Redaction(**redaction))
+    message, counts = redactor.without_counting(
+        Message(role=role, content=text), Redaction(**redaction)
+    )
     return message.content, dict(counts)
 
 
 def clean_arguments(arguments):
     call = ToolCall(function=ToolCall.Function(name="f", arguments=arguments))
-    message, _ = redactor.clean(Message(role="assistant", tool_calls=[call]), Redaction())
+    message, _ = redactor.without_counting(
+        Message(role="assistant", tool_calls=[call]), Redaction()
+    )
     return message.tool_calls[0].function.arguments
 
 
@@ -195,7 +199,7 @@ def test_content_blocks_lose_their_secrets_and_nothing_else():
         ]
 
     sent = to_message({"role": "assistant", "content": blocks("415-555-0134", RANDOM)})
-    cleaned, counts = redactor.clean(sent, Redaction())
+    cleaned, counts = redactor.without_counting(sent, Redaction())
     assert list(map(to_dict, cleaned.parts)) == blocks("[REDACTED_PHONE]", "[REDACTED_SECRET]")
     assert counts == {"phone_numbers": 3, "secrets": 2}
 
@@ -244,8 +248,8 @@ def test_real_code_and_docs_are_left_alone():
 @pytest.mark.parametrize("off", [{"redaction": False}, {"redact_ssns": False}])
 def test_a_request_overrides_the_server(off):
     lenient, message = Redactor(RedactionSettings(**off)), Message(content="219-09-9999")
-    assert lenient.clean(message, Redaction()) == (message, {})
-    assert lenient.clean(message, Redaction(ssns=True))[1] == {"ssns": 1}
+    assert lenient.without_counting(message, Redaction()) == (message, {})
+    assert lenient.without_counting(message, Redaction(ssns=True))[1] == {"ssns": 1}
     assert message.content == "219-09-9999"
 
 
