@@ -164,6 +164,8 @@ def filled(message):
 
 
 def sample(field):
+    if field.type == field.TYPE_BYTES:
+        return b"\xff\xfe"
     return {field.CPPTYPE_STRING: "é", field.CPPTYPE_FLOAT: 0.1}.get(field.cpp_type, 1)
 
 
@@ -173,8 +175,6 @@ def test_every_response_prints_as_protobufs_own_printer_has_it(fill):
         return struct.pack("f", float(text))
 
     for method in METHODS.values():
-        if method.containing_service.name == "TurnService":
-            continue  # It has no JSON route.
         message = fill(GetMessageClass(method.output_type)())
         expected = json_format.MessageToJson(
             message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True

@@ -2,6 +2,7 @@
 
 import math
 import re
+from base64 import b64encode
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import cache
@@ -109,6 +110,8 @@ def _value_converter(field: Any) -> Convert | None:
     if field.enum_type:
         names = {value.number: value.name for value in field.enum_type.values}
         return lambda number: names.get(number, number)
+    if field.type == field.TYPE_BYTES:
+        return lambda data: b64encode(data).decode()
     if field.cpp_type == field.CPPTYPE_FLOAT:
         # A 32-bit 0.1 reaches Python as 0.10000000149; print only the digits that it holds.
         return lambda number: _number(float(f"{number:.{_FLOAT_DIGITS}g}"))
