@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from backstory.coding.server import Call, Refused
+from backstory.coding.session_ids import SessionIds, listed
 from backstory.coding.transcripts import Json
 
 _QUERY_CHARACTERS = 500
@@ -18,24 +19,29 @@ class Lineage:
         self._is_stored = {(project, thread_id): False}
         self._elsewhere: set[str] = set()
         self.is_among_copies = from_start
+        self.ids = SessionIds(call, project, thread_id, from_start=from_start)
 
     def is_copy(self, message: Json, ancestors: Sequence[str]) -> bool:
         """Call it for each of the reader's messages in order. It takes `copied_from` off."""
-        source_id = message["source_id"]
+        forms = self.ids.forms(message["source_id"])
         # The original may have been deleted since, and its copy must not bring it back.
         if (parent := message.pop("copied_from", "")) and self._read((self._project, parent)):
             return True
-        if self.is_among_copies and source_id not in self._elsewhere:
+        if self.is_among_copies and not forms & self._elsewhere:
             named = {(self._project, ancestor) for ancestor in ancestors}
             for thread in named | self._threads_of_that_moment(message):
                 self._read(thread)
-            self.is_among_copies = source_id in self._elsewhere
-        return source_id in self._elsewhere
+            self.is_among_copies = bool(forms & self._elsewhere)
+        return bool(forms & self._elsewhere)
 
     def id_to_replace(self, rewound: str, successor: str) -> str:
-        """Takes two `source_id`s. Empty if the thread already goes on with the successor."""
+        """Takes two `source_id`s: the first as it was read, and the second as it is stored.
+
+        Empty if the thread already goes on with the successor.
+        """
         ids = self._ids(self._project, self._thread_id)
-        return "" if successor in ids else ids.get(rewound, "")
+        held = (ids[form] for form in self.ids.forms(rewound) if form in ids)
+        return "" if successor in ids else next(held, "")
 
     def _read(self, thread: tuple[str, str]) -> bool:
         if thread not in self._is_stored:
@@ -63,14 +69,5 @@ class Lineage:
 
     def _ids(self, project: str, thread_id: str) -> dict[str, str]:
         """The active branch's ids, by `source_id`."""
-        request = {"agent": project, "thread_id": thread_id, "page_size": 1000}
-        ids: dict[str, str] = {}
-        while True:
-            try:
-                page = self._call("ListMessages", request)
-            except Refused:  # a name that no thread can have
-                return ids
-            ids |= {one.get("source_id", ""): one["id"] for one in page.get("messages", [])}
-            if not page.get("next_page_token"):
-                return ids
-            request["page_token"] = page["next_page_token"]
+        held = listed(self._call, project, thread_id)
+        return {one.get("source_id", ""): one["id"] for one in held}

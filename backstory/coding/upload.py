@@ -11,6 +11,7 @@ from typing import BinaryIO
 from backstory.coding.forks import Lineage
 from backstory.coding.repositories import Repository
 from backstory.coding.server import Refused, Server
+from backstory.coding.session_ids import SessionIds
 from backstory.coding.state import load, save, state_folder
 from backstory.coding.transcripts import Json, TranscriptReader, digest
 
@@ -31,7 +32,8 @@ class Upload:
 
     def run(self) -> None:
         if "messages" in self._job:
-            self._append(self._job["messages"])
+            ids = SessionIds(self._call, self._project, self._job["thread_id"], from_start=False)
+            self._append([one | {"source_id": ids.id_of(one)} for one in self._job["messages"]])
             return
         path = Path(self._job["transcript"])
         if not path.is_file():
@@ -55,7 +57,7 @@ class Upload:
             for batch in self._batches(file, reader):
                 dated = [one | {"created_at": _time(one["created_at"])} for one in batch]
                 own = [one for one in dated if not lineage.is_copy(one, reader.ancestors)]
-                self._extend(own, lineage)
+                self._extend([one | {"source_id": lineage.ids.id_of(one)} for one in own], lineage)
                 # Copies are recognised only from the file's start, so no cursor stops among them.
                 if not lineage.is_among_copies:
                     place = {"offset": file.tell(), "fingerprint": _fingerprint(file)}

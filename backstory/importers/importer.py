@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, zip_longest
 
 from backstory.client import Client
@@ -103,17 +104,20 @@ class Importer:
                         sizes += [len(item.message.content.encode())] if is_read else []
         return tokens_to_read(len(sizes), sum(min(size, READ_OF_A_MESSAGE) for size in sizes))
 
+    @cached_property
+    def _ids(self) -> KeyedIds:
+        return KeyedIds(self.client, self.user_id, self.agent)
+
     def _append_all(self, source: Source, records: Iterable[Record]) -> None:
         waiting: defaultdict[str, list[Entry]] = defaultdict(list)
         threads: dict[str, StoredThread | SessionPlace] = {}
-        ids = KeyedIds(self.client, self.user_id, self.agent)
         messages = characters = 0
         try:
             for item in read_entries(records, self.dates, self.thread_id):
                 if not self.people.admits(item):
                     item = Skipped(item.place, "another person's", by_design=True)
                 if isinstance(item, Entry):
-                    item = ids.apply(item)
+                    item = self._ids.apply(item)
                 if isinstance(item, Entry) and item.origin:
                     if not isinstance(place := threads.get(item.thread_id), SessionPlace):
                         place = threads[item.thread_id] = SessionPlace(
@@ -167,9 +171,9 @@ class Importer:
     def _stored_thread(self, entry: Entry) -> StoredThread:
         try:
             stored = self.client.messages(self.user_id, entry.thread_id, agent=self.agent)
-            return StoredThread(stored)
+            return StoredThread(stored, self._ids.keyed)
         except InvalidArgument:  # a bad id, which the append reports for each message
-            return StoredThread(())
+            return StoredThread((), self._ids.keyed)
 
     def _extend(self, source: Source, thread: StoredThread, entries: list[Entry]) -> None:
         unsent: list[Entry] = []

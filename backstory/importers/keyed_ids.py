@@ -4,7 +4,6 @@ Such an id names a thread, or covers a thread's opening, and so it outlives that
 would give a deleted or redacted text away to guessing.
 """
 
-import hmac
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,10 +11,10 @@ from functools import cached_property
 from backstory.client import Client
 from backstory.errors import InvalidArgument
 from backstory.importers.entries import Entry
+from backstory.keyed_ids import KEYED, keyed_id
 from backstory.v1.lifecycle_pb2 import GetImportKeyRequest
 
-_KEYED = "import-"
-_HASH = re.compile(rf"({_KEYED})?[0-9a-f]{{24}}\b")
+_HASH = re.compile(rf"({KEYED})?[0-9a-f]{{24}}\b")
 
 
 @dataclass
@@ -29,18 +28,18 @@ class KeyedIds:
         if not (entry.thread_is_hash or entry.source_is_hash) or self._has_plain_ids(entry):
             return entry
         if entry.source_is_hash:
-            entry.message.source_id = self._keyed(entry.message.source_id)
+            entry.message.source_id = self.keyed(entry.message.source_id)
         if entry.thread_is_hash:
-            return replace(entry, thread_id=self._keyed(entry.thread_id))
+            return replace(entry, thread_id=self.keyed(entry.thread_id))
         return entry
 
-    @cached_property
-    def _key(self) -> bytes:
-        reply = self.client.call("GetImportKey", GetImportKeyRequest(user_id=self.user_id))
-        return str(reply.key).encode()
+    def keyed(self, plain: str) -> str:
+        return keyed_id(self._key, plain)
 
-    def _keyed(self, plain: str) -> str:
-        return _KEYED + hmac.digest(self._key, plain.encode(), "sha256")[:12].hex()
+    @cached_property
+    def _key(self) -> str:
+        reply = self.client.call("GetImportKey", GetImportKeyRequest(user_id=self.user_id))
+        return str(reply.key)
 
     def _has_plain_ids(self, entry: Entry) -> bool:
         """A thread that 0.2 imported keeps to its ids, or its messages would be stored twice."""

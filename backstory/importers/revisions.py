@@ -1,17 +1,18 @@
 """Finds where a conversation was edited since its last import, so that the edit starts a branch."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from backstory.coding.transcripts import digest
 from backstory.importers.chatgpt import without_citations
 from backstory.importers.entries import Entry
+from backstory.keyed_ids import KEYED
 from backstory.v1.message_pb2 import Message
 
 _PLACEHOLDER = re.compile(r"\[REDACTED_[A-Z]+\]")
 # A thread holds a `source_id` once, so a message that is stored again on a branch gets a suffix.
-_SUFFIX = re.compile(r"~[0-9a-f]{24}$")
+_SUFFIX = re.compile(rf"~({KEYED})?[0-9a-f]{{24}}$")
 # A shorter answer, such as "Hello!", may open two conversations by chance.
 _TELLING_CHARACTERS = 12
 
@@ -55,7 +56,8 @@ class _Stored(NamedTuple):
 class StoredThread:
     """A thread's active branch, along which the messages of a file are followed in order."""
 
-    def __init__(self, messages: Iterable[Message]) -> None:
+    def __init__(self, messages: Iterable[Message], keyed: Callable[[str], str]) -> None:
+        self._keyed = keyed
         self.follow(messages)
 
     def follow(self, messages: Iterable[Message], after_id: str = "") -> bool:
@@ -82,7 +84,7 @@ class StoredThread:
         self._next = at + 1
         if not entry.is_whole or self._stored[at].says(message):
             return ""
-        message.source_id += f"~{digest(self._stored[at].id, message.content)}"
+        message.source_id += f"~{self._keyed(digest(self._stored[at].id, message.content))}"
         return self._stored[at].id
 
     def branch_at(self, message_id: str) -> None:

@@ -54,12 +54,14 @@ class SessionPlace:
         message = entry.message
         fields = {
             "source_id": message.source_id,
+            "role": message.role,
             "content": message.content,
             "created_at": message.HasField("created_at") and message.created_at.ToJsonString(),
             "copied_from": origin.copied_from,
         }
         if self.lineage.is_copy(fields, origin.ancestors):
             return Skipped(entry.place, "a fork's copy of a stored session", by_design=True)
+        message.source_id = self.lineage.ids.id_of(fields)
         if self._metadata:
             message.metadata.update(self._metadata)
             self._metadata = None

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from backstory.cli.main import main
+from backstory.coding.transcripts import digest
 from backstory.v1.transcript_pb2 import AppendMessagesRequest
 from tests.client.reading import entries
 from tests.client.test_exports import FORMS, chatgpt
@@ -90,6 +91,26 @@ def test_a_thread_that_was_imported_with_plain_ids_is_known_again(
     )
     assert imported(records) == (len(records) - len(earlier), len(earlier))
     assert imported(records) == (0, len(records))
+    client.delete_thread(user, earlier[0].thread_id)
+    assert imported(records) == (0, len(records))
+
+
+def test_an_edits_id_does_not_give_away_what_was_redacted_in_it(imported, client, user):
+    imported(chatgpt(("a", "Hello")))
+    edit = chatgpt(("a", "My SSN is 219-09-9999"))
+    assert [imported(edit) for _ in range(2)] == [(1, 0), (0, 1)]
+    first, second = (one["message"] for one in held(client, user))
+    assert "219" not in second["content"] and second["source_id"].startswith("a~")
+    assert digest(first["id"], "My SSN is 219-09-9999") not in second["source_id"]
+
+
+def test_an_edit_that_was_imported_with_a_plain_suffix_is_known_again(imported, client, user):
+    imported(chatgpt(("a", "Hello")))
+    (first,) = client.messages(user, "chatgpt-c")
+    edit = {"role": "user", "content": "Edited", "source_id": f"a~{digest(first.id, 'Edited')}"}
+    place = {"user_id": user, "thread_id": "chatgpt-c", "replaces_message_id": first.id}
+    client.call("AppendMessages", AppendMessagesRequest(messages=[edit], **place))
+    assert imported(chatgpt(("a", "Edited"))) == (0, 1)
 
 
 @pytest.mark.parametrize("form", FORMS)

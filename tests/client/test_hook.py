@@ -12,11 +12,11 @@ import pytest
 from mcp import Client as McpClient
 from mcp import StdioServerParameters
 
-from backstory.coding.transcripts import RECALL_HEADING
+from backstory.coding.transcripts import RECALL_HEADING, digest
 from backstory.importers.files import open_sources
 from backstory.importers.importer import Importer
 from backstory.projects import project_of
-from backstory.v1.transcript_pb2 import ListMessagesRequest
+from backstory.v1.transcript_pb2 import AppendMessagesRequest, ListMessagesRequest
 from tests.client.reading import entries
 from tests.client.sessions import ClaudeCode, Codex
 from tests.harness import BACKSTORY, eventually
@@ -488,6 +488,63 @@ def test_a_fork_stores_only_its_own_turns(kind, store, stored, shop, tmp_path):
     fork.say("user", "Try it with SQLite")
     store(fork)
     assert stored(fork, 1) == ["Try it with SQLite"]
+
+
+def test_codexs_ids_do_not_give_away_what_was_redacted(store, stored, client, user, shop, tmp_path):
+    session = Codex(tmp_path, shop)
+    session.say("user", "My SSN is 219-09-9999")
+    store(session)
+    assert "219" not in stored(session, 1)[0]
+    # Whoever guesses the number can make the whole file, and so this id.
+    assert entries(session.path)[0].message.source_id not in "".join(client.export_user(user))
+
+
+def test_nor_do_they_without_a_transcript(hook, stored, client, user, shop, tmp_path):
+    session, said = Codex(tmp_path, shop), {"role": "assistant", "content": "It is 219-09-9999"}
+    hook(session, "Stop", transcript_path="", turn_id="1", last_assistant_message=said["content"])
+    stored(session, 1)
+    assert digest("1", said) not in "".join(client.export_user(user))
+
+
+def test_a_codex_session_with_plain_ids_is_stored_once_and_its_fork_brings_nothing_back(
+    store, stored, client, user, shop, tmp_path
+):
+    first, fork = Codex(tmp_path, shop), Codex(tmp_path, shop)
+    for text in (DECISION, "Use tabs"):
+        first.say("user", text)
+    earlier = [entry.message for entry in entries(first.path)]
+    request = AppendMessagesRequest(
+        user_id=user, agent="shop", thread_id=first.id, messages=earlier
+    )
+    ids = client.call("AppendMessages", request).message_ids
+    for count in (3, 4):
+        first.say("user", "Go on")
+        store(first)
+        assert stored(first, count) == [DECISION, "Use tabs", "Go on", "Go on"][:count]
+    client.delete_message(user, ids[0])
+    fork.time = "2025-03-05T10:00:00Z"
+    for line in map(json.loads, first.path.read_text().splitlines()):
+        fork.write(type=line["type"], payload=line["payload"])
+    fork.say("user", "Try it with SQLite")
+    store(fork)
+    assert stored(fork, 1) == ["Try it with SQLite"]
+
+
+def test_a_codex_session_goes_on_in_an_export_from_elsewhere(
+    store, stored, client, user, shop, tmp_path
+):
+    session = Codex(tmp_path, shop)
+    session.say("user", "My SSN is 219-09-9999")
+    session.use_tool("ls", "orders.py")
+    session.say("user", "Make it red")
+    session.rewind()
+    session.say("user", "Make it blue")
+    for source in open_sources(session.path):
+        Importer(client, f"{user}-before").run(source)
+    client.import_user(user, list(client.export_user(f"{user}-before")))
+    session.say("user", "Thanks")
+    store(session)
+    assert stored(session, 5)[1:] == ["", "orders.py", "Make it blue", "Thanks"]
 
 
 def test_an_answer_that_is_written_late_or_interrupted_goes_with_the_next_session(

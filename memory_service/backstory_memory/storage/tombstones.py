@@ -10,8 +10,9 @@ from datetime import datetime
 
 import asyncpg
 
+from backstory.keyed_ids import is_plain_hash, keyed_id
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.keys import keyed, keyed_source
+from backstory_memory.storage.keys import import_key, keyed, keyed_source
 from backstory_memory.storage.owners import Owner
 
 
@@ -21,6 +22,8 @@ def tombstones_of(
     circumstances = [
         said_at and f"at {said_at.timestamp()}",
         keyed_source(owner, source_id),
+        # What 0.2 stored under a plain hash is sent under a keyed id by now.
+        is_plain_hash(source_id) and keyed_source(owner, keyed_id(import_key(owner), source_id)),
         is_resent and "resent",
     ]
     text = keyed(owner, text_hash)
