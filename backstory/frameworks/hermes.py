@@ -11,11 +11,14 @@ from typing import Any
 
 from google.protobuf.message import Message as Request
 
-from backstory.client import BufferedWriter, Client
+from backstory.client import Client
 from backstory.client.blocking import run_now
 from backstory.errors import BackstoryError
+from backstory.frameworks.unsent import UnsentTurns
+from backstory.messages import to_message
 from backstory.storable import storable
 from backstory.tools import ALL_TOOLS, Scope
+from backstory.v1.transcript_pb2 import AppendMessagesRequest
 
 _log = logging.getLogger(__name__)
 
@@ -82,7 +85,10 @@ class Memory:
         except BackstoryError as error:
             self._tell(error)
             return
-        self._writer = BufferedWriter(self._client, extract_facts=True)
+        folder = Path(session.get("hermes_home") or _home()) / "backstory/unsent"
+        self._unsent = UnsentTurns(
+            self._client, folder, lambda problem: self._warn(f"Backstory: {problem}")
+        )
         self._user = user
 
     def on_session_switch(self, new_session_id: str, **_: object) -> None:
@@ -119,12 +125,19 @@ class Memory:
         if not self._user or _forgets(messages):
             return
         name, words = _speaker(_own_words(user_content), self._session)
-        for message in (
+        said = (
             {"role": "user", "content": words, "name": name},
             {"role": "assistant", "content": storable(assistant_content)},
-        ):
-            if message["content"]:
-                self._writer.add(self._user, session_id or self._thread_id, message, agent=_AGENT)
+        )
+        turn = AppendMessagesRequest(
+            user_id=self._user,
+            agent=_AGENT,
+            thread_id=session_id or self._thread_id,
+            messages=[to_message(message) for message in said if message["content"]],
+            extract_facts=True,
+        )
+        if turn.messages:
+            self._unsent.add(turn)
 
     def get_tool_schemas(self) -> list[dict[str, Any]]:
         return [
@@ -138,7 +151,7 @@ class Memory:
 
         async def call(method: str, request: Request) -> Any:
             # What is to be found or forgotten may still be waiting.
-            self._writer.flush()
+            self._unsent.send()
             return self._client.call(method, request)
 
         result = run_now(_TOOLS[tool_name].run(Scope(call, self._user, _AGENT), args))
@@ -148,10 +161,7 @@ class Memory:
         if not self._user:
             return
         self._user = ""
-        try:
-            self._writer.close()
-        except BackstoryError as error:
-            self._warn(f"Backstory: the last turns were not stored. {error}")
+        self._unsent.close()
         self._client.close()
 
     def _recall(self, question: str) -> tuple[str, str]:
@@ -218,8 +228,12 @@ def _forgets(messages: Sequence[Mapping[str, Any]]) -> bool:
     return False
 
 
+def _home() -> Path:
+    return Path(os.environ.get("HERMES_HOME") or Path.home() / ".hermes")
+
+
 def install() -> None:
-    folder = Path(os.environ.get("HERMES_HOME") or Path.home() / ".hermes") / "plugins/backstory"
+    folder = _home() / "plugins/backstory"
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "__init__.py").write_text(_PLUGIN)
     print(f"Wrote {folder}. Turn it on with: hermes config set memory.provider backstory")

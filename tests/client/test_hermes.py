@@ -2,20 +2,24 @@
 
 import json
 import socket
+from contextlib import contextmanager
+from datetime import UTC, datetime
 
 import pytest
 
 from backstory.frameworks.hermes import Memory
+from tests.harness import eventually
 
 WORD = "The gate's code word is heron."
 QUESTION = "What is the code word?"
 
 
 @pytest.fixture
-def begin(stack, user, monkeypatch):
+def begin(stack, user, monkeypatch, tmp_path):
     """Begins a session of a profile that has the test's user as its name."""
     monkeypatch.setenv("BACKSTORY_URL", stack.http_url)
     monkeypatch.delenv("BACKSTORY_USER", raising=False)
+    monkeypatch.setenv("HERMES_HOME", str(tmp_path))
     begun = []
 
     def begin(session_id, **session):
@@ -82,15 +86,62 @@ def test_the_tools_see_the_last_turn_and_a_turn_that_forgets_is_not_stored(begin
     assert "`query`" in json.loads(memory.handle_tool_call("backstory_search_memory", {}))["error"]
 
 
-def test_without_backstory_the_agent_goes_on_and_is_told_once(begin, monkeypatch):
+@pytest.fixture
+def outage(monkeypatch):
+    """Sessions that begin inside it can't reach Backstory."""
+
+    @contextmanager
+    def outage():
+        with socket.socket() as refusing, monkeypatch.context() as patch:
+            refusing.bind(("127.0.0.1", 0))
+            patch.setattr("backstory.frameworks.hermes._TIMEOUT", 0.1)
+            patch.setenv("BACKSTORY_URL", f"http://127.0.0.1:{refusing.getsockname()[1]}")
+            yield
+
+    return outage
+
+
+def test_without_backstory_the_agent_goes_on_and_is_told_once(begin, outage):
     warnings = []
-    monkeypatch.setattr("backstory.frameworks.hermes._TIMEOUT", 0.1)
-    with socket.socket() as refusing:
-        refusing.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("BACKSTORY_URL", f"http://127.0.0.1:{refusing.getsockname()[1]}")
+    with outage():
         memory = begin("1", warning_callback=warnings.append)
         assert "not working" in memory.prefetch(QUESTION)
         assert (memory.prefetch(QUESTION), len(warnings)) == ("", 1)
-        memory.sync_turn(WORD, "Noted.")
+        for _ in range(2):
+            memory.sync_turn(WORD, "Noted.")
         memory.shutdown()
-    assert "not stored" in warnings[1]
+    assert len(warnings) == 2 and "not stored yet" in warnings[1]
+
+
+def test_turns_outlast_an_outage_and_their_session(begin, outage, client, user, tmp_path):
+    folder, warnings = tmp_path / "backstory/unsent", []
+    with outage():
+        memory = begin("1")
+        for question in (WORD, "yes", "yes", "x" * 5_000_000):
+            memory.sync_turn(question, "Noted.")
+        memory.shutdown()
+    assert folder.stat().st_mode & 0o077 == 0
+    back, first = datetime.now(UTC), min(folder.iterdir())
+    # As if a process had been killed between sending the turn and removing its file.
+    (folder / "9.json").write_bytes(first.read_bytes())
+    (folder / "0.json").write_text("damaged")
+    sessions = [begin(name, warning_callback=warnings.append) for name in "23"]
+    eventually(lambda: [file.name for file in folder.iterdir()] == ["0.json"], timeout=30)
+    for session in sessions:
+        session.shutdown()
+    stored = list(client.messages(f"hermes:{user}:main", "1", agent="hermes"))
+    assert [one.content for one in stored] == [WORD, *["Noted.", "yes"] * 2, "Noted.", "Noted."]
+    assert all(one.created_at.ToDatetime(UTC) < back for one in stored)
+    assert "left out" in str(warnings) and "0.json" in str(warnings)
+
+
+def test_a_turn_past_the_bound_is_reported_as_lost(begin, outage, monkeypatch, tmp_path):
+    monkeypatch.setattr("backstory.frameworks.unsent._MOST_TURNS", 2)
+    warnings = []
+    with outage():
+        memory = begin("1", warning_callback=warnings.append)
+        for _ in range(3):
+            memory.sync_turn(WORD, "Noted.")
+        memory.shutdown()
+    assert len(list((tmp_path / "backstory/unsent").iterdir())) == 2
+    assert sum("can't wait" in warning for warning in warnings) == 1
