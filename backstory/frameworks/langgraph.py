@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from datetime import UTC, datetime
+from typing import Annotated, Any, NotRequired
 
 from google.protobuf.message import Message as Request
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
+from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import (
     AIMessage,
     AnyMessage,
@@ -27,12 +29,19 @@ from backstory.v1.transcript_pb2 import ListMessagesRequest
 _BATCH_MESSAGES = 200
 
 
-class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
+class _State(AgentState[Any]):
+    # When the run began, and its question's id. A checkpointer keeps them if the run fails.
+    backstory_unstored: NotRequired[Annotated[list[str], PrivateStateAttr]]
+
+
+class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
     """Gives each model call a prompt inside `token_budget`, and stores each turn as it goes.
 
     `user_id` and `thread_id` come from the run's `configurable`. Earlier turns come from Backstory,
     so the agent needs no checkpointer, and its own state never holds recalled text.
     """
+
+    state_schema = _State
 
     def __init__(
         self,
@@ -64,21 +73,28 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     ) -> ModelResponse[Any]:
         return await handler(await asyncio.to_thread(self._with_memory, request))
 
-    def before_agent(self, state: AgentState[Any], runtime: object) -> None:
-        """A thread that began without Backstory brings its earlier turns along."""
-        earlier, _ = _split(state["messages"])
+    def before_agent(self, state: _State, runtime: object) -> dict[str, Any]:
+        """Stores a thread that began without Backstory, or what a failed run left of its turn."""
+        earlier, turn = _split(state["messages"])
+        began_at, question_id = state.get("backstory_unstored") or ("", "")
+        _, last_turn = _split(earlier)
         if earlier and self._is_new_thread():
             self._store(earlier)
+        elif question_id and last_turn and last_turn[0].id == question_id:
+            self._store(last_turn, began_at)
+        now = datetime.now(UTC).isoformat()
+        return {"backstory_unstored": [now, turn[0].id or ""] if turn else []}
 
-    async def abefore_agent(self, state: AgentState[Any], runtime: object) -> None:
-        await asyncio.to_thread(self.before_agent, state, runtime)
+    async def abefore_agent(self, state: _State, runtime: object) -> dict[str, Any]:
+        return await asyncio.to_thread(self.before_agent, state, runtime)
 
-    def after_agent(self, state: AgentState[Any], runtime: object) -> None:
+    def after_agent(self, state: _State, runtime: object) -> dict[str, Any]:
         _, turn = _split(state["messages"])
         self._store(turn)
+        return {"backstory_unstored": []}
 
-    async def aafter_agent(self, state: AgentState[Any], runtime: object) -> None:
-        await asyncio.to_thread(self.after_agent, state, runtime)
+    async def aafter_agent(self, state: _State, runtime: object) -> dict[str, Any]:
+        return await asyncio.to_thread(self.after_agent, state, runtime)
 
     def _is_new_thread(self) -> bool:
         request = ListMessagesRequest(
@@ -89,10 +105,12 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         )
         return not self._client.call("ListMessages", request).messages
 
-    def _store(self, messages: Sequence[AnyMessage]) -> None:
+    def _store(self, messages: Sequence[AnyMessage], said_at: str = "") -> None:
         user_id, thread_id = _configured("user_id"), _configured("thread_id")
         for start in range(0, len(messages), _BATCH_MESSAGES):
             batch = _shaped(messages[start : start + _BATCH_MESSAGES])
+            if said_at:
+                batch = [{**message, "created_at": said_at} for message in batch]
             self._client.append(user_id, thread_id, batch, agent=self._agent, extract_facts=True)
 
     def _with_memory(self, request: ModelRequest[Any]) -> ModelRequest[Any]:

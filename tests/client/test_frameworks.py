@@ -1,5 +1,7 @@
 """The real frameworks. Their models are scripted, since the small one picks no tool on cue."""
 
+from datetime import UTC, datetime
+
 import pytest
 from agents import Agent, RunConfig, Runner, function_tool
 from agents.testing import ScriptedModel, assistant_message, function_call
@@ -10,8 +12,10 @@ from autogen_ext.models.replay import ReplayChatCompletionClient
 from langchain.agents import create_agent
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
+from langgraph.checkpoint.memory import InMemorySaver
 
 from backstory import AsyncClient
+from backstory.errors import Unavailable
 from backstory.frameworks.autogen import MemoryContext
 from backstory.frameworks.langgraph import MemoryMiddleware
 from backstory.frameworks.openai_agents import MemorySession
@@ -87,6 +91,32 @@ def test_langgraph_takes_a_note_and_a_new_thread_sees_it(client, user):
     assert state["messages"][0].text == "What should you call me?"
     roles = [message.role for message in client.messages(user, "a")]
     assert roles == ["user", "assistant", "tool", "assistant"]
+
+
+def test_langgraph_stores_the_answer_of_a_failed_run_with_the_next(client, user, monkeypatch):
+    def away(*_, **__):
+        raise Unavailable("UNREACHABLE", "it is down")
+
+    def answers():
+        monkeypatch.setattr(client, "call", away)
+        monkeypatch.setattr(client, "append", away)
+        yield from ("One.", "Two.")
+
+    def ask(text):
+        config = {"configurable": {"user_id": user, "thread_id": "a"}}
+        return agent.invoke({"messages": [{"role": "user", "content": text}]}, config)
+
+    model = Scripted(messages=answers(), prompts=[])
+    agent = create_agent(model, middleware=[MemoryMiddleware(client)], checkpointer=InMemorySaver())
+    for text in ("First", "Second"):
+        with pytest.raises(Unavailable):
+            ask(text)
+    monkeypatch.undo()
+    back = datetime.now(UTC)
+    assert ask("Third").keys() == {"messages"}
+    stored = list(client.messages(user, "a"))
+    assert [one.content for one in stored] == ["First", "One.", "Second", "Third", "Two."]
+    assert stored[1].created_at.ToDatetime(UTC) < back
 
 
 async def run_agent(agent, given, session, streamed=False):
