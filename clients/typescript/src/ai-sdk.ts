@@ -9,10 +9,11 @@ import type {
   LanguageModelV4StreamPart,
   LanguageModelV4ToolResultOutput,
 } from "@ai-sdk/provider";
-import { Backstory } from "./client.js";
+import { Backstory, retryKey } from "./client.js";
 import { type MessageLike, storable } from "./messages.js";
 import { recall } from "./recall.js";
 import type { Schemas } from "./schemas.js";
+import { addTurn, dropTurns, isAway, sendTurns, threadName, type Turn } from "./unsent.js";
 
 export interface MemoryOptions {
   userId: string;
@@ -52,6 +53,10 @@ export function memoryMiddleware({
     const earlier = prompt.slice(start, at);
     const resent = earlier.some(({ role }) => role === "assistant");
     try {
+      // The turns that wait belong in what is recalled. If the server is away, one wait is enough.
+      await sendTurns(client, userId).catch((error: unknown) => {
+        if (isAway(error)) throw error;
+      });
       const memory = await recall(
         client,
         userId,
@@ -84,18 +89,44 @@ export function memoryMiddleware({
 
   async function store(
     prompt: LanguageModelV4Prompt,
+    askedAt: Date,
     answer: LanguageModelV4Content[],
     interrupted = false,
   ): Promise<void> {
+    const asked = newMessages(prompt).map((one) => ({ ...one, created_at: askedAt }));
+    const answered = toAnswer(answer, interrupted).map((one) => ({
+      ...one,
+      created_at: new Date(),
+    }));
+    const options = { agent, extract_facts: true, time_zone: timeZone, request_id: retryKey() };
+    const digest = await historyDigest(prompt);
+    let refusal: Error | undefined;
+    let report = (error: Error): void => void (refusal = error);
+    const turn: Turn = {
+      thread: threadName(agent, threadId),
+      characters: JSON.stringify([asked, answered]).length,
+      async store() {
+        const name = await keyedName(client, userId, digest);
+        const named = asked.map((one, index) =>
+          name && one.role === "user" ? { ...one, source_id: `${name}-${index}` } : one,
+        );
+        await client.append(userId, threadId, [...named, ...answered], options);
+      },
+      onRefused: (error) => report(error),
+    };
     try {
-      const messages = [...(await newMessages(prompt)), ...toAnswer(answer, interrupted)];
-      await client.append(userId, threadId, messages, {
-        agent,
-        extract_facts: true,
-        time_zone: timeZone,
-      });
+      await addTurn(client, userId, turn);
+      if (refusal) throw refusal;
     } catch (error) {
-      onError(error);
+      try {
+        onError(error);
+      } catch (failure) {
+        // The call fails, so the program may make it again.
+        await dropTurns(client, userId, (one) => one === turn);
+        throw failure;
+      }
+      // From now on there is no call to fail.
+      report = (late) => void Promise.resolve(late).then(onError).catch(console.warn);
     }
   }
 
@@ -104,14 +135,18 @@ export function memoryMiddleware({
     specificationVersion: "v4",
 
     async wrapGenerate({ model, params }) {
+      const askedAt = new Date();
       const result = await model.doGenerate({ ...params, prompt: await withMemory(params) });
-      await store(params.prompt, result.content);
+      await store(params.prompt, askedAt, result.content);
       return result;
     },
 
     async wrapStream({ model, params }) {
+      const askedAt = new Date();
       const result = await model.doStream({ ...params, prompt: await withMemory(params) });
-      const stream = recorded(result.stream, (answer, cut) => store(params.prompt, answer, cut));
+      const stream = recorded(result.stream, (answer, cut) =>
+        store(params.prompt, askedAt, answer, cut),
+      );
       return { ...result, stream };
     },
   };
@@ -158,10 +193,10 @@ function toInput(text: string): unknown {
 }
 
 /** What follows the last answer: a question, or the results of that answer's calls. */
-async function newMessages(prompt: LanguageModelV4Prompt): Promise<MessageLike[]> {
+function newMessages(prompt: LanguageModelV4Prompt): MessageLike[] {
   const said = prompt.filter(({ role }) => role !== "system");
   const start = said.findLastIndex(({ role }) => role === "assistant") + 1;
-  const messages = said.slice(start).flatMap((message): MessageLike[] => {
+  return said.slice(start).flatMap((message): MessageLike[] => {
     if (message.role !== "tool") {
       return textOf(message) ? [{ role: "user", content: storable(textOf(message)) }] : [];
     }
@@ -173,14 +208,24 @@ async function newMessages(prompt: LanguageModelV4Prompt): Promise<MessageLike[]
         content: storable(outputText(output)),
       }));
   });
-  // In a resent history a message is known by all before it, so a regeneration stores it once.
-  if (!start) return messages;
-  const history = JSON.stringify([said.slice(0, start).map(textOf), messages]);
-  const hash = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(history));
-  const name = new Uint32Array(hash, 0, 3).join("-");
-  return messages.map((message, index) =>
-    message.role === "user" ? { ...message, source_id: `${name}-${index}` } : message,
-  );
+}
+
+/** In a resent history a question is known by all before it, so a regeneration stores it once. */
+async function historyDigest(prompt: LanguageModelV4Prompt): Promise<ArrayBuffer | undefined> {
+  const said = prompt.filter(({ role }) => role !== "system");
+  const start = said.findLastIndex(({ role }) => role === "assistant") + 1;
+  if (!start || !said.slice(start).some(({ role }) => role === "user")) return undefined;
+  const history = JSON.stringify([said.slice(0, start).map(textOf), newMessages(prompt)]);
+  return crypto.subtle.digest("SHA-256", new TextEncoder().encode(history));
+}
+
+/** The name outlives earlier messages. Without the user's key, their text could be guessed from it. */
+async function keyedName(client: Backstory, user_id: string, digest?: ArrayBuffer) {
+  if (!digest) return "";
+  const { key } = await client.call("GetImportKey", { user_id });
+  const [secret, hmac] = [new TextEncoder().encode(key), { name: "HMAC", hash: "SHA-256" }];
+  const signer = await crypto.subtle.importKey("raw", secret, hmac, false, ["sign"]);
+  return new Uint32Array(await crypto.subtle.sign("HMAC", signer, digest), 0, 3).join("-");
 }
 
 function toAnswer(parts: LanguageModelV4Content[], interrupted: boolean): MessageLike[] {

@@ -4,6 +4,7 @@ import { type CallOptions, type ClientOptions, Connection } from "./connection.j
 import { Unavailable } from "./errors.js";
 import { type MessageLike, type PromptMessage, toMessage } from "./messages.js";
 import type { Method, RequestOf, ResponseOf, Schemas } from "./schemas.js";
+import { destinations, dropTurns, sendTurns, threadName } from "./unsent.js";
 
 /** A request's fields, less those that the method takes as arguments. */
 export type Options<M extends Method, Taken extends string = never> = CallOptions &
@@ -30,11 +31,21 @@ export class Backstory {
 
   constructor(options: ClientOptions = {}) {
     this.#connection = new Connection(options);
+    destinations.set(this, this.#connection.destination);
   }
 
   /** Calls any RPC that has one request and one reply. */
-  call<M extends Method>(method: M, request: RequestOf<M> & CallOptions): Promise<ResponseOf<M>> {
+  async call<M extends Method>(
+    method: M,
+    request: RequestOf<M> & CallOptions,
+  ): Promise<ResponseOf<M>> {
     const { timeout, signal, ...fields } = request;
+    if (method === "EraseUser" || method === "DeleteThread") {
+      // Sent later, a waiting turn would bring them back.
+      const { user_id = "", agent, thread_id } = request as RequestOf<"DeleteThread">;
+      const thread = threadName(agent, thread_id);
+      await dropTurns(this, user_id, (turn) => method === "EraseUser" || turn.thread === thread);
+    }
     return this.#connection.call(method, fields as RequestOf<M>, { timeout, signal });
   }
 
@@ -51,6 +62,11 @@ export class Backstory {
       request_id: options.request_id || retryKey(),
     });
     return reply.message_ids;
+  }
+
+  /** Stores the turns that the AI SDK's middleware has waiting for this server, or throws. */
+  flush(): Promise<void> {
+    return sendTurns(this);
   }
 
   /** Builds the prompt for a new turn, `messages`. Stores nothing. */
@@ -302,7 +318,7 @@ export class Backstory {
 }
 
 /** Not `randomUUID`, which a page that is served over plain HTTP lacks. */
-function retryKey(): string {
+export function retryKey(): string {
   return crypto.getRandomValues(new Uint32Array(4)).join("-");
 }
 

@@ -31,7 +31,13 @@ export interface CallOptions {
 const REPEATABLE = /^(Assemble|Explain|Fetch|Get|List|Search|PutDocument)/;
 const RETRY_PAUSES = [100, 300, 900, 2000];
 
+// A program's own `fetch` may lead to another server, or add a credential.
+const fetchNumbers = new WeakMap<object, number>();
+let fetches = 0;
+
 export class Connection {
+  /** It is the same for connections that reach one server as one caller. */
+  readonly destination: string;
   readonly #url: string;
   readonly #headers: Record<string, string> = { "content-type": "application/json" };
   readonly #timeout: number;
@@ -55,6 +61,9 @@ export class Connection {
     this.#timeout = options.timeout ?? 30_000;
     // A browser's `fetch` refuses to be called as a method of another object.
     this.#fetch = (...call) => (options.fetch ?? fetch)(...call);
+    const way = options.fetch ?? globalThis;
+    if (!fetchNumbers.has(way)) fetchNumbers.set(way, fetches++);
+    this.destination = JSON.stringify([this.#url, apiKey, fetchNumbers.get(way)]);
   }
 
   async call<M extends Method>(

@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { generateText, stepCountIs, streamText, tool, wrapLanguageModel } from "ai";
 import { MockLanguageModelV4, simulateReadableStream } from "ai/test";
 import { memoryMiddleware } from "backstory-client/ai-sdk";
 import { z } from "zod";
-import { all, down, memory, newUser, said, texts } from "./server.js";
+import { all, down, memory, newUser, said, texts, unreliable } from "./server.js";
 
 const DOG = "My dog is called Biscuit.";
 const CALL = { type: "tool-call", toolCallId: "c1", toolName: "vet", input: "{}" };
@@ -93,4 +94,79 @@ test("without Backstory the model still answers, and the program is told", async
   const options = { userId: "ada", client: down, onError: (one) => errors.push(one) };
   const { text } = await generateText({ model: scripted(options).model, prompt: "Hello" });
   assert.deepEqual([text, errors.length], ["Noted.", 2]);
+});
+
+/** Asks through a middleware and a client of its own, as a web server would for each request. */
+function asker(connect, userId, errors = []) {
+  return async (prompt, options) => {
+    const onError = (error) => errors.push(error);
+    const { model, shown } = scripted({ userId, client: connect(), onError, ...options });
+    await generateText({ model, prompt });
+    return shown[0];
+  };
+}
+
+test("the turns of an outage are stored once, in order, with their own times", async () => {
+  const [userId, { line, connect }, errors] = [newUser(), unreliable(), []];
+  const ask = asker(connect, userId, errors);
+  line.state = "mute";
+  await ask(DOG);
+  line.state = "down";
+  await ask("x".repeat(5_000_000));
+  await ask([said(DOG), { role: "assistant", content: "Noted." }, said("yes")]);
+  await ask("yes");
+  const back = Date.now();
+  line.state = "up";
+  assert.match((await ask("What is my dog called?")).join(), /Biscuit.*yes.*yes/s);
+  const stored = await all(memory.messages(userId, "t"));
+  assert.deepEqual(
+    stored.map(({ content }) => content),
+    [DOG, "yes", "yes", "What is my dog called?"].flatMap((text) => [text, "Noted."]),
+  );
+  assert.ok(stored.slice(0, 6).every(({ created_at }) => Date.parse(created_at) <= back));
+  assert.deepEqual([errors.length, errors.at(-1).name], [9, "InvalidArgument"]);
+});
+
+test("a waiting turn is sent without a further call", async () => {
+  const [userId, { line, connect }] = [newUser(), unreliable()];
+  await asker(connect, userId)(DOG);
+  line.state = "up";
+  for (let tries = 0; tries < 120 && !(await texts(userId, "t")).length; tries++) await sleep(250);
+  assert.deepEqual(await texts(userId, "t"), [DOG, "Noted."]);
+});
+
+test("no turn waits for an erased user, a deleted thread or a call that failed", async () => {
+  const [userId, erased, { line, connect }] = [newUser(), newUser(), unreliable()];
+  const ask = asker(connect, userId);
+  await asker(connect, erased)(DOG);
+  await ask(DOG, { threadId: "deleted" });
+  let failures = 0;
+  await assert.rejects(ask("Failed", { onError: (error) => failures++ && assert.fail(error) }));
+  await ask("Kept");
+  await assert.rejects(connect().flush(), { reason: "UNREACHABLE" });
+  line.state = "up";
+  await Promise.all([connect().eraseUser(erased), connect().deleteThread(userId, "deleted")]);
+  await connect().flush();
+  assert.deepEqual([await texts(erased, "t"), await texts(userId, "deleted")], [[], []]);
+  assert.deepEqual(await texts(userId, "t"), ["Kept", "Noted."]);
+});
+
+test("a turn past the bound is reported as lost", async () => {
+  const errors = [];
+  const [userId, { line, connect }] = [newUser(), unreliable()];
+  const ask = asker(connect, userId, errors);
+  for (let turn = 0; turn < 2; turn++) await ask("x".repeat(11_000_000));
+  assert.deepEqual([errors[1].reason, errors[3].reason], ["UNREACHABLE", "TOO_MANY_UNSENT"]);
+  line.state = "up";
+  await connect().eraseUser(userId);
+});
+
+test("a message's id can't be made from a guess at the history", async () => {
+  const ids = [];
+  for (const userId of [newUser(), newUser()]) {
+    const history = [said("My PIN is 4417"), { role: "assistant", content: "Noted." }, said("Ok")];
+    await asker(() => memory, userId)(history);
+    ids.push((await all(memory.messages(userId, "t")))[0].source_id);
+  }
+  assert.notEqual(ids[0], ids[1]);
 });

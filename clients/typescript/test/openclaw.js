@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { createEngine } from "../node_modules/backstory-client/dist/openclaw/engine.js";
 import { userOf } from "../node_modules/backstory-client/dist/openclaw/sessions.js";
 import { toolsFor } from "../node_modules/backstory-client/dist/openclaw/tools.js";
-import { down, memory, newUser, said, texts } from "./server.js";
+import { all, down, memory, newUser, said, texts, unreliable } from "./server.js";
 
 const MAIN = "agent:main:main";
 const WORD = "The gate's code word is heron.";
@@ -79,4 +79,20 @@ test("without Backstory the agent goes on, is told once, and the turn waits", as
   assert.deepEqual((await engine.assemble(asking)).messages, []);
   assert.equal(warnings.length, 1);
   assert.match((await engine.commitTurn(turn(said(WORD)))).status, /^not stored yet/);
+});
+
+test("a turn that is offered again after an outage is stored once, with its own time", async () => {
+  const [user, { line, connect }] = [newUser(), unreliable()];
+  const engine = createEngine(connect(), user, assert.fail);
+  const waiting = turn({ ...said(WORD), timestamp: Date.UTC(2025, 2, 4) });
+  const statuses = [];
+  for (line.state of ["down", "mute", "up"]) {
+    statuses.push((await engine.commitTurn(waiting)).status.split(".")[0]);
+  }
+  assert.deepEqual(statuses, ["not stored yet", "not stored yet", "duplicate"]);
+  const stored = await all(memory.messages(user, "1", { agent: "openclaw" }));
+  assert.deepEqual(
+    stored.map(({ created_at }) => created_at),
+    ["2025-03-04T00:00:00Z"],
+  );
 });

@@ -37,5 +37,23 @@ export function losing(replies) {
   });
 }
 
+/** A client whose `line.state` is "up", "down", or "mute": Backstory then acts, and no reply comes. */
+export function unreliable() {
+  const line = { state: "down" };
+  const options = {
+    timeout: 20_000,
+    async fetch(...call) {
+      const response = line.state !== "down" && (await globalThis.fetch(...call));
+      if (line.state === "up") return response;
+      // The hint is longer than the timeout, so the client gives up at once.
+      const details = { retry_after: "60" };
+      return globalThis.Response.json({
+        error: { code: "UNAVAILABLE", reason: "UNREACHABLE", details },
+      });
+    },
+  };
+  return { line, connect: () => new Backstory(options) };
+}
+
 /** It reaches no server, and has no time to try again. */
 export const down = new Backstory({ timeout: 50, fetch: () => Promise.reject(new Error("down")) });
