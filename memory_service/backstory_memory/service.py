@@ -32,7 +32,7 @@ from backstory_memory.recall.remote_embedder import RemoteEmbedder
 from backstory_memory.recall.retriever import Retriever
 from backstory_memory.recall.settings import RetrievalSettings
 from backstory_memory.rpc.archive import ArchiveRpcs
-from backstory_memory.rpc.audit import AuditRpcs, AuditSettings
+from backstory_memory.rpc.audit import AuditRpcs
 from backstory_memory.rpc.branches import BranchRpcs
 from backstory_memory.rpc.content import ContentRpcs
 from backstory_memory.rpc.context import ContextRpcs
@@ -43,7 +43,6 @@ from backstory_memory.rpc.forget import ForgetRpcs
 from backstory_memory.rpc.jobs import JobRpcs
 from backstory_memory.rpc.notes import NotesRpcs
 from backstory_memory.rpc.profile import ProfileRpcs
-from backstory_memory.rpc.retention import RetentionRpcs
 from backstory_memory.rpc.search import SearchRpcs
 from backstory_memory.rpc.transcript import TranscriptRpcs
 from backstory_memory.rpc.turns import TurnRpcs
@@ -74,8 +73,8 @@ from backstory_memory.text import Language
 from backstory_memory.text.redaction import RedactionSettings, Redactor
 from backstory_memory.transcript.appender import Appender
 from backstory_memory.transcript.erasure import ERASURE_SWEEP_SECONDS, finish_erasures
-from backstory_memory.transcript.retention import RetentionSettings, apply_retention
-from backstory_memory.transcript.tiers import TIERS_JOB, Tiers, TierSettings
+from backstory_memory.transcript.retention import apply_retention
+from backstory_memory.transcript.tiers import TIERS_JOB, compress_thread
 from backstory_memory.transcript.transcript import Transcript
 from backstory_memory.transcript.turns.begin import Turns
 from backstory_memory.transcript.turns.finish import SALVAGE_SECONDS, Answers
@@ -136,14 +135,13 @@ async def _assemble(
     writer = Writer(database, runner.wake)
     redactor = Redactor(RedactionSettings.load())
     indexer = Indexer(embedder, language)
-    tiers = Tiers(TierSettings.load())
     facts = FactSettings.load()
     reader = Reader(embedder, language, is_on=facts.fact_extraction)
     reading_model = model if facts.fact_extraction and facts.fact_model_extraction else None
     readings, records = ReadingQueue(has_model=reading_model is not None), Records(database, reader)
-    appender = Appender(limits, redactor, indexer, reader, tokenizers, tiers)
+    appender = Appender(limits, redactor, indexer, reader, tokenizers)
     summariser = Summariser(database, tokenizers, model, language, SummarySettings.load())
-    transcript = Transcript(database, writer, appender, summariser, readings, limits)
+    transcript = Transcript(database, writer, appender, summariser, readings)
     retriever = Retriever(database, embedder, language, retrieval)
     held.push_async_callback(retriever.close)
     load_gazetteer()
@@ -161,7 +159,7 @@ async def _assemble(
         database, writer, MentionFinder(database, retriever, reader, indexer.recipe)
     )
     audit, usage = AuditRpcs(database), UsageRpcs(database)
-    answers = Answers(database, writer, appender, readings, language)
+    answers = Answers(database, writer, appender, readings)
 
     handlers = (
         TranscriptRpcs(database, transcript, records),
@@ -176,7 +174,6 @@ async def _assemble(
         NotesRpcs(database, writer, redactor, NotesSettings.load()),
         DeleteRpcs(database, writer, retriever, records, loops),
         ArchiveRpcs(database, writer, appender),
-        RetentionRpcs(database),
         JobRpcs(database),
         audit,
         usage,
@@ -197,15 +194,15 @@ async def _assemble(
     runner.every(FLUSH_SECONDS, retriever.access_counts.flush)
     runner.register(PURGE_JOB, purge)
     runner.register(DOCUMENT_JOB, documents.index_in_background)
-    runner.register(TIERS_JOB, tiers.run_job)
+    runner.register(TIERS_JOB, compress_thread)
     runner.register(SUMMARY_JOB, summariser.run_job)
     runner.register(MODEL_SUMMARY_JOB, summariser.run_job)
     runner.every(WRITE_PROBE_SECONDS, database.probe_writes)
     runner.every(_SWEEP_SECONDS, partial(expire_retry_keys, database))
     runner.every(USAGE_SWEEP_SECONDS, usage.measure)
-    if days := AuditSettings.load().audit_retention_days:
+    if days := settings.audit_retention_days:
         runner.every(_SWEEP_SECONDS, partial(expire_events, database, days))
     runner.every(SALVAGE_SECONDS, answers.sweep)
-    if days := RetentionSettings.load().retention_days:
+    if days := settings.retention_days:
         runner.every(_SWEEP_SECONDS, partial(apply_retention, database, None, None, days))
     return runner, readings

@@ -25,11 +25,11 @@ from backstory_memory.statements.settings import FactSettings
 from backstory_memory.statements.view import View
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.documents import CollectionState
+from backstory_memory.storage.forgotten import read_forgotten
 from backstory_memory.storage.messages import find_message
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.snapshot import Snapshot
 from backstory_memory.storage.statements import Statement
-from backstory_memory.storage.summaries import read_forgotten
 from backstory_memory.text import Language
 from backstory_memory.text.clock import Clock
 from backstory_memory.text.references import (

@@ -14,12 +14,11 @@ from itertools import islice
 from typing import TypeVar
 from uuid import uuid4
 
-from google.protobuf.json_format import MessageToDict
 from google.protobuf.struct_pb2 import Struct
 
 from backstory.errors import InvalidArgument, Unavailable
 from backstory.serving.call import waiting_for
-from backstory.v1.documents_pb2 import PutDocumentRequest, PutDocumentResponse
+from backstory.v1.documents_pb2 import Document, PutDocumentRequest, PutDocumentResponse
 from backstory.v1.message_pb2 import Message
 from backstory_memory.documents.passages import as_message, passages_of
 from backstory_memory.documents.retiring import retire
@@ -28,14 +27,10 @@ from backstory_memory.jobs.job import Job
 from backstory_memory.recall.indexer import Indexer
 from backstory_memory.storage import documents as stored
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.drafts import Draft, place_after
+from backstory_memory.storage.documents import Versions
+from backstory_memory.storage.drafts import Draft, place_in_order
 from backstory_memory.storage.jobs import enqueue
-from backstory_memory.storage.messages import (
-    StoredMessage,
-    insert_messages,
-    reserve_seqs,
-    text_hash,
-)
+from backstory_memory.storage.messages import StoredMessage, insert_messages
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.passages import BATCH_ROWS
 from backstory_memory.storage.threads import create_thread
@@ -66,42 +61,30 @@ class Documents:
             held = await stored.find_document(connection, owner, request.name)
         if held and (held.sha256, held.metadata) == (sha256, request.metadata):
             return PutDocumentResponse(document=held, redacted=redacted)
-        name, described = request.name, (content, MessageToDict(request.metadata), sha256)
-        is_large, drafts, reused = len(content.encode()) > _LARGE_BYTES, list[Draft](), 0
-        if not is_large:
-            for batch in _batches(await work_on(len(content), passages_of, name, content)):
-                embedded = (
-                    sum(bool(one.vector) for d in drafts for one in d.prepared or ()) - reused
-                )
-                more, known = await self._index(owner, batch, max(_EMBEDDED_AT_ONCE - embedded, 0))
-                drafts, reused = drafts + more, reused + known
+        name, is_large = request.name, len(content.encode()) > _LARGE_BYTES
+        passages = [] if is_large else await work_on(len(content), passages_of, name, content)
+        drafts, reused = list[Draft](), 0
+        for batch in _batches(passages):
+            room = max(_EMBEDDED_AT_ONCE - (len(drafts) - reused), 0)
+            more, known = await self._index(owner, batch, room)
+            drafts, reused = drafts + more, reused + known
         pending = sum(not passage.vector for draft in drafts for passage in draft.prepared or ())
+        new = Document(name=name, metadata=request.metadata, sha256=sha256, passages=len(drafts))
 
-        async def swap(connection: Connection) -> PutDocumentResponse:
-            recalled, unfinished = await stored.remove_document(connection, owner, name) or (
-                None,
-                None,
-            )
-            await retire(connection, owner, unfinished, None if is_large else recalled)
+        async def swap(connection: Connection) -> Document:
+            old = await stored.remove_document(connection, owner, name)
+            await retire(connection, owner, old.being_indexed, None if is_large else old.recalled)
             # A thread's agent and id are unique together, and earlier versions may remain.
             version = (await create_thread(connection, owner, uuid4().hex, name)).thread_no
             if is_large:
                 payload = {"name": name, "thread_no": version}
                 await enqueue(connection, owner, DOCUMENT_JOB, str(version), payload)
             await self._store(connection, owner, version, None, request.metadata, drafts)
-            indexed = (None, recalled) if is_large else (len(drafts), None)
-            return PutDocumentResponse(
-                document=await stored.insert_document(
-                    connection, owner, name, version, *described, *indexed
-                ),
-                changed=True,
-                reused_passages=reused,
-                pending_passages=pending,
-                redacted=redacted,
-            )
+            versions = Versions(old.recalled, version) if is_large else Versions(version)
+            return await stored.insert_document(connection, owner, new, content, versions)
 
         try:
-            return await self.writer.write(owner, swap, creates_owner=True)
+            document = await self.writer.write(owner, swap, creates_owner=True)
         except Unavailable as failure:
             if failure.reason != "USER_BEING_ERASED":
                 raise
@@ -110,12 +93,19 @@ class Documents:
                 "this collection is being deleted; write again once that has finished",
                 retry_after=1,
             ) from None
+        return PutDocumentResponse(
+            document=document,
+            changed=True,
+            reused_passages=reused,
+            pending_passages=pending,
+            redacted=redacted,
+        )
 
     async def delete(self, owner: Owner, name: str) -> bool:
         async def delete(connection: Connection) -> bool:
             versions = await stored.remove_document(connection, owner, name)
-            await retire(connection, owner, *(versions or ()))
-            return versions is not None
+            await retire(connection, owner, *versions)
+            return any(versions)
 
         return await self.writer.write(owner, delete)
 
@@ -157,8 +147,7 @@ class Documents:
         self, owner: Owner, batch: Sequence[str], room: int
     ) -> tuple[list[Draft], int]:
         """Embeds at most `room`. Also returns how many have a vector from before."""
-        messages = map(as_message, batch)
-        drafts = [Draft(str(uuid4()), one, text_hash(one), Counter(), None) for one in messages]
+        drafts = [Draft.of(as_message(passage)) for passage in batch]
         async with self.database.transaction(owner) as connection:
             hashes = {draft.text_hash for draft in drafts}
             known = await stored.known_vectors(connection, owner, self.indexer.recipe, hashes)
@@ -186,14 +175,13 @@ class Documents:
     ) -> StoredMessage | None:
         """Returns the last of the version's passages."""
         for batch in _batches(drafts):
-            placed = []
-            seqs = await reserve_seqs(connection, owner, len(batch))
-            for seq, draft in zip(seqs, batch, strict=True):
-                previous = place_after(previous, seq, thread_no, draft)
-                previous.message.metadata.CopyFrom(metadata)
-                placed.append((previous, draft.prepared or []))
-            await insert_messages(connection, owner, [message for message, _ in placed])
-            await self.indexer.store(connection, owner, placed)
+            placed = await place_in_order(connection, owner, thread_no, previous, batch)
+            for one in placed:
+                one.message.metadata.CopyFrom(metadata)
+            await insert_messages(connection, owner, placed)
+            passages = (draft.prepared or [] for draft in batch)
+            await self.indexer.store(connection, owner, list(zip(placed, passages, strict=True)))
+            previous = placed[-1]
         return previous
 
 

@@ -26,7 +26,7 @@ class Job:
 
     @property
     def owner(self) -> Owner:
-        return self.claim.owner
+        return Owner(self.claim.tenant, self.claim.user_id)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Connection]:

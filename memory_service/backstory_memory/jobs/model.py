@@ -15,7 +15,7 @@ from backstory_memory.jobs.runner import JobSettings
 from backstory_memory.models.tokens.estimate import estimate_tokens
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.owners import Owner
-from backstory_memory.storage.spending import add_spending, spent_today
+from backstory_memory.storage.usage import add_spending, spent_today
 from backstory_memory.text.sealing import without_sealed
 
 # For a second try, after a model has spent the answer's tokens on reasoning.

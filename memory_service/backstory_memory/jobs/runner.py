@@ -101,17 +101,13 @@ class JobRunner:
         running = [job_id for ids in self._running.values() for job_id in ids]
         try:
             lease = self._settings.job_lease_seconds
-            async for claimed in jobs.claim_jobs(self._database, room, running, lease):
-                yield self._job_of(*claimed)
+            claims = jobs.claim_jobs(self._database, room, running, lease)
+            async for claim, kind, payload, attempt in claims:
+                is_last = attempt >= self._settings.job_attempts
+                yield Job(kind, payload, attempt, is_last, claim, self._database)
         except Exception as error:
             metrics.CLAIM_FAILURES.inc()
             _log_failure("claiming jobs failed", error)
-
-    def _job_of(
-        self, claim: jobs.JobClaim, kind: str, payload: dict[str, Any], attempt: int
-    ) -> Job:
-        is_last = attempt >= self._settings.job_attempts
-        return Job(kind, payload, attempt, is_last, claim, self._database)
 
     async def _run_job(self, job: Job) -> None:
         current_run_id.set(new_run_id())

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing
+from dataclasses import dataclass, field
 
 from backstory.errors import InvalidArgument
 from backstory.serving.call import Call
@@ -24,12 +25,12 @@ _BATCH_LINES = 200
 _EXPORTS_AT_ONCE = 2
 
 
+@dataclass(frozen=True)
 class ArchiveRpcs:
-    def __init__(self, database: Database, writer: Writer, appender: Appender) -> None:
-        self._database = database
-        self._writer = writer
-        self._appender = appender
-        self._exports = asyncio.Semaphore(_EXPORTS_AT_ONCE)
+    database: Database
+    writer: Writer
+    appender: Appender
+    _exports: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_EXPORTS_AT_ONCE))
 
     async def ExportUser(
         self, request: pb.ExportUserRequest, call: Call
@@ -40,7 +41,7 @@ class ArchiveRpcs:
         lines, size = [to_line(header)], 0
         async with (
             self._exports,
-            self._database.transaction(owner, "repeatable_read") as connection,
+            self.database.transaction(owner, "repeatable_read") as connection,
             aclosing(read_records(connection, owner)) as records,
         ):
             async for record in records:
@@ -63,13 +64,8 @@ class ArchiveRpcs:
     ) -> pb.ImportUserResponse:
         request = await anext(requests, None)
         owner, reader = owner_of(call, request.user_id if request else ""), LineReader()
-        restorer = Restorer(
-            self._database,
-            self._writer,
-            self._appender,
-            owner,
-            bool(request and request.restore_deleted),
-        )
+        restore_deleted = bool(request and request.restore_deleted)
+        restorer = Restorer(self.database, self.writer, self.appender, owner, restore_deleted)
         while request is not None:
             if request.user_id != owner.user_id:
                 raise InvalidArgument(
@@ -81,4 +77,4 @@ class ArchiveRpcs:
                     await restorer.restore(records)
             request = await anext(requests, None)
         reader.check_ended()
-        return restorer.restored
+        return pb.ImportUserResponse(**restorer.restored)

@@ -3,22 +3,12 @@
 from datetime import datetime
 from uuid import UUID
 
-from pydantic import Field
-
-from backstory.errors import InvalidArgument
 from backstory.serving.call import Call
-from backstory.serving.settings import Settings
 from backstory.v1 import audit_pb2 as pb
 from backstory_memory.arguments import check_id, check_time
-from backstory_memory.rpc.paging import cut_page, page_position, page_size_of
+from backstory_memory.rpc.paging import bad_page_token, cut_page, page_position, page_size_of
 from backstory_memory.storage.audit import NEWEST, list_events, record_events
 from backstory_memory.storage.database import Database
-
-
-class AuditSettings(Settings):
-    audit_retention_days: int = Field(
-        365, ge=0, le=36500, description="How long audit events are kept. At 0, for ever."
-    )
 
 
 class AuditRpcs:
@@ -42,7 +32,7 @@ class AuditRpcs:
         try:
             before = datetime.fromisoformat(time), UUID(event_id)
         except ValueError:
-            raise InvalidArgument("BAD_PAGE_TOKEN", "start again without page_token") from None
+            raise bad_page_token() from None
         async with self._database.tenant_transaction(call.tenant) as connection:
             found = await list_events(
                 connection, call.tenant, user_id, action, since, before, size + 1

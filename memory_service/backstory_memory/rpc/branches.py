@@ -1,5 +1,7 @@
 """Listing, switching and merging a thread's branches."""
 
+from dataclasses import dataclass
+
 from backstory.serving.call import Call
 from backstory.v1 import transcript_pb2 as pb
 from backstory_memory.arguments import agent_of, check_id, owner_of
@@ -10,22 +12,22 @@ from backstory_memory.storage.writer import Writer
 from backstory_memory.text.references import opening
 from backstory_memory.transcript.branching import move_head
 from backstory_memory.transcript.history import own_messages
-from backstory_memory.transcript.placement import find_branch
+from backstory_memory.transcript.placement import find_in_thread
 from backstory_memory.transcript.transcript import Transcript
 
 
+@dataclass(frozen=True)
 class BranchRpcs:
-    def __init__(self, database: Database, writer: Writer, transcript: Transcript) -> None:
-        self._database = database
-        self._writer = writer
-        self._transcript = transcript
+    database: Database
+    writer: Writer
+    transcript: Transcript
 
     async def ListBranches(
         self, request: pb.ListBranchesRequest, call: Call
     ) -> pb.ListBranchesResponse:
         owner, agent = owner_of(call, request.user_id), agent_of(request.agent)
         thread_id = check_id("thread_id", request.thread_id)
-        async with self._database.transaction(owner, "repeatable_read") as connection:
+        async with self.database.transaction(owner, "repeatable_read") as connection:
             if (thread := await find_thread(connection, owner, agent, thread_id)) is None:
                 return pb.ListBranchesResponse()
             links = {
@@ -57,13 +59,13 @@ class BranchRpcs:
         self, request: pb.SwitchBranchRequest, call: Call
     ) -> pb.SwitchBranchResponse:
         owner, agent = owner_of(call, request.user_id), agent_of(request.agent)
-        check_id("thread_id", request.thread_id)
+        thread_id, head_id = check_id("thread_id", request.thread_id), request.head_message_id
 
         async def switch(connection: Connection) -> None:
-            thread, head = await find_branch(connection, owner, agent, request)
+            thread, head = await find_in_thread(connection, owner, agent, thread_id, head_id)
             await move_head(connection, owner, thread, head)
 
-        await self._writer.write(owner, switch)
+        await self.writer.write(owner, switch)
         return pb.SwitchBranchResponse()
 
     async def MergeBranch(
@@ -72,4 +74,4 @@ class BranchRpcs:
         owner, agent = owner_of(call, request.user_id), agent_of(request.agent)
         check_id("thread_id", request.thread_id)
         check_id("request_id", request.request_id, required=False)
-        return await self._transcript.merge(owner, agent, request)
+        return await self.transcript.merge(owner, agent, request)

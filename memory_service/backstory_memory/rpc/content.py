@@ -1,5 +1,7 @@
 """Large content, stored directly and fetched by range."""
 
+from dataclasses import dataclass
+
 from backstory.blocks import whole_text
 from backstory.errors import InvalidArgument, NotFound
 from backstory.serving.call import Call
@@ -8,9 +10,9 @@ from backstory.v1.message_pb2 import Message
 from backstory_memory.arguments import agent_of, check_count, check_id, owner_of
 from backstory_memory.context.window import Entry
 from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.forgotten import read_forgotten
 from backstory_memory.storage.keys import sealing_key
 from backstory_memory.storage.messages import find_message
-from backstory_memory.storage.summaries import read_forgotten
 from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX, create_thread
 from backstory_memory.storage.writer import Writer
 from backstory_memory.text.references import reference, summarise
@@ -21,18 +23,19 @@ _TYPE_KEY = "content_type"
 _PLAIN_TEXT = "text/plain"
 
 
+@dataclass(frozen=True)
 class ContentRpcs:
     """Content is a message in a thread of its own, so search, export and deletes cover it."""
 
-    def __init__(self, database: Database, writer: Writer, appender: Appender) -> None:
-        self._database = database
-        self._writer = writer
-        self._appender = appender
+    database: Database
+    writer: Writer
+    appender: Appender
 
     async def StoreContent(
         self, request: pb.StoreContentRequest, call: Call
     ) -> pb.StoreContentResponse:
         owner, agent = owner_of(call, request.user_id), agent_of(request.agent)
+        request_id = check_id("request_id", request.request_id, required=False)
         if not request.content:
             raise InvalidArgument("CONTENT_MISSING", "content is empty; give the text to store")
         if _TYPE_KEY in request.metadata:
@@ -43,21 +46,17 @@ class ContentRpcs:
         message.metadata.update(
             {**request.metadata, _TYPE_KEY: request.content_type or _PLAIN_TEXT}
         )
-        (draft,) = await self._appender.draft(owner, [message], request.redaction)
-        await self._appender.index([draft])
-        request_id = check_id("request_id", request.request_id, required=False)
+        (draft,) = await self.appender.draft(owner, [message], request.redaction)
+        await self.appender.index([draft])
         key = append_key(owner, request_id, [draft], agent, CONTENT_THREAD_PREFIX)
 
         async def store(connection: Connection) -> pb.StoreContentResponse:
-            if earlier := await key.replay(connection, pb.StoreContentResponse):
-                return earlier
             thread = await create_thread(connection, owner, agent, CONTENT_THREAD_PREFIX + draft.id)
-            await self._appender.attach(connection, owner, thread, None, [draft])
-            response = pb.StoreContentResponse(key=draft.id, redacted=draft.redacted)
-            await key.record(connection, response)
-            return response
+            await self.appender.attach(connection, owner, thread, None, [draft])
+            return pb.StoreContentResponse(key=draft.id, redacted=draft.redacted)
 
-        response = await self._writer.write(owner, store, creates_owner=True)
+        once = key.once(pb.StoreContentResponse, store)
+        response = await self.writer.write(owner, once, creates_owner=True)
         response.reference = reference(response.key, summarise(draft.message.content))
         return response
 
@@ -66,7 +65,7 @@ class ContentRpcs:
     ) -> pb.FetchContentResponse:
         owner = owner_of(call, request.user_id)
         start, length = check_count("offset", request.offset), check_count("length", request.length)
-        async with self._database.transaction(owner) as connection:
+        async with self.database.transaction(owner) as connection:
             stored = await find_message(connection, owner, request.key)
             seqs = [stored.seq] if stored and request.hide_forgotten else []
             hidden = await read_forgotten(connection, owner, seqs) if seqs else {}

@@ -4,13 +4,7 @@ from uuid import UUID
 
 from backstory.errors import InvalidArgument
 from backstory.serving.call import Call
-from backstory.v1.lifecycle_pb2 import (
-    FailedJob,
-    ListFailedJobsRequest,
-    ListFailedJobsResponse,
-    RetryFailedJobsRequest,
-    RetryFailedJobsResponse,
-)
+from backstory.v1 import lifecycle_pb2 as pb
 from backstory_memory.arguments import check_id
 from backstory_memory.rpc.paging import cut_page, page_position, page_size_of
 from backstory_memory.storage import jobs
@@ -23,29 +17,18 @@ class JobRpcs:
         self._database = database
 
     async def ListFailedJobs(
-        self, request: ListFailedJobsRequest, call: Call
-    ) -> ListFailedJobsResponse:
+        self, request: pb.ListFailedJobsRequest, call: Call
+    ) -> pb.ListFailedJobsResponse:
         scope, size = _scope_of(call, request.user_id), page_size_of(request.page_size)
         after = page_position(request.page_token, ["", ""])
         async with self._database.transaction(scope) as connection:
-            rows = await jobs.list_failed(connection, scope, after, size + 1)
-        page, token = cut_page(rows, size, lambda row: [row["user_id"], str(row["id"])])
-        failed = [
-            FailedJob(
-                id=str(row["id"]),
-                user_id=row["user_id"],
-                kind=row["kind"],
-                attempts=row["attempts"],
-                error=row["error"],
-                failed_at=row["failed_at"],
-            )
-            for row in page
-        ]
-        return ListFailedJobsResponse(jobs=failed, next_page_token=token)
+            failed = await jobs.list_failed(connection, scope, after, size + 1)
+        page, token = cut_page(failed, size, lambda last: [last.user_id, last.id])
+        return pb.ListFailedJobsResponse(jobs=page, next_page_token=token)
 
     async def RetryFailedJobs(
-        self, request: RetryFailedJobsRequest, call: Call
-    ) -> RetryFailedJobsResponse:
+        self, request: pb.RetryFailedJobsRequest, call: Call
+    ) -> pb.RetryFailedJobsResponse:
         scope = _scope_of(call, request.user_id)
         try:
             ids = [UUID(job_id) for job_id in request.job_ids]
@@ -55,7 +38,7 @@ class JobRpcs:
             ) from None
         async with self._database.transaction(scope) as connection:
             retried = await jobs.retry_failed(connection, scope, ids or None)
-        return RetryFailedJobsResponse(retried=retried)
+        return pb.RetryFailedJobsResponse(retried=retried)
 
 
 def _scope_of(call: Call, user_id: str) -> Owner:

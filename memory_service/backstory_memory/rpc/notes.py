@@ -2,19 +2,12 @@
 
 import asyncio
 from collections import Counter
+from dataclasses import dataclass
 
 from backstory.errors import Aborted, NotFound
 from backstory.serving.call import Call
+from backstory.v1 import notes_pb2 as pb
 from backstory.v1.message_pb2 import Message
-from backstory.v1.notes_pb2 import (
-    EditNotesRequest,
-    EditNotesResponse,
-    GetNotesRequest,
-    GetNotesResponse,
-    ListNotesVersionsRequest,
-    ListNotesVersionsResponse,
-    Notes,
-)
 from backstory_memory.arguments import agent_of, check_count, check_id, check_text, owner_of
 from backstory_memory.notes.edits import NotesSettings, apply_edit, check_edit, check_size
 from backstory_memory.notes.sections import read_section
@@ -30,67 +23,67 @@ from backstory_memory.text.redaction import Redactor
 _VERSIONS_KEPT = 100
 
 
+@dataclass(frozen=True)
 class NotesRpcs:
-    def __init__(
-        self, database: Database, writer: Writer, redactor: Redactor, settings: NotesSettings
-    ) -> None:
-        self._database = database
-        self._writer = writer
-        self._redactor = redactor
-        self._settings = settings
+    database: Database
+    writer: Writer
+    redactor: Redactor
+    settings: NotesSettings
 
-    async def GetNotes(self, request: GetNotesRequest, call: Call) -> GetNotesResponse:
+    async def GetNotes(self, request: pb.GetNotesRequest, call: Call) -> pb.GetNotesResponse:
         owner, agent = owner_of(call, request.user_id), agent_of(request.agent)
-        async with self._database.transaction(owner) as connection:
+        async with self.database.transaction(owner) as connection:
             if check_count("version", request.version):
                 found = await _version(connection, owner, agent, request.version)
             else:
                 found = await notes.read_latest(connection, owner, agent)
         if request.section:
             found.content = read_section(found.content, request.section)
-        return GetNotesResponse(notes=found)
+        return pb.GetNotesResponse(notes=found)
 
     async def ListNotesVersions(
-        self, request: ListNotesVersionsRequest, call: Call
-    ) -> ListNotesVersionsResponse:
+        self, request: pb.ListNotesVersionsRequest, call: Call
+    ) -> pb.ListNotesVersionsResponse:
         owner, agent = owner_of(call, request.user_id), agent_of(request.agent)
         size = page_size_of(request.page_size)
         newest = page_position(request.page_token, notes.LATEST)
-        async with self._database.transaction(owner) as connection:
+        async with self.database.transaction(owner) as connection:
             versions = await notes.read_versions(connection, owner, agent, newest, size + 1)
         page, token = cut_page(versions, size, lambda last: last.version - 1)
-        return ListNotesVersionsResponse(versions=page, next_page_token=token)
+        return pb.ListNotesVersionsResponse(versions=page, next_page_token=token)
 
-    async def EditNotes(self, request: EditNotesRequest, call: Call) -> EditNotesResponse:
+    async def EditNotes(self, request: pb.EditNotesRequest, call: Call) -> pb.EditNotesResponse:
         owner, request.agent = owner_of(call, request.user_id), agent_of(request.agent)
         check_id("request_id", request.request_id, required=False)
         check_edit(request)
         redacted = await asyncio.to_thread(self._redact, owner, request)
         key = RetryKey(owner, request.request_id, request)
 
-        async def edit(connection: Connection) -> Notes:
-            if first := await key.replay(connection, Notes):
+        async def edit(connection: Connection) -> pb.Notes:
+            if first := await key.replay(connection, pb.Notes):
                 kept = await notes.read_versions(connection, owner, request.agent, first.version, 1)
                 return kept[0] if kept else first
             edited = await self._edit(connection, owner, request)
-            await key.record(connection, Notes(version=edited.version))
+            await key.record(connection, pb.Notes(version=edited.version))
             return edited
 
-        edited = await self._writer.write(owner, edit, creates_owner=True)
-        return EditNotesResponse(notes=edited, redacted=redacted)
+        edited = await self.writer.write(owner, edit, creates_owner=True)
+        return pb.EditNotesResponse(notes=edited, redacted=redacted)
 
-    def _redact(self, owner: Owner, request: EditNotesRequest) -> dict[str, int]:
+    def _redact(self, owner: Owner, request: pb.EditNotesRequest) -> dict[str, int]:
         """In place, so that the retry key holds no hash of what was redacted."""
         redacted: Counter[str] = Counter()
         for field in ("content", "section"):
             # Notes are written by an agent, and so may hold its thinking.
             typed = Message(role="assistant", content=check_text(field, getattr(request, field)))
-            cleaned, counts = self._redactor.clean(typed, request.redaction, sealing_key(owner))
+            cleaned, counts = self.redactor.clean(typed, request.redaction, sealing_key(owner))
             setattr(request, field, cleaned.content)
             redacted += counts
         return redacted
 
-    async def _edit(self, connection: Connection, owner: Owner, request: EditNotesRequest) -> Notes:
+    async def _edit(
+        self, connection: Connection, owner: Owner, request: pb.EditNotesRequest
+    ) -> pb.Notes:
         agent = request.agent
         latest = await notes.read_latest(connection, owner, agent)
         if request.HasField("expected_version") and request.expected_version != latest.version:
@@ -106,13 +99,14 @@ class NotesRpcs:
             content = apply_edit(latest.content, request)
         if content == latest.content:
             return latest
-        check_size(latest.content, content, self._settings.notes_max_characters)
+        check_size(latest.content, content, self.settings.notes_max_characters)
         version = latest.version + 1
         await notes.drop_versions(connection, owner, agent, version - _VERSIONS_KEPT)
-        return await notes.add_version(connection, owner, agent, version, content)
+        edited = pb.Notes(version=version, content=content)
+        return await notes.add_version(connection, owner, agent, edited)
 
 
-async def _version(connection: Connection, owner: Owner, agent: str, version: int) -> Notes:
+async def _version(connection: Connection, owner: Owner, agent: str, version: int) -> pb.Notes:
     found = await notes.read_versions(connection, owner, agent, version, 1)
     if not found or found[0].version != version:
         raise NotFound(

@@ -1,6 +1,7 @@
 """Appending to threads, and listing them."""
 
 import math
+from dataclasses import dataclass
 
 from backstory.serving.call import Call
 from backstory.v1 import transcript_pb2 as pb
@@ -21,11 +22,11 @@ _PAGE_BYTES = 3 * 2**20
 _ROWS_AT_ONCE = 100
 
 
+@dataclass(frozen=True)
 class TranscriptRpcs:
-    def __init__(self, database: Database, transcript: Transcript, records: Records) -> None:
-        self._records = records
-        self._database = database
-        self._transcript = transcript
+    database: Database
+    transcript: Transcript
+    records: Records
 
     async def AppendMessages(
         self, request: pb.AppendMessagesRequest, call: Call
@@ -34,8 +35,8 @@ class TranscriptRpcs:
         check_id("thread_id", request.thread_id)
         check_id("request_id", request.request_id, required=False)
         check_zone(request.time_zone)
-        response = await self._transcript.append(owner, agent, request)
-        self._records.prepare(owner, agent)
+        response = await self.transcript.append(owner, agent, request)
+        self.records.prepare(owner, agent)
         return response
 
     async def ListMessages(
@@ -45,7 +46,7 @@ class TranscriptRpcs:
         thread_id, size = check_id("thread_id", request.thread_id), page_size_of(request.page_size)
         depth, room = page_position(request.page_token, 0), _PAGE_BYTES
         response = pb.ListMessagesResponse()
-        async with self._database.transaction(owner, "repeatable_read") as connection:
+        async with self.database.transaction(owner, "repeatable_read") as connection:
             thread = await find_thread(connection, owner, agent, thread_id)
             while thread and not response.next_page_token:
                 wanted = min(size - len(response.messages) + 1, _ROWS_AT_ONCE + 1)
@@ -70,7 +71,7 @@ class TranscriptRpcs:
             before, written = page_position(request.page_token, [MAX_DEPTH, math.inf])
         else:
             before, written = page_position(request.page_token, MAX_DEPTH), None
-        async with self._database.transaction(owner) as connection:
+        async with self.database.transaction(owner) as connection:
             rows = await list_threads(connection, owner, agent, int(before), written, size + 1)
         page, token = cut_page(
             rows,
@@ -94,7 +95,7 @@ class TranscriptRpcs:
 
     async def ListUsers(self, request: pb.ListUsersRequest, call: Call) -> pb.ListUsersResponse:
         size, after = page_size_of(request.page_size), page_position(request.page_token, "")
-        async with self._database.tenant_transaction(call.tenant) as connection:
+        async with self.database.tenant_transaction(call.tenant) as connection:
             users = await list_users(connection, call.tenant, after, size + 1)
         page, token = cut_page(users, size, str)
         return pb.ListUsersResponse(user_ids=page, next_page_token=token)

@@ -22,12 +22,12 @@ from backstory_memory.statements.sameness import digest_of, form_of, telling_ter
 from backstory_memory.storage import forgotten, mentions
 from backstory_memory.storage.calls import TOOL_CALLS
 from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.forgotten import read_forgotten
 from backstory_memory.storage.messages import find_message, read_messages
 from backstory_memory.storage.owners import Owner, count_withdrawal
 from backstory_memory.storage.statement_reads import read_keyed, read_of_messages
 from backstory_memory.storage.statement_writes import change_statements
 from backstory_memory.storage.statements import Slot, Statement, histories, plain
-from backstory_memory.storage.summaries import read_forgotten
 from backstory_memory.storage.threads import find_links
 from backstory_memory.storage.writer import Writer
 from backstory_memory.text.hiding import blanked, clauses, has_words

@@ -19,12 +19,12 @@ from backstory_memory.statements.hiding import Hiding, beside_body, echoes_of, h
 from backstory_memory.statements.reader import Reader, describe
 from backstory_memory.storage.calls import TOOL_CALLS
 from backstory_memory.storage.database import Database
+from backstory_memory.storage.forgotten import read_forgotten
 from backstory_memory.storage.mentions import read_answers, seqs_with
 from backstory_memory.storage.messages import StoredMessage, read_messages
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.statement_reads import read_record
 from backstory_memory.storage.statements import Statement
-from backstory_memory.storage.summaries import read_forgotten
 from backstory_memory.text.hiding import blanked, clauses, has_words
 from backstory_memory.text.sealing import without_sealed
 

@@ -7,7 +7,7 @@ from uuid import UUID
 from backstory.v1.turn_pb2 import ContextRecord
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.messages import StoredMessage
-from backstory_memory.storage.owners import SECONDARY, Owner
+from backstory_memory.storage.owners import OWNED, SECONDARY, Owner
 
 
 class Quoted(NamedTuple):
@@ -33,12 +33,8 @@ async def keep_record(
 
 
 async def read_record(connection: Connection, owner: Owner, seq: int) -> ContextRecord | None:
-    record: bytes | None = await connection.fetchval(
-        "SELECT record FROM answer_contexts"
-        " WHERE tenant = $1 AND user_id = $2 AND message_seq = $3",
-        *owner,
-        seq,
-    )
+    query = f"SELECT record FROM answer_contexts WHERE {OWNED} AND message_seq = $3"
+    record = await connection.fetchval(query, *owner, seq)
     return None if record is None else ContextRecord.FromString(record)
 
 
@@ -51,13 +47,9 @@ async def read_quoted(
         SELECT m.*, t.* FROM unnest($3::uuid[]) AS wanted, LATERAL (
             SELECT * FROM messages WHERE {SECONDARY} AND id = wanted AND NOT deleted OFFSET 0
         ) m, LATERAL (
-            SELECT agent, thread_id FROM threads
-            WHERE tenant = $1 AND user_id = $2 AND thread_no = m.thread_no OFFSET 0
+            SELECT agent, thread_id FROM threads WHERE {OWNED} AND thread_no = m.thread_no OFFSET 0
         ) t
-        WHERE (
-            SELECT true FROM retired_versions
-            WHERE tenant = $1 AND user_id = $2 AND thread_no = m.thread_no
-        ) IS NULL
+        WHERE (SELECT true FROM retired_versions WHERE {OWNED} AND thread_no = m.thread_no) IS NULL
         """,
         *owner,
         [UUID(bytes=key) for key in set(ids)],

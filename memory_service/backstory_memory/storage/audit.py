@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from uuid import UUID
 
 from backstory.v1.audit_pb2 import AuditEvent
@@ -12,25 +13,13 @@ NEWEST = (datetime(9000, 1, 1, tzinfo=UTC), UUID(int=0))
 
 
 async def record_events(connection: Connection, events: Iterable[AuditEvent]) -> None:
+    fields = attrgetter("id", "tenant", "actor", "action", "user_id", "outcome", "count", "run_id")
     await connection.executemany(
         "INSERT INTO audit_events"
-        " (id, tenant, actor, action, subject, target, outcome, count, run_id)"
+        " (id, tenant, actor, action, subject, outcome, count, run_id, target)"
         " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (id) DO UPDATE"
         " SET time = now(), outcome = excluded.outcome, count = excluded.count",
-        [
-            (
-                e.id,
-                e.tenant,
-                e.actor,
-                e.action,
-                e.user_id,
-                {**e.target},
-                e.outcome,
-                e.count,
-                e.run_id,
-            )
-            for e in events
-        ],
+        [(*fields(event), dict(event.target)) for event in events],
     )
 
 

@@ -8,7 +8,7 @@ import lz4.block
 import zstandard
 
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.owners import SECONDARY, Owner
+from backstory_memory.storage.owners import OWNED, SECONDARY, Owner
 
 _BATCH_MESSAGES, _BATCH_BYTES = 200, 4 * 2**20
 
@@ -58,23 +58,18 @@ async def read_bodies(
             FROM messages
             WHERE {SECONDARY} AND thread_no = $3 AND depth >= $4 AND depth < $6
                 AND (depth, seq) > ($4, $5) AND codec < $7 AND NOT deleted
-            ORDER BY depth, seq LIMIT $8
-        ) batch WHERE bytes_before < $9 ORDER BY depth, seq
+            ORDER BY depth, seq LIMIT {_BATCH_MESSAGES}
+        ) batch WHERE bytes_before < {_BATCH_BYTES} ORDER BY depth, seq
         """,
         *owner,
         thread_no,
         *after,
         before_depth,
         below,
-        _BATCH_MESSAGES,
-        _BATCH_BYTES,
     )
     return [Body(*row) for row in rows]
 
 
 async def write_bodies(connection: Connection, owner: Owner, bodies: Sequence[Body]) -> None:
-    await connection.executemany(
-        "UPDATE messages SET codec = $4, body = $5"
-        " WHERE tenant = $1 AND user_id = $2 AND seq = $3 AND NOT deleted",
-        [(*owner, body.seq, body.codec, body.data) for body in bodies],
-    )
+    query = f"UPDATE messages SET codec = $4, body = $5 WHERE {OWNED} AND seq = $3 AND NOT deleted"
+    await connection.executemany(query, [(*owner, one.seq, one.codec, one.data) for one in bodies])

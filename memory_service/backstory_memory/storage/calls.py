@@ -8,7 +8,7 @@ from backstory.blocks import Call, calls_of
 from backstory.v1.message_pb2 import Message
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.messages import StoredMessage
-from backstory_memory.storage.owners import SECONDARY, Owner
+from backstory_memory.storage.owners import OWNED, SECONDARY, Owner
 
 # A mark on this empty range hides a message's calls, or the call that a result is shown with.
 TOOL_CALLS = 0, 0
@@ -39,7 +39,7 @@ async def find_calls(
             ORDER BY depth DESC, seq DESC LIMIT 1
         ) caller
         WHERE NOT EXISTS (
-            SELECT FROM passage_marks WHERE tenant = $1 AND user_id = $2
+            SELECT FROM passage_marks WHERE {OWNED}
                 AND message_seq = caller.seq AND (start, finish) = {TOOL_CALLS} OFFSET 0
         )
         """,
@@ -62,7 +62,7 @@ async def find_results(connection: Connection, owner: Owner, seqs: Sequence[int]
             SELECT thread_no, depth,
                 jsonb_array_elements(coalesce(extras -> 'tool_calls', extras -> 'parts')) ->> 'id'
                     AS call_id
-            FROM messages WHERE tenant = $1 AND user_id = $2 AND seq = ANY($3) OFFSET 0
+            FROM messages WHERE {OWNED} AND seq = ANY($3) OFFSET 0
         ) caller, LATERAL (
             SELECT seq FROM messages
             WHERE {SECONDARY} AND thread_no = caller.thread_no
@@ -80,9 +80,5 @@ async def find_results(connection: Connection, owner: Owner, seqs: Sequence[int]
 
 async def unname_calls(connection: Connection, owner: Owner, seqs: Sequence[int]) -> None:
     """Takes their calls out of results' passages, and leaves those stale, to be made again."""
-    await connection.execute(
-        "UPDATE passages SET call = '', recipe = ''"
-        " WHERE tenant = $1 AND user_id = $2 AND message_seq = ANY($3)",
-        *owner,
-        seqs,
-    )
+    query = f"UPDATE passages SET call = '', recipe = '' WHERE {OWNED} AND message_seq = ANY($3)"
+    await connection.execute(query, *owner, seqs)

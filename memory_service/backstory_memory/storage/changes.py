@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from backstory_memory.index.segment import Span, message_span
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import OWNED, Owner, add_to
 from backstory_memory.storage.segments import unseal
 
 # An index that is further behind than this is loaded again.
@@ -19,17 +19,10 @@ async def log_messages(connection: Connection, owner: Owner, seqs: Iterable[int]
 async def log_change(connection: Connection, owner: Owner, changed: Iterable[Span]) -> None:
     if not (spans := merged(changed)):
         return
-    number = await connection.fetchval(
-        "UPDATE owners SET last_change = last_change + 1 WHERE tenant = $1 AND user_id = $2"
-        " RETURNING last_change",
-        *owner,
-    )
+    number = await add_to(connection, owner, "last_change")
     await connection.execute(
         f"""
-        WITH trimmed AS (
-            DELETE FROM changes WHERE tenant = $1 AND user_id = $2
-                AND change_no = $3::bigint - {_KEPT}
-        )
+        WITH trimmed AS (DELETE FROM changes WHERE {OWNED} AND change_no = $3::bigint - {_KEPT})
         INSERT INTO changes VALUES ($1, $2, $3, $4, $5)
         """,
         *owner,

@@ -5,7 +5,7 @@ import asyncio
 import json
 import math
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from uuid import uuid4
@@ -140,11 +140,9 @@ class Database:
 
     async def call(self, function: str, owner: Owner, *arguments: object) -> list[asyncpg.Record]:
         """One round trip: a SQL function that takes the owner first, and begins by entering it."""
-        places = ", ".join(f"${number + 1}" for number in range(2 + len(arguments)))
+        query = f"SELECT * FROM backstory.{function}({parameters(2 + len(arguments))})"
         async with self._connection() as connection:
-            return await connection.fetch(
-                f"SELECT * FROM backstory.{function}({places})", *owner, *arguments
-            )
+            return await connection.fetch(query, *owner, *arguments)
 
     async def is_reachable(self) -> bool:
         try:
@@ -293,6 +291,25 @@ def connection_errors() -> Iterator[None]:
             "BAD_SETTING",
             "the database URL is malformed; write it as postgresql://USER:PASSWORD@HOST:PORT/NAME",
         ) from None
+
+
+async def fetch_column(connection: Connection, query: str, *arguments: object) -> list[Any]:
+    """The values of a query that selects one column."""
+    return [row[0] for row in await connection.fetch(query, *arguments)]
+
+
+async def insert_rows(
+    connection: Connection, owner: Owner, table: str, rows: Sequence[Mapping[str, object]]
+) -> None:
+    """Each row gives the same columns in the same order, and leaves out the owner's."""
+    if rows:
+        names = ["tenant", "user_id", *rows[0]]
+        query = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({parameters(len(names))})"
+        await connection.executemany(query, [(*owner, *row.values()) for row in rows])
+
+
+def parameters(count: int) -> str:
+    return ", ".join(f"${number + 1}" for number in range(count))
 
 
 async def vector_schema(connection: Connection) -> str | None:

@@ -1,28 +1,23 @@
 """Collections and their documents. The migration that made the tables explains their layout."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import asyncpg
+from google.protobuf.json_format import MessageToDict
 
 from backstory.v1.documents_pb2 import Document
 from backstory_memory.index.recipe import Recipe
-from backstory_memory.storage.changes import log_messages
-from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.database import Connection, Database, fetch_column
 from backstory_memory.storage.lineage import Lineage
-from backstory_memory.storage.messages import StoredMessage
-from backstory_memory.storage.owners import (
-    COLLECTION_PREFIX,
-    SECONDARY,
-    Owner,
-    OwnerState,
-    adjust_message_count,
-)
+from backstory_memory.storage.messages import StoredMessage, select_messages
+from backstory_memory.storage.owners import COLLECTION_PREFIX, OWNED, SECONDARY, Owner, OwnerState
+from backstory_memory.storage.removal import note_removal
 
 _DESCRIPTION = """
 name, metadata, sha256, octet_length(content) AS size_bytes, passages, updated_at, indexing
 """
-_NAMED = "tenant = $1 AND user_id = $2 AND name = $3"
+_NAMED = f"{OWNED} AND name = $3"
 
 
 class CollectionState(NamedTuple):
@@ -36,10 +31,10 @@ class CollectionState(NamedTuple):
 
 
 class Versions(NamedTuple):
-    """The threads of a document."""
+    """The threads of a document. One that doesn't exist has neither."""
 
-    recalled: int | None
-    being_indexed: int | None
+    recalled: int | None = None
+    being_indexed: int | None = None
 
 
 def _described(row: asyncpg.Record) -> Document:
@@ -75,14 +70,11 @@ async def list_collections(
 async def list_documents(
     connection: Connection, owner: Owner, after: str, limit: int
 ) -> list[Document]:
-    rows = await connection.fetch(
-        f"SELECT {_DESCRIPTION} FROM documents WHERE tenant = $1 AND user_id = $2 AND name > $3"
-        " ORDER BY name LIMIT $4",
-        *owner,
-        after,
-        limit,
-    )
-    return [_described(row) for row in rows]
+    query = f"""
+        SELECT {_DESCRIPTION} FROM documents WHERE {OWNED} AND name > $3
+        ORDER BY name LIMIT $4
+    """
+    return list(map(_described, await connection.fetch(query, *owner, after, limit)))
 
 
 async def find_document(connection: Connection, owner: Owner, name: str) -> Document | None:
@@ -100,43 +92,37 @@ async def read_document(
 
 
 async def insert_document(
-    connection: Connection,
-    owner: Owner,
-    name: str,
-    thread_no: int,
-    content: str,
-    metadata: dict[str, Any],
-    sha256: str,
-    passages: int | None,
-    earlier_no: int | None = None,
+    connection: Connection, owner: Owner, document: Document, content: str, versions: Versions
 ) -> Document:
-    """Without `passages` the version is hidden, until `publish_version`."""
-    if passages is None:
+    """A version that is being indexed is hidden, until `publish_version`."""
+    latest, earlier = versions.recalled, None
+    if versions.being_indexed:
+        latest, earlier = versions.being_indexed, versions.recalled
         query = "INSERT INTO retired_versions VALUES ($1, $2, $3, NULL)"
-        await connection.execute(query, *owner, thread_no)
+        await connection.execute(query, *owner, latest)
     (row,) = await connection.fetch(
-        f"INSERT INTO documents VALUES ($1, $2, $3, $4, $5, $6, $7, $8, now(), $9, $10)"
+        "INSERT INTO documents VALUES ($1, $2, $3, $4, $5, $6, $7, $8, now(), $9, $10)"
         f" RETURNING {_DESCRIPTION}",
         *owner,
-        name,
-        thread_no,
+        document.name,
+        latest,
         content,
-        metadata,
-        sha256,
-        passages or 0,
-        passages is None,
-        earlier_no,
+        MessageToDict(document.metadata),
+        document.sha256,
+        document.passages,
+        bool(versions.being_indexed),
+        earlier,
     )
     return _described(row)
 
 
-async def remove_document(connection: Connection, owner: Owner, name: str) -> Versions | None:
+async def remove_document(connection: Connection, owner: Owner, name: str) -> Versions:
     """Its versions are left for the caller to retire."""
     query = f"DELETE FROM documents WHERE {_NAMED} RETURNING thread_no, indexing, earlier_no"
     if (row := await connection.fetchrow(query, *owner, name)) is None:
-        return None
+        return Versions()
     latest, indexing, earlier = row
-    return Versions(earlier, latest) if indexing else Versions(latest, None)
+    return Versions(earlier, latest) if indexing else Versions(latest)
 
 
 async def retire_version(connection: Connection, owner: Owner, thread_no: int) -> None:
@@ -154,16 +140,9 @@ async def is_latest(connection: Connection, owner: Owner, name: str, thread_no: 
     return bool(await connection.fetchval(query, *owner, name, thread_no))
 
 
-async def last_passage(
-    connection: Connection, owner: Owner, thread_no: int
-) -> StoredMessage | None:
-    row = await connection.fetchrow(
-        f"SELECT * FROM messages WHERE {SECONDARY} AND thread_no = $3 AND depth >= 0"
-        " ORDER BY depth DESC LIMIT 1",
-        *owner,
-        thread_no,
-    )
-    return StoredMessage.from_row(row) if row else None
+async def last_passage(connection: Connection, owner: Owner, version: int) -> StoredMessage | None:
+    last = f"{SECONDARY} AND thread_no = $3 AND depth >= 0 ORDER BY depth DESC LIMIT 1"
+    return next(iter(await select_messages(connection, owner, last, version)), None)
 
 
 async def publish_version(
@@ -176,7 +155,7 @@ async def publish_version(
         f"UPDATE documents SET (passages, indexing, earlier_no) = ($4, false, NULL) WHERE {_NAMED}"
     )
     await connection.execute(query, *owner, name, passages)
-    query = "DELETE FROM retired_versions WHERE tenant = $1 AND user_id = $2 AND thread_no = $3"
+    query = f"DELETE FROM retired_versions WHERE {OWNED} AND thread_no = $3"
     await connection.execute(query, *owner, latest)
     return cast(int | None, earlier)
 
@@ -185,30 +164,25 @@ async def oldest_retired(connection: Connection, owner: Owner) -> tuple[int, flo
     """Its thread, and how many seconds ago it was retired."""
     row = await connection.fetchrow(
         "SELECT thread_no, extract(epoch FROM clock_timestamp() - retired_at)::float8"
-        " FROM retired_versions WHERE tenant = $1 AND user_id = $2"
+        f" FROM retired_versions WHERE {OWNED}"
         " AND retired_at IS NOT NULL ORDER BY retired_at LIMIT 1",
         *owner,
     )
     return (row[0], row[1]) if row else None
 
 
-async def remove_passages(connection: Connection, owner: Owner, thread_no: int, most: int) -> int:
+async def remove_passages(connection: Connection, owner: Owner, version: int, most: int) -> int:
     """Deletes some of a version's passages, and its thread with the last. Returns how many."""
-    rows = await connection.fetch(
-        f"SELECT seq FROM messages WHERE {SECONDARY} AND thread_no = $3 AND depth >= 0"
-        " ORDER BY depth LIMIT $4",
-        *owner,
-        thread_no,
-        most,
-    )
-    seqs = [seq for (seq,) in rows]
-    mine = "tenant = $1 AND user_id = $2"
-    await connection.execute(f"DELETE FROM messages WHERE {mine} AND seq = ANY($3)", *owner, seqs)
-    await adjust_message_count(connection, owner, -len(seqs))
-    await log_messages(connection, owner, seqs)
+    query = f"""
+        SELECT seq FROM messages WHERE {SECONDARY} AND thread_no = $3 AND depth >= 0
+        ORDER BY depth LIMIT $4
+    """
+    seqs = await fetch_column(connection, query, *owner, version, most)
+    await connection.execute(f"DELETE FROM messages WHERE {OWNED} AND seq = ANY($3)", *owner, seqs)
+    await note_removal(connection, owner, seqs)
     if len(seqs) < most:
-        query = f"DELETE FROM threads WHERE {mine} AND thread_no = $3"
-        await connection.execute(query, *owner, thread_no)
+        query = f"DELETE FROM threads WHERE {OWNED} AND thread_no = $3"
+        await connection.execute(query, *owner, version)
     return len(seqs)
 
 
@@ -221,10 +195,8 @@ async def known_vectors(
         SELECT hash, vector, word_bits FROM unnest($3::bytea[]) AS hash, LATERAL (
             SELECT substr(halfvec_send(embedding), 5) AS vector, word_bits
             FROM (SELECT seq FROM messages WHERE {SECONDARY} AND text_hash = hash OFFSET 0) m,
-            LATERAL (
-                SELECT * FROM passages WHERE tenant = $1 AND user_id = $2 AND message_seq = m.seq
-                OFFSET 0
-            ) p WHERE p.recipe = $4 LIMIT 1
+            LATERAL (SELECT * FROM passages WHERE {OWNED} AND message_seq = m.seq OFFSET 0) p
+            WHERE p.recipe = $4 LIMIT 1
         ) known
         """,
         *owner,

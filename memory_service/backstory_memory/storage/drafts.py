@@ -1,14 +1,16 @@
 """A message on its way into the store."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from uuid import uuid4
 
 from backstory.v1.message_pb2 import Message
 from backstory_memory.index.analysis import Passage
+from backstory_memory.storage.database import Connection
 from backstory_memory.storage.keys import keyed, keyed_source
-from backstory_memory.storage.messages import StoredMessage, window_bytes
+from backstory_memory.storage.messages import StoredMessage, reserve_seqs, text_hash, window_bytes
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.statements import Statement
 from backstory_memory.storage.threads import Link
@@ -21,8 +23,8 @@ class Draft:
     id: str
     message: Message
     text_hash: bytes
-    redacted: Counter[str]
-    reference_summary: str | None
+    redacted: Counter[str] = field(default_factory=Counter)
+    reference_summary: str | None = None
     # Its passages, once `Appender.index` has made them.
     prepared: list[Passage] | None = None
     # It comes from the part of a resent history that is before the new turn.
@@ -45,15 +47,18 @@ class Draft:
         if self.said_at:
             message.created_at.CopyFrom(self.message.created_at)
         hashed = keyed(owner, self.text_hash)
-        return Draft(self.id, message, hashed, Counter(), None, [], deleted=True)
+        return Draft(self.id, message, hashed, prepared=[], deleted=True)
+
+    @classmethod
+    def of(cls, message: Message, redacted: Counter[str] | None = None) -> "Draft":
+        return cls(str(uuid4()), message, text_hash(message), redacted or Counter())
 
     @classmethod
     def copy_of(cls, stored: StoredMessage) -> "Draft":
         # A thread holds a source id once.
         stored.message.ClearField("source_id")
-        return cls(
-            str(uuid4()), stored.message, stored.text_hash, Counter(), stored.reference_summary
-        )
+        summary = stored.reference_summary
+        return cls(str(uuid4()), stored.message, stored.text_hash, reference_summary=summary)
 
 
 def place_after(
@@ -76,3 +81,17 @@ def place_after(
         reference_summary=draft.reference_summary,
         deleted=draft.deleted,
     )
+
+
+async def place_in_order(
+    connection: Connection,
+    owner: Owner,
+    thread_no: int,
+    parent: Link | StoredMessage | None,
+    drafts: Sequence[Draft],
+) -> list[StoredMessage]:
+    """Gives the drafts their seqs, and chains them from `parent`. Nothing is stored yet."""
+    placed: list[StoredMessage] = []
+    for seq, draft in zip(await reserve_seqs(connection, owner, len(drafts)), drafts, strict=True):
+        placed.append(place_after(placed[-1] if placed else parent, seq, thread_no, draft))
+    return placed

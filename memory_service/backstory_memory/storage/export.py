@@ -8,14 +8,14 @@ from backstory.v1 import archive_pb2 as pb
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.notes import LATEST, read_versions
-from backstory_memory.storage.owners import SECONDARY, Owner, read_time_zone
+from backstory_memory.storage.owners import OWNED, SECONDARY, Owner, read_time_zone
 from backstory_memory.storage.statement_reads import read_lasting
 from backstory_memory.storage.statements import AS_EXPORTED, Statement
-from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX
+from backstory_memory.storage.threads import IS_CONTENT, shown_thread_id
 
 # Subqueries by whole keys keep the plans linear when the statistics are stale.
-_ID_OF = "(SELECT id::text FROM messages WHERE tenant = $1 AND user_id = $2 AND seq = {})"
-_OF_MESSAGE = "tenant = $1 AND user_id = $2 AND message_seq = m.seq"
+_ID_OF = f"(SELECT id::text FROM messages WHERE {OWNED} AND seq = {{}})"
+_OF_MESSAGE = f"{OWNED} AND message_seq = m.seq"
 
 _MESSAGES = f"""
 SELECT m.*, t.agent, t.thread_id, {_ID_OF.format("m.parent_seq")} AS parent_id,
@@ -26,10 +26,9 @@ SELECT m.*, t.agent, t.thread_id, {_ID_OF.format("m.parent_seq")} AS parent_id,
         WHERE {_OF_MESSAGE} AND mark = 'forgotten' ORDER BY start, finish
     ) AS forgotten
 FROM messages m, LATERAL (
-    SELECT agent, thread_id FROM threads
-    WHERE tenant = $1 AND user_id = $2 AND thread_no = m.thread_no OFFSET 0
+    SELECT agent, thread_id FROM threads WHERE {OWNED} AND thread_no = m.thread_no OFFSET 0
 ) t
-WHERE tenant = $1 AND user_id = $2 ORDER BY seq
+WHERE {OWNED} ORDER BY seq
 """
 _THREADS = f"""
 SELECT agent, thread_id, updated_at, {_ID_OF.format("t.head_seq")} AS head_message_id, s.*
@@ -38,14 +37,12 @@ FROM threads t LEFT JOIN LATERAL (
         SELECT id::text FROM messages WHERE {SECONDARY}
             AND thread_no = t.thread_no AND depth = through_depth AND active
     ) AS summary_through_id
-    FROM summaries WHERE tenant = $1 AND user_id = $2 AND thread_no = t.thread_no OFFSET 0
+    FROM summaries WHERE {OWNED} AND thread_no = t.thread_no OFFSET 0
 ) s ON true
-WHERE tenant = $1 AND user_id = $2 AND NOT starts_with(thread_id, $3) ORDER BY thread_no
+WHERE {OWNED} AND NOT {IS_CONTENT} ORDER BY thread_no
 """
-_DELETIONS = """
-SELECT digest, deleted_at FROM deleted_facts WHERE tenant = $1 AND user_id = $2 ORDER BY digest
-"""
-_AGENTS = "SELECT DISTINCT agent FROM notes WHERE tenant = $1 AND user_id = $2 ORDER BY agent"
+_DELETIONS = f"SELECT digest, deleted_at FROM deleted_facts WHERE {OWNED} ORDER BY digest"
+_AGENTS = f"SELECT DISTINCT agent FROM notes WHERE {OWNED} ORDER BY agent"
 
 _READINGS = {
     None: pb.FACT_READING_UNSPECIFIED,
@@ -63,7 +60,7 @@ async def read_records(
         yield pb.ExportRecord(time_zone=time_zone)
     async for row in connection.cursor(_MESSAGES, *owner):
         yield pb.ExportRecord(message=_message_of(row))
-    async for row in connection.cursor(_THREADS, *owner, CONTENT_THREAD_PREFIX):
+    async for row in connection.cursor(_THREADS, *owner):
         yield pb.ExportRecord(thread=dict(row))
     for said in sorted(await read_lasting(connection, owner), key=lambda one: one.number):
         if not said.is_hidden:
@@ -81,7 +78,7 @@ def _message_of(row: asyncpg.Record) -> pb.ExportedMessage:
     stored.message.parent_id = row["parent_id"] or ""
     return pb.ExportedMessage(
         agent=row["agent"],
-        thread_id="" if row["thread_id"].startswith(CONTENT_THREAD_PREFIX) else row["thread_id"],
+        thread_id=shown_thread_id(row["thread_id"]),
         message=stored.message,
         abandoned=not stored.active,
         kept=stored.kept,
@@ -95,12 +92,11 @@ def _message_of(row: asyncpg.Record) -> pb.ExportedMessage:
 
 
 def _statement_of(said: Statement) -> pb.ExportedStatement:
+    same = ("message_id", "stated_at", "until", "ends", "requests", *AS_EXPORTED)
     characters = pb.CharacterRange(start=said.start, finish=said.finish)
     return pb.ExportedStatement(
         agent=said.slot.agent or ("" if said.message_seq else said.said_in),
         characters=characters if said.message_seq else None,
         labels=said.labels if said.origin == "model" else None,
-        **{
-            name: getattr(said, name) for name in ("message_id", "stated_at", "until", *AS_EXPORTED)
-        },
+        **{name: getattr(said, name) for name in same},
     )

@@ -4,14 +4,15 @@ A forgetting is known by its time in microseconds. It leaves marks on ranges of 
 statements, and keyed hashes by which the same words are hidden when they are sent again.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from backstory_memory.storage.calls import TOOL_CALLS, find_results
-from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.database import Connection, Database, fetch_column
 from backstory_memory.storage.keys import keyed
-from backstory_memory.storage.owners import Owner, count_withdrawal
+from backstory_memory.storage.owners import OWNED, Owner, count_withdrawal
 from backstory_memory.storage.statement_writes import raise_version, refresh_messages
 from backstory_memory.storage.summaries import discard_covering
 
@@ -19,7 +20,7 @@ _EPOCH, _TICK = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 LAST_ID = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _TICK
 # A value that was put is in no transcript, so it is kept only for long enough to undo a mistake.
 _UNDO_PERIOD = timedelta(days=30)
-_MINE = "tenant = $1 AND user_id = $2"
+_FORGOTTEN = f"{OWNED} AND mark = 'forgotten'"
 
 
 class Mark(NamedTuple):
@@ -59,39 +60,40 @@ async def read_marks(
     """Of some messages, or of some forgettings: `column` is `message_seq` or `forget_id`."""
     rows = await connection.fetch(
         "SELECT message_seq, start, finish, forget_id FROM passage_marks"
-        f" WHERE {_MINE} AND mark = 'forgotten' AND {column} = ANY($3) ORDER BY 1, 2",
+        f" WHERE {_FORGOTTEN} AND {column} = ANY($3) ORDER BY 1, 2",
         *owner,
         values,
     )
     return [Mark(*row) for row in rows]
 
 
+async def read_forgotten(
+    connection: Connection, owner: Owner, seqs: Sequence[int]
+) -> dict[int, list[tuple[int, int]]]:
+    """The ranges of each message that are forgotten."""
+    ranges = defaultdict(list)
+    for mark in await read_marks(connection, owner, "message_seq", seqs):
+        ranges[mark.seq].append((mark.start, mark.finish))
+    return ranges
+
+
 async def list_forgettings(
     connection: Connection, owner: Owner, before: int, limit: int
 ) -> list[int]:
-    rows = await connection.fetch(
-        f"""
-        SELECT forget_id FROM passage_marks WHERE {_MINE} AND mark = 'forgotten' AND forget_id < $3
-        UNION SELECT hidden_by FROM statements WHERE {_MINE} AND hidden_by < $3
+    query = f"""
+        SELECT forget_id FROM passage_marks WHERE {_FORGOTTEN} AND forget_id < $3
+        UNION SELECT hidden_by FROM statements WHERE {OWNED} AND hidden_by < $3
         ORDER BY 1 DESC LIMIT $4
-        """,
-        *owner,
-        before,
-        limit,
-    )
-    return [row[0] for row in rows]
+    """
+    return await fetch_column(connection, query, *owner, before, limit)
 
 
 async def undo_marks(connection: Connection, owner: Owner, forget_id: int) -> None:
-    rows = await connection.fetch(
-        f"DELETE FROM passage_marks WHERE {_MINE} AND mark = 'forgotten' AND forget_id = $3"
-        " RETURNING message_seq",
-        *owner,
-        forget_id,
-    )
-    query = f"DELETE FROM deleted_facts WHERE {_MINE} AND deleted_at = $3"
+    query = f"DELETE FROM passage_marks WHERE {_FORGOTTEN} AND forget_id = $3 RETURNING message_seq"
+    seqs = await fetch_column(connection, query, *owner, forget_id)
+    query = f"DELETE FROM deleted_facts WHERE {OWNED} AND deleted_at = $3"
     await connection.execute(query, *owner, time_of(forget_id))
-    await _note_marks(connection, owner, {row[0] for row in rows})
+    await _note_marks(connection, owner, set(seqs))
 
 
 async def add_digests(
@@ -108,14 +110,14 @@ async def add_digests(
 
 async def read_digests(connection: Connection, owner: Owner, since: datetime) -> dict[bytes, int]:
     """The keyed hashes of what was forgotten since then, each with its forgetting."""
-    query = f"SELECT digest, deleted_at FROM deleted_facts WHERE {_MINE} AND deleted_at >= $3"
+    query = f"SELECT digest, deleted_at FROM deleted_facts WHERE {OWNED} AND deleted_at >= $3"
     return {digest: id_at(time) for digest, time in await connection.fetch(query, *owner, since)}
 
 
 async def tell_running_turns(
     connection: Connection, owner: Owner, forget_id: int, terms: Collection[str]
 ) -> None:
-    query = f"UPDATE leases SET forgotten = forgotten || $3 WHERE {_MINE}"
+    query = f"UPDATE leases SET forgotten = forgotten || $3 WHERE {OWNED}"
     await connection.execute(query, *owner, [[forget_id, sorted(terms)]])
 
 

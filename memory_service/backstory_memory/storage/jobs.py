@@ -3,32 +3,29 @@
 import math
 import time
 from collections.abc import AsyncIterator, Collection, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import asyncpg
 
+from backstory.v1.lifecycle_pb2 import FailedJob
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import OWNED, Owner
 
 _last_enqueued = -math.inf
 
 
-@dataclass(frozen=True, slots=True)
-class JobClaim:
-    """One run's hold on a job."""
+class JobClaim(NamedTuple):
+    """One run's hold on a job. `*claim` fills the parameters of `_CLAIMED`."""
 
-    owner: Owner
+    tenant: str
+    user_id: str
     job_id: UUID
     token: UUID
 
-    @property
-    def parameters(self) -> tuple[str, str, UUID, UUID]:
-        return (*self.owner, self.job_id, self.token)
 
-
-_CLAIMED = "tenant = $1 AND user_id = $2 AND id = $3 AND claim = $4"
+_CLAIMED = f"{OWNED} AND id = $3 AND claim = $4"
+_DELAYED = "run_at = now() + make_interval(secs => $5)"
 # Far more than a replica has room for, since others are claiming from the same page.
 _PAGE = 32
 # A job waits for a started twin.
@@ -91,60 +88,46 @@ async def claim_jobs(
                 leased = await database.call("claim_job", owner, job_id, lease_seconds)
                 for token, payload, attempt in leased:
                     room[kind] -= 1
-                    yield JobClaim(owner, job_id, token), kind, payload, attempt
+                    yield JobClaim(*owner, job_id, token), kind, payload, attempt
         unseen = unseen - {job["kind"] for job in due} if len(due) >= _PAGE else set()
 
 
 async def is_held(connection: Connection, claim: JobClaim) -> bool:
-    return bool(
-        await connection.fetchval(f"SELECT true FROM jobs WHERE {_CLAIMED}", *claim.parameters)
-    )
+    return bool(await connection.fetchval(f"SELECT true FROM jobs WHERE {_CLAIMED}", *claim))
 
 
 async def renew_lease(connection: Connection, claim: JobClaim, seconds: float) -> bool:
     """False if the job is gone, or another run has it."""
-    query = f"UPDATE jobs SET run_at = now() + make_interval(secs => $5) WHERE {_CLAIMED}"
-    return bool(await connection.fetchval(f"{query} RETURNING true", *claim.parameters, seconds))
+    query = f"UPDATE jobs SET {_DELAYED} WHERE {_CLAIMED} RETURNING true"
+    return bool(await connection.fetchval(query, *claim, seconds))
 
 
 async def finish_job(connection: Connection, claim: JobClaim) -> None:
-    await connection.execute(f"DELETE FROM jobs WHERE {_CLAIMED}", *claim.parameters)
+    await connection.execute(f"DELETE FROM jobs WHERE {_CLAIMED}", *claim)
 
 
 async def release_job(connection: Connection, claim: JobClaim, delay_seconds: float) -> None:
     """Gives the attempt back, even if the lease has passed to another run meanwhile."""
     await connection.execute(
         "UPDATE jobs SET attempts = greatest(attempts - 1, 0)"
-        " WHERE tenant = $1 AND user_id = $2 AND id = $3 AND failed_at IS NULL",
-        *claim.owner,
-        claim.job_id,
+        f" WHERE {OWNED} AND id = $3 AND failed_at IS NULL",
+        *claim[:3],
     )
-    await connection.execute(
-        "UPDATE jobs SET claim = NULL, run_at = now() + make_interval(secs => $5)"
-        f" WHERE {_CLAIMED}",
-        *claim.parameters,
-        delay_seconds,
-    )
+    query = f"UPDATE jobs SET claim = NULL, {_DELAYED} WHERE {_CLAIMED}"
+    await connection.execute(query, *claim, delay_seconds)
 
 
 async def postpone_job(connection: Connection, claim: JobClaim, error: str, seconds: float) -> None:
-    await connection.execute(
-        "UPDATE jobs SET claim = NULL, error = $5, run_at = now() + make_interval(secs => $6)"
-        f" WHERE {_CLAIMED}",
-        *claim.parameters,
-        error,
-        seconds,
-    )
+    query = f"UPDATE jobs SET claim = NULL, {_DELAYED}, error = $6 WHERE {_CLAIMED}"
+    await connection.execute(query, *claim, seconds, error)
 
 
 async def fail_job(connection: Connection, claim: JobClaim, error: str, attempts: int) -> None:
-    await connection.execute(
-        "UPDATE jobs SET claim = NULL, error = $5, attempts = $6, failed_at = now()"
-        f" WHERE {_CLAIMED}",
-        *claim.parameters,
-        error,
-        attempts,
-    )
+    query = f"""
+        UPDATE jobs SET claim = NULL, error = $5, attempts = $6, failed_at = now()
+        WHERE {_CLAIMED}
+    """
+    await connection.execute(query, *claim, error, attempts)
 
 
 async def measure_queue(connection: Connection) -> list[asyncpg.Record]:
@@ -165,32 +148,24 @@ async def measure_queue(connection: Connection) -> list[asyncpg.Record]:
 
 async def list_failed(
     connection: Connection, scope: Owner, after: Sequence[str], limit: int
-) -> list[asyncpg.Record]:
+) -> list[FailedJob]:
     """In the order of user and id. A `scope` without a user is the whole tenant."""
-    return await connection.fetch(
-        f"""
-        SELECT * FROM jobs WHERE {_in_scope(scope)} AND failed_at IS NOT NULL
-            AND (user_id, id::text COLLATE "C") > ($3, $4)
-        ORDER BY user_id, id LIMIT $5
-        """,
-        *scope,
-        *after,
-        limit,
-    )
+    query = f"""
+        SELECT id::text, user_id, kind, attempts, error, failed_at FROM jobs j
+        WHERE {_failed_in(scope)} AND (user_id, id::text COLLATE "C") > ($3, $4)
+        ORDER BY user_id, j.id LIMIT $5
+    """
+    return [FailedJob(**row) for row in await connection.fetch(query, *scope, *after, limit)]
 
 
 async def retry_failed(connection: Connection, scope: Owner, ids: Sequence[UUID] | None) -> int:
-    status = await connection.execute(
-        f"""
+    query = f"""
         UPDATE jobs SET failed_at = NULL, attempts = 0, run_at = now()
-        WHERE {_in_scope(scope)} AND failed_at IS NOT NULL AND ($3::uuid[] IS NULL OR id = ANY($3))
-        """,
-        *scope,
-        ids,
-    )
-    return int(status.split()[-1])
+        WHERE {_failed_in(scope)} AND ($3::uuid[] IS NULL OR id = ANY($3))
+    """
+    return int((await connection.execute(query, *scope, ids)).split()[-1])
 
 
-def _in_scope(scope: Owner) -> str:
+def _failed_in(scope: Owner) -> str:
     """Only a plain equality keeps a user's query to one shard."""
-    return f"tenant = $1 AND user_id {'=' if scope.user_id else '>'} $2"
+    return f"tenant = $1 AND user_id {'=' if scope.user_id else '>'} $2 AND failed_at IS NOT NULL"

@@ -1,12 +1,14 @@
 """A lease gives one chat turn a thread to itself."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from backstory.v1.turn_pb2 import BeginTurnRequest
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.owners import Owner
-from backstory_memory.storage.threads import Thread
+from backstory_memory.storage.owners import OWNED, Owner
+
+_holder = attrgetter("turn_id", "gateway_address", "gateway_run")
 
 
 class Lease(NamedTuple):
@@ -19,53 +21,33 @@ class Lease(NamedTuple):
 
 
 async def lease_left(
-    connection: Connection, owner: Owner, thread: Thread | None, turn: BeginTurnRequest
+    connection: Connection, owner: Owner, thread_no: int, turn: BeginTurnRequest | None = None
 ) -> float | None:
     """The seconds left to a turn other than `turn` on this thread; below 0 if its lease lapsed."""
-    if thread is None:
-        return None
-    seconds: float | None = await connection.fetchval(
-        """
+    query = f"""
         SELECT date_part('epoch', expires_at - clock_timestamp()) FROM leases
-        WHERE tenant = $1 AND user_id = $2 AND thread_no = $3 AND turn_id <> $4
+        WHERE {OWNED} AND thread_no = $3 AND turn_id <> $4
             AND (gateway_address <> $5 OR gateway_run = $6)
-        """,
-        *owner,
-        thread.thread_no,
-        turn.turn_id,
-        turn.gateway_address,
-        turn.gateway_run,
-    )
+    """
+    holder = _holder(turn or BeginTurnRequest())
+    seconds: float | None = await connection.fetchval(query, *owner, thread_no, *holder)
     return seconds
 
 
 async def take_lease(
-    connection: Connection,
-    owner: Owner,
-    thread_no: int,
-    turn: BeginTurnRequest,
-    message_seqs: Sequence[int],
-    head_seq: int,
+    connection: Connection, owner: Owner, turn: BeginTurnRequest, lease: Lease
 ) -> None:
-    await connection.execute(
-        """
+    query = """
         INSERT INTO leases (
-            tenant, user_id, thread_no, turn_id, expires_at, gateway_address, gateway_run,
-            message_seqs, head_seq
-        ) VALUES ($1, $2, $3, $4, clock_timestamp() + make_interval(secs => $5), $6, $7, $8, $9)
+            tenant, user_id, thread_no, message_seqs, head_seq,
+            turn_id, gateway_address, gateway_run, expires_at
+        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, clock_timestamp() + make_interval(secs => $9))
         ON CONFLICT (tenant, user_id, thread_no) DO UPDATE SET
-            (turn_id, expires_at, gateway_address, gateway_run, message_seqs, head_seq)
-            = ($4, excluded.expires_at, $6, $7, $8, $9), forgotten = '[]', so_far = NULL
-        """,
-        *owner,
-        thread_no,
-        turn.turn_id,
-        turn.lease_seconds,
-        turn.gateway_address,
-        turn.gateway_run,
-        message_seqs,
-        head_seq,
-    )
+            (message_seqs, head_seq, turn_id, gateway_address, gateway_run, expires_at)
+            = ($4, $5, $6, $7, $8, excluded.expires_at), forgotten = '[]', so_far = NULL
+    """
+    place = lease.thread_no, lease.message_seqs, lease.head_seq
+    await connection.execute(query, *owner, *place, *_holder(turn), turn.lease_seconds)
 
 
 async def renew_lease(
@@ -73,7 +55,7 @@ async def renew_lease(
 ) -> None:
     await connection.execute(
         "UPDATE leases SET expires_at = clock_timestamp() + make_interval(secs => $4),"
-        " so_far = coalesce($5, so_far) WHERE tenant = $1 AND user_id = $2 AND turn_id = $3",
+        f" so_far = coalesce($5, so_far) WHERE {OWNED} AND turn_id = $3",
         *owner,
         turn_id,
         seconds,
@@ -82,7 +64,7 @@ async def renew_lease(
 
 
 async def read_so_far(connection: Connection, owner: Owner, thread_no: int) -> bytes | None:
-    query = "SELECT so_far FROM leases WHERE tenant = $1 AND user_id = $2 AND thread_no = $3"
+    query = f"SELECT so_far FROM leases WHERE {OWNED} AND thread_no = $3"
     so_far: bytes | None = await connection.fetchval(query, *owner, thread_no)
     return so_far
 
@@ -100,7 +82,7 @@ async def lapsed_with_answers(database: Database) -> set[tuple[Owner, int, str]]
 async def release_lease(connection: Connection, owner: Owner, turn_id: str) -> Lease | None:
     """The lease, even an expired one, unless another turn has taken it or the thread is gone."""
     row = await connection.fetchrow(
-        "DELETE FROM leases WHERE tenant = $1 AND user_id = $2 AND turn_id = $3"
+        f"DELETE FROM leases WHERE {OWNED} AND turn_id = $3"
         " RETURNING thread_no, message_seqs, head_seq, forgotten",
         *owner,
         turn_id,

@@ -10,15 +10,15 @@ from backstory_memory.index.recipe import Recipe
 from backstory_memory.index.segment import PART_BITS
 from backstory_memory.storage import segments
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.messages import StoredMessage
-from backstory_memory.storage.owners import SECONDARY, Owner
+from backstory_memory.storage.messages import StoredMessage, select_messages
+from backstory_memory.storage.owners import OWNED, SECONDARY, Owner
 
 # How far along its thread an answer can reach, with its tool calls and their results.
 _LONGEST_ANSWER = 64
 
 
 async def last_seq(connection: Connection, owner: Owner) -> int:
-    query = "SELECT last_seq FROM owners WHERE tenant = $1 AND user_id = $2"
+    query = f"SELECT last_seq FROM owners WHERE {OWNED}"
     return await connection.fetchval(query, *owner) or 0
 
 
@@ -69,9 +69,9 @@ async def read_answers(
                     AND parent_seq = chain.seq AND role <> 'user' OFFSET 0
             ) child WHERE step < {_LONGEST_ANSWER}
         )
-        SELECT asked, m.* FROM chain, LATERAL (
-            SELECT * FROM messages WHERE tenant = $1 AND user_id = $2 AND seq = chain.seq OFFSET 0
-        ) m WHERE step > 0 AND NOT deleted
+        SELECT asked, m.* FROM chain,
+        LATERAL (SELECT * FROM messages WHERE {OWNED} AND seq = chain.seq OFFSET 0) m
+        WHERE step > 0 AND NOT deleted
         """,
         *owner,
         *zip(*((one.seq, one.thread_no, one.depth) for one in asked), strict=True),
@@ -81,19 +81,14 @@ async def read_answers(
 
 
 async def read_answers_after(connection: Connection, owner: Owner, seq: int) -> list[StoredMessage]:
-    rows = await connection.fetch(
-        "SELECT * FROM messages WHERE tenant = $1 AND user_id = $2 AND seq > $3"
-        " AND role <> 'user' AND NOT deleted",
-        *owner,
-        seq,
-    )
-    return [StoredMessage.from_row(row) for row in rows]
+    later = f"{OWNED} AND seq > $3 AND role <> 'user' AND NOT deleted"
+    return await select_messages(connection, owner, later, seq)
 
 
 async def latest_notes(connection: Connection, owner: Owner) -> dict[str, str]:
     """The text of each agent's notes, by the agent's name."""
     rows = await connection.fetch(
-        "SELECT DISTINCT ON (agent) agent, content FROM notes WHERE tenant = $1 AND user_id = $2"
+        f"SELECT DISTINCT ON (agent) agent, content FROM notes WHERE {OWNED}"
         " ORDER BY agent, version DESC",
         *owner,
     )

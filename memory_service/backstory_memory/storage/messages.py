@@ -3,8 +3,10 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime
+from functools import partial
+from operator import itemgetter
 from typing import Any
 from uuid import UUID
 
@@ -14,9 +16,9 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from backstory.blocks import whole_text
 from backstory.v1.message_pb2 import Message
 from backstory_memory.storage.bodies import decode_body
-from backstory_memory.storage.database import Connection
+from backstory_memory.storage.database import Connection, insert_rows
 from backstory_memory.storage.keys import keyed_source
-from backstory_memory.storage.owners import SECONDARY, Owner, adjust_message_count
+from backstory_memory.storage.owners import OWNED, SECONDARY, Owner, add_to
 from backstory_memory.text.references import summarised_length
 
 # What a role marker, or a reference without its summary, takes in a window.
@@ -29,6 +31,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 class StoredMessage:
     """A message, with its place in its thread."""
 
+    message: Message
     # Counts the owner's messages in commit order.
     seq: int
     thread_no: int
@@ -37,7 +40,6 @@ class StoredMessage:
     # The `window_bytes` of its branch, up to and including it.
     chain_bytes: int
     text_hash: bytes
-    message: Message
     # Set if it is so large that a window shows it as a reference.
     reference_summary: str | None = None
     # It is on the branch that ends at the thread's head.
@@ -82,19 +84,34 @@ class StoredMessage:
             message.metadata.update(row["metadata"])
         if row["extras"]:
             ParseDict(row["extras"], message)
-        return cls(
-            row["seq"],
-            row["thread_no"],
-            row["parent_seq"],
-            row["depth"],
-            row["chain_bytes"],
-            row["text_hash"],
-            message,
-            row["reference_summary"],
-            row["active"],
-            row["deleted"],
-            row["kept"],
+        return cls(message, *_of_row(row))
+
+    def to_row(self) -> dict[str, Any]:
+        message = self.message
+        extras = Message(
+            tool_calls=message.tool_calls,
+            tool_call_id=message.tool_call_id,
+            parts=message.parts,
+            interrupted=message.interrupted,
         )
+        as_json = partial(MessageToDict, preserving_proto_field_name=True)
+        return {name: getattr(self, name) for name in _COLUMNS} | {
+            "id": message.id,
+            "role": message.role,
+            "name": message.name,
+            "created_at": self.created_at,
+            "body": message.content.encode(),
+            "importance": message.importance,
+            "pinned": message.pinned,
+            "source_id": message.source_id or None,
+            "metadata": as_json(message.metadata) if message.metadata.fields else None,
+            "extras": as_json(extras) if extras.ByteSize() else None,
+        }
+
+
+# Every field but the message is a column of the same name.
+_COLUMNS = [field.name for field in fields(StoredMessage)[1:]]
+_of_row = itemgetter(*_COLUMNS)
 
 
 def text_hash(message: Message) -> bytes:
@@ -121,75 +138,28 @@ def parse_id(message_id: str) -> UUID | None:
 
 
 async def reserve_seqs(connection: Connection, owner: Owner, count: int) -> range:
-    last = await connection.fetchval(
-        "UPDATE owners SET last_seq = last_seq + $3 WHERE tenant = $1 AND user_id = $2"
-        " RETURNING last_seq",
-        *owner,
-        count,
-    )
+    last = await add_to(connection, owner, "last_seq", count)
     return range(last - count + 1, last + 1)
 
 
 async def insert_messages(
     connection: Connection, owner: Owner, messages: Sequence[StoredMessage]
 ) -> None:
-    await connection.executemany(
-        """
-        INSERT INTO messages (
-            tenant, user_id, seq, id, thread_no, parent_seq, depth, active, chain_bytes, text_hash,
-            deleted, role, name, created_at, body, reference_summary, importance, pinned, metadata,
-            extras, source_id, kept
-        ) VALUES (
-            $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19,
-            $20, $21, $22
-        )
-        """,
-        [(*owner, *_columns(stored)) for stored in messages],
-    )
-    await adjust_message_count(connection, owner, sum(not m.deleted for m in messages))
+    await insert_rows(connection, owner, "messages", [stored.to_row() for stored in messages])
+    await add_to(connection, owner, "message_count", sum(not one.deleted for one in messages))
 
 
-def _columns(stored: StoredMessage) -> tuple[Any, ...]:
-    message = stored.message
-    extras = Message(
-        tool_calls=message.tool_calls,
-        tool_call_id=message.tool_call_id,
-        parts=message.parts,
-        interrupted=message.interrupted,
-    )
-    return (
-        stored.seq,
-        message.id,
-        stored.thread_no,
-        stored.parent_seq,
-        stored.depth,
-        stored.active,
-        stored.chain_bytes,
-        stored.text_hash,
-        stored.deleted,
-        message.role,
-        message.name,
-        stored.created_at,
-        message.content.encode(),
-        stored.reference_summary,
-        message.importance,
-        message.pinned,
-        MessageToDict(message.metadata) if message.metadata.fields else None,
-        MessageToDict(extras, preserving_proto_field_name=True) if extras.ByteSize() else None,
-        message.source_id or None,
-        stored.kept,
-    )
+async def select_messages(
+    connection: Connection, owner: Owner, condition: str, *arguments: object
+) -> list[StoredMessage]:
+    """`condition` begins with `OWNED` or `SECONDARY`, and its own parameters with $3."""
+    rows = await connection.fetch(f"SELECT * FROM messages WHERE {condition}", *owner, *arguments)
+    return [StoredMessage.from_row(row) for row in rows]
 
 
-async def find_message(
-    connection: Connection, owner: Owner, message_id: str
-) -> StoredMessage | None:
-    row = await connection.fetchrow(
-        f"SELECT * FROM messages WHERE {SECONDARY} AND id = $3",
-        *owner,
-        parse_id(message_id),
-    )
-    return StoredMessage.from_row(row) if row else None
+async def find_message(connection: Connection, owner: Owner, key: str) -> StoredMessage | None:
+    found = await select_messages(connection, owner, f"{SECONDARY} AND id = $3", parse_id(key))
+    return found[0] if found else None
 
 
 async def find_by_source(
@@ -217,34 +187,21 @@ async def read_messages(
     connection: Connection, owner: Owner, seqs: Sequence[int]
 ) -> list[StoredMessage]:
     """The messages of `seqs` that still exist, oldest first."""
-    rows = await connection.fetch(
-        "SELECT * FROM messages WHERE tenant = $1 AND user_id = $2 AND seq = ANY($3)"
-        " AND NOT deleted ORDER BY seq",
-        *owner,
-        seqs,
-    )
-    return [StoredMessage.from_row(row) for row in rows]
+    existing = f"{OWNED} AND seq = ANY($3) AND NOT deleted ORDER BY seq"
+    return await select_messages(connection, owner, existing, seqs)
 
 
 async def read_branch(
     connection: Connection, owner: Owner, thread_no: int, from_depth: int, limit: int
 ) -> list[StoredMessage]:
     """A stretch of the active branch, oldest first, with each message's `parent_id`."""
-    rows = await connection.fetch(
-        f"""
-        SELECT m.*, (
-            SELECT id FROM messages p
-            WHERE p.tenant = $1 AND p.user_id = $2 AND p.seq = m.parent_seq
-        ) AS parent_id
+    query = f"""
+        SELECT m.*, (SELECT id FROM messages WHERE {OWNED} AND seq = m.parent_seq) AS parent_id
         FROM messages m
         WHERE {SECONDARY} AND thread_no = $3 AND depth >= $4 AND active AND NOT deleted
         ORDER BY depth LIMIT $5
-        """,
-        *owner,
-        thread_no,
-        from_depth,
-        limit,
-    )
+    """
+    rows = await connection.fetch(query, *owner, thread_no, from_depth, limit)
     branch = [StoredMessage.from_row(row) for row in rows]
     for stored, row in zip(branch, rows, strict=True):
         stored.message.parent_id = str(row["parent_id"] or "")

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 from uuid import UUID, uuid4
 
 import asyncpg
@@ -13,13 +13,19 @@ from backstory_memory.storage.lineage import STAMP_BYTES, STAMPS_KEPT, Lineage
 if TYPE_CHECKING:
     from backstory_memory.storage.database import Connection
 
-# The owner, in a query that must use a secondary index. The first migration says why.
+# The owner's rows, in a query whose first two parameters are `*owner`.
+OWNED = "tenant = $1 AND user_id = $2"
+# The same, in a query that must use a secondary index. The first migration says why.
 SECONDARY = 'tenant = $1 COLLATE "POSIX" AND user_id = $2 COLLATE "POSIX"'
 # A collection of documents is an owner too. No user's id can begin like this.
 COLLECTION_PREFIX = "backstory:collection:"
 _HAS_ENTERED = "SELECT current_setting('backstory.user_id') = $1"
 _IS_USER = f"NOT erasing AND NOT starts_with(user_id, '{COLLECTION_PREFIX}')"
 DEFAULT_AGENT = "default"
+
+_Counter = Literal[
+    "last_seq", "last_thread_no", "last_change", "facts_version", "message_count", "withdrawals"
+]
 
 
 class Owner(NamedTuple):
@@ -60,7 +66,7 @@ async def lock_owner(connection: "Connection", owner: Owner, *, create: bool) ->
     lineage = Lineage(owner)
     row = await connection.fetchrow(
         f"UPDATE owners SET stamps = substr($3 || stamps, 1, {STAMP_BYTES * STAMPS_KEPT})"
-        " WHERE tenant = $1 AND user_id = $2 RETURNING erasing, epoch, stamps",
+        f" WHERE {OWNED} RETURNING erasing, epoch, stamps",
         *owner,
         stamp := os.urandom(STAMP_BYTES),
     )
@@ -86,42 +92,32 @@ async def lock_owner(connection: "Connection", owner: Owner, *, create: bool) ->
     return erasing is not None
 
 
+async def add_to(connection: "Connection", owner: Owner, counter: _Counter, amount: int = 1) -> int:
+    """Returns the counter's new value, or 0 if the owner has no row."""
+    query = f"UPDATE owners SET {counter} = {counter} + $3 WHERE {OWNED} RETURNING {counter}"
+    return await connection.fetchval(query, *owner, amount) or 0
+
+
 async def replace_epoch(connection: "Connection", owner: Owner) -> None:
     """Makes every replica drop what it has cached of this owner."""
-    await connection.execute(
-        "UPDATE owners SET epoch = $3 WHERE tenant = $1 AND user_id = $2", *owner, uuid4()
-    )
+    await connection.execute(f"UPDATE owners SET epoch = $3 WHERE {OWNED}", *owner, uuid4())
 
 
 async def count_withdrawal(connection: "Connection", owner: Owner) -> None:
     """Something was forgotten, which a prompt that is kept for a tool loop may hold."""
-    await connection.execute(
-        "UPDATE owners SET withdrawals = withdrawals + 1 WHERE tenant = $1 AND user_id = $2", *owner
-    )
+    await add_to(connection, owner, "withdrawals")
 
 
 async def read_time_zone(connection: "Connection", owner: Owner) -> str:
-    query = "SELECT time_zone FROM owners WHERE tenant = $1 AND user_id = $2"
+    query = f"SELECT time_zone FROM owners WHERE {OWNED}"
     return await connection.fetchval(query, *owner) or ""
 
 
 async def keep_time_zone(connection: "Connection", owner: Owner, name: str) -> None:
     """Without a name, the user's zone stays as it is."""
     if name:
-        await connection.execute(
-            "UPDATE owners SET time_zone = $3"
-            " WHERE tenant = $1 AND user_id = $2 AND time_zone <> $3",
-            *owner,
-            name,
-        )
-
-
-async def adjust_message_count(connection: "Connection", owner: Owner, change: int) -> None:
-    await connection.execute(
-        "UPDATE owners SET message_count = message_count + $3 WHERE tenant = $1 AND user_id = $2",
-        *owner,
-        change,
-    )
+        query = f"UPDATE owners SET time_zone = $3 WHERE {OWNED} AND time_zone <> $3"
+        await connection.execute(query, *owner, name)
 
 
 async def list_owners(

@@ -20,9 +20,9 @@ from backstory_memory.index.recipe import Recipe
 from backstory_memory.index.segment import Entry, Span, with_lead
 from backstory_memory.storage.bodies import decode_body
 from backstory_memory.storage.database import Connection, Database
-from backstory_memory.storage.owners import SECONDARY, Owner
+from backstory_memory.storage.owners import OWNED, SECONDARY, Owner
 from backstory_memory.storage.segments import PASSAGES_IN_SPAN, PASSAGES_IN_SPANS
-from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX
+from backstory_memory.storage.threads import shown_thread_id
 
 # Handling this many rows holds the event loop for a few milliseconds.
 BATCH_ROWS = 200
@@ -73,7 +73,7 @@ def unpack(rows: Sequence[asyncpg.Record]) -> list[Entry]:
         call, heading, traits, vector, words, codec, body = rest
         if body is not None:
             text = decode_body(codec, body)
-        label = agent, "" if thread_id.startswith(CONTENT_THREAD_PREFIX) else thread_id, metadata
+        label = agent, shown_thread_id(thread_id), metadata
         passage = start, traits, with_lead(text[start:finish], call, heading), vector, words
         entries.append(Entry._make((*outline, key, label, accesses, len(text), *passage)))
     return entries
@@ -126,7 +126,7 @@ async def read_marks(database: Database, owner: Owner) -> list[Mark]:
     if not rows:
         # An erase hides the marks too, and passages that were read before it still need theirs.
         async with database.transaction(owner) as connection:
-            query = "SELECT true FROM owners WHERE tenant = $1 AND user_id = $2"
+            query = f"SELECT true FROM owners WHERE {OWNED}"
             if not await connection.fetchval(query, *owner):
                 raise Unavailable("USER_BEING_ERASED", "this user was erased meanwhile; ask again")
     return [Mark(*row) for row in rows]
@@ -138,12 +138,12 @@ async def matching_seqs(connection: Connection, owner: Owner, wanted: SearchFilt
         for bound in ("since", "until")
     )
     seqs: list[int] = await connection.fetchval(
-        """
+        f"""
         SELECT ARRAY(
             SELECT seq FROM messages
-            WHERE tenant = $1 AND user_id = $2 AND (active OR kept) AND NOT deleted
+            WHERE {OWNED} AND (active OR kept) AND NOT deleted
                 AND (cardinality($3::text[] || $4::text[] || $9::text[]) = 0 OR thread_no IN (
-                    SELECT thread_no FROM threads WHERE tenant = $1 AND user_id = $2
+                    SELECT thread_no FROM threads WHERE {OWNED}
                         AND (cardinality($3) = 0 OR agent = ANY($3))
                         AND (cardinality($4) = 0 OR thread_id = ANY($4))
                         AND thread_id <> ALL($9)
@@ -152,7 +152,7 @@ async def matching_seqs(connection: Connection, owner: Owner, wanted: SearchFilt
                 AND created_at >= coalesce($6::timestamptz, '-infinity')
                 AND created_at < coalesce($7::timestamptz, 'infinity')
                 -- `@>` is quick, but also accepts a longer list or a wider object as a value.
-                AND ($8::jsonb = '{}' OR (metadata @> $8 AND metadata || $8 = metadata))
+                AND ($8::jsonb = '{{}}' OR (metadata @> $8 AND metadata || $8 = metadata))
         )
         """,
         *owner,
@@ -188,9 +188,6 @@ async def add_access_counts(connection: Connection, owner: Owner, times: Mapping
 
 async def read_access_counts(connection: Connection, owner: Owner) -> list[list[int]]:
     """The seqs of the messages that have been recalled, and how often each was."""
-    (row,) = await connection.fetch(
-        "SELECT array_agg(message_seq), array_agg(times) FROM access_counts"
-        " WHERE tenant = $1 AND user_id = $2",
-        *owner,
-    )
+    query = f"SELECT array_agg(message_seq), array_agg(times) FROM access_counts WHERE {OWNED}"
+    (row,) = await connection.fetch(query, *owner)
     return [column or [] for column in row]

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import asyncpg
 
 from backstory_memory.index.recipe import Recipe
-from backstory_memory.index.segment import LAST_PART, PART_BITS
-from backstory_memory.storage.database import Connection
-from backstory_memory.storage.owners import SECONDARY, Owner
+from backstory_memory.index.segment import PART_BITS
+from backstory_memory.storage.database import Connection, fetch_column
+from backstory_memory.storage.owners import OWNED, SECONDARY, Owner
 from backstory_memory.storage.passages import embedding_columns
 
 
@@ -44,15 +44,11 @@ async def stale_owners(connection: Connection, recipe: Recipe) -> list[tuple[Own
 
 async def stale_seqs(connection: Connection, owner: Owner, recipe: Recipe, most: int) -> list[int]:
     """The messages of the latest passages that another recipe made."""
-    rows = await connection.fetch(
-        "SELECT message_seq FROM passages WHERE tenant = $1 AND user_id = $2"
-        " AND recipe NOT IN ($3, $4) ORDER BY message_seq DESC LIMIT $5",
-        *owner,
-        recipe.name,
-        recipe.analysis,
-        most,
-    )
-    return [row[0] for row in rows]
+    query = f"""
+        SELECT message_seq FROM passages WHERE {OWNED} AND recipe NOT IN ($3, $4)
+        ORDER BY message_seq DESC LIMIT $5
+    """
+    return await fetch_column(connection, query, *owner, recipe.name, recipe.analysis, most)
 
 
 async def unembedded_passages(
@@ -68,41 +64,27 @@ async def unembedded_passages(
 
 
 async def add_embeddings(
-    connection: Connection,
-    owner: Owner,
-    recipe: Recipe,
-    by_key: Mapping[int, tuple[bytes, bytes]],
+    connection: Connection, owner: Owner, recipe: Recipe, by_key: Mapping[int, tuple[bytes, bytes]]
 ) -> None:
-    await connection.executemany(
-        """
-        UPDATE passages
-        SET (recipe, model, embedding, word_bits) = ($6, $7, $8, $9)
-        WHERE tenant = $1 AND user_id = $2 AND message_seq = $3 AND part = $4
-            AND recipe IS NOT DISTINCT FROM $5
-        """,
-        [
-            (
-                *owner,
-                key >> PART_BITS,
-                key & LAST_PART,
-                recipe.analysis,
-                *embedding_columns(recipe, *made),
-            )
-            for key, made in by_key.items()
-        ],
-    )
+    query = f"""
+        UPDATE passages SET (recipe, model, embedding, word_bits) = ($6, $7, $8, $9)
+        WHERE {OWNED} AND message_seq = $3 AND part = $4 AND recipe IS NOT DISTINCT FROM $5
+    """
+    rows = [
+        (*owner, *divmod(key, 2**PART_BITS), recipe.analysis, *embedding_columns(recipe, *made))
+        for key, made in by_key.items()
+    ]
+    await connection.executemany(query, rows)
 
 
 async def seqs_after(connection: Connection, owner: Owner, after: int, most: int) -> list[int]:
-    query = "SELECT seq FROM messages WHERE tenant = $1 AND user_id = $2 AND seq > $3"
-    rows = await connection.fetch(f"{query} ORDER BY seq LIMIT $4", *owner, after, most)
-    return [row["seq"] for row in rows]
+    query = f"SELECT seq FROM messages WHERE {OWNED} AND seq > $3 ORDER BY seq LIMIT $4"
+    return await fetch_column(connection, query, *owner, after, most)
 
 
 async def delete_passages(connection: Connection, owner: Owner, seqs: Sequence[int]) -> set[int]:
     """Returns those of the messages that still exist."""
-    mine = "tenant = $1 AND user_id = $2"
-    query = f"DELETE FROM passages WHERE {mine} AND message_seq = ANY($3)"
+    query = f"DELETE FROM passages WHERE {OWNED} AND message_seq = ANY($3)"
     await connection.execute(query, *owner, seqs)
-    query = f"SELECT seq FROM messages WHERE {mine} AND seq = ANY($3) AND NOT deleted"
-    return {row["seq"] for row in await connection.fetch(query, *owner, seqs)}
+    query = f"SELECT seq FROM messages WHERE {OWNED} AND seq = ANY($3) AND NOT deleted"
+    return set(await fetch_column(connection, query, *owner, seqs))

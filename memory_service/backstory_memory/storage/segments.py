@@ -14,7 +14,7 @@ from backstory_memory.index.recipe import Recipe
 from backstory_memory.index.segment import DATES, DETAIL, PLACE, Segment, Sketch, Span
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.jobs import enqueue
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import OWNED, Owner
 
 Signs = asyncpg.BitString
 
@@ -27,7 +27,7 @@ _SEAL_DELAY_SECONDS = 3
 _TOP_BYTES = np.arange(-128, 128)
 
 # The owner's passages in a span, as a FROM clause: from $3 to $4, and from columns `low` to `high`.
-_BETWEEN = "passages WHERE tenant = $1 AND user_id = $2 AND passages_between(message_seq, part, {})"
+_BETWEEN = f"passages WHERE {OWNED} AND passages_between(message_seq, part, {{}})"
 PASSAGES_IN_SPAN = _BETWEEN.format("$3, $4")
 PASSAGES_IN_SPANS = f"""
     unnest($3::bigint[], $4::bigint[]) AS span (low, high),
@@ -56,8 +56,8 @@ async def request_seal(connection: Connection, owner: Owner) -> None:
 async def unseal(connection: Connection, owner: Owner, changed: Sequence[Span]) -> None:
     """Segments don't overlap, so each range touches a run of them, found by its first key."""
     status = await connection.execute(
-        """
-        DELETE FROM segments WHERE tenant = $1 AND user_id = $2 AND high >= ($3::bigint[])[1]
+        f"""
+        DELETE FROM segments WHERE {OWNED} AND high >= ($3::bigint[])[1]
             AND ($4::bigint[])[width_bucket(high, $3)] >= low
         """,
         *owner,
@@ -68,22 +68,16 @@ async def unseal(connection: Connection, owner: Owner, changed: Sequence[Span]) 
 
 
 async def discard_others(connection: Connection, owner: Owner, model: str) -> None:
-    await connection.execute(
-        "DELETE FROM segments WHERE tenant = $1 AND user_id = $2 AND model <> $3", *owner, model
-    )
+    await connection.execute(f"DELETE FROM segments WHERE {OWNED} AND model <> $3", *owner, model)
 
 
 async def list_segments(connection: Connection, owner: Owner, model: str) -> dict[Span, Size]:
     """In order."""
-    rows = await connection.fetch(
-        """
-        SELECT low, high, passages, text_bytes, word_bytes, length(postings),
-            octet_length(labels)
-        FROM segments WHERE tenant = $1 AND user_id = $2 AND model = $3 ORDER BY high
-        """,
-        *owner,
-        model,
-    )
+    query = f"""
+        SELECT low, high, passages, text_bytes, word_bytes, length(postings), octet_length(labels)
+        FROM segments WHERE {OWNED} AND model = $3 ORDER BY high
+    """
+    rows = await connection.fetch(query, *owner, model)
     return {(low, high): Size(*size) for low, high, *size in rows}
 
 
@@ -95,10 +89,8 @@ async def write_segment(
     starts = [*sketch.postings.searchsorted(_TOP_BYTES << 56).tolist(), len(sketch.postings)]
     await connection.execute(
         """
-        INSERT INTO segments VALUES (
-            $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, '{}',
-            $14, $15, $16, $17
-        )
+        INSERT INTO segments
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, '{}', $14, $15, $16, $17)
         """,
         *owner,
         *span,
@@ -120,7 +112,7 @@ async def write_segment(
         UPDATE segments SET signs = ARRAY(
             SELECT CASE WHEN model = $5 THEN binary_quantize(embedding) END
             FROM {PASSAGES_IN_SPAN} ORDER BY message_seq, part
-        ) WHERE tenant = $1 AND user_id = $2 AND high = $4
+        ) WHERE {OWNED} AND high = $4
         """,
         *owner,
         *span,
@@ -141,7 +133,7 @@ async def read_segment(
                     AND model = $5 ORDER BY message_seq, part
                 ) embedded
             ) AS word_bits
-            FROM segments WHERE tenant = $1 AND user_id = $2 AND (low, high, model) = ($3, $4, $5)
+            FROM segments WHERE {OWNED} AND (low, high, model) = ($3, $4, $5)
             """,
             *owner,
             *span,
@@ -149,11 +141,7 @@ async def read_segment(
         )
     if row is None:
         return None
-    data = (
-        row["codes"],
-        row["word_bits"] or b"",
-        zstandard.decompress(row["texts"]),
-    )
+    data = row["codes"], row["word_bits"] or b"", zstandard.decompress(row["texts"])
     return Segment(
         _sketch(row),
         np.frombuffer(row["details"], DETAIL),

@@ -14,7 +14,7 @@ from backstory.serving.server_key import cipher_of
 from backstory.serving.settings import Settings
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.keys import PLAIN_BYTES, keyed, keyed_source, use_secrets
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import OWNED, Owner
 from backstory_memory.storage.tombstones import add_tombstones
 
 
@@ -71,12 +71,11 @@ async def _key_what_is_plain(connection: Connection) -> None:
         owner = Owner(row["tenant"], row["user_id"])
         await add_tombstones(connection, owner, [row])
         await connection.execute(
-            "UPDATE messages SET text_hash = $4, source_id = $5"
-            " WHERE tenant = $1 AND user_id = $2 AND seq = $3",
+            f"UPDATE messages SET text_hash = $4, source_id = $5 WHERE {OWNED} AND seq = $3",
             *owner,
             row["seq"],
             keyed(owner, row["text_hash"]),
-            row["source_id"] and keyed_source(owner, row["source_id"]),
+            keyed_source(owner, row["source_id"]),
         )
     for table, name in (("requests", "request_id"), ("deleted_facts", "digest")):
         rows = await connection.fetch(
@@ -84,6 +83,6 @@ async def _key_what_is_plain(connection: Connection) -> None:
             f" WHERE length(digest) = {PLAIN_BYTES}"
         )
         await connection.executemany(
-            f"UPDATE {table} SET digest = $4 WHERE tenant = $1 AND user_id = $2 AND {name} = $3",
+            f"UPDATE {table} SET digest = $4 WHERE {OWNED} AND {name} = $3",
             [(*row[:3], keyed(Owner(*row[:2]), row[3])) for row in rows],
         )

@@ -1,12 +1,12 @@
 """Reads statements, each with what its message says of it."""
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.owners import SECONDARY, Owner
+from backstory_memory.storage.owners import OWNED, SECONDARY, Owner
 from backstory_memory.storage.statements import Slot, Statement, plain
 from backstory_memory.text.hiding import PLACEHOLDER, blanked, has_words, with_placeholders
 
@@ -14,7 +14,6 @@ from backstory_memory.text.hiding import PLACEHOLDER, blanked, has_words, with_p
 _QUOTATIONS_OF_A_TOPIC = 600
 # More rows than this would hold up other users' reads, and are turned into statements in a thread.
 _READ_AT_ONCE = 200
-_MINE = "tenant = $1 AND user_id = $2"
 _NOT_FIELDS = ("tenant", "user_id", "agent", "topic", "ended", "newness")
 
 
@@ -22,26 +21,26 @@ async def read_record(connection: Connection, owner: Owner) -> list[Statement]:
     """Every statement with a key, and the latest quotations of each topic."""
     newness = "row_number() OVER (PARTITION BY topic ORDER BY stated_at DESC, statement_no DESC)"
     chosen = f"""
-        SELECT * FROM (SELECT *, {newness} AS newness FROM statements WHERE {_MINE}) s
+        SELECT * FROM (SELECT *, {newness} AS newness FROM statements WHERE {OWNED}) s
         WHERE key <> '' OR pinned OR newness <= {_QUOTATIONS_OF_A_TOPIC}
     """
     return await _read(connection, owner, chosen)
 
 
 async def read_keyed(connection: Connection, owner: Owner) -> list[Statement]:
-    return await _read(connection, owner, f"SELECT * FROM statements WHERE {_MINE} AND key <> ''")
+    return await _read(connection, owner, f"SELECT * FROM statements WHERE {OWNED} AND key <> ''")
 
 
 async def read_lasting(connection: Connection, owner: Owner) -> list[Statement]:
     """The statements that reading their messages again would not bring back."""
-    chosen = f"SELECT * FROM statements WHERE {_MINE} AND (is_fact OR pinned OR origin <> 'rule')"
+    chosen = f"SELECT * FROM statements WHERE {OWNED} AND (is_fact OR pinned OR origin <> 'rule')"
     return await _read(connection, owner, chosen)
 
 
 async def read_numbered(
     connection: Connection, owner: Owner, numbers: Collection[int]
 ) -> list[Statement]:
-    chosen = f"SELECT * FROM statements WHERE {_MINE} AND statement_no = ANY($3)"
+    chosen = f"SELECT * FROM statements WHERE {OWNED} AND statement_no = ANY($3)"
     return await _read(connection, owner, chosen, list(numbers))
 
 
@@ -72,10 +71,26 @@ async def read_unembedded(
     connection: Connection, owner: Owner, model: str, limit: int
 ) -> list[Statement]:
     chosen = f"""
-        SELECT * FROM statements WHERE {_MINE} AND model IS DISTINCT FROM $3
+        SELECT * FROM statements WHERE {OWNED} AND model IS DISTINCT FROM $3
         ORDER BY statement_no DESC LIMIT $4
     """
     return await _read(connection, owner, chosen, model, limit)
+
+
+async def without_held_puts(
+    connection: Connection, owner: Owner, statements: Sequence[Statement]
+) -> list[Statement]:
+    """A message's statement can be stored only once, but one that was put has no such key."""
+    rows = await connection.fetch(
+        "SELECT type, agent, key, stated_at, value FROM statements"
+        f" WHERE {OWNED} AND message_seq IS NULL AND key = ANY($3)",
+        *owner,
+        [statement.slot.key for statement in statements],
+    )
+    held = {(*row[:4], plain(row["value"])) for row in rows}
+    return [
+        s for s in statements if s.message_seq or (*s.slot, s.stated_at, plain(s.value)) not in held
+    ]
 
 
 async def _read(
@@ -87,17 +102,17 @@ async def _read(
         SELECT s.*, m.* FROM ({chosen}) s LEFT JOIN LATERAL (
             SELECT id::text AS message_id, thread_no, depth, role, name, metadata, t.*,
                 active OR kept AS is_active,
-                (SELECT by_model FROM readings WHERE {_MINE} AND message_seq = m.seq)
+                (SELECT by_model FROM readings WHERE {OWNED} AND message_seq = m.seq)
                     AS is_read_by_model,
                 ARRAY(
                     SELECT ARRAY[start, finish] FROM passage_marks
-                    WHERE {_MINE} AND message_seq = m.seq AND mark = 'forgotten'
+                    WHERE {OWNED} AND message_seq = m.seq AND mark = 'forgotten'
                 ) AS forgotten
             FROM messages m, LATERAL (
                 SELECT agent AS thread_agent, thread_id FROM threads
-                WHERE {_MINE} AND thread_no = m.thread_no OFFSET 0
+                WHERE {OWNED} AND thread_no = m.thread_no OFFSET 0
             ) t
-            WHERE {_MINE} AND seq = s.message_seq OFFSET 0
+            WHERE {OWNED} AND seq = s.message_seq OFFSET 0
         ) m ON true
         """,
         *owner,

@@ -4,14 +4,14 @@ from collections.abc import Collection, Sequence
 from operator import attrgetter
 from typing import Any
 
-from backstory_memory.storage.database import Connection
-from backstory_memory.storage.owners import DEFAULT_AGENT, SECONDARY, Owner
+from backstory_memory.storage.database import Connection, fetch_column, parameters
+from backstory_memory.storage.owners import DEFAULT_AGENT, OWNED, SECONDARY, Owner, add_to
 from backstory_memory.storage.statement_reads import read_keyed, read_of_messages, read_of_slots
 from backstory_memory.storage.statements import Slot, Statement, histories
 
 # A cache that is further behind than this reads the whole record again.
 _KEPT_VERSIONS = 256
-_NUMBERED = "tenant = $1 AND user_id = $2 AND statement_no = ANY($3)"
+_NUMBERED = f"{OWNED} AND statement_no = ANY($3)"
 _COLUMNS = """
     type key value denies origin stated_at message_seq start finish pinned access_count unsure words
     labels until ends requests is_fact spared hidden_by model vector
@@ -25,11 +25,10 @@ async def add_statements(
 ) -> None:
     """One that its message has already is brought up to date, and keeps its pin and its hiding."""
     names = _COLUMNS.split()
-    places = ", ".join(f"${number + 1}" for number in range(len(names) + 5))
     added = await connection.fetchmany(
         f"""
         INSERT INTO statements AS s (tenant, user_id, agent, said_in, topic, {", ".join(names)})
-        VALUES ({places})
+        VALUES ({parameters(len(names) + 5)})
         ON CONFLICT (tenant, user_id, message_seq, start, type, key, denies, origin)
             WHERE message_seq IS NOT NULL
         DO UPDATE SET words = excluded.words, finish = excluded.finish, until = excluded.until,
@@ -89,11 +88,6 @@ async def refresh_messages(connection: Connection, owner: Owner, seqs: Collectio
     await note_change(connection, owner, await read_of_messages(connection, owner, seqs))
 
 
-async def seqs_from(connection: Connection, owner: Owner, thread_no: int, depth: int) -> list[int]:
-    query = f"SELECT seq FROM messages WHERE {SECONDARY} AND thread_no = $3 AND depth >= $4"
-    return [row[0] for row in await connection.fetch(query, *owner, thread_no, depth)]
-
-
 async def note_change(connection: Connection, owner: Owner, changed: Collection[Statement]) -> None:
     if changed:
         await _mark_outdated(connection, owner, {one.slot for one in changed if one.key}, changed)
@@ -102,37 +96,22 @@ async def note_change(connection: Connection, owner: Owner, changed: Collection[
 
 async def raise_version(connection: Connection, owner: Owner, numbers: Sequence[int] = ()) -> None:
     """Tells caches that these statements, or some passages' marks, have changed."""
-    version = await connection.fetchval(
-        "UPDATE owners SET facts_version = facts_version + 1 WHERE tenant = $1 AND user_id = $2"
-        " RETURNING facts_version",
-        *owner,
-    )
-    if version is not None:
-        await connection.execute(
-            f"""
+    if version := await add_to(connection, owner, "facts_version"):
+        query = f"""
             WITH trimmed AS (
-                DELETE FROM fact_changes WHERE tenant = $1 AND user_id = $2
-                    AND version <= $3::bigint - {_KEPT_VERSIONS}
+                DELETE FROM fact_changes WHERE {OWNED} AND version <= $3::bigint - {_KEPT_VERSIONS}
             ) INSERT INTO fact_changes VALUES ($1, $2, $3, $4)
-            """,
-            *owner,
-            version,
-            list(numbers),
-        )
+        """
+        await connection.execute(query, *owner, version, list(numbers))
 
 
 async def read_changes(
     connection: Connection, owner: Owner, after: int, through: int
 ) -> set[int] | None:
     """The statements that these versions touched, or None if the log no longer says."""
-    rows = await connection.fetch(
-        "SELECT fact_nos FROM fact_changes"
-        " WHERE tenant = $1 AND user_id = $2 AND version > $3 AND version <= $4",
-        *owner,
-        after,
-        through,
-    )
-    return {number for row in rows for number in row[0]} if len(rows) == through - after else None
+    query = f"SELECT fact_nos FROM fact_changes WHERE {OWNED} AND version > $3 AND version <= $4"
+    logged = await fetch_column(connection, query, *owner, after, through)
+    return set().union(*logged) if len(logged) == through - after else None
 
 
 async def count_uses(connection: Connection, owner: Owner, shown: dict[int, int]) -> None:
@@ -178,8 +157,7 @@ async def _mark_outdated(
     )
     seqs = list({*(row[0] for row in flipped), *(one.message_seq for one in changed)} - {None})
     for query in (
-        "DELETE FROM passage_marks"
-        " WHERE tenant = $1 AND user_id = $2 AND message_seq = ANY($3) AND mark = 'outdated'",
+        f"DELETE FROM passage_marks WHERE {OWNED} AND message_seq = ANY($3) AND mark = 'outdated'",
         "INSERT INTO passage_marks SELECT tenant, user_id, message_seq, start, finish, 'outdated'"
         f" FROM statements WHERE {SECONDARY} AND message_seq = ANY($3) AND ended"
         " ON CONFLICT DO NOTHING",

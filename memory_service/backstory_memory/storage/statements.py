@@ -12,17 +12,7 @@ from typing import Any, NamedTuple
 TYPES = ("preference", "fact", "project", "context")
 ORIGINS = ("rule", "model", "api")
 # The fields that an export gives as they are.
-AS_EXPORTED: tuple[str, ...] = (
-    "type",
-    "key",
-    "value",
-    "denies",
-    "origin",
-    "pinned",
-    "access_count",
-    "unsure",
-)
-AS_EXPORTED += ("ends", "requests")
+AS_EXPORTED = ("type", "key", "value", "denies", "origin", "pinned", "access_count", "unsure")
 _TYPES_OF_ONE_AGENT = ("project", "context")
 _ARTICLE = re.compile(r"\A(?:a|an|the) (?=\w{3})")
 

@@ -1,22 +1,19 @@
 """A thread's summary, and the messages that it doesn't cover yet."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import StoredMessage
-from backstory_memory.storage.owners import SECONDARY, Owner
+from backstory_memory.storage.owners import OWNED, SECONDARY, Owner
 
 SUMMARY_JOB = "summary"
 # Lets a run of appends or deletes end first, so that it costs one fold.
 SUMMARY_DELAY_SECONDS = 2
 
 
-@dataclass(frozen=True, slots=True)
-class Summary:
+class Summary(NamedTuple):
     """The defaults are those of a thread that has none."""
 
     through_depth: int = -1
@@ -25,42 +22,29 @@ class Summary:
 
 
 async def read_summary(connection: Connection, owner: Owner, thread_no: int) -> Summary:
-    row = await connection.fetchrow(
-        "SELECT through_depth, content, limits FROM summaries"
-        " WHERE tenant = $1 AND user_id = $2 AND thread_no = $3",
-        *owner,
-        thread_no,
-    )
+    query = f"SELECT through_depth, content, limits FROM summaries WHERE {OWNED} AND thread_no = $3"
+    row = await connection.fetchrow(query, *owner, thread_no)
     return Summary(*row) if row else Summary()
 
 
 async def write_summary(
     connection: Connection, owner: Owner, thread_no: int, summary: Summary
 ) -> None:
-    await connection.execute(
-        """
+    query = """
         INSERT INTO summaries VALUES ($1, $2, $3, $4, $5, $6)
         ON CONFLICT (tenant, user_id, thread_no)
         DO UPDATE SET through_depth = $4, content = $5, limits = $6
-        """,
-        *owner,
-        thread_no,
-        summary.through_depth,
-        summary.content,
-        summary.limits,
-    )
+    """
+    await connection.execute(query, *owner, thread_no, *summary)
 
 
 async def discard_from(connection: Connection, owner: Owner, thread_no: int, depth: int) -> None:
     """Drops a summary that covers `depth`, where the active branch has changed, and remakes it."""
-    row = await connection.fetchrow(
-        "DELETE FROM summaries WHERE tenant = $1 AND user_id = $2 AND thread_no = $3"
-        " AND through_depth >= $4 RETURNING limits",
-        *owner,
-        thread_no,
-        depth,
-    )
-    if row:
+    query = f"""
+        DELETE FROM summaries WHERE {OWNED} AND thread_no = $3 AND through_depth >= $4
+        RETURNING limits
+    """
+    if row := await connection.fetchrow(query, *owner, thread_no, depth):
         payload = {"thread_no": thread_no, "remake": True, "limits": row["limits"]}
         key = f"{thread_no} remake"
         await enqueue(connection, owner, SUMMARY_JOB, key, payload, SUMMARY_DELAY_SECONDS)
@@ -70,28 +54,12 @@ async def discard_covering(connection: Connection, owner: Owner, seqs: Sequence[
     """Drops and remakes the summaries that may quote these messages."""
     rows = await connection.fetch(
         "SELECT thread_no, min(depth) FROM messages"
-        " WHERE tenant = $1 AND user_id = $2 AND seq = ANY($3) AND active GROUP BY thread_no",
+        f" WHERE {OWNED} AND seq = ANY($3) AND active AND NOT deleted GROUP BY thread_no",
         *owner,
         seqs,
     )
     for thread_no, depth in rows:
         await discard_from(connection, owner, thread_no, depth)
-
-
-async def read_forgotten(
-    connection: Connection, owner: Owner, seqs: Sequence[int]
-) -> dict[int, list[tuple[int, int]]]:
-    """The ranges of each message that are forgotten."""
-    rows = await connection.fetch(
-        "SELECT message_seq, start, finish FROM passage_marks"
-        " WHERE tenant = $1 AND user_id = $2 AND message_seq = ANY($3) AND mark = 'forgotten'",
-        *owner,
-        seqs,
-    )
-    ranges = defaultdict(list)
-    for seq, start, finish in rows:
-        ranges[seq].append((start, finish))
-    return ranges
 
 
 async def read_stretch(

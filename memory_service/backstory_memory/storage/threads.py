@@ -1,18 +1,21 @@
 """Threads, and the shape of their trees of messages."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 import asyncpg
 
 from backstory_memory.storage.changes import log_messages
-from backstory_memory.storage.database import Connection
+from backstory_memory.storage.database import Connection, fetch_column
 from backstory_memory.storage.messages import parse_id
-from backstory_memory.storage.owners import SECONDARY, Owner
+from backstory_memory.storage.owners import OWNED, SECONDARY, Owner, add_to
 
 # Directly stored content gets a hidden thread of its own, so that it has no neighbours in recall.
 CONTENT_THREAD_PREFIX = "backstory:content:"
+IS_CONTENT = f"starts_with(thread_id, '{CONTENT_THREAD_PREFIX}')"
 MAX_DEPTH = 2**31 - 1
+_NUMBERED = f"{OWNED} AND thread_no = $3"
 
 
 class Link(NamedTuple):
@@ -47,24 +50,20 @@ class Thread(NamedTuple):
     head: Link | None
 
 
+def shown_thread_id(thread_id: str) -> str:
+    return "" if thread_id.startswith(CONTENT_THREAD_PREFIX) else thread_id
+
+
 async def find_thread(
     connection: Connection, owner: Owner, agent: str, thread_id: str
 ) -> Thread | None:
-    row = await connection.fetchrow(
-        f"SELECT * FROM threads WHERE {SECONDARY} AND agent = $3 AND thread_id = $4",
-        *owner,
-        agent,
-        thread_id,
-    )
+    query = f"SELECT * FROM threads WHERE {SECONDARY} AND agent = $3 AND thread_id = $4"
+    row = await connection.fetchrow(query, *owner, agent, thread_id)
     return await _with_head(connection, owner, row) if row else None
 
 
 async def read_thread(connection: Connection, owner: Owner, thread_no: int) -> Thread:
-    (row,) = await connection.fetch(
-        "SELECT * FROM threads WHERE tenant = $1 AND user_id = $2 AND thread_no = $3",
-        *owner,
-        thread_no,
-    )
+    (row,) = await connection.fetch(f"SELECT * FROM threads WHERE {_NUMBERED}", *owner, thread_no)
     return await _with_head(connection, owner, row)
 
 
@@ -74,43 +73,35 @@ async def _with_head(connection: Connection, owner: Owner, row: asyncpg.Record) 
 
 
 async def create_thread(connection: Connection, owner: Owner, agent: str, thread_id: str) -> Thread:
-    thread_no = await connection.fetchval(
-        "UPDATE owners SET last_thread_no = last_thread_no + 1"
-        " WHERE tenant = $1 AND user_id = $2 RETURNING last_thread_no",
-        *owner,
-    )
-    await connection.execute(
-        "INSERT INTO threads VALUES ($1, $2, $3, $4, $5)", *owner, thread_no, agent, thread_id
-    )
+    thread_no = await add_to(connection, owner, "last_thread_no")
+    query = "INSERT INTO threads VALUES ($1, $2, $3, $4, $5)"
+    await connection.execute(query, *owner, thread_no, agent, thread_id)
     return Thread(thread_no, thread_id, None)
 
 
 async def thread_length(connection: Connection, owner: Owner, thread_no: int) -> int:
     """Of the active branch; 0 for a thread that is gone."""
-    length: int | None = await connection.fetchval(
-        """
-        SELECT depth + 1 FROM messages WHERE tenant = $1 AND user_id = $2 AND seq = (
-            SELECT head_seq FROM threads WHERE tenant = $1 AND user_id = $2 AND thread_no = $3
-        )
-        """,
-        *owner,
-        thread_no,
-    )
-    return length or 0
+    head = f"SELECT head_seq FROM threads WHERE {_NUMBERED}"
+    query = f"SELECT depth + 1 FROM messages WHERE {OWNED} AND seq = ({head})"
+    return await connection.fetchval(query, *owner, thread_no) or 0
 
 
 async def set_head(connection: Connection, owner: Owner, thread_no: int, seq: int | None) -> None:
-    await connection.execute(
-        "UPDATE threads SET head_seq = $4, updated_at = now()"
-        " WHERE tenant = $1 AND user_id = $2 AND thread_no = $3",
-        *owner,
-        thread_no,
-        seq,
-    )
+    query = f"UPDATE threads SET head_seq = $4, updated_at = now() WHERE {_NUMBERED}"
+    await connection.execute(query, *owner, thread_no, seq)
+
+
+async def backdate_thread(connection: Connection, owner: Owner, head: Link, time: datetime) -> None:
+    """Does nothing to a thread that has moved on from `head`."""
+    query = f"""
+        UPDATE threads SET updated_at = least(updated_at, $5)
+        WHERE {_NUMBERED} AND head_seq = $4
+    """
+    await connection.execute(query, *owner, head.thread_no, head.seq, time)
 
 
 async def read_link(connection: Connection, owner: Owner, seq: int | None) -> Link | None:
-    query = f"{_LINKS} WHERE tenant = $1 AND user_id = $2 AND seq = $3"
+    query = f"{_LINKS} WHERE {OWNED} AND seq = $3"
     row = await connection.fetchrow(query, *owner, seq) if seq else None
     return Link(*row) if row else None
 
@@ -126,6 +117,10 @@ async def find_links(connection: Connection, owner: Owner, ids: Iterable[str]) -
     return {row["id"]: Link(*row) for row in rows}
 
 
+async def find_link(connection: Connection, owner: Owner, message_id: str) -> Link | None:
+    return next(iter((await find_links(connection, owner, [message_id])).values()), None)
+
+
 async def read_links(
     connection: Connection, owner: Owner, thread_no: int, from_depth: int = 0
 ) -> list[Link]:
@@ -134,19 +129,23 @@ async def read_links(
     return [Link(*row) for row in await connection.fetch(query, *owner, thread_no, from_depth)]
 
 
+async def seqs_from(connection: Connection, owner: Owner, thread_no: int, depth: int) -> list[int]:
+    query = f"SELECT seq FROM messages WHERE {SECONDARY} AND thread_no = $3 AND depth >= $4"
+    return await fetch_column(connection, query, *owner, thread_no, depth)
+
+
 async def activate_path(
     connection: Connection, owner: Owner, thread_no: int, head: Link | None, keep: bool
 ) -> int:
     """Marks the path to `head` as the active one. Returns the first depth that changed."""
     path = await connection.fetch(
-        """
+        f"""
         WITH RECURSIVE path AS (
-            SELECT seq, parent_seq, depth FROM messages
-            WHERE tenant = $1 AND user_id = $2 AND seq = $3 AND NOT active
+            SELECT seq, parent_seq, depth FROM messages WHERE {OWNED} AND seq = $3 AND NOT active
             UNION ALL
             SELECT m.* FROM path, LATERAL (
                 SELECT seq, parent_seq, depth FROM messages
-                WHERE tenant = $1 AND user_id = $2 AND seq = path.parent_seq AND NOT active OFFSET 0
+                WHERE {OWNED} AND seq = path.parent_seq AND NOT active OFFSET 0
             ) m
         ) SELECT seq, depth FROM path
         """,
@@ -177,17 +176,15 @@ async def threads_holding(
             SELECT thread_no, count(DISTINCT text_hash) AS held FROM messages
             WHERE {SECONDARY} AND text_hash = ANY($4) GROUP BY thread_no
         ) found, LATERAL (
-            SELECT * FROM threads
-            WHERE tenant = $1 AND user_id = $2 AND thread_no = found.thread_no OFFSET 0
+            SELECT * FROM threads WHERE {OWNED} AND thread_no = found.thread_no OFFSET 0
         ) t
-        WHERE agent = $3 AND NOT starts_with(thread_id, $6)
+        WHERE agent = $3 AND NOT {IS_CONTENT}
         ORDER BY held DESC, updated_at DESC LIMIT $5
         """,
         *owner,
         agent,
         hashes,
         limit,
-        CONTENT_THREAD_PREFIX,
     )
     return [await _with_head(connection, owner, row) for row in rows]
 
@@ -204,9 +201,9 @@ async def list_threads(
 
     The newest come first, or with `written_before`, in seconds of Unix time, the latest written.
     """
-    page, order = "thread_no < $4 AND $7::float8 IS NULL", "thread_no DESC"
+    page, order = "thread_no < $4 AND $6::float8 IS NULL", "thread_no DESC"
     if written_before is not None:
-        page = "(date_part('epoch', updated_at), thread_no) < ($7, $4)"
+        page = "(date_part('epoch', updated_at), thread_no) < ($6, $4)"
         order = "updated_at DESC, thread_no DESC"
     return await connection.fetch(
         f"""
@@ -218,8 +215,7 @@ async def list_threads(
             ) AS message_count
         FROM (
             SELECT * FROM threads
-            WHERE tenant = $1 AND user_id = $2 AND $3 IN ('', agent) AND {page}
-                AND NOT starts_with(thread_id, $6)
+            WHERE {OWNED} AND $3 IN ('', agent) AND {page} AND NOT {IS_CONTENT}
             ORDER BY {order} LIMIT $5
         ) t LEFT JOIN LATERAL (
             SELECT codec, CASE WHEN reference_summary IS NULL THEN body END AS body,
@@ -235,6 +231,5 @@ async def list_threads(
         agent,
         before_no,
         limit,
-        CONTENT_THREAD_PREFIX,
         written_before,
     )

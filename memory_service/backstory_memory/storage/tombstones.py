@@ -11,9 +11,9 @@ from datetime import datetime
 import asyncpg
 
 from backstory.keyed_ids import is_plain_hash, keyed_id
-from backstory_memory.storage.database import Connection
+from backstory_memory.storage.database import Connection, fetch_column
 from backstory_memory.storage.keys import import_key, keyed, keyed_source
-from backstory_memory.storage.owners import Owner
+from backstory_memory.storage.owners import OWNED, Owner
 
 
 def tombstones_of(
@@ -40,26 +40,16 @@ async def add_tombstones(
             owner, row["text_hash"], row["created_at"], row["source_id"] or "", is_resent=True
         )
     }
-    await connection.execute(
-        "INSERT INTO tombstones SELECT $1, $2, unnest($3::bytea[]) ON CONFLICT DO NOTHING",
-        *owner,
-        list(digests),
-    )
+    query = "INSERT INTO tombstones SELECT $1, $2, unnest($3::bytea[]) ON CONFLICT DO NOTHING"
+    await connection.execute(query, *owner, list(digests))
 
 
 async def bury_messages(connection: Connection, owner: Owner, seqs: Sequence[int]) -> None:
     """Call it before they are deleted."""
-    rows = await connection.fetch(
-        "SELECT text_hash, created_at, source_id FROM messages"
-        " WHERE tenant = $1 AND user_id = $2 AND seq = ANY($3)",
-        *owner,
-        seqs,
-    )
-    await add_tombstones(connection, owner, rows)
+    query = f"SELECT text_hash, created_at, source_id FROM messages WHERE {OWNED} AND seq = ANY($3)"
+    await add_tombstones(connection, owner, await connection.fetch(query, *owner, seqs))
 
 
 async def find_tombstones(connection: Connection, owner: Owner, digests: list[bytes]) -> set[bytes]:
-    if not digests:
-        return set()
-    query = "SELECT digest FROM tombstones WHERE tenant = $1 AND user_id = $2 AND digest = ANY($3)"
-    return {row[0] for row in await connection.fetch(query, *owner, digests)}
+    query = f"SELECT digest FROM tombstones WHERE {OWNED} AND digest = ANY($3)"
+    return set(await fetch_column(connection, query, *owner, digests)) if digests else set()

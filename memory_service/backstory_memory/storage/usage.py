@@ -1,10 +1,10 @@
-"""What each tenant holds, and what it has spent on the model."""
+"""What each tenant holds, and what it has spent on the model. Days are those of UTC."""
 
 from collections import Counter, defaultdict
 from datetime import UTC, date, datetime, timedelta
 
 from backstory.v1.usage_pb2 import RecordChatTokensRequest
-from backstory_memory.storage.database import Connection
+from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.owners import COLLECTION_PREFIX
 
 # Each gives some fields of `GetUsageResponse`. Citus can't join a sharded table to a local one.
@@ -43,3 +43,18 @@ async def record_chat_tokens(
         *(tenant, date.fromisoformat(total.day), total.gateway_run),
         *(total.tokens_in, total.tokens_out),
     )
+
+
+async def spent_today(database: Database, tenant: str) -> int:
+    query = "SELECT sum(tokens) FROM job_spending WHERE tenant = $1 AND day = $2"
+    async with database.tenant_transaction(tenant) as connection:
+        return int(await connection.fetchval(query, tenant, datetime.now(UTC).date()) or 0)
+
+
+async def add_spending(database: Database, tenant: str, kind: str, tokens: int) -> None:
+    async with database.tenant_transaction(tenant) as connection:
+        await connection.execute(
+            "INSERT INTO job_spending AS s VALUES ($1, $2, $3, $4)"
+            " ON CONFLICT (tenant, day, kind) DO UPDATE SET tokens = s.tokens + $4",
+            *(tenant, datetime.now(UTC).date(), kind, tokens),
+        )

@@ -14,6 +14,7 @@ from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.owners import Owner, lock_owner
 
 Result = TypeVar("Result")
+Work = Callable[[Connection], Awaitable[Result]]
 
 _MAX_WAITING = 1024
 _MAX_SHARING = 32
@@ -27,7 +28,7 @@ _WRITES_PER_COMMIT = Histogram(
 
 @dataclass(slots=True)
 class _Write:
-    work: Callable[[Connection], Awaitable[Any]]
+    work: Work[Any]
     creates_owner: bool
     outcome: asyncio.Future[Any]
 
@@ -40,11 +41,7 @@ class Writer:
         self._drains: set[asyncio.Task[None]] = set()
 
     async def write(
-        self,
-        owner: Owner,
-        work: Callable[[Connection], Awaitable[Result]],
-        *,
-        creates_owner: bool = False,
+        self, owner: Owner, work: Work[Result], *, creates_owner: bool = False
     ) -> Result:
         """Runs `work` under the owner's lock, in order, and returns once it is committed.
 

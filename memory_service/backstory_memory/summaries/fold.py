@@ -7,15 +7,10 @@ from backstory.v1.message_pb2 import Message
 from backstory_memory.heavy_work import giving_way
 from backstory_memory.models.tokens.tokenizer import Tokenizer
 from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.forgotten import read_forgotten
 from backstory_memory.storage.messages import StoredMessage
 from backstory_memory.storage.owners import Owner
-from backstory_memory.storage.summaries import (
-    Summary,
-    read_forgotten,
-    read_stretch,
-    read_summary,
-    write_summary,
-)
+from backstory_memory.storage.summaries import Summary, read_stretch, read_summary, write_summary
 from backstory_memory.summaries.limits import Limits, find_cut
 from backstory_memory.summaries.sources import Source
 from backstory_memory.text.references import reference

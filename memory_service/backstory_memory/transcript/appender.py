@@ -4,10 +4,10 @@ import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
-from uuid import uuid4
 
 from backstory.blocks import whole_text
 from backstory.serving.call import waiting_for
@@ -21,14 +21,9 @@ from backstory_memory.recall.indexer import Indexer
 from backstory_memory.statements.intake import store_statements
 from backstory_memory.statements.reader import Reader
 from backstory_memory.storage.database import Connection
-from backstory_memory.storage.drafts import Draft, place_after
+from backstory_memory.storage.drafts import Draft, place_in_order
 from backstory_memory.storage.keys import sealing_key
-from backstory_memory.storage.messages import (
-    StoredMessage,
-    insert_messages,
-    reserve_seqs,
-    text_hash,
-)
+from backstory_memory.storage.messages import StoredMessage, insert_messages
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.passages import BATCH_ROWS
 from backstory_memory.storage.requests import RetryKey
@@ -37,7 +32,7 @@ from backstory_memory.text.recalled_text import without_recalled
 from backstory_memory.text.redaction import NOTHING_REDACTED, Redactor, count_redactions
 from backstory_memory.text.references import summarise
 from backstory_memory.transcript.branching import move_head
-from backstory_memory.transcript.tiers import Tiers
+from backstory_memory.transcript.tiers import request_compression
 from backstory_memory.transcript.validation import MessageSettings, check_message
 
 # In characters, on average, even in a text that is mostly indentation.
@@ -61,37 +56,38 @@ def append_key(owner: Owner, request_id: str, drafts: Sequence[Draft], *place: s
     return RetryKey(owner, request_id, content)
 
 
+@dataclass
 class Appender:
-    def __init__(
-        self,
-        settings: MessageSettings,
-        redactor: Redactor,
-        indexer: Indexer,
-        reader: Reader,
-        tokenizers: Tokenizers,
-        tiers: Tiers,
-    ) -> None:
-        self._settings = settings
-        self._redactor = redactor
-        self._indexer = indexer
-        self._reader = reader
-        self._tokenizers = tokenizers
-        self._tiers = tiers
-        # From Python's own hash of a message as it was sent, to the text hash of its draft.
-        self._hashes: dict[int, bytes] = {}
+    """A new message passes `draft`, then `index`, and then under its owner's lock `attach`."""
+
+    settings: MessageSettings
+    redactor: Redactor
+    indexer: Indexer
+    reader: Reader
+    tokenizers: Tokenizers
+    # From Python's own hash of a message as it was sent, to the text hash of its draft.
+    _hashes: dict[int, bytes] = field(default_factory=dict)
 
     async def draft(
         self,
         owner: Owner,
         messages: Sequence[Message],
-        redaction: Redaction,
+        redaction: Redaction | None,
         part: slice = slice(None),
     ) -> list[Draft]:
-        return await self._draft(owner, list(enumerate(messages))[part], redaction)
-
-    async def redraft(self, owner: Owner, exported: Message) -> Draft:
-        """For a message that was stored before, and comes back as it is."""
-        return (await self._draft(owner, [(0, exported)], None))[0]
+        """Checks and redacts. Without `redaction` they were stored before, and stay as they are."""
+        drafts = await self._clean(owner, list(enumerate(messages))[part], redaction)
+        limit = self.settings.reference_tokens
+        for draft in drafts:
+            count_redactions(draft.redacted)
+            text = whole_text(draft.message)
+            # No token is shorter than a byte, and past a certain length there is no need to count.
+            if len(text) > limit * _LONGEST_TOKEN or (
+                len(text.encode()) > limit
+                and await asyncio.to_thread(self.tokenizers.at_hand().count, text) > limit
+            ):
+                draft.reference_summary = summarise(text)
+        return drafts
 
     async def hash_history(
         self, owner: Owner, history: Sequence[Message], redaction: Redaction
@@ -102,54 +98,27 @@ class Appender:
         scope, known = hash((owner, redaction.SerializeToString())), self._hashes
         keys = [hash((scope, one.SerializeToString(deterministic=True))) for one in history]
         unseen = [(index, history[index]) for index, key in enumerate(keys) if key not in known]
-        for (index, _), draft in zip(
-            unseen, await self._clean(owner, unseen, redaction), strict=True
-        ):
+        drafts = await self._clean(owner, unseen, redaction)
+        for (index, _), draft in zip(unseen, drafts, strict=True):
             known[keys[index]] = draft.text_hash
         return [known[key] for key in keys]
-
-    async def _draft(
-        self, owner: Owner, numbered: Sequence[_Numbered], redaction: Redaction | None
-    ) -> list[Draft]:
-        drafts, limit = (
-            await self._clean(owner, numbered, redaction),
-            self._settings.reference_tokens,
-        )
-        for draft in drafts:
-            count_redactions(draft.redacted)
-            text = whole_text(draft.message)
-            # No token is shorter than a byte, and past a certain length there is no need to count.
-            if len(text) > limit * _LONGEST_TOKEN or (
-                len(text.encode()) > limit
-                and await asyncio.to_thread(self._tokenizers.at_hand().count, text) > limit
-            ):
-                draft.reference_summary = summarise(text)
-        return drafts
 
     async def _clean(
         self, owner: Owner, numbered: Sequence[_Numbered], redaction: Redaction | None
     ) -> list[Draft]:
         size = sum(message.ByteSize() for _, message in numbered)
+        clean = partial(_cleaned, self.settings, self.redactor, sealing_key(owner))
         with stage("redact"):
-            return await work_on(
-                size,
-                _cleaned,
-                self._settings,
-                self._redactor,
-                sealing_key(owner),
-                numbered,
-                redaction,
-            )
+            return await work_on(size, clean, numbered, redaction)
 
     async def index(self, drafts: Sequence[Draft]) -> None:
         """Splits, embeds and reads. Call it before `attach`, so that no lock is held meanwhile."""
         if waiting := [draft for draft in drafts if draft.prepared is None]:
             with waiting_for("the embedder"):
-                prepared = await self._indexer.prepare([draft.message for draft in waiting])
-            for draft, passages in zip(waiting, prepared, strict=True):
-                draft.prepared = passages
-            with waiting_for("the embedder"):
-                await self._reader.read(waiting)
+                prepared = await self.indexer.prepare([draft.message for draft in waiting])
+                for draft, passages in zip(waiting, prepared, strict=True):
+                    draft.prepared = passages
+                await self.reader.read(waiting)
 
     async def attach(
         self,
@@ -171,13 +140,9 @@ class Appender:
         await self.index(drafts)
         if active:
             await move_head(connection, owner, thread, parent, keep=keep)
-        previous: Link | StoredMessage | None = parent
-        stored = []
-        for seq, draft in zip(
-            await reserve_seqs(connection, owner, len(drafts)), drafts, strict=True
-        ):
-            previous = place_after(previous, seq, thread.thread_no, draft)
-            stored.append(previous if active else replace(previous, active=False, kept=keep))
+        stored = await place_in_order(connection, owner, thread.thread_no, parent, drafts)
+        if not active:
+            stored = [replace(one, active=False, kept=keep) for one in stored]
         await self.store(connection, owner, list(zip(stored, drafts, strict=True)))
         if active:
             await set_head(connection, owner, thread.thread_no, stored[-1].seq)
@@ -187,14 +152,14 @@ class Appender:
         self, connection: Connection, owner: Owner, placed: Sequence[tuple[StoredMessage, Draft]]
     ) -> None:
         """Writes messages that have their places, with their passages and statements."""
-        messages = [stored for stored, _ in placed]
         for start in range(0, len(placed), BATCH_ROWS):
             batch = [(s, d.prepared or []) for s, d in placed[start : start + BATCH_ROWS]]
             await insert_messages(connection, owner, [stored for stored, _ in batch])
-            await self._indexer.store(connection, owner, batch)
-        await store_statements(connection, owner, placed, self._reader.language)
-        for _, of_thread in groupby(messages, attrgetter("thread_no")):
-            await self._tiers.after_append(connection, owner, list(of_thread))
+            await self.indexer.store(connection, owner, batch)
+        await store_statements(connection, owner, placed, self.reader.language)
+        if self.settings.storage_tiers:
+            for _, of_thread in groupby((stored for stored, _ in placed), attrgetter("thread_no")):
+                await request_compression(connection, owner, list(of_thread))
 
 
 def _cleaned(
@@ -204,7 +169,7 @@ def _cleaned(
     numbered: Sequence[_Numbered],
     redaction: Redaction | None,
 ) -> list[Draft]:
-    """Checks and redacts. Without `redaction` they were stored before, and stay as they are."""
+    """This is no method, because it may be sent to the worker process."""
     drafts = []
     for index, typed in numbered:
         check_message(index, typed, settings)
@@ -215,5 +180,5 @@ def _cleaned(
                 typed.content = own
         message, redacted = redactor.without_counting(typed, redaction or NOTHING_REDACTED, key)
         message.id = message.parent_id = ""
-        drafts.append(Draft(str(uuid4()), message, text_hash(message), redacted, None))
+        drafts.append(Draft.of(message, redacted))
     return drafts

@@ -2,9 +2,9 @@
 
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.owners import Owner
-from backstory_memory.storage.statement_writes import refresh_messages, seqs_from
+from backstory_memory.storage.statement_writes import refresh_messages
 from backstory_memory.storage.summaries import discard_from
-from backstory_memory.storage.threads import Link, Thread, activate_path, set_head
+from backstory_memory.storage.threads import Link, Thread, activate_path, seqs_from, set_head
 
 
 async def move_head(

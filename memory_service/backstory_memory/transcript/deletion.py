@@ -9,9 +9,9 @@ from backstory_memory.storage.database import Connection
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.owners import Owner, replace_epoch
 from backstory_memory.storage.removal import blank_messages, remove_thread
-from backstory_memory.storage.statement_writes import seqs_from, withdraw_messages
-from backstory_memory.storage.summaries import discard_from
-from backstory_memory.storage.threads import Link, read_links
+from backstory_memory.storage.statement_writes import withdraw_messages
+from backstory_memory.storage.summaries import discard_covering
+from backstory_memory.storage.threads import Link, read_links, seqs_from
 from backstory_memory.storage.tombstones import bury_messages
 
 
@@ -35,10 +35,8 @@ async def delete_messages(connection: Connection, owner: Owner, seqs: Sequence[i
         await log_messages(connection, owner, results)
         await replace_epoch(connection, owner)
         await enqueue(connection, owner, REINDEX_JOB)
-    count, first_depths = await blank_messages(connection, owner, seqs)
-    for thread_no, depth in first_depths.items():
-        await discard_from(connection, owner, thread_no, depth)
-    return count
+    await discard_covering(connection, owner, seqs)
+    return await blank_messages(connection, owner, seqs)
 
 
 async def delete_thread(connection: Connection, owner: Owner, thread_no: int) -> int:

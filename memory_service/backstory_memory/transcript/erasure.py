@@ -5,9 +5,7 @@ import time
 from backstory.v1.lifecycle_pb2 import EraseUserResponse
 from backstory_memory.storage.database import Database
 from backstory_memory.storage.erasure import begin_erasure, being_erased, erase_batch
-from backstory_memory.storage.notes import count_notes
 from backstory_memory.storage.owners import Owner, lock_owner
-from backstory_memory.storage.removal import count_transcript
 from backstory_memory.storage.statement_writes import count_facts
 
 ERASURE_SWEEP_SECONDS = 2
@@ -20,13 +18,12 @@ async def erase_user(database: Database, owner: Owner) -> EraseUserResponse:
     # Not through the writer: writes that shared its transaction would lose their owner.
     async with database.transaction(owner) as connection:
         if await lock_owner(connection, owner, create=False):
-            response.messages, response.threads = await count_transcript(connection, owner)
             response.facts = await count_facts(connection, owner)
-            response.notes = await count_notes(connection, owner)
-            await begin_erasure(connection, owner)
+            counts = await begin_erasure(connection, owner)
+            response.messages, response.threads, response.notes = counts
     response.pending = True
     while response.pending and time.monotonic() < until:
-        response.pending = not await _erase_batch(database, owner)
+        response.pending = not await erase_batch(database, owner)
     return response
 
 
@@ -34,9 +31,4 @@ async def finish_erasures(database: Database) -> None:
     """Every replica runs it, so an erasure outlives the one that began it. Users take turns."""
     while owners := await being_erased(database):
         for owner in owners:
-            await _erase_batch(database, owner)
-
-
-async def _erase_batch(database: Database, owner: Owner) -> bool:
-    async with database.tenant_transaction(owner.tenant) as connection:
-        return await erase_batch(connection, owner)
+            await erase_batch(database, owner)

@@ -6,22 +6,18 @@ from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 from backstory.errors import NotFound
-from backstory.v1.transcript_pb2 import (
-    AppendMessagesRequest,
-    MergeBranchRequest,
-    SwitchBranchRequest,
-)
+from backstory.v1.transcript_pb2 import AppendMessagesRequest
 from backstory.v1.turn_pb2 import BeginTurnRequest
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.drafts import Draft
 from backstory_memory.storage.keys import keyed
-from backstory_memory.storage.messages import find_by_source, read_messages
+from backstory_memory.storage.messages import read_messages
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.threads import (
     Link,
     Thread,
     create_thread,
-    find_links,
+    find_link,
     find_thread,
     read_link,
     read_links,
@@ -39,6 +35,21 @@ _AUTO_ENDS = 32
 _UNSEEN_MESSAGES = 500
 # A retry comes soon. The same words further back, or longer ago, are an earlier turn.
 _RETRY_MESSAGES, RETRY_TIME = 32, timedelta(minutes=2)
+
+
+@dataclass(slots=True)
+class Turn:
+    """A chat turn on its way into a thread."""
+
+    owner: Owner
+    agent: str
+    request: BeginTurnRequest
+    # Where the new turn starts among the request's messages. Any before it are resent history.
+    start: int
+    # The text hash of each of the request's messages.
+    hashes: list[bytes]
+    # Only the last messages have drafts: the new turn, and any history that the thread lacks.
+    drafts: list[Draft]
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,85 +89,48 @@ def turn_deleted() -> NotFound:
     )
 
 
-async def _link_in(
-    connection: Connection, owner: Owner, thread: Thread | None, message_id: str
-) -> Link:
-    for link in (await find_links(connection, owner, [message_id])).values():
-        if thread and link.thread_no == thread.thread_no:
-            return link
+async def find_in_thread(
+    connection: Connection, owner: Owner, agent: str, thread_id: str, message_id: str
+) -> tuple[Thread, Link]:
+    thread = await find_thread(connection, owner, agent, thread_id)
+    link = await find_link(connection, owner, message_id)
+    if thread and link and link.thread_no == thread.thread_no:
+        return thread, link
     raise NotFound(
         "MESSAGE_NOT_FOUND",
         f"this thread has no message {message_id[:80]!r}; check the id, agent and thread_id",
     )
 
 
-async def find_branch(
-    connection: Connection,
-    owner: Owner,
-    agent: str,
-    request: SwitchBranchRequest | MergeBranchRequest,
-) -> tuple[Thread, Link]:
-    thread = await find_thread(connection, owner, agent, request.thread_id)
-    head = await _link_in(connection, owner, thread, request.head_message_id)
-    assert thread
-    return thread, head
-
-
 async def place_append(
     connection: Connection, owner: Owner, agent: str, request: AppendMessagesRequest
 ) -> Placement:
-    thread = await find_thread(connection, owner, agent, request.thread_id)
-    if request.replaces_message_id:
-        replaced = await _link_in(connection, owner, thread, request.replaces_message_id)
+    thread_id = request.thread_id
+    if replaced_id := request.replaces_message_id:
+        within, replaced = await find_in_thread(connection, owner, agent, thread_id, replaced_id)
         parent = await read_link(connection, owner, replaced.parent_seq)
-        return Placement(request.thread_id, thread, [], parent)
-    return Placement.at_head(thread) if thread else Placement(request.thread_id)
-
-
-async def sift_by_source(
-    connection: Connection,
-    owner: Owner,
-    thread: Thread | None,
-    drafts: Sequence[Draft],
-    with_deleted: bool,
-) -> tuple[list[str], list[Draft]]:
-    """Each draft's id, or that of an earlier message with its source id; and the new drafts."""
-    sources = [draft.message.source_id for draft in drafts if draft.message.source_id]
-    held = {}
-    if thread and sources:
-        held = await find_by_source(
-            connection, owner, thread.thread_no, sources, with_deleted=with_deleted
-        )
-    ids = [
-        held.setdefault(draft.message.source_id, draft.id) if draft.message.source_id else draft.id
-        for draft in drafts
-    ]
-    return ids, [draft for draft, kept in zip(drafts, ids, strict=True) if draft.id == kept]
+        return Placement(thread_id, within, [], parent)
+    thread = await find_thread(connection, owner, agent, thread_id)
+    return Placement.at_head(thread) if thread else Placement(thread_id)
 
 
 async def place_turn(
-    connection: Connection,
-    owner: Owner,
-    agent: str,
-    request: BeginTurnRequest,
-    hashes: Sequence[bytes],
-    earlier: Placement | None = None,
+    connection: Connection, turn: Turn, earlier: Placement | None = None
 ) -> Placement:
     """`earlier` is given back if its thread hasn't moved, which saves reading a long history."""
+    owner, request, hashes = turn.owner, turn.request, turn.hashes
     if earlier and earlier.thread:
-        unmoved = earlier.thread == await find_thread(connection, owner, agent, earlier.thread_id)
-        if unmoved:
+        current = await find_thread(connection, owner, turn.agent, earlier.thread_id)
+        if current == earlier.thread:
             return earlier
     thread_id = request.context.thread_id
     if request.after_message_id:
-        return await _place_after(connection, owner, agent, request, hashes)
+        return await _after_message(connection, turn)
     if thread_id == AUTO_THREAD:
-        return await _identify_thread(connection, owner, agent, request, hashes)
-    thread = await find_thread(connection, owner, agent, thread_id)
+        return await _identify_thread(connection, turn)
     if request.replaces_message_id:
-        replaced = await _link_in(connection, owner, thread, request.replaces_message_id)
-        assert thread
-        return await _in_place_of(connection, owner, thread, replaced, hashes)
+        return await _in_place_of_message(connection, turn)
+    thread = await find_thread(connection, owner, turn.agent, thread_id)
     if thread is None or thread.head is None:
         return Placement(thread_id, thread)
     if request.resent_history:
@@ -200,9 +174,11 @@ def _may_be_sent_again(request: BeginTurnRequest, head: Link) -> bool:
     )
 
 
-async def _in_place_of(
-    connection: Connection, owner: Owner, thread: Thread, replaced: Link, hashes: Sequence[bytes]
-) -> Placement:
+async def _in_place_of_message(connection: Connection, turn: Turn) -> Placement:
+    owner, request, hashes = turn.owner, turn.request, turn.hashes
+    thread, replaced = await find_in_thread(
+        connection, owner, turn.agent, request.context.thread_id, request.replaces_message_id
+    )
     if replaced.deleted and [replaced.text_hash] == [keyed(owner, one) for one in hashes]:
         raise turn_deleted()
     twins = [
@@ -218,38 +194,26 @@ async def _in_place_of(
     return Placement(thread.thread_id, thread, [], parent)
 
 
-async def _place_after(
-    connection: Connection,
-    owner: Owner,
-    agent: str,
-    request: BeginTurnRequest,
-    hashes: Sequence[bytes],
-) -> Placement:
-    thread_id = request.context.thread_id
-    if thread_id in ("", AUTO_THREAD):
-        for link in (await find_links(connection, owner, [request.after_message_id])).values():
-            thread_id = (await read_thread(connection, owner, link.thread_no)).thread_id
-    thread = await find_thread(connection, owner, agent, thread_id)
-    after = await _link_in(connection, owner, thread, request.after_message_id)
+async def _after_message(connection: Connection, turn: Turn) -> Placement:
+    owner, after_id = turn.owner, turn.request.after_message_id
+    thread_id = turn.request.context.thread_id
+    if thread_id in ("", AUTO_THREAD) and (link := await find_link(connection, owner, after_id)):
+        thread_id = (await read_thread(connection, owner, link.thread_no)).thread_id
+    thread, after = await find_in_thread(connection, owner, turn.agent, thread_id, after_id)
     tree = Tree(owner, await read_links(connection, owner, after.thread_no, after.depth))
-    known = tree.follow(after.seq, hashes)
+    known = tree.follow(after.seq, turn.hashes)
     return Placement(thread_id, thread, known, known[-1] if known else after)
 
 
-async def _identify_thread(
-    connection: Connection,
-    owner: Owner,
-    agent: str,
-    request: BeginTurnRequest,
-    hashes: Sequence[bytes],
-) -> Placement:
+async def _identify_thread(connection: Connection, turn: Turn) -> Placement:
+    owner, request, hashes = turn.owner, turn.request, turn.hashes
     matches, sent = [], request.context.messages
     # An agent that is run again says all that it said before. Only its calls' ids differ.
     answered = sent[-1].tool_call_id
     said = [one for one, message in zip(hashes, sent, strict=True) if message.role != "tool"]
     ends = [*said[:_AUTO_ENDS], *said[-_AUTO_ENDS:]]
     ends += [keyed(owner, text_hash) for text_hash in ends]
-    for thread in await threads_holding(connection, owner, agent, ends, _AUTO_CANDIDATES):
+    for thread in await threads_holding(connection, owner, turn.agent, ends, _AUTO_CANDIDATES):
         tree = Tree(owner, await read_links(connection, owner, thread.thread_no))
         known = tree.align(hashes)
         # Many conversations open alike, so one equal message names a thread only if it is retried.

@@ -5,12 +5,10 @@ from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
 
 from prometheus_client import Counter
-from pydantic import Field
 
-from backstory.serving.settings import Settings
 from backstory_memory.storage.database import Database
-from backstory_memory.storage.expiry import count_expired, emptied_threads, find_expired
 from backstory_memory.storage.owners import Owner, list_owners, lock_owner
+from backstory_memory.storage.removal import count_expired, emptied_threads, find_expired
 from backstory_memory.transcript.deletion import delete_messages, delete_thread
 
 log = logging.getLogger(__name__)
@@ -20,15 +18,6 @@ MAX_AGE_DAYS = 365_000
 _BATCH = 500
 
 _DELETED = Counter("backstory_memory_retention_deleted_total", "Messages deleted for their age.")
-
-
-class RetentionSettings(Settings):
-    retention_days: int = Field(
-        0,
-        ge=0,
-        le=MAX_AGE_DAYS,
-        description="Deletes every user's unpinned messages at this age, hourly. 0 keeps them.",
-    )
 
 
 async def apply_retention(

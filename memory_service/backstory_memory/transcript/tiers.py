@@ -4,9 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from prometheus_client import Counter
-from pydantic import Field
 
-from backstory.serving.settings import Settings
 from backstory_memory.jobs.job import Job
 from backstory_memory.storage.bodies import (
     Body,
@@ -42,35 +40,27 @@ for _codec in (Codec.LZ4, Codec.ZSTANDARD):
     _STORED_BYTES.labels(_codec.name.lower())
 
 
-class TierSettings(Settings):
-    storage_tiers: bool = Field(True, description="Compresses the older messages of each thread.")
+async def request_compression(
+    connection: Connection, owner: Owner, appended: Sequence[StoredMessage]
+) -> None:
+    """Queues the job if these messages, all of one thread, age earlier ones into another tier."""
+    before, after = appended[0].depth // _STEP * _STEP, appended[-1].depth + 1
+    if after > _PLAIN_MESSAGES and after >= before + _STEP:
+        # A waiting twin keeps its own, earlier, starting point.
+        payload = {"thread_no": appended[0].thread_no, "length_before": before}
+        key = str(appended[0].thread_no)
+        await enqueue(connection, owner, TIERS_JOB, key, payload, _DELAY_SECONDS)
 
 
-class Tiers:
-    def __init__(self, settings: TierSettings) -> None:
-        self._enabled = settings.storage_tiers
-
-    async def after_append(
-        self, connection: Connection, owner: Owner, appended: Sequence[StoredMessage]
-    ) -> None:
-        if not appended or not self._enabled:
-            return
-        before, after = appended[0].depth // _STEP * _STEP, appended[-1].depth + 1
-        if after > _PLAIN_MESSAGES and after >= before + _STEP:
-            # A waiting twin keeps its own, earlier, starting point.
-            payload = {"thread_no": appended[0].thread_no, "length_before": before}
-            key = str(appended[0].thread_no)
-            await enqueue(connection, owner, TIERS_JOB, key, payload, _DELAY_SECONDS)
-
-    async def run_job(self, job: Job) -> None:
-        """Moves the bodies that have changed tier since the thread had `length_before` messages."""
-        thread_no, before = job.payload["thread_no"], job.payload["length_before"]
-        async with job.database.transaction(job.owner) as connection:
-            length = await thread_length(connection, job.owner, thread_no)
-        oldest = range(before - _LZ4_MESSAGES, length - _LZ4_MESSAGES)
-        older = range(max(before - _PLAIN_MESSAGES, oldest.stop), length - _PLAIN_MESSAGES)
-        await _compress(job, thread_no, oldest, Codec.ZSTANDARD)
-        await _compress(job, thread_no, older, Codec.LZ4)
+async def compress_thread(job: Job) -> None:
+    """Moves the bodies that have changed tier since the thread had `length_before` messages."""
+    thread_no, before = job.payload["thread_no"], job.payload["length_before"]
+    async with job.database.transaction(job.owner) as connection:
+        length = await thread_length(connection, job.owner, thread_no)
+    oldest = range(before - _LZ4_MESSAGES, length - _LZ4_MESSAGES)
+    older = range(max(before - _PLAIN_MESSAGES, oldest.stop), length - _PLAIN_MESSAGES)
+    await _compress(job, thread_no, oldest, Codec.ZSTANDARD)
+    await _compress(job, thread_no, older, Codec.LZ4)
 
 
 async def _compress(job: Job, thread_no: int, depths: range, codec: Codec) -> None:

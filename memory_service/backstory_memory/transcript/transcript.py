@@ -1,8 +1,10 @@
 """Adds messages to a thread outside a chat turn: an append, or the merge of a branch."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from backstory.v1 import transcript_pb2 as pb
+from backstory.v1.message_pb2 import Message
 from backstory_memory.statements.intake import copy_statements
 from backstory_memory.statements.reading.queue import ReadingQueue
 from backstory_memory.storage.database import Connection, Database
@@ -10,14 +12,13 @@ from backstory_memory.storage.drafts import Draft
 from backstory_memory.storage.messages import find_by_source, read_messages
 from backstory_memory.storage.owners import Owner, keep_time_zone
 from backstory_memory.storage.requests import RetryKey
-from backstory_memory.storage.threads import find_thread, read_links
+from backstory_memory.storage.threads import Thread, find_thread, read_links
 from backstory_memory.storage.writer import Writer
 from backstory_memory.summaries.summariser import Summariser
 from backstory_memory.transcript.appender import Appender, append_key, total_redacted
 from backstory_memory.transcript.history import own_messages
-from backstory_memory.transcript.placement import find_branch, place_append, sift_by_source
+from backstory_memory.transcript.placement import find_in_thread, place_append
 from backstory_memory.transcript.replays import were_deleted
-from backstory_memory.transcript.validation import MessageSettings
 
 
 @dataclass(frozen=True)
@@ -27,29 +28,34 @@ class Transcript:
     appender: Appender
     summariser: Summariser
     readings: ReadingQueue
-    limits: MessageSettings
 
     async def append(
         self, owner: Owner, agent: str, request: pb.AppendMessagesRequest
     ) -> pb.AppendMessagesResponse:
         if not request.messages:
             return pb.AppendMessagesResponse()
-        unseen = await self._unseen(owner, agent, request)
-        self.limits.check_batch(len(unseen))
+        held = {}
+        if any(message.source_id for message in request.messages):
+            async with self.database.transaction(owner) as connection:
+                thread = await find_thread(connection, owner, agent, request.thread_id)
+                held = await _held_sources(connection, owner, thread, request)
+        unseen = _unseen(request.messages, held)
+        self.appender.settings.check_batch(len(unseen))
         drafts = await self.appender.draft(owner, request.messages, request.redaction)
         await self.appender.index([drafts[at] for at in unseen])
         target = filter(None, (agent, request.thread_id, request.replaces_message_id))
         key = append_key(owner, request.request_id, drafts, *target)
-        with_deleted = not request.restore_deleted
 
         async def append(connection: Connection) -> pb.AppendMessagesResponse:
-            if earlier := await key.replay(connection, pb.AppendMessagesResponse):
-                return earlier
             await keep_time_zone(connection, owner, request.time_zone)
             place = await place_append(connection, owner, agent, request)
-            # Again, now under the lock: the thread may have changed since `_unseen` looked.
-            ids, new = await sift_by_source(connection, owner, place.thread, drafts, with_deleted)
-            if with_deleted and (deleted := await were_deleted(connection, owner, new)):
+            # Again, now under the lock, since the thread may have changed meanwhile.
+            held = await _held_sources(connection, owner, place.thread, request)
+            new = [drafts[at] for at in _unseen(request.messages, held)]
+            held |= {draft.message.source_id: draft.id for draft in new if draft.message.source_id}
+            ids = [held.get(draft.message.source_id, draft.id) for draft in drafts]
+            if not request.restore_deleted:
+                deleted = await were_deleted(connection, owner, new)
                 ids = ["" if one in deleted else one for one in ids]
                 new = [draft for draft in new if draft.id not in deleted]
             if new:
@@ -58,39 +64,12 @@ class Transcript:
                 await self.summariser.after_append(connection, owner, stored)
                 if request.extract_facts:
                     await self.readings.add(connection, owner, stored)
-            response = pb.AppendMessagesResponse(
+            return pb.AppendMessagesResponse(
                 message_ids=ids, redacted=total_redacted(new), stored=len(new)
             )
-            await key.record(connection, response)
-            return response
 
-        return await self.writer.write(owner, append, creates_owner=True)
-
-    async def _unseen(
-        self, owner: Owner, agent: str, request: pb.AppendMessagesRequest
-    ) -> list[int]:
-        """The places of the messages that the thread lacks, so that only those are embedded.
-
-        A message without a source id is always new. Of those that share one, the first counts.
-        """
-        sources = [message.source_id for message in request.messages]
-        held: dict[str, str] = {}
-        if any(sources):
-            async with self.database.transaction(owner) as connection:
-                if thread := await find_thread(connection, owner, agent, request.thread_id):
-                    held = await find_by_source(
-                        connection,
-                        owner,
-                        thread.thread_no,
-                        sources,
-                        with_deleted=not request.restore_deleted,
-                    )
-        unseen, seen = [], set(held)
-        for at, source in enumerate(sources):
-            if not source or source not in seen:
-                unseen.append(at)
-                seen.add(source)
-        return unseen
+        once = key.once(pb.AppendMessagesResponse, append)
+        return await self.writer.write(owner, once, creates_owner=True)
 
     async def merge(
         self, owner: Owner, agent: str, request: pb.MergeBranchRequest
@@ -99,19 +78,42 @@ class Transcript:
         key = RetryKey(owner, request.request_id, request)
 
         async def merge(connection: Connection) -> pb.MergeBranchResponse:
-            if earlier := await key.replay(connection, pb.MergeBranchResponse):
-                return earlier
-            thread, head = await find_branch(connection, owner, agent, request)
+            thread, head = await find_in_thread(
+                connection, owner, agent, request.thread_id, request.head_message_id
+            )
             links = await read_links(connection, owner, thread.thread_no)
             own = own_messages({link.seq: link for link in links}, head)
-            self.limits.check_batch(len(own))
+            self.appender.settings.check_batch(len(own))
             originals = await read_messages(connection, owner, own)
             drafts = [Draft.copy_of(stored) for stored in originals]
             copies = await self.appender.attach(connection, owner, thread, thread.head, drafts)
             seqs = {old.seq: new.seq for old, new in zip(originals, copies, strict=True)}
             await copy_statements(connection, owner, seqs)
-            response = pb.MergeBranchResponse(message_ids=[copy.id for copy in copies])
-            await key.record(connection, response)
-            return response
+            return pb.MergeBranchResponse(message_ids=[copy.id for copy in copies])
 
-        return await self.writer.write(owner, merge)
+        return await self.writer.write(owner, key.once(pb.MergeBranchResponse, merge))
+
+
+async def _held_sources(
+    connection: Connection, owner: Owner, thread: Thread | None, request: pb.AppendMessagesRequest
+) -> dict[str, str]:
+    """The request's source ids that the thread holds, each with the id of its message."""
+    sources = [message.source_id for message in request.messages if message.source_id]
+    if not (thread and sources):
+        return {}
+    return await find_by_source(
+        connection, owner, thread.thread_no, sources, with_deleted=not request.restore_deleted
+    )
+
+
+def _unseen(messages: Sequence[Message], held: Iterable[str]) -> list[int]:
+    """The places of the messages that the thread lacks. Only those are embedded and stored.
+
+    A message without a source id is always new. Of those that share one, the first counts.
+    """
+    unseen, seen = [], set(held)
+    for at, message in enumerate(messages):
+        if not message.source_id or message.source_id not in seen:
+            unseen.append(at)
+            seen.add(message.source_id)
+    return unseen

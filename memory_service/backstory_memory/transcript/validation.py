@@ -21,6 +21,7 @@ class MessageSettings(RequestLimits):
         description="A message stands in a window as a `MemoryRef` if it is longer than this, "
         "and than a tenth of the window.",
     )
+    storage_tiers: bool = Field(True, description="Compresses the older messages of each thread.")
 
     def longest_in_window(self, window_tokens: int) -> int:
         return max(self.reference_tokens, window_tokens // 10)

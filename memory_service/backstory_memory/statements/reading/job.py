@@ -27,12 +27,12 @@ from backstory_memory.statements.voice import in_own_voice
 from backstory_memory.storage import readings
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.drafts import Draft
+from backstory_memory.storage.forgotten import read_forgotten
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.messages import StoredMessage, read_messages
 from backstory_memory.storage.owners import Owner
 from backstory_memory.storage.statement_writes import refresh_messages
 from backstory_memory.storage.statements import Statement
-from backstory_memory.storage.summaries import read_forgotten
 from backstory_memory.text.hiding import Range, blanked, has_words
 from backstory_memory.text.own_words import MASK, own_words
 from backstory_memory.text.sealing import sealed_ranges

@@ -23,7 +23,7 @@ def check_record(record: pb.ExportRecord) -> None:
         case "statement":
             _check_statement(record.statement)
         case "deleted_fact":
-            _check_digest("digest", record.deleted_fact.digest, PLAIN_BYTES, KEYED_BYTES)
+            _check_digest("digest", record.deleted_fact.digest)
             check_time("deleted_at", record.deleted_fact.deleted_at)
         case "notes":
             _check_notes(record.notes)
@@ -37,7 +37,7 @@ def _check_message(exported: pb.ExportedMessage) -> None:
     _check_message_id("parent_id", message.parent_id)
     check_count("access_count", exported.access_count)
     if exported.deleted_hash:
-        _check_digest("deleted_hash", exported.deleted_hash, PLAIN_BYTES, KEYED_BYTES)
+        _check_digest("deleted_hash", exported.deleted_hash)
         if message.content:
             raise damaged("a deleted message has text")
     for characters in exported.forgotten:
@@ -92,6 +92,6 @@ def _check_message_id(field: str, value: str, *, required: bool = False) -> None
         raise damaged(f"{field} is not a message's id")
 
 
-def _check_digest(field: str, digest: bytes, *sizes: int) -> None:
-    if len(digest) not in sizes:
-        raise damaged(f"{field} is not {' or '.join(map(str, sizes))} bytes long")
+def _check_digest(field: str, digest: bytes) -> None:
+    if len(digest) not in (PLAIN_BYTES, KEYED_BYTES):
+        raise damaged(f"{field} is not {PLAIN_BYTES} or {KEYED_BYTES} bytes long")

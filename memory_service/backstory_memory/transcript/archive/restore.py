@@ -1,17 +1,16 @@
 """Restores the records of an export, a batch in each transaction, skipping what is there."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC
 
 from backstory.v1 import archive_pb2 as pb
-from backstory.v1.lifecycle_pb2 import ImportUserResponse
 from backstory_memory.statements.intake import add_with_labels
 from backstory_memory.statements.reading.queue import READING_JOB
-from backstory_memory.storage import notes, restoring, threads
+from backstory_memory.storage import notes, threads
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.drafts import Draft, place_after
-from backstory_memory.storage.expiry import emptied_threads
 from backstory_memory.storage.forgotten import Mark, add_digests, add_marks
 from backstory_memory.storage.jobs import enqueue
 from backstory_memory.storage.keys import sealing_key
@@ -24,8 +23,8 @@ from backstory_memory.storage.messages import (
 from backstory_memory.storage.owners import Owner, keep_time_zone, read_time_zone
 from backstory_memory.storage.passages import add_access_counts
 from backstory_memory.storage.readings import set_readings
-from backstory_memory.storage.removal import remove_placeholders, remove_thread
-from backstory_memory.storage.statement_reads import read_of_messages
+from backstory_memory.storage.removal import emptied_threads, remove_placeholders, remove_thread
+from backstory_memory.storage.statement_reads import read_of_messages, without_held_puts
 from backstory_memory.storage.statement_writes import change_statements, count_facts
 from backstory_memory.storage.statements import AS_EXPORTED, Statement
 from backstory_memory.storage.summaries import Summary, read_summary, write_summary
@@ -40,81 +39,71 @@ from backstory_memory.transcript.replays import were_deleted
 Numbered = tuple[int, pb.ExportRecord]
 
 
+@dataclass(frozen=True)
 class Restorer:
-    def __init__(
-        self,
-        database: Database,
-        writer: Writer,
-        appender: Appender,
-        owner: Owner,
-        restore_deleted: bool,
-    ) -> None:
-        self.restored = ImportUserResponse()
-        self._database = database
-        self._writer = writer
-        self._appender = appender
-        self._owner = owner
-        self._restore_deleted = restore_deleted
+    database: Database
+    writer: Writer
+    appender: Appender
+    owner: Owner
+    restore_deleted: bool
+    # The counts of the batches so far.
+    restored: Counter[str] = field(default_factory=Counter)
 
     async def restore(self, records: Sequence[Numbered]) -> None:
         for number, record in records:
             with at_line(number):
-                seal_imported(sealing_key(self._owner), record)
+                seal_imported(sealing_key(self.owner), record)
                 check_record(record)
         drafts = await self._draft([(n, r) for n, r in records if r.HasField("message")])
 
-        async def write(connection: Connection) -> ImportUserResponse:
-            facts_before = await count_facts(connection, self._owner)
+        async def write(connection: Connection) -> Counter[str]:
+            facts_before = await count_facts(connection, self.owner)
             zones = [record.time_zone for _, record in records if record.time_zone]
-            if zones and not await read_time_zone(connection, self._owner):
-                await keep_time_zone(connection, self._owner, zones[-1])
+            if zones and not await read_time_zone(connection, self.owner):
+                await keep_time_zone(connection, self.owner, zones[-1])
             added = await self._add_messages(connection, records, drafts)
-            present = sum(_counts(record) for _, record in records) - added
-            counts = ImportUserResponse(messages=added, already_present=present)
-            is_fresh = not (present or self.restored.already_present)
+            present = sum(_is_undeleted_message(record) for _, record in records) - added
+            counts = Counter(messages=added, already_present=present)
+            is_fresh = not (present or self.restored["already_present"])
             for _, record in records:
                 if record.HasField("thread"):
                     await self._finish_thread(connection, record.thread, is_fresh)
                 elif record.HasField("notes"):
-                    counts.notes += await self._add_notes(connection, record.notes)
+                    counts["notes"] += await self._add_notes(connection, record.notes)
             await self._add_facts(connection, records)
-            counts.facts = max(await count_facts(connection, self._owner) - facts_before, 0)
+            counts["facts"] = max(await count_facts(connection, self.owner) - facts_before, 0)
             return counts
 
-        counts = await self._writer.write(self._owner, write, creates_owner=True)
-        for field, count in counts.ListFields():
-            setattr(self.restored, field.name, getattr(self.restored, field.name) + count)
+        self.restored.update(await self.writer.write(self.owner, write, creates_owner=True))
 
     async def _draft(self, records: Sequence[Numbered]) -> dict[str, Draft]:
         """Embeds the messages that the user lacks, before any lock is taken."""
-        async with self._database.transaction(self._owner) as connection:
+        async with self.database.transaction(self.owner) as connection:
             held = await find_links(
-                connection, self._owner, [record.message.message.id for _, record in records]
+                connection, self.owner, [record.message.message.id for _, record in records]
             )
         drafts = {}
         for number, record in records:
             message = record.message.message
             link, deleted_hash = held.get(message.id), record.message.deleted_hash
-            if link is None or (link.deleted and self._restore_deleted and not deleted_hash):
+            if link is None or (link.deleted and self.restore_deleted and not deleted_hash):
                 with at_line(number):
-                    draft = replace(
-                        await self._appender.redraft(self._owner, message), id=message.id
-                    )
-                    draft.is_restored = self._restore_deleted
+                    (draft,) = await self.appender.draft(self.owner, [message], None)
+                draft.id, draft.is_restored = message.id, self.restore_deleted
                 if deleted_hash:
-                    draft = replace(draft, text_hash=deleted_hash).as_deleted(self._owner)
+                    draft = replace(draft, text_hash=deleted_hash).as_deleted(self.owner)
                 drafts[message.id] = draft
-        await self._appender.index(list(drafts.values()))
+        await self.appender.index(list(drafts.values()))
         return drafts
 
     async def _add_messages(
         self, connection: Connection, records: Sequence[Numbered], drafts: dict[str, Draft]
     ) -> int:
-        owner = self._owner
+        owner = self.owner
         wanted = [(n, r.message) for n, r in records if r.message.message.id in drafts]
         ids = {key for _, e in wanted for key in (e.message.id, e.message.parent_id)}
         held: dict[str, Link | StoredMessage] = {**await find_links(connection, owner, ids)}
-        if not self._restore_deleted:
+        if not self.restore_deleted:
             for key in await were_deleted(connection, owner, list(drafts.values())):
                 drafts[key] = drafts[key].as_deleted(owner)
         opened: dict[tuple[str, str], tuple[int, int | None]] = {}
@@ -124,7 +113,7 @@ class Restorer:
         for number, exported in wanted:
             message, draft = exported.message, drafts[exported.message.id]
             if link := held.get(message.id):
-                if link.deleted and self._restore_deleted:
+                if link.deleted and self.restore_deleted:
                     await remove_placeholders(connection, owner, [link.seq])
                     before = await read_link(connection, owner, link.parent_seq)
                     stored = place_after(before, link.seq, link.thread_no, draft)
@@ -166,8 +155,8 @@ class Restorer:
         added: Sequence[tuple[StoredMessage, pb.ExportedMessage]],
         drafts: dict[str, Draft],
     ) -> None:
-        owner = self._owner
-        await self._appender.store(connection, owner, [(s, drafts[s.id]) for s, _ in added])
+        owner = self.owner
+        await self.appender.store(connection, owner, [(s, drafts[s.id]) for s, _ in added])
         added = [one for one in added if not one[0].deleted]
         if times := {s.id: e.access_count for s, e in added if e.access_count}:
             await add_access_counts(connection, owner, times)
@@ -175,10 +164,8 @@ class Restorer:
         await add_marks(connection, owner, marks)
         for reading in {exported.reading for _, exported in added} - {pb.FACT_READING_UNSPECIFIED}:
             seqs = [stored.seq for stored, exported in added if exported.reading == reading]
-            waits, by_model = (
-                reading == pb.FACT_READING_WAITING,
-                reading == pb.FACT_READING_BY_MODEL,
-            )
+            waits = reading == pb.FACT_READING_WAITING
+            by_model = reading == pb.FACT_READING_BY_MODEL
             await set_readings(connection, owner, seqs, waits=waits, by_model=by_model)
             if waits:
                 await enqueue(connection, owner, READING_JOB)
@@ -186,14 +173,14 @@ class Restorer:
     async def _finish_thread(
         self, connection: Connection, exported: pb.ExportedThread, is_fresh: bool
     ) -> None:
-        owner, ids = self._owner, (exported.head_message_id, exported.summary_through_id)
+        owner, ids = self.owner, (exported.head_message_id, exported.summary_through_id)
         held = await find_links(connection, owner, ids)
         if head := held.get(exported.head_message_id):
             if await emptied_threads(connection, owner, [head.thread_no]) and not is_fresh:
                 await remove_thread(connection, owner, head.thread_no)
                 return
             updated_at = exported.updated_at.ToDatetime(UTC)
-            await restoring.backdate_thread(connection, owner, head, updated_at)
+            await threads.backdate_thread(connection, owner, head, updated_at)
         through = held.get(exported.summary_through_id)
         # An old summary may quote what has been forgotten since it was exported.
         if through and through.active and is_fresh:
@@ -204,21 +191,14 @@ class Restorer:
 
     async def _add_notes(self, connection: Connection, exported: pb.ExportedNotes) -> bool:
         """Notes that the user has already are left as they are."""
-        if (await notes.read_latest(connection, self._owner, exported.agent)).version:
+        if (await notes.read_latest(connection, self.owner, exported.agent)).version:
             return False
         for version in exported.versions:
-            await notes.add_version(
-                connection,
-                self._owner,
-                exported.agent,
-                version.version,
-                version.content,
-                version.updated_at.ToDatetime(UTC),
-            )
+            await notes.add_version(connection, self.owner, exported.agent, version)
         return True
 
     async def _add_facts(self, connection: Connection, records: Sequence[Numbered]) -> None:
-        owner = self._owner
+        owner = self.owner
         exported = [(n, r.statement) for n, r in records if r.HasField("statement")]
         held = await find_links(connection, owner, {said.message_id for _, said in exported})
         seqs = [link.seq for link in held.values()]
@@ -230,30 +210,27 @@ class Restorer:
                     raise damaged("its message is not in the export")
             if not (said.message_id and held[said.message_id].deleted):
                 statements.append(_statement(said, messages.get(said.message_id)))
-        statements = await restoring.without_held_puts(connection, owner, statements)
+        statements = await without_held_puts(connection, owner, statements)
         await add_with_labels(connection, owner, statements)
-        # An export holds nothing hidden, so these are values whose words a correction hid.
-        numbers = (
-            {one.number for one in statements if one.key}
-            if not self.restored.already_present
-            else set()
-        )
-        stated = await read_of_messages(connection, owner, seqs)
-        spared = [s for s in stated if s.is_hidden and not s.hidden_by and s.number in numbers]
-        await change_statements(connection, owner, spared, spared=True)
+        if not self.restored["already_present"]:
+            # An export holds nothing hidden, so these are values whose words a correction hid.
+            numbers = {one.number for one in statements if one.key}
+            stated = await read_of_messages(connection, owner, seqs)
+            spared = [s for s in stated if s.is_hidden and not s.hidden_by and s.number in numbers]
+            await change_statements(connection, owner, spared, spared=True)
         deletions = [r.deleted_fact for _, r in records if r.HasField("deleted_fact")]
         await add_digests(
             connection, owner, [(d.digest, d.deleted_at.ToDatetime(UTC)) for d in deletions]
         )
 
 
-def _counts(record: pb.ExportRecord) -> bool:
+def _is_undeleted_message(record: pb.ExportRecord) -> bool:
     return record.HasField("message") and not record.message.deleted_hash
 
 
 def _statement(said: pb.ExportedStatement, source: StoredMessage | None) -> Statement:
     start, finish = said.characters.start, said.characters.finish
-    statement = Statement(
+    return Statement(
         start=start,
         finish=finish,
         stated_at=said.stated_at.ToDatetime(UTC),
@@ -262,7 +239,8 @@ def _statement(said: pb.ExportedStatement, source: StoredMessage | None) -> Stat
         words=source.message.content[start:finish] if source else "",
         labels=dict(said.labels),
         until=said.until.ToDatetime(UTC) if said.HasField("until") else None,
+        ends=list(said.ends),
+        requests=list(said.requests),
         is_fact=bool(said.key),
         **{name: getattr(said, name) for name in AS_EXPORTED},
     )
-    return replace(statement, ends=list(said.ends), requests=list(said.requests))

@@ -22,10 +22,10 @@ from backstory_memory.models.tokens.tokenizers import Tokenizers
 from backstory_memory.storage.audit import was_erased
 from backstory_memory.storage.database import Connection, Database
 from backstory_memory.storage.drafts import Draft
-from backstory_memory.storage.leases import lease_left, release_lease, take_lease
+from backstory_memory.storage.forgotten import read_forgotten
+from backstory_memory.storage.leases import Lease, lease_left, release_lease, take_lease
 from backstory_memory.storage.messages import StoredMessage, read_branch, read_messages
 from backstory_memory.storage.owners import Owner, keep_time_zone
-from backstory_memory.storage.summaries import read_forgotten
 from backstory_memory.storage.threads import MAX_DEPTH, Link, find_links, read_links, read_thread
 from backstory_memory.storage.writer import Writer
 from backstory_memory.transcript.appender import Appender, append_key, total_redacted
@@ -35,6 +35,7 @@ from backstory_memory.transcript.placement import (
     AUTO_THREAD,
     RETRY_TIME,
     Placement,
+    Turn,
     place_turn,
     turn_deleted,
 )
@@ -49,19 +50,6 @@ _SHARE_OF_DEADLINE = 0.9
 _GRACE_SECONDS = 2
 # The most messages of one answer, with its tool calls and their results.
 _STEPS = 64
-
-
-@dataclass(slots=True)
-class _Turn:
-    owner: Owner
-    agent: str
-    request: BeginTurnRequest
-    # Where the new turn starts among the request's messages. Any before it are resent history.
-    start: int
-    # The text hash of each of the request's messages.
-    hashes: list[bytes]
-    # Only the last messages have drafts: the new turn, and any history that the thread lacks.
-    drafts: list[Draft]
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +85,7 @@ class Turns:
             owner, ask.messages, request.redaction, slice(start, None)
         )
         hashes += [draft.text_hash for draft in drafts]
-        turn = _Turn(owner, agent_of(ask.agent), request, start, hashes, drafts)
+        turn = Turn(owner, agent_of(ask.agent), request, start, hashes, drafts)
         tokenizer = await self.tokenizers.get(ask.tokenizer)
         # The model sees the new turn as typed, not as stored.
         typed = []
@@ -143,34 +131,32 @@ class Turns:
             record=context.record,
         )
 
-    async def _look_up(self, turn: _Turn) -> _Begun:
+    async def _look_up(self, turn: Turn) -> _Begun:
         async with self.database.transaction(turn.owner) as connection:
-            place = await _place(connection, turn)
+            place = await place_turn(connection, turn)
             known = [link for link in place.known if link.active]
             if known or not turn.request.after_message_id:
                 return _Begun(place.thread_id, known)
             fork, detour = await _detour(connection, turn.owner, turn.request.after_message_id)
         return _Begun(place.thread_id, [], fork=fork, detour=detour)
 
-    async def _take_thread(self, turn: _Turn, call: Call) -> _Begun:
+    async def _take_thread(self, turn: Turn, call: Call) -> _Begun:
         """Waits for the thread, then stores the turn and takes the lease in one transaction."""
         owner = turn.owner
         thread_id = turn.request.context.thread_id or turn.request.after_message_id
         name = (owner, turn.agent, turn.hashes[0] if thread_id == AUTO_THREAD else thread_id)
         line, place = self._lines.setdefault(name, asyncio.Lock()), None
         seconds = (call.time_remaining() or 0) * _SHARE_OF_DEADLINE
-        give_up, grace = (
-            asyncio.get_running_loop().time() + seconds,
-            min(_GRACE_SECONDS, seconds / 2),
-        )
+        give_up = asyncio.get_running_loop().time() + seconds
+        grace = min(_GRACE_SECONDS, seconds / 2)
         try:
             # This limit is set only while another turn is in the way. Any other delay is left to
             # the call's deadline, whose error names it.
             async with asyncio.timeout_at(give_up if line.locked() else None) as limit, line:
                 while True:
                     async with self.database.transaction(owner) as connection:
-                        place = await _place(connection, turn, place)
-                        left = await lease_left(connection, owner, place.thread, turn.request)
+                        place = await place_turn(connection, turn, place)
+                        left = await _lease_left(connection, turn, place)
                     if left is not None and left <= 0:
                         grace -= _POLL_SECONDS
                     if left is None or (left <= 0 and grace <= 0):
@@ -189,7 +175,7 @@ class Turns:
                 retry_after=1,
             ) from None
 
-    async def _unknown(self, turn: _Turn, place: Placement) -> list[Draft]:
+    async def _unknown(self, turn: Turn, place: Placement) -> list[Draft]:
         """The drafts of the messages that the thread lacks."""
         request, known = turn.request, len(place.known)
         undrafted = slice(known, len(turn.hashes) - len(turn.drafts))
@@ -202,15 +188,15 @@ class Turns:
         return turn.drafts[len(turn.drafts) - (len(turn.hashes) - known) :]
 
     async def _store_turn(
-        self, connection: Connection, turn: _Turn, place: Placement
+        self, connection: Connection, turn: Turn, place: Placement
     ) -> _Begun | None:
         """None if another turn has taken the thread first."""
         owner, request = turn.owner, turn.request
-        place = await _place(connection, turn, place)
-        if (await lease_left(connection, owner, place.thread, request) or 0) > 0:
+        place = await place_turn(connection, turn, place)
+        if (await _lease_left(connection, turn, place) or 0) > 0:
             return None
         if place.thread and await self.answers.salvage(connection, owner, place.thread.thread_no):
-            place = await _place(connection, turn)
+            place = await place_turn(connection, turn)
         await keep_time_zone(connection, owner, request.context.time_zone)
         history = [b"".join(turn.hashes[: turn.start]).hex()] if turn.start else []
         asked = turn.drafts[turn.start - len(turn.hashes) :]
@@ -224,7 +210,7 @@ class Turns:
         is_unknown_retry = request.follows_failure and not place.known
         if is_unknown_retry and await was_erased(connection, owner, RETRY_TIME):
             raise turn_deleted()
-        drafts = await self._without_deleted(connection, turn, await self._unknown(turn, place))
+        drafts = await _without_deleted(connection, turn, await self._unknown(turn, place))
         thread = await place.open_thread(connection, owner, turn.agent)
         keep = await _is_guessed_edit(connection, turn, place, drafts)
         new = await self.appender.attach(connection, owner, thread, place.parent, drafts, keep=keep)
@@ -238,25 +224,27 @@ class Turns:
         # An earlier answer stays active until there is a new one to replace it.
         assert head
         own = [stored.seq for stored in messages[min(len(place.known), turn.start) :]]
-        await take_lease(connection, owner, thread.thread_no, request, own, head.seq)
+        await take_lease(connection, owner, request, Lease(thread.thread_no, own, head.seq))
         return _Begun(place.thread_id, messages, drafts)
 
-    async def _without_deleted(
-        self, connection: Connection, turn: _Turn, drafts: list[Draft]
-    ) -> list[Draft]:
-        """What a stale client resends of a deleted thread is stored as placeholders."""
-        deleted = await were_deleted(connection, turn.owner, drafts)
-        if turn.request.retry and drafts:
-            retried = replace(drafts[-1], is_resent=True)
-            if is_telling(retried.message) and await were_deleted(
-                connection, turn.owner, [retried]
-            ):
-                raise turn_deleted()
-        return [draft.as_deleted(turn.owner) if draft.id in deleted else draft for draft in drafts]
+
+async def _lease_left(connection: Connection, turn: Turn, place: Placement) -> float | None:
+    thread = place.thread
+    return thread and await lease_left(connection, turn.owner, thread.thread_no, turn.request)
+
+
+async def _without_deleted(connection: Connection, turn: Turn, drafts: list[Draft]) -> list[Draft]:
+    """What a stale client resends of a deleted thread is stored as placeholders."""
+    deleted = await were_deleted(connection, turn.owner, drafts)
+    if turn.request.retry and drafts:
+        retried = replace(drafts[-1], is_resent=True)
+        if is_telling(retried.message) and await were_deleted(connection, turn.owner, [retried]):
+            raise turn_deleted()
+    return [draft.as_deleted(turn.owner) if draft.id in deleted else draft for draft in drafts]
 
 
 async def _is_guessed_edit(
-    connection: Connection, turn: _Turn, place: Placement, drafts: Sequence[Draft]
+    connection: Connection, turn: Turn, place: Placement, drafts: Sequence[Draft]
 ) -> bool:
     """Whether a resent history displaces messages that the user may never have taken back.
 
@@ -270,12 +258,6 @@ async def _is_guessed_edit(
     depth = place.parent.depth + 1 if place.parent else 0
     displaced = await read_branch(connection, turn.owner, thread.thread_no, depth, 1)
     return bool(drafts and displaced) and not rewords(drafts[0].message, displaced[0].message)
-
-
-async def _place(
-    connection: Connection, turn: _Turn, earlier: Placement | None = None
-) -> Placement:
-    return await place_turn(connection, turn.owner, turn.agent, turn.request, turn.hashes, earlier)
 
 
 async def _detour(connection: Connection, owner: Owner, head_id: str) -> tuple[int, list[Entry]]:
@@ -312,7 +294,7 @@ def _window_end(begun: _Begun, start: int) -> int:
 
 
 async def _at_earlier_copy(
-    connection: Connection, turn: _Turn, message_ids: Sequence[str]
+    connection: Connection, turn: Turn, message_ids: Sequence[str]
 ) -> tuple[Placement, Message | None]:
     """Where a turn's retry key stored its messages, and their whole answer if they have one."""
     owner = turn.owner
@@ -326,11 +308,9 @@ async def _at_earlier_copy(
     if turn.request.replays_answer and known[-1].active:
         later = await read_branch(connection, owner, thread.thread_no, known[-1].depth + 1, _STEPS)
         answer = list(takewhile(lambda stored: stored.message.role != "user", later))
-        is_whole = (
-            answer and answer[-1].message.role == "assistant" and not answer[-1].message.interrupted
-        )
-        place = replace(place, is_overtaken=len(answer) < len(later))
-        return place, answer[-1].message if is_whole else None
+        last = answer[-1].message if answer else None
+        is_whole = last and last.role == "assistant" and not last.interrupted
+        return replace(place, is_overtaken=len(answer) < len(later)), last if is_whole else None
     raise AlreadyExists(
         "TURN_ALREADY_TAKEN",
         "this retry key's message is stored, and the thread has moved on; list its messages",

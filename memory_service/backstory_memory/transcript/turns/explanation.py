@@ -13,11 +13,12 @@ from backstory_memory.statements.profile import ORDER, Line
 from backstory_memory.statements.topics import topic_of_kind
 from backstory_memory.storage.answer_contexts import Quoted, read_quoted, read_record
 from backstory_memory.storage.database import Connection, Database
+from backstory_memory.storage.forgotten import read_forgotten
 from backstory_memory.storage.owners import Owner, collection_owner
 from backstory_memory.storage.statement_reads import read_keyed, read_numbered
 from backstory_memory.storage.statements import Run
-from backstory_memory.storage.summaries import Summary, read_forgotten, read_summary
-from backstory_memory.storage.threads import CONTENT_THREAD_PREFIX, find_links
+from backstory_memory.storage.summaries import Summary, read_summary
+from backstory_memory.storage.threads import find_link, shown_thread_id
 from backstory_memory.text.hiding import Range, blanked, has_words, with_placeholders
 from backstory_memory.text.passages import clean_passage
 
@@ -26,7 +27,7 @@ async def explain_answer(
     database: Database, owner: Owner, message_id: str
 ) -> ExplainAnswerResponse:
     async with database.transaction(owner) as connection:
-        answer = next(iter((await find_links(connection, owner, [message_id])).values()), None)
+        answer = await find_link(connection, owner, message_id)
         if answer is None or answer.deleted:
             raise NotFound(
                 "MESSAGE_NOT_FOUND", f"this user has no message {message_id[:80]!r}; check the id"
@@ -72,10 +73,8 @@ async def _stated(
     """What is left of them, replaced or not, and how much of that is on another branch."""
     numbers = [n for claim in record.profile for n in (claim.number, *claim.later)]
     read = await read_numbered(connection, owner, {*numbers, *record.statements, *record.facts})
-    keyed, held = (
-        await read_keyed(connection, owner),
-        {s.number: s for s in read if not s.is_hidden},
-    )
+    held = {one.number: one for one in read if not one.is_hidden}
+    keyed = await read_keyed(connection, owner)
     runs = {
         one.number: fact_of(run, pinned=pinned)
         for history in listed_facts(keyed).values()
@@ -133,7 +132,7 @@ def _hit(passage: ContextRecord.Passage, quoted: Quoted, forgotten: Sequence[Ran
         outdated=passage.outdated,
         corrected_by=passage.corrected_by,
         agent=quoted.agent,
-        thread_id="" if quoted.thread_id.startswith(CONTENT_THREAD_PREFIX) else quoted.thread_id,
+        thread_id=shown_thread_id(quoted.thread_id),
         role=message.role,
         name=message.name,
         created_at=message.created_at,

@@ -4,12 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from backstory.v1.turn_pb2 import (
-    BeginTurnRequest,
-    FinishTurnRequest,
-    FinishTurnResponse,
-    RenewLeaseRequest,
-)
+from backstory.v1.turn_pb2 import FinishTurnRequest, FinishTurnResponse, RenewLeaseRequest
 from backstory_memory.arguments import RESERVED_PREFIX
 from backstory_memory.statements.hiding import echoes_of
 from backstory_memory.statements.reading.queue import ReadingQueue
@@ -21,9 +16,8 @@ from backstory_memory.storage.forgotten import Mark, add_marks
 from backstory_memory.storage.leases import Lease
 from backstory_memory.storage.messages import read_messages
 from backstory_memory.storage.owners import Owner
-from backstory_memory.storage.threads import Thread, find_links, read_link, read_links, read_thread
+from backstory_memory.storage.threads import find_links, read_link, read_links, read_thread
 from backstory_memory.storage.writer import Writer
-from backstory_memory.text import Language
 from backstory_memory.text.redaction import NOTHING_REDACTED
 from backstory_memory.transcript.appender import Appender, append_key
 from backstory_memory.transcript.branching import move_head
@@ -39,7 +33,6 @@ class Answers:
     writer: Writer
     appender: Appender
     readings: ReadingQueue
-    language: Language
     _lapsed: set[tuple[Owner, int, str]] = field(default_factory=set)
 
     async def renew(self, owner: Owner, request: RenewLeaseRequest) -> None:
@@ -66,13 +59,10 @@ class Answers:
         key = append_key(owner, request_id, drafts)
 
         async def finish(connection: Connection) -> FinishTurnResponse:
-            if earlier := await key.replay(connection, FinishTurnResponse):
-                return earlier
             ids = await self._end_turn(connection, owner, request, drafts)
-            await key.record(connection, response := FinishTurnResponse(message_ids=ids))
-            return response
+            return FinishTurnResponse(message_ids=ids)
 
-        return await self.writer.write(owner, finish)
+        return await self.writer.write(owner, key.once(FinishTurnResponse, finish))
 
     async def salvage(self, connection: Connection, owner: Owner, thread_no: int) -> bool:
         """Stores what the thread's last turn had answered when its gateway died, if anything."""
@@ -89,8 +79,7 @@ class Answers:
             await self.writer.write(owner, partial(self._if_lapsed, owner, thread_no))
 
     async def _if_lapsed(self, owner: Owner, thread_no: int, connection: Connection) -> None:
-        thread = Thread(thread_no, "", None)
-        if (await leases.lease_left(connection, owner, thread, BeginTurnRequest()) or 0) < 0:
+        if (await leases.lease_left(connection, owner, thread_no) or 0) < 0:
             await self.salvage(connection, owner, thread_no)
 
     async def _end_turn(
@@ -112,7 +101,7 @@ class Answers:
                 for forget_id, terms in lease.forgotten
                 for answer in said
                 if answer.seq in seqs
-                for span in echoes_of(answer, terms, self.language)
+                for span in echoes_of(answer, terms, self.appender.reader.language)
             ]
             await add_marks(connection, owner, marks)
             if request.extract_facts:
@@ -134,7 +123,7 @@ class Answers:
         active = head.seq == lease.head_seq
         if lease.head_seq is None:
             is_salvaged = head.interrupted and head.parent_seq == question.seq
-            others = await leases.lease_left(connection, owner, thread, BeginTurnRequest())
+            others = await leases.lease_left(connection, owner, thread.thread_no)
             active = (head == question or is_salvaged) and others is None
         if head != question and not request.answer_id:
             # The thread may hold this very answer, from an earlier try or from a resend.
