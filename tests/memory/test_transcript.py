@@ -117,6 +117,13 @@ def test_a_source_id_is_stored_once(person):
     assert (again["stored"], person.said()) == (1, ["one", "two"])
 
 
+def test_a_source_id_that_postgres_cannot_hold_is_refused_in_a_thread_that_exists(person):
+    person.append("Hi")
+    with pytest.raises(InvalidArgument, match=r"messages\[1\].source_id holds U\+0000"):
+        person.append("Fine", {"role": "user", "content": "Not fine", "source_id": "a\0b"})
+    assert person.said() == ["Hi"]
+
+
 def test_concurrent_appends_stay_whole_and_share_commits(person, memory):
     def commits():
         return memory.metric("backstory_memory_writes_per_commit_count")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from backstory.v1 import transcript_pb2 as pb
 from backstory.v1.message_pb2 import Message
+from backstory_memory.arguments import check_text
 from backstory_memory.statements.intake import copy_statements
 from backstory_memory.statements.reading.queue import ReadingQueue
 from backstory_memory.storage.database import Connection, Database
@@ -36,6 +37,9 @@ class Transcript:
             return pb.AppendMessagesResponse()
         held = {}
         if any(message.source_id for message in request.messages):
+            # These reach Postgres before their messages are checked.
+            for at, message in enumerate(request.messages):
+                check_text(f"messages[{at}].source_id", message.source_id)
             async with self.database.transaction(owner) as connection:
                 thread = await find_thread(connection, owner, agent, request.thread_id)
                 held = await _held_sources(connection, owner, thread, request)
