@@ -178,9 +178,10 @@ async def _assemble(
         audit,
         usage,
     )
-    server.add(memory_pb2.DESCRIPTOR.services_by_name["MemoryService"], *map(Unsealing, handlers))
+    unsealing = (Unsealing(database, one) for one in handlers)
+    server.add(memory_pb2.DESCRIPTOR.services_by_name["MemoryService"], *unsealing)
     turns = TurnRpcs(Turns(database, writer, appender, builder, tokenizers, answers), answers)
-    server.add(turn_pb2.DESCRIPTOR.services_by_name["TurnService"], Unsealing(turns))
+    server.add(turn_pb2.DESCRIPTOR.services_by_name["TurnService"], Unsealing(database, turns))
     server.add(audit_pb2.DESCRIPTOR.services_by_name["AuditService"], audit)
     server.add(usage_pb2.DESCRIPTOR.services_by_name["UsageService"], usage)
 

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
+from backstory_memory.statements.cues import is_comment
 from backstory_memory.text import Language
 from backstory_memory.text.own_words import own_words
-from backstory_memory.text.remarks import find_remarks, is_comment
 from backstory_memory.text.telling import speaks_of_self
 
 ENGLISH = Language("english")
@@ -64,14 +64,6 @@ def statements(text, language=ENGLISH):
 @pytest.mark.parametrize("text", FOUND)
 def test_what_users_say_of_themselves_is_found(text):
     assert statements(text) == FOUND[text]
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["Just moved to Porto!", "The stand-up is at ten now.", "From now on, answer in French."],
-)
-def test_news_needs_no_first_person(text):
-    assert [remark.stated for remark in find_remarks(text, ENGLISH)] == [(0, len(text))]
 
 
 def test_a_change_is_no_mere_comment():

@@ -213,3 +213,13 @@ def test_a_hit_gives_its_range_in_its_message(person, find):
     apart(person, content)
     (hit,) = find("geranium")
     assert hit["start"] > 0 and content[hit["start"] : hit["finish"]] == hit["text"]
+
+
+def test_a_range_counts_phone_numbers_as_they_are_given_back(person):
+    rows = [f"Branch {n} answers on +1 415 555 01{n:02} every weekday." for n in range(40)]
+    content = " ".join([*rows, "The spare key is under the geranium, or call +1 415 555 0177."])
+    person.append(content)
+    question = "Where is the spare key?"
+    hits = person.hits(question), person.context(question, explain=True)["report"]["recalled"]
+    for hit, *_ in hits:
+        assert hit["start"] > 0 and content[hit["start"] : hit["finish"]] == hit["text"]

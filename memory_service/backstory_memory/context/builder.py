@@ -113,6 +113,9 @@ class ContextBuilder:
             # Printing them as JSON would cost every turn more than the profile itself does.
             for line in report.profile:
                 line.ClearField("sources")
+            # Ranges would cost it a read of their messages: see rpc/unsealing.py.
+            for hit in report.recalled:
+                hit.start = hit.finish = 0
         observe_usage(report.usage)
         self.gatherer.note_shown(assembly.owner, packed, known.facts if known else ())
         if not (assembly.chat and snapshot):

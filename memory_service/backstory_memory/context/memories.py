@@ -18,7 +18,7 @@ from backstory_memory.statements.relevance import Relevant
 from backstory_memory.statements.view import View
 from backstory_memory.storage.statements import Statement
 from backstory_memory.text.clock import Clock
-from backstory_memory.text.remarks import Purpose
+from backstory_memory.text.purpose import Purpose
 
 # The answers that the passages must be expected to hold, for statements to get half their share.
 _HALFWAY = 0.7
@@ -51,6 +51,8 @@ def fill_prompt(
     # and the parts shrink by the excess until it fits, at worst to nothing.
     excess, passes, today = 0, 0, today_line(memories.clock)
     needed: list[Statement] = []
+    # By a passage's row and text. Most are packed again in each pass.
+    corrections: dict[tuple[int, str], list[Statement]] = {}
     while True:
         expanded = join(*memories.expansions)
         if cost(expanded) > layout.free_tokens - excess:
@@ -68,14 +70,19 @@ def fill_prompt(
         if known and packed:
             pairs = zip(packed.chosen, packed.hits, strict=True)
             shown = {one.row: (packed.ranking.sources[one.row].seq, hit) for one, hit in pairs}
-            if lacking := known.lacking(shown):
+            for row, (seq, hit) in shown.items():
+                if (place := (row, hit.text)) not in corrections:
+                    corrections[place] = known.view.corrections(seq, hit)
+                ids = (one.message_id for one in corrections[place] if one.message_id)
+                hit.corrected_by.extend(dict.fromkeys(ids))
+            later = {row: corrections[row, hit.text] for row, (_, hit) in shown.items()}
+            if lacking := [row for row in later if known.lacks(later[row], shown.values())]:
                 # Room is made for later words, the best passage's first. Then those passages that
                 # still lack theirs are left out.
                 if (passes := passes + 1) > _PASSES_FOR_LATER_WORDS:
                     packed.ranking.leave_out(lacking)
                 else:
-                    later = (known.view.corrections(*one) for one in shown.values())
-                    needed = list(dict.fromkeys(chain(*later, needed)))
+                    needed = list(dict.fromkeys(chain(*later.values(), needed)))
                 continue
             known.drop_repeats(shown.values())
         quoted, stated = packed.text if packed else "", known.text() if known else ""

@@ -1,6 +1,6 @@
 """Writes the facts and quotations that a turn gets, with the words that may overrule them."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from backstory.v1.search_pb2 import Hit
@@ -65,15 +65,10 @@ class Known:
         self._told.difference_update(statements)
         self.fill(statements, room)
 
-    def lacking(self, shown: Mapping[int, tuple[int, Hit]]) -> dict[int, list[Statement]]:
-        """For each passage, by its row with its message's seq: the later words not yet shown."""
-        lacking = {}
-        for row, (seq, hit) in shown.items():
-            later = self.view.corrections(seq, hit)
-            hit.corrected_by[:] = dict.fromkeys(one.message_id for one in later if one.message_id)
-            absent = (s for s in later if s not in self._lines and s.message_seq not in self.window)
-            lacking[row] = [one for one in absent if not _is_among(one, shown.values())]
-        return {row: later for row, later in lacking.items() if later}
+    def lacks(self, later: Iterable[Statement], shown: Collection[tuple[int, Hit]]) -> bool:
+        """Whether the prompt lacks one of them. `shown` has its passages, each with its seq."""
+        absent = (s for s in later if s not in self._lines and s.message_seq not in self.window)
+        return not all(_is_among(one, shown) for one in absent)
 
     def drop_repeats(self, shown: Collection[tuple[int, Hit]]) -> None:
         repeats = [s for s in self._lines if not (s.key or s.value) and _is_among(s, shown)]

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
@@ -39,6 +40,8 @@ class Embedder(AnyEmbedder):
         self.name = name + prefixes.tag + "+first" * self._pools_first
         self._for_questions = ThreadPoolExecutor(threads, "embed-question")
         self._last_question: asyncio.Future[Embedding | None] | None = None
+        # The model's last outputs, by a hash of the text. A chat's question was just stored.
+        self._recent: deque[tuple[int, tuple[list[int], NDArray[np.float32]]]] = deque(maxlen=32)
         self._marks_word_starts = self._model.tokenizer.tokenize("a a")[-2].startswith(_WORD_MARKS)
         self._prefix_tokens = {one: len(self._model.ids(one.rstrip())) - 2 for one in prefixes}
         self._scale: Scale | None = None
@@ -99,7 +102,13 @@ class Embedder(AnyEmbedder):
         is_question: bool = False,
     ) -> Embedding:
         prefix = self._prefixes.question if is_question else self._prefixes.passage
-        ids, states = self._model.run(prefix + text, max_tokens=max_tokens, tokenised=tokenised)
+        key, recent = hash(prefix + text), list(self._recent) if is_question else ()
+        ran = next((run for of, run in recent if of == key and len(run[0]) < max_tokens), None)
+        ids, states = ran or self._model.run(
+            prefix + text, max_tokens=max_tokens, tokenised=tokenised
+        )
+        if not is_question:
+            self._recent.append((key, (ids, states)))
         if self._scale:
             states = states - self._scale.centre(is_question=is_question)
         total = states[self._pooled].sum(axis=0)

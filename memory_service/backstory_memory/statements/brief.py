@@ -5,10 +5,10 @@ So its wording counts too, in English.
 """
 
 import re
-from functools import partial
 
 from backstory_memory.storage.owners import DEFAULT_AGENT
 from backstory_memory.storage.statements import Statement
+from backstory_memory.text.lexicon import caseless
 from backstory_memory.text.own_words import sentences
 
 # A line with this chance outlasts those that are merely possible.
@@ -16,34 +16,33 @@ SURE = 0.7
 POSSIBLE = 0.4
 _MOST_OF_AN_ANSWER = 3
 
-_pattern = partial(re.compile, flags=re.IGNORECASE)
 # A bare "everywhere" or "globally" mostly means all over one project.
-EVERYWHERE = _pattern(
+EVERYWHERE = caseless(
     r"\b(?:(?:holds|applies|goes) (?:everywhere|globally)(?! in (?:this|the|our))"
     r"|(?:all|every|any)(?: of)?(?: my| our)? (?:projects?|repos?|repositor\w+))\b"
 )
-_RULE = _pattern(
+_RULE = caseless(
     r"(?<!\bI )\b(?:always|n?ever|must(?:n.t)?|from now on|going forward|rule|convention)\b"
 )
-_MAYBE_A_RULE = _pattern(
+_MAYBE_A_RULE = caseless(
     r"(?<!\bI )\b(?:should(?:n.t)?|ha(?:s|ve) to|needs? to|do(?:n.t| not)|only|every\w*|any\w*"
     r"|prefer|avoid|before)\b|(?:^|[.,:;] )no \w"
 )
-_CHANGE = _pattern(r"\b(?:switch\w*|replac\w+|instead|no longer|scrap\w*|drop\w*)\b")
-_OUTCOME = _pattern(
+_CHANGE = caseless(r"\b(?:switch\w*|replac\w+|instead|no longer|scrap\w*|drop\w*)\b")
+_OUTCOME = caseless(
     r"\b(?:decided|agreed,? \w+|chose|settled on|(?:go|going|went|stick\w*|stay\w*) with|we.ll use"
     r"|tried|did(?:n.t| not) (?:work|help)|revert\w+|abandon\w+|gave up|ruled out)\b"
 )
-_OPEN = _pattern(
+_OPEN = caseless(
     r"\b(?:to-?do(?! is)|yet|haven.t|still (?:open|missing|needs?|to|ha(?:ve|s) to)|remain(?:s|ing)"
     r"|left to|blocked|unfinished|remind me|next (?:time|step|session)(?=\W+\w)|for later)\b"
 )
-_DONE = _pattern(r"\b(?:is|are|now|I|I.ve) (?:done|finished|implemented|fixed|resolved)\b")
-_FOR_NOW = _pattern(
+_DONE = caseless(r"\b(?:is|are|now|I|I.ve) (?:done|finished|implemented|fixed|resolved)\b")
+_FOR_NOW = caseless(
     r"(?:^|\bjust |\bonly )for (?:today|now)\b|\bthis (?:time|once)\b"
     r"|\bfor this (?:one|task|change|commit|pr|run|session)\b"
 )
-_PERSONAL = _pattern(r"\b(?:my(?! projects| repo)|i.m|i am)\b")
+_PERSONAL = caseless(r"\b(?:my(?! projects| repo)|i.m|i am)\b")
 _LIST = re.compile(r"(?:\s*\n[ \t]*(?:[-*•]|\d+[.)]) .*)+")
 
 

@@ -41,6 +41,7 @@ class Columns:
         # A posting is the top half of a term's hash, and then the row.
         holders = np.arange(len(rows)).repeat(self.records["terms"])
         self._postings = np.sort(np.frombuffer(hashes, np.int64) | holders)
+        self._holders = self._postings & _ROW
         # A statement's own vector comes first, and then those of its requests.
         self.all_vectors = np.frombuffer(vectors, _HALF).reshape(-1, reader.embedder.dimensions)
         self.firsts = self.records["vectors"].cumsum() - self.records["vectors"]
@@ -71,7 +72,7 @@ class Columns:
         """The rows of each of the terms that has any."""
         ends = [end for term in terms for end in (hash(term) & ~_ROW, hash(term) | _ROW)]
         edges = self._postings.searchsorted(np.array(ends, np.int64)).reshape(-1, 2).tolist()
-        return [self._postings[first:end] & _ROW for first, end in edges if first < end]
+        return [self._holders[first:end] for first, end in edges if first < end]
 
 
 def cosines(vectors: Floats, vector: Floats) -> Floats:

@@ -112,7 +112,8 @@ class MentionFinder:
             gone = [*hidden.get(stored.seq, ()), *hiding.ranges.get(stored.seq, ())]
             rest = blanked(stored.message.content, gone)
             parts = (stored.message.content[a:b] for a, b in clauses(rest) if has_words(rest[a:b]))
-            return [listed(stored, part) for part in parts if part.strip() in rest]
+            told = (part for part in parts if not self.reader.language.is_small_talk(part))
+            return [listed(stored, part) for part in told if part.strip() in rest]
 
         found = [
             one for seq in dict.fromkeys(seqs) if seq in every for one in sentences(every[seq])

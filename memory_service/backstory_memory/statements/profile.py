@@ -180,7 +180,9 @@ def _chances(view: View, topic: str) -> Floats:
     if topic in TOPICS:
         chances = chances * np.maximum(view.label("lasting"), view.label("change"))[: len(said)]
     if topic == "instruction":
-        chances = np.maximum(chances, np.fromiter(map(brief.holds_everywhere, said), np.bool_))
+        chances = chances.copy()
+        of_agents = [at for at, one in enumerate(said) if one.said_in != DEFAULT_AGENT]
+        chances[[at for at in of_agents if brief.holds_everywhere(said[at])]] = 1
     return chances
 
 

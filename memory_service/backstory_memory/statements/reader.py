@@ -15,16 +15,17 @@ from backstory_memory.index.arrays import Floats
 from backstory_memory.models.base import AnyEmbedder
 from backstory_memory.statements.brief import spans_in_answer, tells_of_work
 from backstory_memory.statements.claims import read_claims
+from backstory_memory.statements.cues import cued_labels, is_comment, may_name_a_risk
 from backstory_memory.statements.instructions import is_for_this_chat
 from backstory_memory.statements.topics import KNOWN_LABELS, TOPICS, Topics
 from backstory_memory.storage.drafts import Draft
 from backstory_memory.storage.statements import Statement
 from backstory_memory.text import Language
+from backstory_memory.text.hiding import Range
 from backstory_memory.text.language import language_named
 from backstory_memory.text.own_words import MASK, MOST_CHARACTERS, own_words, sentences
-from backstory_memory.text.remarks import cued_labels, find_remarks, is_comment, may_name_a_risk
 from backstory_memory.text.sealing import without_sealed
-from backstory_memory.text.telling import only_tells
+from backstory_memory.text.telling import only_tells, speaks_of_self
 
 # A caller waits for this many sentences to be embedded, and a job embeds the rest.
 _EMBEDDED_AT_ONCE, _MOST_OF_A_MESSAGE = 1500, 16
@@ -165,22 +166,30 @@ def _read(message: Message, language: Language) -> list[Statement]:
         return _quotations(content, text, spans_in_answer(text, _LONGEST), "assistant")
     if message.role != "user":
         return []
-    text, remarks = own_words(content), find_remarks(content, language)
-    # An aside is quoted without the request that it came with, unless little else is there.
-    spans = [
-        one.stated if 2 * (one.stated[1] - one.stated[0]) < one.finish - one.start else one[:2]
-        for one in remarks
-    ]
-    stated = set(spans)
-    others = (s for s in sentences(text) if not any(r[0] < s[1] and s[0] < r[1] for r in remarks))
-    spans += [
-        s for s in others if text[s[1] - 1] != "?" or not any(map(str.isupper, text[slice(*s)]))
-    ]
-    spans = [s for s in spans if s in stated or not is_comment(text[slice(*s)])]
+    text = own_words(content)
+    spans = _worth_quoting(text, language)[:_MOST_OF_A_MESSAGE]
+    return read_claims(content) + _quotations(content, text, spans)
+
+
+def _worth_quoting(text: str, language: Language) -> list[Range]:
+    """First where the user speaks of themselves, and then the other sentences that may tell."""
+    said, spans, taken = list(sentences(text)), [], set[Range]()
+    for begin, end in speaks_of_self(text, language):
+        around = [(a, b) for a, b in said if a < end and begin < b] or [(begin, end)]
+        start, finish = min(around[0][0], begin), max(around[-1][1], end)
+        # An aside is quoted without the request that it came with, unless little else is there.
+        is_aside = finish - start > min(2 * (end - begin), _LONGEST)
+        spans.append((begin, end) if is_aside else (start, finish))
+        taken.update(around)
+    for start, finish in said:
+        sentence = text[start:finish]
+        # Whoever types without capitals often tells and asks in one sentence.
+        is_question = sentence.endswith("?") and any(map(str.isupper, sentence))
+        if not ((start, finish) in taken or is_question or is_comment(sentence)):
+            spans.append((start, finish))
     # A request tells nothing, unless it speaks of the one who makes it.
     spans = [s for s in spans if _OF_SELF.search(text, *s) or not _asks(text[slice(*s)], language)]
-    quotations = _quotations(content, text, list(dict.fromkeys(spans))[:_MOST_OF_A_MESSAGE])
-    return read_claims(content) + quotations
+    return list(dict.fromkeys(spans))
 
 
 def _asks(sentence: str, language: Language) -> bool:
@@ -189,7 +198,7 @@ def _asks(sentence: str, language: Language) -> bool:
 
 
 def _quotations(
-    content: str, own: str, spans: Sequence[tuple[int, int]], role: str = "user"
+    content: str, own: str, spans: Sequence[Range], role: str = "user"
 ) -> list[Statement]:
     return [
         Statement(

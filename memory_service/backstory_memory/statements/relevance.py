@@ -10,7 +10,7 @@ from backstory_memory.statements.columns import cosines
 from backstory_memory.statements.settings import FactSettings
 from backstory_memory.statements.view import View
 from backstory_memory.storage.statements import Statement
-from backstory_memory.text.remarks import Purpose
+from backstory_memory.text.purpose import Purpose
 
 # How much of the way to a score of 1 the turn's words can take a statement.
 _WORDS_SHARE = 0.4

@@ -24,6 +24,7 @@ LIKELY = 0.5
 _SURELY_SAFETY = 0.85
 # From this strength a later quotation is shown with any passage.
 LIKELY_OVERRULES = 0.65
+_NO_ROWS = np.empty(0, np.intp)
 
 
 class View:
@@ -162,11 +163,9 @@ class View:
         if hit.role == "user" and (hit.name or not stated) and hit.name in self._news:
             # Where nothing was read in it, only news in mostly the same words is tied to it.
             (news, columns), terms = self._news[hit.name], set(self.language.terms(hit.text))
-            held = np.zeros(len(news))
-            for holders in columns.holders(terms):
-                held[holders] += 2 / len(terms)
-            is_later = columns.records["time"] > hit.created_at.ToDatetime(UTC).timestamp()
-            tied = (news[at] for at in np.flatnonzero(is_later & (held > 0.999))[::-1].tolist())
+            held = np.bincount(np.concatenate([_NO_ROWS, *columns.holders(terms)]))
+            alike = (news[at] for at in np.flatnonzero(2 * held >= max(len(terms), 1))[::-1])
+            tied = (one for one in alike if one.stated_at > hit.created_at.ToDatetime(UTC))
             later += islice(filterfalse(self.is_secret, tied), 1)
         return [one for one in dict.fromkeys(later) if self.passes(one)]
 

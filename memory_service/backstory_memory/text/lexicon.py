@@ -69,6 +69,11 @@ def caseless(expression: str) -> re.Pattern[str]:
     return re.compile(expression, re.IGNORECASE)
 
 
+def whole_words(expression: str) -> re.Pattern[str]:
+    """For text in lower case, which is searched several times faster."""
+    return re.compile(rf"\b(?:{expression})\b")
+
+
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 

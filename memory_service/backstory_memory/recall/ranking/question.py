@@ -17,7 +17,7 @@ from backstory_memory.text.clock import Clock
 from backstory_memory.text.identifiers import find_identifiers, pattern_of
 from backstory_memory.text.occasions import Occasion
 from backstory_memory.text.passages import sentence_ranges
-from backstory_memory.text.remarks import Purpose, purpose_of
+from backstory_memory.text.purpose import Purpose, purpose_of
 from backstory_memory.text.terms import has_unspaced_script
 
 _MOST_CHARACTERS = 2000

@@ -35,7 +35,7 @@ from backstory_memory.recall.ranking.signals import (
     measure,
 )
 from backstory_memory.text.passages import clean_passage, sentence_ranges
-from backstory_memory.text.remarks import Purpose
+from backstory_memory.text.purpose import Purpose
 
 _UNTIDY = Trait.UNTIDY.value
 _RUNNERS_UP = 20
