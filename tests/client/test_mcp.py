@@ -26,7 +26,7 @@ async def test_an_agent_remembers_notes_searches_and_forgets(stack, user):
     async with connected(stack, user=user, agent="shop") as client:
         assert "call get_context" in client.instructions
         tools = (await client.list_tools()).tools
-        assert len(tools) == 10 and not any(
+        assert len(tools) == 11 and not any(
             "user" in key for t in tools for key in t.input_schema["properties"]
         )
 

@@ -141,7 +141,8 @@ def test_a_preset_decides_what_is_redacted(gateway, model, user, agent, kept):
     assert model.prompt(user)[-1] == ("user", text)
     assert contents(gateway, user, agent=agent)[0] == text
     assert bool(gateway.call("Search", user_id=user, query="0134", min_score=0.1)["hits"]) == kept
-    assert turn["redacted"] == ({} if kept else {"phone_numbers": 1})
+    # A sealed number is not lost, so it isn't counted.
+    assert turn["redacted"] == {}
 
 
 def test_facts_are_extracted_after_the_reply_unless_the_preset_says_no(gateway, user):

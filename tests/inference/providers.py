@@ -14,7 +14,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 
 SIGNATURE = {"google": {"thought_signature": "CiQB0e2Kb7+4155550134/Zk9xQw8r1mT3vYhLp0sDgA=="}}
-FACT = {"type": "preference", "key": "knot", "value": "bowline"}
+FINDING = {"n": 1, "quote": "I always reach for the bowline", "key": "knot", "value": "bowline"}
+ON_TRIAL = [
+    {"n": 1, "quote": "Malmo is home now", "key": "home", "value": "Malmo", "ends": ["k1"]},
+    {"n": 3, "quote": "my tacrolimus", "labels": ["safety"], "requests": ["a breakfast"]},
+]
 PAIR = '{"pair": ["a", "b"]}'
 
 
@@ -54,8 +58,9 @@ def openai(body):
     # Its reasoning is hidden, and counts against the limit.
     if body["max_completion_tokens"] < 1000:
         return [], "length"
-    if "facts" in json.dumps(body.get("response_format")):
-        return [{"content": json.dumps({"facts": [FACT]})}], "stop"
+    if "statements" in json.dumps(body.get("response_format")):
+        found = ON_TRIAL if "Malmo" in last_said(body) else [FINDING]
+        return [{"content": json.dumps({"statements": found})}], "stop"
     return plain(body)
 
 

@@ -54,7 +54,7 @@ def stack(providers, tmp_path_factory):
             (agents / f"{agent}.agent.json").write_text(json.dumps(preset | {"model": name}))
             (agents / f"{agent}.prompt.md").write_text("Be brief.")
     flags = "--upstream", providers[0], "--model", "claude", "--agents", str(agents)
-    with Stack(*flags, model_context_tokens=8192, job_model="openai") as stack:
+    with Stack(*flags, model_context_tokens=16384, job_model="openai") as stack:
         yield stack
 
 
@@ -84,7 +84,8 @@ def calling(body):
 @pytest.mark.parametrize("agent", ["default", "stateless"])
 def test_a_built_in_preset_sends_nothing_that_was_not_asked_for(complete, seen, agent):
     assert complete(agent, "Hello")["content"] == "Done."
-    assert seen["claude"][0].keys() == {
+    # The default agent can forget when it is asked to.
+    assert seen["claude"][0].keys() ^ ({"tools"} if agent == "default" else set()) == {
         "model",
         "messages",
         "stream",
@@ -99,6 +100,7 @@ def test_a_refused_temperature_that_the_caller_set_is_the_callers_error(complete
 
 def test_a_model_that_reasons_in_secret_chats_and_finds_facts(stack, complete, seen, user):
     assert complete("openai", "Of all knots, I always reach for the bowline.")["content"] == "Done."
+    stack.call("BackfillFacts", user_id=user)
     eventually(lambda: "bowline" in json.dumps(stack.call("ListFacts", user_id=user)))
     # The first refusal is the only one.
     assert sum("max_tokens" in body for body in seen["openai"]) <= 1
@@ -113,10 +115,10 @@ def test_reasoning_goes_back_inside_a_loop_of_memory_tools_and_on_later_turns(co
 
 
 def test_stored_reasoning_is_redacted_and_forgotten_like_any_text(stack, complete, seen, user):
-    complete("deepseek-searching", "I keep bees in Tromso. Call +1 415 555 0134, and look it up")
+    complete("deepseek-searching", "I keep bees in Tromso. My SSN is 219-09-9999, so look it up")
     complete("deepseek-searching", "Thanks")
     reasoning = calling(seen["deepseek"][-1])[0]["reasoning_content"]
-    assert "bees" in reasoning and "0134" not in reasoning
+    assert "bees" in reasoning and "9999" not in reasoning
     stack.call("Forget", user_id=user, text="I keep bees in Tromso")
     assert complete("deepseek-searching", "And now?")["content"] == "Done."
     assert "bees" not in json.dumps(seen["deepseek"][-1])

@@ -56,10 +56,11 @@ def test_stored_content_is_fetched_searched_and_deleted_by_its_key(person):
 
 def test_a_large_write_is_checked_and_redacted_like_a_small_one(person, memory):
     name = "backstory_memory_redactions_total"
-    text, before = f"{LOG * 8} Call 415-555-0134.", memory.metric(name, kind="phone_numbers")
+    text = f"{LOG * 8} Call 415-555-0134 about SSN 219-09-9999."
+    before = memory.metric(name, kind="ssns")
     with pytest.raises(InvalidArgument, match=r"messages\[1\].role"):
         person.append(text, {"role": "robot"})
     person.append(text)
-    assert person.search("call")[0].endswith("Call 415-555-0134.")
-    assert memory.metric(name, kind="phone_numbers") == before + 1
+    assert person.search("call")[0].endswith("Call 415-555-0134 about SSN [REDACTED_SSN].")
+    assert memory.metric(name, kind="ssns") == before + 1
     person.call("EraseUser")

@@ -8,6 +8,7 @@ from backstory.errors import FailedPrecondition
 from backstory.v1.inference_pb2 import GenerateResponse
 from tests.harness import Service, eventually
 from tests.harness.scripted_model import ScriptedModel, Stall
+from tests.inference.providers import ON_TRIAL
 from tests.memory.person import Person, said, text_of
 
 STATEMENT = "la pequeña se llama Ada"
@@ -21,13 +22,7 @@ def found(*findings):
 
 
 def pass_trial(server, model):
-    model.will(
-        "on-trial",
-        found(
-            {"n": 1, "quote": "Malmo is home now", "key": "home", "value": "Malmo", "ends": ["k1"]},
-            {"n": 3, "quote": "my tacrolimus", "labels": ["safety"], "requests": ["a breakfast"]},
-        ),
-    )
+    model.will("on-trial", found(*ON_TRIAL))
     model.will("on-trial", found())
     Person(server, "on-trial").tell("Hello there")
     assert len(model.requests["on-trial"]) == 2

@@ -15,6 +15,8 @@ from backstory_gateway.memory_api import MemoryApi
 
 # The models that were taken to call tools, and refused them.
 _REFUSING: set[str] = set()
+# In tokens. In a smaller context their schemas would crowd out the memory, or the turn itself.
+_ROOM_FOR_OPTIONAL_TOOLS = 2048
 
 
 class Toolbox:
@@ -28,6 +30,7 @@ class Toolbox:
             turn.required_tool or turn.json_schema or turn.response_format or turn.unfinished_answer
         )
         is_able = is_free and model.calls_tools and model.name not in _REFUSING
+        is_able &= model.context_tokens >= _ROOM_FOR_OPTIONAL_TOOLS
         names = [*memory.tools, *(memory.optional_tools if is_able else ())]
         self._max_steps = memory.max_tool_steps
         self._client_names = {tool.function.name for tool in turn.client_tools}

@@ -18,6 +18,8 @@ _SAFETY_HEADING = "For safe advice; don't bring these up unasked:"
 # Beyond its first few, a topic's lines wait until every other topic has had its turn.
 _FIRST_OF_A_TOPIC = {"instruction": 3, "project": 8, "open": 3}
 _FIRST_OF_OTHER_TOPICS = 2
+# Any line of these may reverse an older one, so none is shown once a newer has not fitted.
+_REVERSIBLE = ("instruction", "project")
 _MOST_MISFITS = 8
 _SHARE_OF_BUDGET = 6
 _LONGEST_QUESTION = 200
@@ -64,18 +66,22 @@ def offer_lines(
 def choose_lines(offer: ProfileOffer, tokenizer: Tokenizer, room: int) -> list[Line]:
     """Whole lines, the most needed first, returned in the profile's own order."""
     spent = usual = tokenizer.count(HEADING)
-    chosen, misfits = [], 0
+    chosen, misfits, closed = [], 0, set()
     if any(line.topic == "safety" for line in offer.lines):
         spent += tokenizer.count(_SAFETY_HEADING) + 1
     for number in _by_need(offer.lines):
         line = offer.lines[number]
         cost = tokenizer.count(f"\n- {line.shown.text}")
         is_usual = not line.is_vital
+        if is_usual and line.topic in closed:
+            continue
         if spent + cost <= room and (not is_usual or usual + cost <= offer.usual_tokens):
             chosen.append(number)
             spent, usual = spent + cost, usual + cost * is_usual
         elif (misfits := misfits + is_usual) > _MOST_MISFITS:
             break
+        elif line.topic in _REVERSIBLE:
+            closed.add(line.topic)
     return [offer.lines[number] for number in sorted(chosen)]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from backstory.v1.search_pb2 import Hit
+from backstory_memory.index.duplicates import echoes
 from backstory_memory.recall.retriever import Recall
 from backstory_memory.statements.relevance import nearness
 from backstory_memory.statements.view import View
@@ -32,8 +33,10 @@ def with_statements(
     # The likelier it is that the passages answer it, the less a quotation is worth.
     share = _SHARE_OF_NEARNESS * max(1 - sum(hit.score for hit in best.values()), 0.05)
     for at in near.argsort()[-_MOST_QUOTATIONS:].tolist():
-        if near[at] > _LEAST_NEARNESS:
-            offer(view.quotations[at], share * (near.item(at) - _LEAST_NEARNESS), "statement")
+        said, texts = view.quotations[at], [hit.text for hit in best.values()]
+        is_repeat = said.message_seq not in best and echoes(said.shown, texts, view.language)
+        if near[at] > _LEAST_NEARNESS and not is_repeat:
+            offer(said, share * (near.item(at) - _LEAST_NEARNESS), "statement")
     for seq, hit in sorted(best.items(), key=lambda pair: -pair[1].score)[:_CORRECTED]:
         for later in view.corrections(seq, hit):
             offer(later, _OF_THE_CORRECTED * hit.score, "correction")

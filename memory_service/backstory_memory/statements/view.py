@@ -153,6 +153,11 @@ class View:
         stated = [said] if said.key else stated
         later = [one for claim in stated for one in self.later_words(claim)[:2]]
         later += [] if said.key else self.later_words(said, LIKELY_OVERRULES)[:1]
+        if any(one.kind == "instruction" for one in stated):
+            # Any later instruction may take it back, in quite other words.
+            asked = (s for s in self.keyed if s.kind == "instruction" and not s.is_hidden)
+            newer = [s for s in asked if s.said_in == said.said_in and s.stated_at > said.stated_at]
+            later += map(self._words_of, newer[-2:])
         return [one for one in dict.fromkeys(later) if not self.is_secret(one)]
 
     def corrections(self, seq: int, hit: Hit) -> list[Statement]:
@@ -176,8 +181,12 @@ class View:
             self.ended_by.get(s.place) if not s.key else self._replaced.get(s) for s in stated
         ):
             if ender and not ender.is_hidden:
-                around = (s for s in self.of_message[ender.message_seq] if s.overlaps(ender))
-                yield next((s for s in around if not s.key and self._stands(s)), ender)
+                yield self._words_of(ender)
+
+    def _words_of(self, said: Statement) -> Statement:
+        """The quotation that it was read in, if there is one."""
+        around = (s for s in self.of_message[said.message_seq] if s.overlaps(said))
+        return next((s for s in around if not s.key and self._stands(s)), said)
 
     @cached_property
     def _sequels(self) -> Sequels:

@@ -11,7 +11,7 @@ _KEY = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 _REFERENCE = re.compile(r"\[MemoryRef: [^\]]{0,400}\]")
 _OPENING_CHARACTERS = 120
 MAX_EXPANSION_TOKENS = 1024
-_MAX_EXPANDED = 3
+_MAX_EXPANDED, _LONGEST_REQUEST = 3, 300
 _MAX_PASSAGES_TRIED = 200
 
 
@@ -55,7 +55,13 @@ def expand(
     is_turn: bool,
 ) -> str:
     """The passages that best match the question, in their own order; the first, if none does."""
+    pasted, _, request = content.rstrip().rpartition("\n\n")
+    if is_turn and pasted and len(request) < _LONGEST_REQUEST:
+        content, question = pasted, f"{opening(pasted).partition('. ')[0]} {request}"
+    else:
+        request = ""
     passages = [piece.written(content) for piece in split_by_structure(content, is_output=True)]
+    passages += [request] * bool(request)
     asked = set(terms(question))
     matches = [asked.intersection(terms(passage)) if asked else set() for passage in passages]
     frequency = Counter(term for match in matches for term in match)

@@ -35,6 +35,12 @@ def turns_after(outline: Outline, row: int) -> Rows:
     return rows.compress(is_users[:-1] | is_users[1:])[:_TURNS]
 
 
+def tells(index: Index, row: int) -> bool:
+    """Whether the user speaks of themselves in it, and asks nothing."""
+    traits = index["traits"].item(row) & (Trait.QUESTION | Trait.FIRST_PERSON)
+    return bool(index["role"].item(row) == USER and traits == Trait.FIRST_PERSON)
+
+
 def ending(index: Index, row: int) -> dict[int, float]:
     """The later turns of the row's exchange, each with its chance of being needed if the row is."""
     rows = np.append(row, turns_after(index, row))

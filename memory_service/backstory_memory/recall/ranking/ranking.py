@@ -21,7 +21,7 @@ from backstory_memory.recall.ranking.candidates import (
     said_then,
 )
 from backstory_memory.recall.ranking.conversations import Named, find_named, turns_to_speak
-from backstory_memory.recall.ranking.endings import SETTLING, ending
+from backstory_memory.recall.ranking.endings import SETTLING, ending, tells
 from backstory_memory.recall.ranking.exact import exact_chances
 from backstory_memory.recall.ranking.interaction import measure_closely, terms_held
 from backstory_memory.recall.ranking.question import Question
@@ -366,8 +366,11 @@ class Ranking:
         chances: dict[int, float] = {}
         for opening, score in openings:
             if score >= max(_OF_THE_BEST * best.score, self.least_score):
+                # The user's own word answers how things stand, and a reply to it adds nothing.
+                is_answer = self.question.purpose == Purpose.PRESENT and tells(index, opening)
                 for row, share in ending(index, opening).items():
-                    chances[row] = max(score * share, chances.get(row, 0))
+                    if share >= SETTLING or not is_answer:
+                        chances[row] = max(score * share, chances.get(row, 0))
         rows = self._showable(np.array(sorted(chances), np.intp), scope)
         self.outdated |= index.marked(rows, "outdated")
         for row in rows.tolist():
