@@ -61,8 +61,8 @@ weights: .venv/.dev ## Fit the built-in ranking weights; DATA names folders of l
 	$(BIN)/python -m benchmarks.datasets $(DATA) | $(BIN)/backstory fit /dev/stdin \
 		--output memory_service/backstory_memory/recall/ranking/weights.json
 
-topics: .venv/.dev ## Fit the built-in labels of statements, after a change in examples.txt
-	$(BIN)/python -m scripts.fit_topics
+topics: .venv/.dev ## Fit the built-in labels of statements; DATA names sets of ordinary conversations
+	$(BIN)/python -m scripts.fit_topics $(DATA)
 
 docs: .venv/.dev ## Generate the reference pages, openapi.json, and the record of the public surface
 	$(BIN)/python -m scripts.reference

@@ -18,11 +18,12 @@ from backstory.coding.server import Server
 from backstory.coding.session import Session
 from backstory.importers.files import open_sources
 from backstory.importers.importer import Importer
+from backstory.v1.facts_pb2 import BackfillFactsRequest
+from benchmarks.jobs import wait_for_jobs
 from benchmarks.projects.cases import Project, holds, read_projects
+from benchmarks.reader import add_server_arguments, start_server
 from benchmarks.report import print_table, progress
 from benchmarks.scoring import encode
-from benchmarks.years.score import wait_for_jobs
-from tests.harness import Stack
 
 _OPENING_TOKENS = 1500
 _ALL = "The opening holds: conventions, decisions and open work together"
@@ -33,12 +34,12 @@ Outcome = tuple[str, str, bool]
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.projects", description=__doc__)
-    parser.add_argument("--url", help="a running `backstory up`; by default one without a model")
+    add_server_arguments(parser)
     parser.add_argument("--misses", action="store_true", help="print them, and the openings")
     parser.add_argument("--unseen", action="store_true", help="two that nothing was tuned on")
     arguments = parser.parse_args()
     with ExitStack() as held:
-        url = arguments.url or held.enter_context(Stack("--no-model")).http_url
+        url, _ = start_server(held, arguments)
         folder = Path(held.enter_context(tempfile.TemporaryDirectory()))
         os.environ["XDG_STATE_HOME"] = str(folder)
         scorer = Scorer(url, folder, read_projects(unseen=arguments.unseen))
@@ -71,6 +72,8 @@ class Scorer:
                 for hour, project in enumerate(self.projects):
                     for source in open_sources(project.write_session(number, self._folder, hour)):
                         importer.run(source)
+            # Or else the model would wait for more to read.
+            client.call("BackfillFacts", BackfillFactsRequest(user_id=self._user))
         assert not importer.report.problems, importer.report.problems
         uvloop.run(wait_for_jobs(self._url))
 

@@ -3,18 +3,15 @@
 import argparse
 import asyncio
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import uvloop
 
 from benchmarks.client import Gateway
+from benchmarks.reader import Relay, add_server_arguments, start_server
 from benchmarks.report import print_table, progress
 from benchmarks.scoring import count_tokens
-from benchmarks.upstream import mock_upstream
 from benchmarks.years.cases import Year, read_years
-from benchmarks.years.relay import Relay
 from benchmarks.years.score import BUDGETS, WANTED, Outcome, Scorer
-from tests.harness import MODEL, Stack
 
 
 def main() -> None:
@@ -22,19 +19,13 @@ def main() -> None:
     parser.add_argument("--unseen", action="store_true", help="score the held-out half too")
     parser.add_argument("--only", nargs="+", help="the years to score, by name")
     parser.add_argument("--misses", action="store_true", help="print those of the seen half")
-    parser.add_argument("--embedder", help="in place of the default one")
-    reader = parser.add_mutually_exclusive_group()
-    reader.add_argument("--reader-url", help="an OpenAI-compatible server, whose model reads")
-    reader.add_argument("--reader-folder", type=Path, help="where X.request waits for X.answer")
-    reader.add_argument("--url", help="a running `backstory up`; by default one is started")
-    parser.add_argument("--reader-model", default=MODEL, help="the model at --reader-url")
+    add_server_arguments(parser)
     arguments = parser.parse_args()
     seen = read_years("seen")
     years = [*seen, *(read_years("unseen") if arguments.unseen else ())]
     years = [year for year in years if not arguments.only or year.name in arguments.only]
-    relay = Relay(arguments.reader_folder) if arguments.reader_folder else None
     with ExitStack() as held:
-        url = arguments.url or _start_server(held, arguments, relay)
+        url, relay = start_server(held, arguments)
         outcomes = uvloop.run(_score(url, years, relay))
     if arguments.misses:
         _print_misses([o for year in seen for o in outcomes.get(year.name, ())])
@@ -45,20 +36,6 @@ def main() -> None:
         if any(one[:2] == (row, budget) for own in outcomes.values() for one in own)
     ]
     print_table("Made-up years", ("Measure", "Budget", *outcomes), rows)
-
-
-def _start_server(held: ExitStack, arguments: argparse.Namespace, relay: Relay | None) -> str:
-    """With no reader, the upstream is there for its tokenizer."""
-    upstream = arguments.reader_url or held.enter_context(
-        mock_upstream(relay.answer) if relay else mock_upstream()
-    )
-    stack = Stack(
-        *("--upstream", upstream, "--model", arguments.reader_model),
-        fact_model_extraction=bool(relay or arguments.reader_url),
-        summary_wait_seconds=0,
-        **({"embedding_model": arguments.embedder} if arguments.embedder else {}),
-    )
-    return held.enter_context(stack).http_url
 
 
 async def _score(url: str, years: list[Year], relay: Relay | None) -> dict[str, list[Outcome]]:

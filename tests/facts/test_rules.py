@@ -153,3 +153,17 @@ def test_a_guess_does_not_push_out_what_its_sentence_states():
 def test_a_stay_of_any_length_replaces_no_home(time, days):
     assert lasts_for(f"Keep it short for {time}.") == timedelta(days)
     assert identity(INTRODUCTION, f"I live in Rome for {time}.") == identity(INTRODUCTION)
+
+
+@pytest.mark.parametrize(
+    ("text", "liked"),
+    [
+        ("I packed it all, just like we agreed.", set()),
+        ("I keep herbs, like basil and mint.", set()),
+        ("I'd also like to see the invoices.", set()),
+        ("I cook a lot and also like jazz.", {"jazz"}),
+        ("I'm from Cork, love rugby.", {"rugby"}),
+    ],
+)
+def test_a_liking_needs_its_subject(text, liked):
+    assert {value for kind, value in stated(text) if kind == "likes"} == liked

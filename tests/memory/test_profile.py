@@ -253,3 +253,18 @@ def test_any_fact_is_pinned_or_corrected_by_its_key(person):
     edit(person, "likes:coffee", value="tea")
     history = person.call("GetFactHistory", type="preference", key="likes:tea")["facts"]
     assert [fact["value"] for fact in history] == ["tea", "Coffee", "tea"]
+
+
+def test_talk_of_the_body_in_a_long_history_does_not_fill_a_small_budget(person):
+    talk = [
+        "My legs were like jelly after circuit {}, but the routine suits my body",
+        "I need proper fuel for week {}, or my energy crashes by noon",
+        "Invoice {} gave me a headache, and I was drained all evening",
+        "My back was stiff after walk {}, so I stretched and drank some water",
+    ]
+    person.append(said("Kiwi makes my tongue swell, so I carry adrenaline."), thread_id="first")
+    for thread in range(2):
+        told = (said(one.format(100 * thread + n)) for n in range(100) for one in talk)
+        person.append(*told, thread_id=f"t{thread}")
+    report = person.context("Plan my week", token_budget=1024)["report"]
+    assert [line["value"][:4] for line in report["profile"]] == ["Kiwi"]

@@ -128,3 +128,9 @@ def test_what_the_profile_says_is_not_quoted_again_without_its_later_words(perso
     tell(person, "I live in Leeds.", "Unpacking at last, the Porto flat is tiny but ours.")
     report = person.context("When should I go to the Douro valley?")["report"]
     assert "Leeds" in str(report["profile"]) and "Leeds" not in str(report["statements"])
+
+
+def test_an_ending_too_short_to_be_quoted_still_goes_with_its_passage(person):
+    tell(person, "I work at Bolt", "I quit Bolt")
+    shown = prompt(person, "What did I say about Bolt in January 2024?", recall={"max_tokens": 90})
+    assert "I work at Bolt" in shown and "I quit Bolt" in shown

@@ -22,7 +22,14 @@ from backstory_memory.text.purpose import Purpose
 
 # The answers that the passages must be expected to hold, for statements to get half their share.
 _HALFWAY = 0.7
-_NEAREST_TASTES, _FOR_TASTES = 20, 0.45
+# By purpose: the chances of labels that earn a place among so many of the nearest quotations.
+_WANTED = {
+    Purpose.ADVICE: ({"taste": 0.5, "safety": 0.2}, 20),
+    Purpose.PRESENT: ({"change": 0.5}, 8),
+}
+_FOR_THE_WANTED = 0.45
+# In tokens. Several times this room takes as many times more of them.
+_USUAL_ROOM = 700
 # Midway through a thread the best passages are in the window, so the rest count this many times.
 _MIDWAY = 2
 _PASSES_FOR_LATER_WORDS = 2
@@ -153,13 +160,15 @@ def _choose(
     answers *= _MIDWAY if len(window) > 1 else 1
     quotations = [one for _, one in relevant.quotations]
     known.fill(quotations, int(room * relevant.share / (1 + (answers / _HALFWAY) ** 3)))
-    # But advice at the start of a thread should suit the user's tastes, whatever else is found.
-    is_advice = memories.recall and memories.recall.ranking.question.purpose == Purpose.ADVICE
-    if is_advice and len(window) <= 1 and not memories.documents.passages:
-        tastes = (
-            s
-            for s in quotations[:_NEAREST_TASTES]
-            if s.origin == "model" or s.chance("taste") > 0.5
+    # But whatever else is found, advice at the start of a thread should suit the user's tastes,
+    # and the passage that answers how things stand may be the very thing that has changed.
+    purpose = memories.recall.ranking.question.purpose if memories.recall else None
+    if purpose in _WANTED and len(window) <= 1 and not memories.documents.passages:
+        labels, nearest = _WANTED[purpose]
+        wanted = (
+            one
+            for one in quotations[: nearest * max(room // _USUAL_ROOM, 1)]
+            if one.origin == "model" or any(one.chance(k) > least for k, least in labels.items())
         )
-        known.fill(tastes, int(room * _FOR_TASTES))
+        known.fill(wanted, int(room * _FOR_THE_WANTED))
     return known

@@ -57,7 +57,7 @@ class Known:
                 continue
             if is_new and not self._add([one, *later], room):
                 misfits += 1
-            elif one.key:
+            elif one.key and (run := self.view.facts.get(one.slot)) and one in run.statements:
                 self.facts.append(one)
 
     def add_later_words(self, statements: Collection[Statement], room: int) -> None:

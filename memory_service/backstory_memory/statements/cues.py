@@ -34,7 +34,8 @@ _LASTING = whole_words(
 )
 _HEALTH = whole_words(
     r"pregnan\w+|sober|diagnos\w+|disorder|disease|syndrome|chronic|cancer|surgery|medication|pills?"
-    r"|tablets|diabet\w+|asthma\w*|arthrit\w+|seizures?|allerg\w+|intoleran\w+|blood|heart|ambulance"
+    r"|tablets|diabet\w+|asthma\w*|arthrit\w+|seizures?|allerg\w+|intoleran\w+|ambulance"
+    r"|blood (?:pressure|sugar|thin\w+)|heart (?:attack|condition|failure)"
 )
 _TASTE_CUES = (_TASTE, 0.625), (_LASTING, 0.25), (_REASON, 0.125)
 _IS_COMMENT = re.compile(
@@ -55,9 +56,13 @@ def cued_labels(sentence: str) -> dict[str, float]:
 
 def may_name_a_risk(sentence: str) -> bool:
     """A drug, an allergen or a condition is mostly a rare word."""
-    words = re.findall(r"[^\W\d_]{4,}", text := sentence.lower())
+    words = re.findall(r"[^\W\d_]{4,}", sentence.lower())
     is_rare = (COMMON_WORDS.isdisjoint((word, word.removesuffix("s"))) for word in words)
-    return any(is_rare) or bool(_HEALTH.search(text))
+    return any(is_rare) or names_health(sentence)
+
+
+def names_health(sentence: str) -> bool:
+    return _HEALTH.search(sentence.lower()) is not None
 
 
 def is_comment(sentence: str) -> bool:

@@ -145,6 +145,8 @@ def weigh(text: str, claims: Sequence[Statement]) -> list[Statement]:
         ):
             continue
         is_doubted = has_text or points or any(map(_looks_back, after))
+        # "I stay at Acme or I go to Bolt" offers a choice, and states neither.
+        is_doubted = is_doubted or " or i " in sentence.lower()
         if claim.denies:
             weighed += [] if is_doubted else [claim]
         elif claim.key not in WHO_THE_USER_IS:

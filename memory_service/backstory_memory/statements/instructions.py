@@ -40,7 +40,7 @@ _INSTRUCTS = caseless(
     rf"|{_LASTING}\W+(?:please |just |only |can you |could you |I(?:'d like| want) you to )*"
     rf"(?:{_HOW_TO_ANSWER}|no|don't|do not|never|always|stop"
     rf"|I(?:'d like| want| prefer)[\w ]* {_ANSWERS})\b"
-    rf"|(?:{_HOW_TO_ANSWER}|no|don't|do not|stop)\b[^.?!]{{0,120}}\b{_LASTING}"
+    rf"|(?:{_HOW_TO_ANSWER}|no|don't|do not|stop)\b[^.?!]{{0,50}}\b{_LASTING}"
     rf"|(?:stop|quit) (?:using|adding|saying|calling|apologi[sz]ing|ending|starting|putting"
     r"|suggesting|recommending)\b(?!.*\b(?:and|just|now)\b)"
     rf"|(?:don't|do not) (?:call me|address me|[\w ]{{1,40}} with me\W{{0,6}}$)|no more {_ANSWERS}"

@@ -13,6 +13,7 @@ from backstory.v1.facts_pb2 import ProfileLine
 from backstory_memory.index.arrays import Floats, Mask, Rows
 from backstory_memory.statements import brief
 from backstory_memory.statements.columns import cosines
+from backstory_memory.statements.cues import names_health
 from backstory_memory.statements.facts import quote_of, sources_of
 from backstory_memory.statements.topics import KINDS, TOPICS, topic_of_kind
 from backstory_memory.statements.view import LIKELY, LIKELY_OVERRULES, View
@@ -30,7 +31,11 @@ _UNCHANGING = ("name", "hometown")
 _QUOTED = {"safety": (0.35, 30), "instruction": (0.9, 8)}
 _BRIEF = {"open": (brief.SURE, 12), "project": (brief.POSSIBLE, 60)}
 _ON_A_TOPIC, _FEW_TERMS = 0.7, 3
-_SURELY_SAFETY, _OUTWEIGHS_A_SECRET = 0.65, 0.8
+_SURELY_SAFETY, _OUTWEIGHS_A_SECRET = 0.55, 0.8
+# Past a short history, the odds of a guess are divided by one more for so many quotations.
+_FOR_A_DOUBT = 100
+# From this chance, a quotation that has a word such as "diagnosed" is believed in any history.
+_NAMES_A_RISK = 0.7
 # Of two quotations with this cosine, the later stands for both.
 _REPEAT = 0.85
 # From this cosine, word that something is done may be about a piece of open work.
@@ -143,12 +148,14 @@ def _quoted_lines(view: View, keyed: Sequence[Line]) -> Iterator[Line]:
         if topic in TOPICS and topic != "family" and any(x.topic == topic for x in keyed):
             continue
         chances = _chances(view, topic)
-        rows = np.flatnonzero(chances >= least)[::-1]
+        # Doubt decides which warnings a small budget takes. It leaves none out of the profile.
+        gate = view.label(topic)[: len(chances)] if topic == "safety" else chances
+        rows = np.flatnonzero(gate >= least)[::-1]
         # Of a project the latest words matter most, and of a person the surest.
         if topic in _BRIEF:
             places = np.argsort(chances[rows] < brief.SURE, kind="stable")
         else:
-            places = np.argsort(-chances[rows] - 0.3 * rows / max(len(chances), 1), kind="stable")
+            places = np.argsort(-gate[rows] - 0.3 * rows / max(len(chances), 1), kind="stable")
         kept = list(islice(_distinct(view, topic, rows[places], shown), most))
         chosen = [view.quotations[at] for at in kept]
         shown.update(chosen)
@@ -176,11 +183,17 @@ def _chances(view: View, topic: str) -> Floats:
     if topic in _BRIEF:
         own = said if view.agent != DEFAULT_AGENT else ()
         return np.array([brief.chances_of(s)[topic] if s.said_in == view.agent else 0 for s in own])
-    chances = view.label(topic)[: len(said)]
+    guessed = view.label(topic)[: len(said)]
     if topic in TOPICS:
-        chances = chances * np.maximum(view.label("lasting"), view.label("change"))[: len(said)]
+        guessed = guessed * np.maximum(view.label("lasting"), view.label("change"))[: len(said)]
+    # Whoever says ten times as much has no more allergies, only more sentences that look like one.
+    doubt = max(len(said) // _FOR_A_DOUBT - 1, 1)
+    chances: Floats = guessed / (guessed + doubt * (1 - guessed))
+    if topic == "safety":
+        likely = np.flatnonzero(guessed >= _NAMES_A_RISK).tolist()
+        named = [at for at in likely if names_health(said[at].shown)]
+        chances[named] = guessed[named]
     if topic == "instruction":
-        chances = chances.copy()
         of_agents = [at for at, one in enumerate(said) if one.said_in != DEFAULT_AGENT]
         chances[[at for at in of_agents if brief.holds_everywhere(said[at])]] = 1
     return chances

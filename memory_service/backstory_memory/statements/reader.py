@@ -242,7 +242,9 @@ def _weighed(message: Message, statements: Sequence[Statement]) -> list[Statemen
         around = (s for s in statements if s.start < one.finish and one.start < s.finish)
         if one.key and not one.denies:
             # A stay or a diet that may be for a while must not replace the lasting one.
-            one.unsure |= any(s.chance("passing") > max(0.5, s.chance("lasting")) for s in around)
+            one.unsure |= any(
+                2 * s.chance("passing") > max(0.6, s.chance("lasting")) for s in around
+            )
     if _CONFIDING.search(message.content[:MOST_CHARACTERS]):
         for one in statements:
             one.labels["secret"] = max(one.chance("secret"), 0.5)

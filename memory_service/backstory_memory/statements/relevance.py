@@ -26,7 +26,7 @@ _NEEDS = {
 }
 # The things of a list are told in passing, each in its own words, and a quotation is a short line.
 _FOR_A_LIST = 0.4, 0.6
-_ABOUT_A_SECRET = 0.3
+_ABOUT_A_SECRET, _CARRYING_ON = 0.3, 0.25
 _MOST_QUOTATIONS = 150
 
 
@@ -60,6 +60,9 @@ def find_relevant(
         least = _NEEDS[Purpose.IMPERSONAL][0]
     if question.asks_for_list:
         purpose, (least, share) = Purpose.PAST, _FOR_A_LIST
+    elif question.carries_on:
+        # A turn of several sentences gives its own circumstances.
+        share *= _CARRYING_ON
     most = len(pinned) + settings.facts_in_context
     best = _best(view, scores, count, len(scores), settings.fact_threshold, most)
     facts = [one for _, one in best if one.slot not in view.pinned][: settings.facts_in_context]

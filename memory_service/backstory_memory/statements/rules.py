@@ -178,6 +178,9 @@ _FOR_A_WHILE = caseless(
     r"|in (?:the|this|our|my) (?:game|play|story|campaign|book|novel|house|family|relationship)"
     r"|in (?:minecraft|skyrim|the sims|d&d)|all day|apparently|according to)\b"
 )
+# What an "I" can be left out after. Anywhere else than after "and", "like" only compares.
+_AND = caseless(rf"\b(?:and|but) {_ADVERBS}$")
+_JOINT = caseless(rf"(?:[,;:(—–]| -|\b(?:and|but|so|though))\s*{_ADVERBS}$")
 _DROPS_I = caseless(r"(?:just|finally|recently) (?:moved|relocated|quit|started)\b")
 _EVENT = caseless(rf"\b{words.LIFE_EVENT}\b")
 WHO_THE_USER_IS = {"name", "home", "hometown", "job", "employer", "diet"}
@@ -196,7 +199,9 @@ def claims_in(sentence: str) -> Iterator[Statement]:
         clause = sentence[start:]
         has_subject = values.starts("I", clause)
         yield from _read_clause(clause)
-        if not has_subject and (is_about_self or (not start and _DROPS_I.match(clause))):
+        joint = _AND if values.starts(f"{_ADVERBS}like", clause) else _JOINT
+        carries_on = is_about_self and joint.search(sentence, max(start - 40, 0), start)
+        if not has_subject and (carries_on or (not start and _DROPS_I.match(clause))):
             yield from _read_clause(f"I {clause}")
         is_about_self = has_subject or (is_about_self and not values.starts(words.OTHERS, clause))
 
