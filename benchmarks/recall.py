@@ -12,7 +12,7 @@ from statistics import fmean
 from backstory.errors import InvalidArgument
 from backstory_memory.fitting.labelled import Conversation, LabelledMessage, LabelledQuestion
 from backstory_memory.recall.ranking.scorer import Weights
-from benchmarks.client import BUDGET, Gateway
+from benchmarks.client import BUDGET, Gateway, Json
 from benchmarks.report import print_table, progress
 from benchmarks.scoring import count_prompt, in_context, recall_at_10
 from tests.harness import Stack
@@ -63,23 +63,28 @@ class History:
         ids = [self._labels[hit["message_id"]] for hit in found["hits"]]
         tally.ranked.append(recall_at_10(question, ids))
 
-    async def ask(
-        self, question: LabelledQuestion, tally: Tally, budget: int = BUDGET, cached: bool = True
-    ) -> None:
+    async def context(
+        self, question: LabelledQuestion, budget: int = BUDGET, cached: bool = True
+    ) -> Json:
         turn = {"role": "user", "content": question.question}
         if question.asked_at:
             turn["created_at"] = question.asked_at.isoformat()
+        return await self._gateway.call(
+            "AssembleContext",
+            user_id=self._user,
+            thread_id=question.thread_id or "questions",
+            messages=[turn],
+            token_budget=budget,
+            max_window_tokens=budget // 4,
+            recall={"retrieval": {"index_cache": cached}},
+        )
+
+    async def ask(
+        self, question: LabelledQuestion, tally: Tally, budget: int = BUDGET, cached: bool = True
+    ) -> None:
         started = time.perf_counter()
         try:
-            reply = await self._gateway.call(
-                "AssembleContext",
-                user_id=self._user,
-                thread_id=question.thread_id or "questions",
-                messages=[turn],
-                token_budget=budget,
-                max_window_tokens=budget // 4,
-                recall={"retrieval": {"index_cache": cached}},
-            )
+            reply = await self.context(question, budget, cached)
         except InvalidArgument as error:
             if error.reason != "BUDGET_TOO_SMALL":
                 raise

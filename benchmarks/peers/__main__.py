@@ -1,10 +1,12 @@
 """Runs mem0 and Hindsight beside Backstory, on the same conversations and the same embedder."""
 
 import argparse
+import asyncio
 import json
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import closing
 from itertools import count
 from pathlib import Path
@@ -32,6 +34,7 @@ _PEERS = {
     # Its search by date fails on later versions of dateparser.
     "hindsight": ([], ["hindsight-api-slim==1.2.0", "dateparser==1.4.2"]),
 }
+_CALLERS = 4
 Row = tuple[object, ...]
 
 
@@ -47,8 +50,8 @@ def main() -> None:
         first = conversations[: arguments.conversations]
         rows = [uvloop.run(_backstory(first))] if "Backstory" in arguments.only else []
         rows += [_peer(peer, python, first) for peer, python in pythons.items()]
-        header = "System", "R@10", "In context", "p50, ms", "p95, ms", "Stored a second", "MiB"
-        print_table(f"Peers on {name}", header, rows)
+        header = "System", "R@10", "In context", "p50, ms", "p95, ms", "Contexts a second"
+        print_table(f"Peers on {name}", (*header, "Stored a second", "MiB"), rows)
 
 
 def _install(name: str) -> Path:
@@ -69,9 +72,22 @@ async def _backstory(conversations: list[Conversation]) -> Row:
                 await history.search(question, tally)
                 await history.ask(question, tally)
             seconds += history.store_seconds
-        parts = (psutil.Process(stack.service_pid(name)) for name in ("memory", "gateway"))
-        mib = sum(part.memory_info().rss for part in parts) / 2**20
-    return _row("Backstory", tally, conversations, seconds, mib)
+        rate = await _rate(history, conversations[-1])
+        pids = (pid for name in ("memory", "gateway") for pid in stack.service_pids(name))
+        mib = sum(psutil.Process(pid).memory_info().rss for pid in pids) / 2**20
+    return _row("Backstory", tally, conversations, seconds, mib, rate)
+
+
+async def _rate(history: History, conversation: Conversation) -> float:
+    """Its questions again, from several callers at once."""
+    questions, started = iter(conversation.questions), time.perf_counter()
+
+    async def caller() -> None:
+        for question in questions:
+            await history.context(question)
+
+    await asyncio.gather(*(caller() for _ in range(_CALLERS)))
+    return len(conversation.questions) / (time.perf_counter() - started)
 
 
 def _peer(name: str, python: Path, conversations: list[Conversation]) -> Row:
@@ -87,6 +103,7 @@ def _peer(name: str, python: Path, conversations: list[Conversation]) -> Row:
             "tokenizer": hf_hub_download(model, "tokenizer.json"),
             "threads": settings.embedding_threads,
             "conversations": steps,
+            "callers": _CALLERS,
         }
         asked, answered = Path(folder, "job.json"), Path(folder, "results.json")
         asked.write_text(json.dumps(job))
@@ -107,7 +124,7 @@ def _peer(name: str, python: Path, conversations: list[Conversation]) -> Row:
             tally.shown.append(in_context(question, conversation, _packed(hits)))
             tally.seconds.append(seconds)
     seconds = sum(result["store_seconds"] for result in results["conversations"])
-    return _row(name, tally, conversations, seconds, results["peak_mib"])
+    return _row(name, tally, conversations, seconds, results["peak_mib"], results["rate"])
 
 
 def _steps(conversation: Conversation) -> list[Json]:
@@ -146,10 +163,20 @@ def _packed(hits: list[Json]) -> str:
     return "\n".join(kept)
 
 
-def _row(name: str, tally: Tally, stored: list[Conversation], seconds: float, mib: float) -> Row:
-    rate = sum(len(conversation.messages) for conversation in stored) / seconds
+def _row(
+    name: str, tally: Tally, stored: list[Conversation], seconds: float, mib: float, rate: float
+) -> Row:
+    storing = sum(len(conversation.messages) for conversation in stored) / seconds
     times = (percentile_ms(tally.seconds, percent) for percent in (50, 95))
-    return name, fmean(tally.ranked), fmean(tally.shown), *times, round(rate), round(mib)
+    return (
+        name,
+        fmean(tally.ranked),
+        fmean(tally.shown),
+        *times,
+        round(rate),
+        round(storing),
+        round(mib),
+    )
 
 
 if __name__ == "__main__":

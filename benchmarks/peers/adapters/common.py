@@ -5,6 +5,8 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +46,12 @@ def run(store: Callable[[str, list[Item]], None], find: Callable[[str, Item], li
             answers.append((find(user, step), time.perf_counter() - asked))
             stored += asked - started
         results.append({"store_seconds": stored, "answers": answers})
+    # The last user's questions again, from several callers at once.
+    started = time.perf_counter()
+    with ThreadPoolExecutor(JOB["callers"]) as callers:
+        rate = len(list(callers.map(partial(find, user), steps))) / (time.perf_counter() - started)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     mib = peak / (2**20 if sys.platform == "darwin" else 2**10)
-    Path(sys.argv[2]).write_text(json.dumps({"conversations": results, "peak_mib": mib}))
+    Path(sys.argv[2]).write_text(
+        json.dumps({"conversations": results, "peak_mib": mib, "rate": rate})
+    )

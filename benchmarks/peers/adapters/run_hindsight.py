@@ -2,7 +2,10 @@
 
 import asyncio
 import os
+from collections.abc import Coroutine
 from datetime import datetime
+from threading import Thread
+from typing import Any
 
 from common import DIMENSIONS, JOB, Item, embed, run
 
@@ -31,8 +34,15 @@ class Embedder(Embeddings):
 
 
 loop = asyncio.new_event_loop()
+Thread(target=loop.run_forever, daemon=True).start()
+
+
+def wait_for(work: Coroutine[Any, Any, Any]) -> Any:
+    return asyncio.run_coroutine_threadsafe(work, loop).result()
+
+
 engine = MemoryEngine(embeddings=Embedder())
-loop.run_until_complete(engine.initialize())
+wait_for(engine.initialize())
 
 
 def retain(user: str, items: list[Item]) -> None:
@@ -46,9 +56,7 @@ def retain(user: str, items: list[Item]) -> None:
     ]
     for start in range(0, len(contents), 100):
         batch = contents[start : start + 100]
-        loop.run_until_complete(
-            engine.retain_batch_async(user, batch, request_context=RequestContext())
-        )
+        wait_for(engine.retain_batch_async(user, batch, request_context=RequestContext()))
 
 
 def recall(user: str, step: Item) -> list[int]:
@@ -56,8 +64,8 @@ def recall(user: str, step: Item) -> list[int]:
     asking = engine.recall_async(
         user, step["question"], max_tokens=2048, question_date=now, request_context=RequestContext()
     )
-    return [int(fact.document_id) for fact in loop.run_until_complete(asking).results]
+    return [int(fact.document_id) for fact in wait_for(asking).results]
 
 
 run(retain, recall)
-loop.run_until_complete(engine.close())
+wait_for(engine.close())
