@@ -18,7 +18,9 @@ async def unless_frozen(database: Database, work: Coroutine[Any, Any, Result]) -
         with suppress(TimeoutError):
             while is_reachable:
                 await asyncio.sleep(_PATIENCE_SECONDS)
-                is_reachable = await asyncio.wait_for(database.is_reachable(), _PROBE_SECONDS)
+                # `wait_for` can swallow the cancelling of this task.
+                async with asyncio.timeout(_PROBE_SECONDS):
+                    is_reachable = await database.is_reachable()
         limit.reschedule(0)
 
     try:
