@@ -243,11 +243,13 @@ class AsyncClient(DocumentMethods):
         agent: str = "",
         pinned: bool | None = None,
         remove: bool = False,
+        forget_replaced: bool = False,
     ) -> list[facts_pb2.ProfileLine]:
         """Corrects, adds, pins or removes a line, and returns the profile."""
         request = facts_pb2.EditProfileRequest(
             user_id=user_id, agent=agent, key=key, value=value, remove=remove
         )
+        request.forget_replaced = forget_replaced
         if pinned is not None:
             request.pinned = pinned
         return list((await self.call("EditProfile", request)).lines)

@@ -134,3 +134,20 @@ def test_an_ending_too_short_to_be_quoted_still_goes_with_its_passage(person):
     tell(person, "I work at Bolt", "I quit Bolt")
     shown = prompt(person, "What did I say about Bolt in January 2024?", recall={"max_tokens": 90})
     assert "I work at Bolt" in shown and "I quit Bolt" in shown
+
+
+def test_words_that_state_an_ended_value_are_never_quoted_as_known(person):
+    tell(person, "I live in Bristol.", "No, I don't live in Bristol. I live in Cardiff.")
+    for turn in ("Where do I live?", "Where should I go for dinner?", "Where did I live before?"):
+        assert '- "I live in Bristol."\n' not in prompt(person, turn)
+
+
+def test_correcting_one_value_of_a_sentence_leaves_its_others_alone(person):
+    tell(person, "I live in Bristol and I work as a nurse, mostly nights on the stroke ward.")
+    person.call("EditProfile", key="home", value="Cardiff")
+    assert [(line["value"], line["later"]) for line in lines(person)] == [
+        ("Cardiff", []),
+        ("nurse", []),
+    ]
+    shown = prompt(person, "Where should I go for dinner in town after a night shift?")
+    assert all("outdated" in line for line in shown.split("\n") if "Bristol" in line)

@@ -23,7 +23,8 @@ from backstory_memory.text.purpose import Purpose
 # The answers that the passages must be expected to hold, for statements to get half their share.
 _HALFWAY = 0.7
 # By purpose: the chances of labels that earn a place among so many of the nearest quotations.
-_WANTED = {
+# What the model has read needs no label.
+_WANTED: dict[Purpose, tuple[dict[str, float], int]] = {
     Purpose.ADVICE: ({"taste": 0.5, "safety": 0.2}, 20),
     Purpose.PRESENT: ({"change": 0.5}, 8),
 }

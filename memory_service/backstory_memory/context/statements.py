@@ -38,8 +38,7 @@ class Known:
         # So are the words that a value was read from, unless they say more.
         for said in [one for one in self._told if one.key]:
             around = filter(said.overlaps, self.view.of_message[said.message_seq])
-            terms = self.view.terms
-            self._told.update(s for s in around if not s.key and len(terms(s) - terms(said)) <= 2)
+            self._told.update(s for s in around if not (s.key or self.view.says_more(s, [said])))
 
     @property
     def quotations(self) -> list[Statement]:
@@ -103,7 +102,10 @@ class Known:
     def _line(self, said: Statement) -> str:
         if said.key and not said.denies:
             return f"- {describe(said)}{' (inferred)' * (said.origin == 'model')}"
-        return f"- {quoted(said)}{'' if self.view.holds(said) else ' (no longer holds)'}"
+        if not self.view.holds(said):
+            return f"- {quoted(said)} (no longer holds)"
+        ended = ", ".join(map(describe, self.view.ended_in(said)))
+        return f"- {quoted(said)}{f' (outdated: {ended})' if ended else ''}"
 
 
 def _is_among(said: Statement, shown: Iterable[tuple[int, Hit]]) -> bool:

@@ -78,7 +78,7 @@ def find_relevant(
     quotations = [
         (score, one)
         for score, one in _best(view, scores, 0, count, least, _MOST_QUOTATIONS)
-        if view.passes(one) and (purpose == Purpose.PAST or one.place not in view.ended_by)
+        if view.passes(one) and (purpose == Purpose.PAST or not _is_over(view, one))
     ]
     withheld = set(view.columns.records["seq"][is_withheld].tolist())
     return Relevant([*pinned, *facts], quotations, share, withheld)
@@ -97,6 +97,11 @@ def nearness(view: View, text: str, question: Question) -> tuple[Floats, Floats]
     near = (own + np.maximum(np.maximum.reduceat(every, columns.firsts), 0)) / 2
     share = np.where(every[columns.firsts] == 0, 1, _WORDS_SHARE) * words
     return own + (1 - own) * share, near + (1 - near) * share
+
+
+def _is_over(view: View, said: Statement) -> bool:
+    ended = view.ended_in(said)
+    return said.place in view.ended_by or (bool(ended) and not view.says_more(said, ended))
 
 
 def _best(

@@ -24,6 +24,7 @@ LIKELY = 0.5
 _SURELY_SAFETY = 0.85
 # From this strength a later quotation is shown with any passage.
 LIKELY_OVERRULES = 0.65
+_FEW_TERMS = 2
 _NO_ROWS = np.empty(0, np.intp)
 
 
@@ -105,6 +106,15 @@ class View:
         """Of a quotation: nothing is known to have ended it."""
         return said.pinned or not (self.has_lapsed(said) or said.place in self.ended_by)
 
+    def ended_in(self, said: Statement) -> list[Statement]:
+        """The values that a quotation states, and that have since been replaced or denied."""
+        around = self.of_message[said.message_seq]
+        return [one for one in around if one in self._replaced and one.overlaps(said)]
+
+    def says_more(self, said: Statement, values: Iterable[Statement]) -> bool:
+        """Whether a quotation tells more than these values that were read in it."""
+        return len(self.terms(said).difference(*map(self.terms, values))) > _FEW_TERMS
+
     def is_passed_over(self, said: Statement) -> bool:
         """The model read it and saw nothing lasting. It can still be recalled."""
         is_guess = said.origin == "rule" and said.is_read_by_model and not said.pinned
@@ -176,7 +186,9 @@ class View:
 
     def _enders(self, said: Statement) -> Iterator[Statement]:
         """What is known to have ended it, or a value that its words state."""
-        stated = (one for one in self.of_message[said.message_seq] if one.overlaps(said))
+        around = (one for one in self.of_message[said.message_seq] if one.overlaps(said))
+        # A sentence's other values may end while this one holds.
+        stated = (one for one in around if one is said or not (one.key and said.key))
         for ender in (
             self.ended_by.get(s.place) if not s.key else self._replaced.get(s) for s in stated
         ):
