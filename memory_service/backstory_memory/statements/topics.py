@@ -60,7 +60,7 @@ class Topics:
         return {k: round(p, 2) for k, p in zip(LABELS, chances, strict=True) if p >= _LEAST_KEPT}
 
     async def prepare(self) -> None:
-        """Fits the labels for an embedder that is new here, which takes some seconds."""
+        """Fits the labels for an embedder that is new here, which takes a few minutes."""
         async with self._fitting:
             if self.weights is not None:
                 return
