@@ -96,6 +96,11 @@ class Gatherer:
             memories.relevant = find_relevant(view, _search_text(question), read, self.settings)
             if memories.recall:
                 memories.recall.ranking.withhold(memories.relevant.confided)
+                # Shown again, an instruction would need every later one shown again too.
+                asked_of_it = (line for line in layout.profile if line.topic == "instruction")
+                memories.recall.ranking.leave_out_quoted(
+                    {s.message_seq: line.shown.text for line in asked_of_it for s in line.sources}
+                )
         try:
             memories.expansions = await self._expand_references(assembly, layout, question)
         except Unavailable:

@@ -57,7 +57,7 @@ def fill_prompt(
 
     # The parts are counted apart, and joined text can come to more. The whole is counted again,
     # and the parts shrink by the excess until it fits, at worst to nothing.
-    excess, passes, today = 0, 0, today_line(memories.clock)
+    excess, freed, passes, today = 0, 0, 0, today_line(memories.clock)
     needed: list[Statement] = []
     # By a passage's row and text. Most are packed again in each pass.
     corrections: dict[tuple[int, str], list[Statement]] = {}
@@ -69,7 +69,7 @@ def fill_prompt(
         known = _choose(layout, memories, tokenizer, needed, room)
         room -= cost(known.text() if known else "") + cost(today) + tokenizer.count(SEPARATOR)
         recall, has_room = memories.recall, room >= 0
-        room = max(room, 0) if memories.wants_passages else 0
+        room = max(room + freed, 0) if memories.wants_passages else 0
         cited = QuotedDocuments()
         if recall and memories.documents.passages:
             cited = quote_documents(memories.documents.passages, recall, tokenizer.count, room)
@@ -92,7 +92,10 @@ def fill_prompt(
                 else:
                     needed = list(dict.fromkeys(chain(*later.values(), needed)))
                 continue
-            known.drop_repeats(shown.values())
+            # What a passage has is not quoted again, and passages get that room in one more pass.
+            if (repeated := known.drop_repeats(shown.values())) and not freed:
+                freed = repeated
+                continue
         quoted, stated = packed.text if packed else "", known.text() if known else ""
         # The date goes with the recalled text, after all that the model's prefix cache holds.
         is_dated = (

@@ -9,7 +9,7 @@ from backstory_memory.statements.reader import describe
 from backstory_memory.statements.sameness import telling_terms
 from backstory_memory.statements.view import View
 from backstory_memory.statements.wording import month_of, quoted
-from backstory_memory.storage.statements import Statement
+from backstory_memory.storage.statements import Slot, Statement
 from backstory_memory.text.hiding import clauses
 from backstory_memory.text.recalled_text import FACTS_HEADING
 
@@ -28,7 +28,7 @@ class Known:
     # The lines of the profile and the messages of the window, which the prompt has already.
     profile: Collection[Line]
     window: Collection[int | None]
-    facts: list[Statement] = field(default_factory=list)
+    _facts: dict[Slot, Statement] = field(default_factory=dict)
     _lines: dict[Statement, str] = field(default_factory=dict)
     _months: set[str] = field(default_factory=set)
     _tokens: int = 0
@@ -39,6 +39,10 @@ class Known:
         for said in [one for one in self._told if one.key]:
             around = filter(said.overlaps, self.view.of_message[said.message_seq])
             self._told.update(s for s in around if not (s.key or self.view.says_more(s, [said])))
+
+    @property
+    def facts(self) -> list[Statement]:
+        return list(self._facts.values())
 
     @property
     def quotations(self) -> list[Statement]:
@@ -57,7 +61,7 @@ class Known:
             if is_new and not self._add([one, *later], room):
                 misfits += 1
             elif one.key and (run := self.view.facts.get(one.slot)) and one in run.statements:
-                self.facts.append(one)
+                self._facts.setdefault(one.slot, one)
 
     def add_later_words(self, statements: Collection[Statement], room: int) -> None:
         """Even if the profile has them: a small model believes the passage that it read last."""
@@ -69,10 +73,10 @@ class Known:
         absent = (s for s in later if s not in self._lines and s.message_seq not in self.window)
         return not all(_is_among(one, shown) for one in absent)
 
-    def drop_repeats(self, shown: Collection[tuple[int, Hit]]) -> None:
+    def drop_repeats(self, shown: Collection[tuple[int, Hit]]) -> int:
+        """Takes out the quotations that these passages hold, and returns the tokens saved."""
         repeats = [s for s in self._lines if not (s.key or s.value) and _is_among(s, shown)]
-        for one in repeats:
-            del self._lines[one]
+        return sum(self.count(self._lines.pop(one)) + 1 for one in repeats)
 
     def text(self) -> str:
         lines, month = [FACTS_HEADING], ""

@@ -16,7 +16,7 @@ _TURNS, _ROWS = 10, 500
 _SAME_SUBJECT = 0.3
 # The chance that a turn is needed, if the exchange's opening is: one that settled the matter in so
 # many words, one of the last, and any other.
-SETTLING, _LAST, _BETWEEN = 0.5, 0.1, 0.01
+SETTLING, _LAST, _BETWEEN = 0.5, 0.03, 0.003
 _LAST_TURNS = 3
 # In bytes. A question that is no longer than this, such as "And then?", opens no subject.
 _FOLLOW_UP = 16

@@ -82,6 +82,10 @@ def _least_score(question: Question, expected_answers: float, best: Sequence[Can
     return least
 
 
+def _odds(chance: float) -> float:
+    return chance / max(1 - chance, 1e-3)
+
+
 class WordMatch(NamedTuple):
     """The part of a ranking that needs no vector, and so is done while the question is embedded."""
 
@@ -175,6 +179,13 @@ class Ranking:
             if source.seq in seqs or (source.role != "user" and source.seq - 1 in seqs)
         } - {one.row for one in self.candidates if one.score >= _ASKED_FOR}
         self._excluded[list(rows)] = Exclusion.SECRET
+        self.leave_out(rows)
+
+    def leave_out_quoted(self, lines: Mapping[int | None, str]) -> None:
+        """Leaves out the passages that the prompt has in these lines, which are by seq."""
+        sources = self.sources.items() if lines and not self.conversations else ()
+        rows = {row for row, one in sources if one.text.strip() in lines.get(one.seq, "")}
+        self._excluded[list(rows)] = Exclusion.DUPLICATE
         self.leave_out(rows)
 
     def leave_out(self, rows: Collection[int]) -> None:
@@ -373,8 +384,9 @@ class Ranking:
                         chances[row] = max(score * share, chances.get(row, 0))
         rows = self._showable(np.array(sorted(chances), np.intp), scope)
         self.outdated |= index.marked(rows, "outdated")
+        slope = self._scorer.slope
         for row in rows.tolist():
-            total = best.total + math.log(chances[row] / best.score) / self._scorer.slope
+            total = best.total + math.log(_odds(chances[row]) / _odds(best.score)) / slope
             self.endings[row] = Candidate(row, total, chances[row], len(self.rows))
 
     def _showable(self, rows: Rows, scope: Scope) -> Rows:
