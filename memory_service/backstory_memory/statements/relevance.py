@@ -44,11 +44,13 @@ class Relevant:
 def find_relevant(
     view: View, text: str, question: Question | None, settings: FactSettings
 ) -> Relevant:
-    """With no `question` the turn asks nothing, and gets only what is pinned. So does a recap."""
+    """With no `question` the turn asks nothing, and gets only what is pinned."""
     pinned = [view.facts[slot].statements[-1] for slot in view.pinned if slot in view.facts]
     pinned.sort(key=Statement.order, reverse=True)
-    is_recap = question and question.occasion.is_alone and question.occasion.is_of_talk
-    if question is None or is_recap or not view.rows:
+    if question is None or not view.rows:
+        return Relevant(pinned)
+    # "What happened on Friday?" is answered by dates, and what is merely alike would mislead.
+    if question.occasion.is_alone and (question.occasion.is_of_talk or question.asks_past):
         return Relevant(pinned)
     purpose, vector = question.purpose, question.vector if question.readability > 0.5 else None
     own, scores = nearness(view, text, question)
