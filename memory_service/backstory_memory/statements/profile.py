@@ -188,6 +188,8 @@ def _chances(view: View, topic: str) -> Floats:
         guessed = guessed * np.maximum(view.label("lasting"), view.label("change"))[: len(said)]
     # Whoever says ten times as much has no more allergies, only more sentences that look like one.
     doubt = max(len(said) // _FOR_A_DOUBT - 1, 1)
+    # A topic's line is the surest of them all, which in a long history is sure by chance.
+    doubt **= 2 if topic in TOPICS else 1
     chances: Floats = guessed / (guessed + doubt * (1 - guessed))
     if topic == "safety":
         likely = np.flatnonzero(guessed >= _NAMES_A_RISK).tolist()
