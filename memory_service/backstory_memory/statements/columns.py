@@ -79,7 +79,14 @@ def cosines(vectors: Floats, vector: Floats) -> Floats:
     """Of half floats, which NumPy would first have to convert."""
     if not len(vectors):
         return np.empty(0, np.float32)
-    return np.asarray(simsimd.cdist(vector.astype(_HALF)[None], vectors, "dot"), np.float32).ravel()
+    products = simsimd.cdist(np.asarray(vector, _HALF)[None], vectors, "dot")
+    return np.asarray(products, np.float32).ravel()
+
+
+def vector_of(said: Statement, reader: Reader) -> Floats:
+    vectors = (said.packed or _pack(said, reader))[2]
+    vector: Floats = np.frombuffer(vectors, _HALF, reader.embedder.dimensions)
+    return vector
 
 
 def terms_of(said: Statement, language: Language) -> frozenset[str]:

@@ -142,6 +142,7 @@ class Records:
         # The view keeps its profile. A search, which names no agent, needs none.
         if agent:
             profile_of(view)
+            view.prepare()
         return view
 
     async def _catch_up(self, owner: Owner, record: _Record, state: OwnerState) -> None:

@@ -12,7 +12,7 @@ from google.protobuf.json_format import MessageToDict
 
 from backstory.v1.search_pb2 import Hit, SearchFilter
 from backstory_memory.index.arrays import Mask
-from backstory_memory.statements.columns import Columns, terms_of
+from backstory_memory.statements.columns import Columns, terms_of, vector_of
 from backstory_memory.statements.intake import SURELY_NEWS
 from backstory_memory.statements.reader import Reader
 from backstory_memory.statements.sequels import MAY_OVERRULE, Sequels
@@ -83,9 +83,13 @@ class View:
         self.columns = Columns(self.rows, reader)
         self.label, self.on_topics = self.columns.label, self.columns.on_topics
         self._reader, self.labels_of = reader, reader.topics.label
-        self._later: dict[int, list[tuple[float, Statement]]] = {}
+        self._later: dict[tuple[int, float], list[Statement]] = {}
         # What those who read the view have worked out from it, and keep for as long as it lives.
         self.derived: dict[str, Any] = {}
+
+    def prepare(self) -> None:
+        """Works out now what the first context would otherwise wait for."""
+        _ = self.secrets, self._sequels, self._news
 
     def terms(self, said: Statement) -> frozenset[str]:
         return terms_of(said, self.language)
@@ -149,13 +153,12 @@ class View:
 
     def later_words(self, said: Statement, least: float = MAY_OVERRULE) -> list[Statement]:
         """The later quotations that may overrule it, the likeliest first, filtered or not."""
-        if said.number not in self._later:
+        if (said.number, least) not in self._later:
             names = self.language.terms(said.bare_value) if said.key else self.terms(said)
-            best = self._sequels.of(said, names, self._reader.vectors_of(said)[0])
-            guessed = {self.quotations[at]: strength for at, strength in best.items()}
-            ranked = dict.fromkeys(self._enders(said), 1.0)
-            self._later[said.number] = [(p, one) for one, p in (ranked | guessed | ranked).items()]
-        return [one for strength, one in self._later[said.number] if strength >= least]
+            best = self._sequels[least].of(said, names, vector_of(said, self._reader))
+            later = [*self._enders(said), *(self.quotations[at] for at in best)]
+            self._later[said.number, least] = list(dict.fromkeys(later))
+        return list(self._later[said.number, least])
 
     def overruling(self, said: Statement) -> list[Statement]:
         """What must go with it. Words that state a value mislead the most, so they take more."""
@@ -201,11 +204,12 @@ class View:
         return next((s for s in around if not s.key and self._stands(s)), said)
 
     @cached_property
-    def _sequels(self) -> Sequels:
-        """A quotation that the model has passed over overrules nothing."""
+    def _sequels(self) -> dict[float, Sequels]:
+        """By least strength. A quotation that the model has passed over overrules nothing."""
         counts = ~self.columns.records["is_guess"] | (self.label("safety") >= _SURELY_SAFETY)
         counts[len(self.quotations) :] = False
-        return Sequels(self.columns, counts, self.now)
+        strengths = MAY_OVERRULE, LIKELY_OVERRULES
+        return {least: Sequels(self.columns, counts, self.now, least) for least in strengths}
 
     @cached_property
     def _news(self) -> dict[str, tuple[list[Statement], Columns]]:
