@@ -115,6 +115,19 @@ def test_a_question_brings_the_choice_that_was_made(person, shown):
     assert "Dramatiq is set up" in shown("Send the receipts in the background")
 
 
+def test_the_reply_to_a_question_ranks_above_the_talk_that_followed(person):
+    reply = "Stripe sends each one up to three times, so they are told apart by event id."
+    person.append(
+        *("Why does the webhook handler keep a table of its own?", reply),
+        *("Add an index to it.", "Done.", "Rename the column too.", "Renamed."),
+        *("And run the migration.", "It ran."),
+        thread_id="old",
+    )
+    apart(person, *SMALL_TALK)
+    context = person.context("Remind me why the webhook handler has that table")
+    assert context["report"]["recalled"][1]["text"] == reply
+
+
 def test_a_list_gets_each_of_its_things(person, shown):
     pick = random.Random(3)
     told = {

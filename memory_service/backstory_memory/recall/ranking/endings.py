@@ -15,8 +15,8 @@ _TURNS, _ROWS = 10, 500
 # A request is on a new subject if its cosine with each of the exchange's turns is below this.
 _SAME_SUBJECT = 0.3
 # The chance that a turn is needed, if the exchange's opening is: one that settled the matter in so
-# many words, one of the last, and any other.
-SETTLING, _LAST, _BETWEEN = 0.5, 0.03, 0.003
+# many words, the reply to a question, one of the last, and any other.
+SETTLING, _REPLY, _LAST, _BETWEEN = 0.5, 0.1, 0.03, 0.003
 _LAST_TURNS = 3
 # In bytes. A question that is no longer than this, such as "And then?", opens no subject.
 _FOLLOW_UP = 16
@@ -48,6 +48,7 @@ def ending(index: Index, row: int) -> dict[int, float]:
     turns, likeness = rows.tolist(), index.likeness(rows)
     asks = (index["traits"][rows] & Trait.QUESTION.value > 0) & (index["size"][rows] > _FOLLOW_UP)
     end = len(turns)
+    reply = {turns[1]: _REPLY} if asks[0] and is_users[:2] == [True, False] else {}
     for before, at in pairwise(range(len(turns))):
         text = index.text(turns[at]).partition("\0")[0] if is_users[at] else ""
         is_reply = is_users[at] and not is_users[before]
@@ -60,6 +61,6 @@ def ending(index: Index, row: int) -> dict[int, float]:
             break
         else:
             continue
-        return dict.fromkeys(turns[1:at], _BETWEEN) | dict.fromkeys(settling, SETTLING)
+        return dict.fromkeys(turns[1:at], _BETWEEN) | reply | dict.fromkeys(settling, SETTLING)
     last = turns[max(end - _LAST_TURNS, 1) : end] if end <= _TURNS else []
-    return dict.fromkeys(turns[1:end], _BETWEEN) | dict.fromkeys(last, _LAST)
+    return dict.fromkeys(turns[1:end], _BETWEEN) | dict.fromkeys(last, _LAST) | reply
