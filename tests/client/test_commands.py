@@ -58,7 +58,7 @@ def test_the_profile_is_read_and_edited(backstory, client, user):
 
 
 def test_the_terminal_chat_shows_what_it_recalled(backstory):
-    ended = backstory("chat", typed="Call me Captain.\n/new\nWhat should you call me?\n")
+    ended = backstory("chat", typed="Call me Captain.\n/new\nWhat's my name?\n")
     assert "Captain" in ended.stdout.splitlines()[-1]
     assert "user: Call me Captain." in ended.stderr
 

@@ -74,7 +74,7 @@ def test_a_name_survives_a_restart_by_recall_and_by_the_notes_tool(tmp_path, use
             )
         stack.restart()
 
-        assert "Captain" in chat(stack, user, "What should you call me?", "new")["text"]
+        assert "Captain" in chat(stack, user, "What's my name?", "new")["text"]
         context = stack.call(
             "AssembleContext",
             user_id=noted,
