@@ -2,10 +2,11 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
 import jwt
 import pytest
-from playwright.async_api import Page, expect
+from playwright.async_api import Error, Page, expect
 
 from tests.console.steps import (
     ACME,
@@ -119,7 +120,17 @@ async def test_signing_out_warns_and_clears_what_is_unsent(page, guarded, user):
     assert stored(guarded, user, api_key=ACME) == []
 
 
-async def test_back_after_signing_out_shows_the_form(page, profile, guarded, user):
+async def test_back_after_signing_out_shows_the_form(profile, guarded, user):
+    # Chromium doesn't always keep the page, and only one that it kept is a test of this.
+    for attempt in range(5):
+        if await sign_out_and_go_back(profile, guarded, f"{user}-{attempt}"):
+            return
+    pytest.fail("Back never brought the page out of the browser's cache")
+
+
+async def sign_out_and_go_back(profile, guarded, user: str) -> bool:
+    """Whether the page came out of the cache. Either way it must show only the form."""
+    page = await profile.new_page()
     await page.goto(f"{guarded.http_url}/#user={user}&thread=main")
     await sign_in(page, ACME)
     await say(page, "For Acme's eyes.")
@@ -136,10 +147,13 @@ async def test_back_after_signing_out_shows_the_form(page, profile, guarded, use
     seen = ""
     async with asyncio.timeout(60):
         while "API key or JWT" not in seen:
-            reply = await browser.send("Runtime.evaluate", {"expression": _SEEN})
-            seen = reply["result"].get("value", "")
+            # A question that is asked while the page changes gets no answer.
+            with suppress(Error):
+                reply = await browser.send("Runtime.evaluate", {"expression": _SEEN})
+                seen = reply["result"].get("value", "")
             assert "Acme's eyes" not in seen
-    assert seen.startswith("revived")
+    await page.close()
+    return seen.startswith("revived")
 
 
 async def test_signing_out_reaches_every_tab(page, profile, guarded, user):
