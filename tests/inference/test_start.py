@@ -64,11 +64,12 @@ def machine(tmp_path, monkeypatch):
     return Machine(tmp_path)
 
 
-def test_kernels_that_crash_are_done_without_and_tried_only_once(machine):
+@pytest.mark.parametrize("ending", ["SIGILL", "SIGSEGV"])
+def test_kernels_that_crash_are_done_without_and_tried_only_once(machine, ending):
     for loads in (["repacked", "plain", "plain"], ["plain"]):
-        with machine.service(when="repacked") as service:
+        with machine.service(when="repacked", ending=ending) as service:
             assert "Paris" in ask(service, FRANCE).text
-            assert "GCC 13" in service.logs()
+            assert "GCC 14" in service.logs()
         assert machine.loads() == loads
 
 

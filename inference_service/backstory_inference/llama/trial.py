@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 _REPACKED, _PLAIN = "repacked", "plain"
 _REBUILD = (
-    "compile it on this machine with GCC 13 or later, or Clang (`pip install --force-reinstall "
+    "compile it on this machine with GCC 14 or later, or Clang (`pip install --force-reinstall "
     "--no-deps --no-cache-dir llama-cpp-python==VERSION`, at the installed version)"
 )
 
@@ -59,7 +59,8 @@ def _working_layout(model: Path) -> str:
         # A failure short of a signal will happen again in this process, and explain itself.
         if trial.returncode >= 0:
             return layout
-        if trial.returncode != -signal.SIGILL:
+        # Which signal a miscompiled kernel dies of depends on what was left on the stack.
+        if trial.returncode == -signal.SIGKILL:
             break
     ending = signal.Signals(-trial.returncode)
     remedy = {
