@@ -58,7 +58,7 @@ async def _change(rig: Rig, thread: str) -> AsyncIterator[str]:
     await call("SwitchBranch", head_message_id=head, **place)
     yield "A branch switch"
     deleted = await call("DeleteMessage", user_id=USER, message_id=messages[middle]["id"])
-    if deleted["messages"] != 1:
+    if not deleted["messages"]:
         raise RuntimeError(f"a message of {thread} was listed, and then not found to delete")
     yield "A delete"
 

@@ -9,6 +9,7 @@ import psutil
 
 from benchmarks.client import Gateway, Json
 from tests.harness import MODEL, Stack
+from tests.harness.servers import SERVER_KEY
 
 # The gauge of pending jobs is refreshed every 5 seconds.
 _GAUGE_AGE_SECONDS = 5.5
@@ -38,7 +39,7 @@ class Replica:
         flags = ["--upstream", upstream_url, "--model", MODEL]
         if beside:
             flags += ["--database-url", beside.stack.database_url]
-        self.tree, self.stack = tree, Stack(*flags, workers=None)
+        self.tree, self.stack = tree, Stack(*flags, workers=None, server_key=SERVER_KEY)
         if tree:
             packages = (
                 tree / name for name in ("", "gateway", "memory_service", "inference_service")
