@@ -14,15 +14,20 @@ from backstory_memory.text.hiding import PLACEHOLDER, blanked, has_words, with_p
 _QUOTATIONS_OF_A_TOPIC = 600
 # More rows than this would hold up other users' reads, and are turned into statements in a thread.
 _READ_AT_ONCE = 200
-_NOT_FIELDS = ("tenant", "user_id", "agent", "topic", "ended", "newness")
+_NOT_FIELDS = ("tenant", "user_id", "agent", "topic", "ended")
 
 
 async def read_record(connection: Connection, owner: Owner) -> list[Statement]:
     """Every statement with a key, and the latest quotations of each topic."""
     newness = "row_number() OVER (PARTITION BY topic ORDER BY stated_at DESC, statement_no DESC)"
+    # Only numbers are ranked. Whole rows, with their vectors, would be sorted on disk.
     chosen = f"""
-        SELECT * FROM (SELECT *, {newness} AS newness FROM statements WHERE {OWNED}) s
-        WHERE key <> '' OR pinned OR newness <= {_QUOTATIONS_OF_A_TOPIC}
+        SELECT s.* FROM (
+            SELECT statement_no AS wanted, key <> '' OR pinned AS is_kept, {newness} AS newness
+            FROM statements WHERE {OWNED}
+        ) ranked, LATERAL (
+            SELECT * FROM statements WHERE {OWNED} AND statement_no = wanted OFFSET 0
+        ) s WHERE is_kept OR newness <= {_QUOTATIONS_OF_A_TOPIC}
     """
     return await _read(connection, owner, chosen)
 
