@@ -33,7 +33,7 @@ _ROW, _HALF = 0xFFFFFFFF, np.float16
 
 class Columns:
     def __init__(self, rows: Sequence[Statement], reader: Reader) -> None:
-        packed = [one.packed or _pack(one, reader) for one in rows]
+        packed = [one.packed or pack(one, reader) for one in rows]
         records, hashes, vectors = (b"".join([one[at] for one in packed]) for at in range(3))
         self.records = np.frombuffer(records, _RECORD)
         self.chances: Floats = np.asfortranarray(self.records["chances"])
@@ -84,7 +84,7 @@ def cosines(vectors: Floats, vector: Floats) -> Floats:
 
 
 def vector_of(said: Statement, reader: Reader) -> Floats:
-    vectors = (said.packed or _pack(said, reader))[2]
+    vectors = (said.packed or pack(said, reader))[2]
     vector: Floats = np.frombuffer(vectors, _HALF, reader.embedder.dimensions)
     return vector
 
@@ -96,7 +96,7 @@ def terms_of(said: Statement, language: Language) -> frozenset[str]:
     return said.terms
 
 
-def _pack(said: Statement, reader: Reader) -> tuple[bytes, bytes, bytes]:
+def pack(said: Statement, reader: Reader) -> tuple[bytes, bytes, bytes]:
     terms, vectors = terms_of(said, reader.language), reader.vectors_of(said)
     record = (
         list(map(said.chance, KNOWN_LABELS)),

@@ -10,6 +10,8 @@ from functools import partial
 
 from backstory.errors import Unavailable
 from backstory.v1.search_pb2 import SearchFilter
+from backstory_memory.heavy_work import giving_way
+from backstory_memory.statements.columns import pack
 from backstory_memory.statements.intake import LABEL_JOB
 from backstory_memory.statements.profile import profile_of
 from backstory_memory.statements.reader import Reader
@@ -155,9 +157,15 @@ class Records:
                 if record.state.epoch == state.epoch:
                     changed = await read_changes(connection, owner, *versions)
                 if changed is None:
-                    read, record.statements = await read_record(connection, owner), {}
+                    read = await read_record(connection, owner)
                 else:
                     read = await read_numbered(connection, owner, changed)
+            # A thread would contend for the interpreter's lock at each of a read's NumPy calls.
+            async for one in giving_way(read):
+                pack(one, self.reader)
+            # Nothing is awaited from here on, so no view is built of half a record.
+            if changed is None:
+                record.statements = {}
             for number in changed or ():
                 record.statements.pop(number, None)
             for one in read:

@@ -1,10 +1,9 @@
 """Reads statements, each with what its message says of it."""
 
-import asyncio
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
 from typing import Any
 
+from backstory_memory.heavy_work import giving_way
 from backstory_memory.storage.database import Connection
 from backstory_memory.storage.owners import OWNED, SECONDARY, Owner
 from backstory_memory.storage.statements import Slot, Statement, plain
@@ -12,8 +11,6 @@ from backstory_memory.text.hiding import PLACEHOLDER, blanked, has_words, with_p
 
 # This bounds a read of the record, however long the history. Older ones are still passages.
 _QUOTATIONS_OF_A_TOPIC = 600
-# More rows than this would hold up other users' reads, and are turned into statements in a thread.
-_READ_AT_ONCE = 200
 _NOT_FIELDS = ("tenant", "user_id", "agent", "topic", "ended")
 
 
@@ -123,8 +120,7 @@ async def _read(
         *owner,
         *arguments,
     )
-    ordered = partial(sorted, map(_statement, map(dict, rows)), key=Statement.order)
-    return await asyncio.to_thread(ordered) if len(rows) > _READ_AT_ONCE else ordered()
+    return sorted([_statement(dict(row)) async for row in giving_way(rows)], key=Statement.order)
 
 
 def _statement(row: Mapping[str, Any]) -> Statement:
