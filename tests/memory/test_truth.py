@@ -159,3 +159,11 @@ def test_correcting_one_value_of_a_sentence_leaves_its_others_alone(person):
     ]
     shown = prompt(person, "Where should I go for dinner in town after a night shift?")
     assert all("outdated" in line for line in shown.split("\n") if "Bristol" in line)
+
+
+def test_a_batch_is_stored_whole_when_only_part_of_a_message_is_embedded_at_once(person):
+    """The 1,500th sentence is the last of its message, and is embedded before the others."""
+    first = "The shop closed early. The van broke down. The rain kept on."
+    texts = [first, *(f"{first} I am worn out, day {day}." for day in range(376))]
+    person.append(*(said(text, "2024-01-01") for text in texts), thread_id="long")
+    assert person.said("long") == texts

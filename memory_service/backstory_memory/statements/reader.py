@@ -255,7 +255,9 @@ def _joined(message: Message, statements: Sequence[Statement]) -> list[Statement
     """A short sentence seldom stands alone: "Closed. Unloading the van now."."""
     groups: list[list[Statement]] = []
     for one in sorted((s for s in statements if not s.key), key=attrgetter("start")):
-        group = groups[-1] if groups and one.model and message.role == "user" else []
+        # In a large batch, some of a message's sentences may have no vector yet.
+        is_embedded = bool(groups and groups[-1][0].model and one.model)
+        group = groups[-1] if is_embedded and message.role == "user" else []
         gap = message.content[group[-1].finish : one.start] if group else "\n"
         is_near = (
             len(gap) < _FEWEST_BYTES and "\n" not in gap and one.finish - group[0].start <= _JOINED
